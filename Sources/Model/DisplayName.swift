@@ -1,0 +1,19 @@
+/// What a peer calls itself. Two peers may share one; only a `PeerID` tells them apart.
+package struct DisplayName: Hashable, Sendable, CustomStringConvertible {
+    package let text: String
+
+    package init(_ text: String) throws(PeerError) {
+        guard (1...Limits.nameBytes).contains(text.utf8.count) else {
+            throw .invalid("the name has \(text.utf8.count) bytes; use 1 to \(Limits.nameBytes)")
+        }
+        guard !text.unicodeScalars.contains(where: \.isControl) else {
+            throw .invalid("the name \(text.quoted) contains a control character; remove it")
+        }
+        self.text = text
+    }
+
+    /// Equal for names that differ only in case or Unicode form.
+    package var folded: String { text.lowercased() }
+
+    package var description: String { text.printable }
+}

@@ -1,0 +1,18 @@
+/// The limits that users meet. Bounds that only one layer knows stand beside the code they protect.
+package enum Limits {
+    package static let messageBytes = 16 << 20
+    package static let guestMessageBytes = 64 << 10
+    /// Fits the largest message in base64.
+    package static let controlLineBytes = 24 << 20
+    package static let controlNesting = 32
+    package static let nameBytes = 63
+    package static let topicBytes = 255
+    package static let infoPairBytes = 255
+    /// Keeps a whole advertisement inside one Ethernet frame.
+    package static let infoBytes = 900
+    package static let sendTimeout = Duration.seconds(30)
+    /// How long a name that fits nobody is waited for, so that a send right after boot works.
+    package static let unseenPeerWait = Duration.seconds(3)
+    /// Ten years. Keeps arithmetic on instants far from overflow.
+    package static let longestDuration = Duration.seconds(10 * 365 * 86400)
+}

@@ -1,0 +1,49 @@
+/// A failure with a stable name for scripts and a sentence for people.
+package struct PeerError: Error, Hashable, Sendable, CustomStringConvertible {
+    /// An open set: a later release, local or remote, may use names that this one does not know.
+    package struct Name: Hashable, Sendable, ExpressibleByStringLiteral {
+        package let text: String
+
+        package init(_ text: String) { self.text = text }
+        package init(stringLiteral text: String) { self.text = text }
+    }
+
+    package let name: Name
+    package let message: String
+
+    package init(_ name: Name, _ message: String) {
+        self.name = name
+        self.message = message
+    }
+
+    package static func invalid(_ message: String) -> PeerError { PeerError(.invalidParams, message) }
+
+    package var description: String { message }
+}
+
+extension PeerError.Name {
+    package static let parseError: Self = "parse_error"
+    package static let invalidRequest: Self = "invalid_request"
+    package static let methodNotFound: Self = "method_not_found"
+    package static let invalidParams: Self = "invalid_params"
+    package static let permissionDenied: Self = "permission_denied"
+    package static let peerNotFound: Self = "peer_not_found"
+    package static let peerAmbiguous: Self = "peer_ambiguous"
+    package static let peerKeyChanged: Self = "peer_key_changed"
+    package static let peerUnreachable: Self = "peer_unreachable"
+    package static let peerFull: Self = "peer_full"
+    package static let timeout: Self = "timeout"
+    package static let declined: Self = "declined"
+    package static let notTrusted: Self = "not_trusted"
+    package static let tooLarge: Self = "too_large"
+    package static let noSpace: Self = "no_space"
+    package static let storageFailed: Self = "storage_failed"
+    package static let busy: Self = "busy"
+    package static let cancelled: Self = "cancelled"
+    package static let stopping: Self = "stopping"
+    package static let unsupported: Self = "unsupported"
+    package static let protocolError: Self = "protocol_error"
+    package static let duplicateIdentity: Self = "duplicate_identity"
+    package static let incompatibleVersion: Self = "incompatible_version"
+    package static let wrongService: Self = "wrong_service"
+}

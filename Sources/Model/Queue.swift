@@ -1,0 +1,37 @@
+/// First in, first out, with random access. Index 0 is the oldest element.
+@usableFromInline
+package struct Queue<Element>: RandomAccessCollection, MutableCollection {
+    @usableFromInline var storage: [Element?] = []
+    @usableFromInline var head = 0
+
+    @inlinable package init() {}
+
+    @inlinable package var startIndex: Int { 0 }
+    @inlinable package var endIndex: Int { storage.count - head }
+
+    @inlinable package subscript(index: Int) -> Element {
+        get {
+            guard let element = storage[head + index] else { preconditionFailure("index out of range") }
+            return element
+        }
+        set { storage[head + index] = newValue }
+    }
+
+    @inlinable package mutating func append(_ element: Element) { storage.append(element) }
+
+    @inlinable package mutating func popFirst() -> Element? {
+        guard head < storage.count else { return nil }
+        let element = storage[head].take()
+        head += 1
+        if head == storage.count {
+            storage.removeAll(keepingCapacity: storage.capacity <= 16)
+            head = 0
+        } else if head > 32, head > storage.count / 2 {
+            storage.removeFirst(head)
+            head = 0
+        }
+        return element
+    }
+}
+
+extension Queue: Sendable where Element: Sendable {}

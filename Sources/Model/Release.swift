@@ -1,0 +1,6 @@
+package enum Release {
+    package static let version = "0.1.0"
+    /// The wire protocol versions that this release speaks.
+    package static let protocolVersions: ClosedRange<UInt16> = 1...1
+    package static let defaultPort: UInt16 = 21421
+}

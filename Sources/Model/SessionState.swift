@@ -1,0 +1,3 @@
+package enum SessionState: String, Sendable, CaseIterable {
+    case disconnected, connecting, connected
+}
