@@ -4,6 +4,13 @@ import PackageDescription
 let package = Package(
     name: "peerd",
     targets: [
-        .target(name: "Model")
+        .systemLibrary(name: "CLinux"),
+        .systemLibrary(name: "COpenSSL"),
+        .systemLibrary(name: "CSQLite"),
+        .systemLibrary(name: "CSystemd"),
+
+        .target(name: "Model"),
+        .target(name: "Linux", dependencies: ["Model", "CLinux"]),
+        .target(name: "ControlProtocol", dependencies: ["Model"]),
     ]
 )

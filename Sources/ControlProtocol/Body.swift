@@ -1,0 +1,34 @@
+import Model
+
+/// Bytes travel as the text member `KEY` where they can, and otherwise as `KEY_base64`.
+extension JSONObject {
+    /// Room left on a line for everything around a body.
+    private static let envelopeBytes = 64 << 10
+
+    package mutating func appendBytes(_ bytes: [UInt8], as key: String) {
+        let room = Limits.controlLineBytes - Self.envelopeBytes
+        if let text = String(validating: bytes, as: UTF8.self),
+            bytes.count <= room / 6 || JSON.escapedLength(of: text) <= room
+        {
+            append(key, .string(text))
+        } else {
+            append(key + "_base64", .string(Base64.encode(bytes)))
+        }
+    }
+
+    /// Nil if neither member is there.
+    package func bytes(_ key: String) throws(PeerError) -> [UInt8]? {
+        let text: String? = try optional(key)
+        guard let encoded: String = try optional(key + "_base64") else { return text.map { Array($0.utf8) } }
+        guard text == nil else { throw .invalid("give \"\(key)\" or \"\(key)_base64\", not both") }
+        guard let bytes = Base64.decode(encoded) else {
+            throw .invalid("\"\(key)_base64\" is not valid base64")
+        }
+        return bytes
+    }
+
+    package func requiredBytes(_ key: String) throws(PeerError) -> [UInt8] {
+        guard let bytes = try bytes(key) else { throw .invalid("give \"\(key)\" or \"\(key)_base64\"") }
+        return bytes
+    }
+}

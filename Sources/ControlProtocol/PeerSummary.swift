@@ -1,0 +1,44 @@
+import Model
+
+/// A peer, as `peer.list` and the `peer.*` events show it.
+package struct PeerSummary: Hashable, Sendable {
+    package var id: PeerID
+    /// Empty until the peer has given one.
+    package var name = ""
+    package var state = SessionState.disconnected
+    package var nearby = false
+    package var trusted = false
+    package var info = DiscoveryInfo()
+    package var groups: [String] = []
+    /// With ports. The one in use comes first.
+    package var addresses: [String] = []
+    /// `direct` while connected.
+    package var path: String?
+    package var rtt: Duration?
+    package var lastSeen: Timestamp?
+
+    package init(id: PeerID) { self.id = id }
+}
+
+extension PeerSummary: JSONRecord {
+    package init(fields: JSONObject) throws(PeerError) {
+        id = try fields.required("id")
+        name = try fields.required("name")
+        state = try fields.required("state")
+        nearby = try fields.required("nearby")
+        trusted = try fields.required("trusted")
+        info = try fields.required("info")
+        groups = try fields.required("groups")
+        addresses = try fields.required("addresses")
+        path = try fields.optional("path")
+        rtt = try fields.optional("rtt")
+        lastSeen = try fields.optional("last_seen")
+    }
+
+    package var fields: JSONObject {
+        [
+            "id": id, "name": name, "state": state, "nearby": nearby, "trusted": trusted, "info": info,
+            "groups": groups, "addresses": addresses, "path": path, "rtt": rtt, "last_seen": lastSeen,
+        ]
+    }
+}

@@ -1,0 +1,103 @@
+import CLinux
+import Glibc
+import Model
+
+/// The kernel's view of the network interfaces (rtnetlink(7)).
+package enum Netlink {
+    /// Turns readable when an interface, an address or a route changes. Its messages are only a
+    /// cue to call `interfaces` again, so losing some to an overrun does no harm.
+    package static func monitor() throws(SystemError) -> FileDescriptor {
+        try open(
+            groups: RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE
+                | RTMGRP_IPV6_ROUTE)
+    }
+
+    package static func drain(_ monitor: FileDescriptor) {
+        for _ in 0..<256 {
+            guard (try? monitor.read(upTo: 256)) != nil else { return }
+        }
+    }
+
+    /// Those that are up and have a carrier, in order of index. A change made during the call
+    /// may be missed, but it also wakes a monitor.
+    package static func interfaces() throws(SystemError) -> [NetworkInterface] {
+        let socket = try open(groups: 0)
+        var interfaces: [Int: NetworkInterface] = [:]
+        for message in try dump(RTM_GETLINK, of: ifinfomsg(), from: socket) {
+            let flags = Int(message.header.ifi_flags)
+            guard flags & IFF_UP != 0, flags & IFF_RUNNING != 0, let name = message.attributes[IFLA_IFNAME]
+            else { continue }
+            let index = Int(message.header.ifi_index)
+            interfaces[index] = NetworkInterface(
+                index: index, name: String(decoding: name.prefix { $0 != 0 }, as: UTF8.self),
+                isLoopback: flags & IFF_LOOPBACK != 0, canMulticast: flags & IFF_MULTICAST != 0, addresses: []
+            )
+        }
+        for message in try dump(RTM_GETADDR, of: ifaddrmsg(), from: socket) {
+            // On a point-to-point link, IFA_ADDRESS is the far end.
+            guard Int32(message.header.ifa_flags) & (IFA_F_TENTATIVE | IFA_F_DADFAILED) == 0,
+                let bytes = message.attributes[IFA_LOCAL] ?? message.attributes[IFA_ADDRESS],
+                let ip = IPAddress(bytes: Array(bytes))
+            else { continue }
+            interfaces[Int(message.header.ifa_index)]?.addresses
+                .append(.init(ip: ip, prefixBits: Int(message.header.ifa_prefixlen)))
+        }
+        return interfaces.values.sorted { $0.index < $1.index }
+    }
+
+    private static func open(groups: Int32) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.socket(AF_NETLINK, SOCK_RAW, protocol: NETLINK_ROUTE)
+        var layout = sockaddr_nl()
+        (layout.nl_family, layout.nl_groups) = (sa_family_t(AF_NETLINK), UInt32(groups))
+        try socket.bind(to: SocketAddress(layout: layout), named: "netlink")
+        return socket
+    }
+
+    private static func dump<Header: BitwiseCopyable>(
+        _ type: Int, of query: Header, from socket: FileDescriptor
+    )
+        throws(SystemError) -> [(header: Header, attributes: [Int: ArraySlice<UInt8>])]
+    {
+        let request = nlmsghdr(
+            nlmsg_len: UInt32(MemoryLayout<nlmsghdr>.size + MemoryLayout<Header>.size),
+            nlmsg_type: UInt16(type),
+            nlmsg_flags: UInt16(NLM_F_REQUEST | NLM_F_ROOT | NLM_F_MATCH), nlmsg_seq: 1, nlmsg_pid: 0)
+        try socket.writeAll(withUnsafeBytes(of: request, Array.init) + withUnsafeBytes(of: query, Array.init))
+        var results: [(Header, [Int: ArraySlice<UInt8>])] = []
+        // The kernel makes each part of a dump ready within the call before, so no read finds nothing.
+        while let part = try socket.read(upTo: 65536), !part.isEmpty {
+            for (envelope, body) in records(
+                in: part[...], length: { (next: nlmsghdr) in Int(next.nlmsg_len) })
+            {
+                if envelope.nlmsg_type == NLMSG_DONE { return results }
+                if envelope.nlmsg_type == NLMSG_ERROR {
+                    throw SystemError("list the interfaces", code: -(load(Int32.self, from: body) ?? -EPROTO))
+                }
+                guard let header = load(Header.self, from: body) else { continue }
+                let attributes = records(in: body.dropFirst(MemoryLayout<Header>.size)) { (next: rtattr) in
+                    Int(next.rta_len)
+                }
+                results.append((header, Dictionary(attributes.map { (Int($0.rta_type), $1) }) { a, _ in a }))
+            }
+        }
+        throw SystemError("list the interfaces", code: EPROTO)
+    }
+
+    /// Splits records whose header gives their whole length, each padded to four bytes.
+    private static func records<Header: BitwiseCopyable>(in bytes: ArraySlice<UInt8>, length: (Header) -> Int)
+        -> [(Header, ArraySlice<UInt8>)]
+    {
+        var rest = bytes
+        var records: [(Header, ArraySlice<UInt8>)] = []
+        while let header = load(Header.self, from: rest), length(header) >= MemoryLayout<Header>.size {
+            records.append((header, rest.prefix(length(header)).dropFirst(MemoryLayout<Header>.size)))
+            rest = rest.dropFirst((length(header) + 3) & ~3)
+        }
+        return records
+    }
+
+    private static func load<Value: BitwiseCopyable>(_: Value.Type, from bytes: ArraySlice<UInt8>) -> Value? {
+        guard bytes.count >= MemoryLayout<Value>.size else { return nil }
+        return bytes.withUnsafeBytes { $0.loadUnaligned(as: Value.self) }
+    }
+}

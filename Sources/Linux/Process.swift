@@ -1,0 +1,47 @@
+import CLinux
+import Glibc
+
+/// This process and its surroundings.
+package enum Process {
+    /// Nil if unset or empty.
+    package static func environment(_ name: String) -> String? {
+        getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+    }
+
+    package static var user: uid_t { geteuid() }
+
+    package static var hostName: String {
+        var buffer = [CChar](repeating: 0, count: 256)
+        gethostname(&buffer, buffer.count - 1)
+        return String(
+            decoding: buffer.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }, as: UTF8.self)
+    }
+
+    /// The number itself if the group has no name.
+    package static func groupName(_ group: gid_t) -> String {
+        getgrgid(group).map { String(cString: $0.pointee.gr_name) } ?? String(group)
+    }
+
+    /// Writing to a closed pipe or past a file size limit becomes an error instead of a fatal signal.
+    package static func ignoreWriteSignals() {
+        signal(SIGPIPE, SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN)
+    }
+
+    /// The soft limit is low only for the sake of `select`, which we never call.
+    package static func raiseDescriptorLimit() {
+        var limit = rlimit()
+        let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+        guard getrlimit(resource, &limit) == 0 else { return }
+        limit.rlim_cur = limit.rlim_max
+        setrlimit(resource, &limit)
+    }
+
+    /// Fixes the size from which a block is mapped alone, and so is given back when it is freed.
+    /// Left to itself, glibc raises that size after one large message and then keeps the memory.
+    package static func keepHeapSmall() {
+        mallopt(M_MMAP_THRESHOLD, 2 << 20)
+        mallopt(M_TRIM_THRESHOLD, 4 << 20)
+        mallopt(M_ARENA_MAX, 2)
+    }
+}

@@ -1,0 +1,72 @@
+import CLinux
+import Glibc
+import Model
+
+/// What all kinds of socket have in common.
+extension FileDescriptor {
+    static func socket(_ domain: Int32, _ type: __socket_type, protocol number: Int32 = 0)
+        throws(SystemError) -> FileDescriptor
+    {
+        let flags = Int32(type.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+        return FileDescriptor(owning: try systemCall("open a socket") { Glibc.socket(domain, flags, number) })
+    }
+
+    /// Nil if no connection is waiting. The new socket is non-blocking.
+    package func accept() throws(SystemError) -> FileDescriptor? {
+        let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+        return try unlessBlocked("accept a connection") { accept4(raw, nil, nil, flags) }
+            .map(FileDescriptor.init(owning:))
+    }
+
+    /// Like `write`, but a closed connection is an error and never a signal.
+    package func send(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int {
+        try unlessBlocked("send") {
+            bytes.withUnsafeBytes { Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+        } ?? 0
+    }
+
+    package func shutDownWriting() { _ = shutdown(raw, Int32(SHUT_WR)) }
+
+    package var localEndpoint: Endpoint? { endpoint(from: getsockname) }
+    package var remoteEndpoint: Endpoint? { endpoint(from: getpeername) }
+
+    private func endpoint(
+        from call: (Int32, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<socklen_t>?) -> Int32
+    ) -> Endpoint? {
+        var address = SocketAddress()
+        return address.fill { call(raw, $0, $1) } == 0 ? address.endpoint : nil
+    }
+
+    func bind(to address: SocketAddress, named name: @autoclosure () -> String) throws(SystemError) {
+        try systemCall("bind to \(name())") { address.lend { Glibc.bind(raw, $0, $1) } }
+    }
+
+    func bind(toInterface index: Int) throws(SystemError) {
+        try setOption(SOL_SOCKET, SO_BINDTOIFINDEX, to: Int32(truncatingIfNeeded: index))
+    }
+
+    func listen() throws(SystemError) { try systemCall("listen") { Glibc.listen(raw, SOMAXCONN) } }
+
+    func setOption(_ level: some BinaryInteger, _ name: Int32, to value: some Any)
+        throws(SystemError)
+    {
+        try systemCall("set socket option \(level)/\(name)") {
+            withUnsafeBytes(of: value) {
+                setsockopt(raw, Int32(level), name, $0.baseAddress, socklen_t($0.count))
+            }
+        }
+    }
+
+    func option<Value>(_ level: some BinaryInteger, _ name: Int32, zero: Value)
+        throws(SystemError) -> Value
+    {
+        var value = zero
+        var length = socklen_t(MemoryLayout<Value>.size)
+        try systemCall("read socket option \(level)/\(name)") {
+            withUnsafeMutableBytes(of: &value) {
+                getsockopt(raw, Int32(level), name, $0.baseAddress, &length)
+            }
+        }
+        return value
+    }
+}

@@ -1,0 +1,17 @@
+import Glibc
+import Model
+
+package enum SystemClock {
+    /// Goes on counting while the machine sleeps, as its peers' clocks do.
+    package static var now: Instant { Instant(microseconds: microseconds(on: CLOCK_BOOTTIME)) }
+
+    package static var timestamp: Timestamp {
+        Timestamp(unixMilliseconds: microseconds(on: CLOCK_REALTIME) / 1000)
+    }
+
+    private static func microseconds(on clock: clockid_t) -> Int64 {
+        var time = timespec()
+        clock_gettime(clock, &time)
+        return Int64(time.tv_sec) * 1_000_000 + Int64(time.tv_nsec) / 1000
+    }
+}

@@ -1,0 +1,91 @@
+import Glibc
+import Model
+
+package enum TCPSocket {
+    /// Listens on IPv4 and, where the kernel has it, IPv6; on one interface, or on all.
+    package static func listen(port: UInt16, interface: Int? = nil) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.anyAddress(SOCK_STREAM, port: port, interface: interface)
+        try socket.listen()
+        return socket
+    }
+
+    /// Returns at once. The socket turns writable when `checkConnected` has an answer.
+    package static func connect(to endpoint: Endpoint) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.socket(endpoint.address.family.domain, SOCK_STREAM)
+        do {
+            try socket.connect(to: endpoint)
+        } catch {
+            if error.code != EINPROGRESS { throw error }
+        }
+        return socket
+    }
+
+    package static func checkConnected(_ socket: FileDescriptor) throws(SystemError) {
+        let code = try socket.option(SOL_SOCKET, SO_ERROR, zero: Int32(0))
+        if code != 0 { throw SystemError("connect", code: code) }
+    }
+
+    /// Has the kernel fail the connection once it has been silent for `silence`, rounded down to
+    /// whole seconds, and keep little unsent data, so that urgent frames can overtake bulk ones.
+    package static func tune(_ socket: FileDescriptor, silence: Duration) throws(SystemError) {
+        let seconds = Int32(clamping: max(2, silence.components.seconds))
+        try socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
+        try socket.setOption(IPPROTO_TCP, TCP_NOTSENT_LOWAT, to: Int32(64 << 10))
+        try socket.setOption(SOL_SOCKET, SO_KEEPALIVE, to: Int32(1))
+        try socket.setOption(IPPROTO_TCP, TCP_KEEPIDLE, to: (seconds + 1) / 3)
+        try socket.setOption(IPPROTO_TCP, TCP_KEEPINTVL, to: Int32(1))
+        try socket.setOption(IPPROTO_TCP, TCP_USER_TIMEOUT, to: seconds * 1000 - 100)
+    }
+
+    /// How long the other side has been silent, if data of ours awaits its acknowledgement.
+    package static func unansweredSilence(of socket: FileDescriptor) -> Duration? {
+        guard let info = try? socket.option(IPPROTO_TCP, TCP_INFO, zero: tcp_info()) else { return nil }
+        var queued: Int32 = 0
+        guard ioctl(socket.raw, UInt(TIOCOUTQ), &queued) == 0, queued > 0 else { return nil }
+        return .milliseconds(min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv))
+    }
+
+    /// Makes closing the socket throw away what is unsent, so that it cannot arrive later.
+    package static func discardOnClose(_ socket: FileDescriptor) {
+        try? socket.setOption(SOL_SOCKET, SO_LINGER, to: linger(l_onoff: 1, l_linger: 0))
+    }
+
+    /// The address that a connection to `endpoint` would come from. Sends nothing.
+    package static func sourceAddress(toward endpoint: Endpoint) throws(SystemError) -> Endpoint? {
+        let probe = try FileDescriptor.socket(endpoint.address.family.domain, SOCK_DGRAM)
+        try probe.connect(to: endpoint)
+        return probe.localEndpoint
+    }
+}
+
+extension FileDescriptor {
+    /// A socket bound to `port` at every address of both families.
+    static func anyAddress(_ type: __socket_type, port: UInt16, interface: Int?) throws(SystemError)
+        -> FileDescriptor
+    {
+        let socket: FileDescriptor
+        let address: SocketAddress
+        if let dualStack = try? FileDescriptor.socket(AF_INET6, type) {
+            socket = dualStack
+            try socket.setOption(IPPROTO_IPV6, IPV6_V6ONLY, to: Int32(0))
+            var layout = sockaddr_in6()
+            (layout.sin6_family, layout.sin6_port) = (sa_family_t(AF_INET6), port.bigEndian)
+            address = SocketAddress(layout: layout)
+        } else {
+            socket = try FileDescriptor.socket(AF_INET, type)
+            var layout = sockaddr_in()
+            (layout.sin_family, layout.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
+            address = SocketAddress(layout: layout)
+        }
+        if type == SOCK_STREAM { try socket.setOption(SOL_SOCKET, SO_REUSEADDR, to: Int32(1)) }
+        if let interface { try socket.bind(toInterface: interface) }
+        try socket.bind(to: address, named: "port \(port)")
+        return socket
+    }
+
+    fileprivate func connect(to endpoint: Endpoint) throws(SystemError) {
+        // An IPv4 socket address has no room for a scope.
+        if endpoint.address.family == .v4, endpoint.scope != 0 { try bind(toInterface: endpoint.scope) }
+        try systemCall("connect") { SocketAddress(endpoint).lend { Glibc.connect(raw, $0, $1) } }
+    }
+}

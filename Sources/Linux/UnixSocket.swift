@@ -1,0 +1,28 @@
+import Glibc
+
+package enum UnixSocket {
+    /// The socket file is never more open than `mode`, not even for an instant.
+    /// Call it before starting threads: it changes the process's umask meanwhile.
+    package static func listen(at path: String, mode: mode_t) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.socket(AF_UNIX, SOCK_STREAM)
+        let previous = umask(~mode & 0o777)
+        defer { umask(previous) }
+        try socket.bind(to: SocketAddress(path: path), named: path)
+        try socket.listen()
+        return socket
+    }
+
+    /// The socket is non-blocking. Fails with `EAGAIN` if the listener's backlog is full.
+    package static func connect(to path: String) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.socket(AF_UNIX, SOCK_STREAM)
+        let address = try SocketAddress(path: path)
+        try systemCall("connect to \(path)") { address.lend { Glibc.connect(socket.raw, $0, $1) } }
+        return socket
+    }
+
+    /// The user that the other end ran as when it connected.
+    package static func peerUser(of socket: FileDescriptor) throws(SystemError) -> uid_t {
+        // struct ucred: process, user, group.
+        try socket.option(SOL_SOCKET, SO_PEERCRED, zero: (pid_t(0), uid_t.max, gid_t.max)).1
+    }
+}
