@@ -1,0 +1,87 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+/// Runs `send --lines`: reads, sends and collects receipts all at once.
+final class LineSender {
+    private let context: Context
+    private let client: Client
+    private let params: JSONObject
+    private let patience: Duration
+    private var window = SendWindow()
+    /// The extra byte is for a carriage return.
+    private var input = LineSplitter(limit: Limits.messageBytes + 1)
+    private var inputHasEnded = false
+    /// The last reply, or the send that ended a pause.
+    private var lastProgress = SystemClock.now
+
+    init(context: Context, params: JSONObject) throws {
+        self.context = context
+        self.params = params.appending(["timeout": context.timeout])
+        patience = (context.timeout ?? Limits.sendTimeout) + Client.margin
+        client = try context.connect()
+    }
+
+    func run() throws {
+        let failure: CallFailure?
+        do { failure = try sendAll() } catch { failure = CallFailure(describing: error) }
+        if let failure { throw window.report(stoppedBy: failure) }
+    }
+
+    /// Returns the failure of the first line that failed.
+    private func sendAll() throws -> CallFailure? {
+        while true {
+            submitLines()
+            if window.isEmpty, inputHasEnded { return nil }
+            if let failure = window.failure {
+                collectStragglers()
+                return failure
+            }
+            try awaitProgress()
+            try printResults()
+        }
+    }
+
+    private func submitLines() {
+        while window.hasRoom, let line = input.next() {
+            guard case .text(let text) = line, case let body = text.last == 13 ? text.dropLast() : text,
+                body.count <= Limits.messageBytes
+            else { return window.refuse(CallFailure(.overMessageLimit("it"))) }
+            var params = params
+            params.appendBytes(Array(body), as: "body")
+            if window.isEmpty { lastProgress = SystemClock.now }
+            window.sent(id: client.submit("message.send", params), bytes: body.count)
+        }
+    }
+
+    private func awaitProgress() throws {
+        let more: Poll.Interest? = window.hasRoom && !inputHasEnded ? .readable(context.console.input) : nil
+        switch try client.next(until: window.isEmpty ? nil : lastProgress + patience, orFor: more) {
+        case .reply(let id, let outcome):
+            window.answered(id: id, with: outcome)
+            lastProgress = SystemClock.now
+        case .otherReady:
+            let bytes = try context.console.read()
+            inputHasEnded = bytes.isEmpty
+            if inputHasEnded { input.finish() } else { input.append(bytes) }
+        case .timedOut: throw client.silence(lasting: patience)
+        case .event: break
+        }
+    }
+
+    /// Losing the reader of the results is no reason to leave lines unsent.
+    private func printResults() throws {
+        while let result = window.popDelivered() {
+            do { try context.show(result) } catch is Console.ReaderGone {}
+        }
+    }
+
+    /// Lines behind the failed one have already left, so the report should know what became of them.
+    private func collectStragglers() {
+        let deadline = SystemClock.now + Client.margin
+        while window.awaitsReplies, case .reply(let id, let outcome)? = try? client.next(until: deadline) {
+            window.answered(id: id, with: outcome)
+        }
+    }
+}

@@ -1,0 +1,47 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+private let everyone = Option(name: "all", summary: "Also known peers that are away")
+private let match = Option(
+    name: "match", value: ("KEY=VALUE", .infoPair), repetition: .adds,
+    summary: "Only peers whose discovery info has this pair")
+
+extension Command {
+    static let list = Command(
+        name: "list", usage: ["[--all] [--match KEY=VALUE]"],
+        summary: "List the peers that are nearby or connected",
+        options: [everyone, match],
+        examples: ["peerctl list", "peerctl list --all --match role=camera"],
+        run: { context in
+            let invocation = context.invocation
+            let wanted = try (invocation.value(of: match) ?? [String]()).map(DiscoveryInfo.Pair.init)
+            var result = try context.call("peer.list", ["all": invocation.has(everyone)])
+            let peers = try result.member("peers", as: [JSONObject].self).filter {
+                try $0.member("info", as: DiscoveryInfo.self).contains(all: wanted)
+            }
+            result["peers"] = peers.json
+            try context.show(result) {
+                if peers.isEmpty { context.console.note(whyEmpty(invocation)) }
+                var table = Table(
+                    heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"],
+                    inColour: context.console.usesColour)
+                return table.lines(for: try peers.map { row(for: try $0.decoded()) })
+            }
+        })
+}
+
+private func row(for peer: PeerSummary) -> [Cell] {
+    [
+        Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state), Cell(trusted: peer.trusted),
+        Cell(orDash: peer.addresses.first), Cell(orDash: peer.rtt?.asRoundTrip),
+    ]
+}
+
+private func whyEmpty(_ invocation: Invocation) -> String {
+    if invocation.has(match) { return "no peers match; `peerctl list --json` shows each peer's info" }
+    let advice = "start peerd on another machine of this network"
+    return invocation.has(everyone)
+        ? "no peers are known yet; \(advice)"
+        : "no peers nearby; \(advice), or add --all for those that are away"
+}

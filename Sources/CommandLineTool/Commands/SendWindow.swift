@@ -1,0 +1,92 @@
+import ControlProtocol
+import Model
+
+/// The account of `send --lines`: which lines are on their way, and what became of the others.
+struct SendWindow {
+    /// Enough for the receiver to group its commits, yet about a second's worth at a guest's pace,
+    /// so that lines do not spend their timeout in a queue.
+    static let maxLines = 512
+    static let maxBytes = 1 << 20
+
+    private struct Line {
+        /// Nil if it never left.
+        let id: Int?
+        let bytes: Int
+        var outcome: Result<JSONObject, CallFailure>?
+    }
+
+    /// In the order of the input.
+    private var lines = Queue<Line>()
+    private var bytes = 0
+    private var hasFailed = false
+    /// How many lines, from the first on with none missing, have been delivered.
+    private var delivered = 0
+
+    var isEmpty: Bool { lines.isEmpty }
+    var awaitsReplies: Bool { lines.contains { $0.outcome == nil } }
+
+    /// Nothing follows a line that may well be refused until it has been answered: the first one,
+    /// and one too large for a guest.
+    var hasRoom: Bool {
+        guard let last = lines.last else { return true }
+        return !hasFailed && delivered > 0 && last.bytes <= Limits.guestMessageBytes
+            && lines.count < Self.maxLines && bytes < Self.maxBytes
+    }
+
+    /// The first failure, once every line before it has been popped.
+    var failure: CallFailure? {
+        if case .failure(let failure)? = lines.first?.outcome { failure } else { nil }
+    }
+
+    mutating func sent(id: Int, bytes count: Int) {
+        lines.append(Line(id: id, bytes: count))
+        bytes += count
+    }
+
+    /// The next line cannot be sent.
+    mutating func refuse(_ failure: CallFailure) {
+        lines.append(Line(id: nil, bytes: 0, outcome: .failure(failure)))
+        hasFailed = true
+    }
+
+    mutating func answered(id: Int, with outcome: Result<JSONObject, CallFailure>) {
+        guard let index = lines.firstIndex(where: { $0.id == id }) else { return }
+        lines[index].outcome = outcome
+        if case .failure = outcome { hasFailed = true }
+    }
+
+    /// The result of the oldest line, if it has been delivered.
+    mutating func popDelivered() -> JSONObject? {
+        guard case .success(let result)? = lines.first?.outcome, let line = lines.popFirst() else {
+            return nil
+        }
+        bytes -= line.bytes
+        delivered += 1
+        return result
+    }
+
+    /// `cause`, with where the input stopped and how much of it arrived.
+    func report(stoppedBy cause: CallFailure) -> CallFailure {
+        var (later, unknown) = (0, 0)
+        for line in lines {
+            switch line.outcome {
+            case .success: later += 1
+            case .failure(let failure): unknown += failure.leavesDoubt ? 1 : 0
+            case nil: unknown += 1
+            }
+        }
+        let total = delivered + later
+        var account = "\(total.counting("line")) \(total == 1 ? "was" : "were") delivered"
+        if later > 0 { account += ", \(later) of them after that line" }
+        if unknown > 0 { account += "; \(unknown) more may have been" }
+        return CallFailure(
+            PeerError(cause.error.name, "line \(delivered + 1): \(cause.error.message) (\(account))"),
+            details: cause.details.appending(["line": delivered + 1, "delivered": total, "unknown": unknown]))
+    }
+}
+
+extension CallFailure {
+    fileprivate var leavesDoubt: Bool {
+        (try? details.optional("results", as: [SendOutcome].self))?.contains { $0.status == .unknown } == true
+    }
+}

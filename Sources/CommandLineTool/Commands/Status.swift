@@ -1,0 +1,50 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+extension Command {
+    static let status = Command(
+        name: "status", summary: "Show this daemon's name, network, inbox and warnings",
+        examples: ["peerctl status"],
+        run: { context in
+            let status = try context.call("daemon.status")
+            try context.show(status) {
+                var table = Table(inColour: context.console.usesColour)
+                return table.lines(for: try rows(of: status))
+            }
+        })
+
+    static let id = Command(
+        name: "id", summary: "Print this daemon's full ID",
+        details: "Another machine needs it for `peerctl trust`.",
+        examples: ["peerctl id"],
+        run: { context in
+            let result = try context.call("daemon.id")
+            try context.show(result) { [try result.member("id", as: PeerID.self).description] }
+        })
+}
+
+private func rows(of status: JSONObject) throws -> [[Cell]] {
+    let peers: JSONObject = try status.member("peers")
+    let inbox: JSONObject = try status.member("inbox")
+    let nearby: Int = try peers.member("nearby")
+    let connected: Int = try peers.member("connected")
+    let used = ByteCount.spoken(try inbox.member("bytes"))
+    let limit = ByteCount.spoken(try inbox.member("limit"))
+    let last: Int = try inbox.memberIfPresent("last_seq") ?? 0
+    let facts: [(String, String)] = try [
+        ("Name", status.member("name")),
+        ("ID", status.member("id")),
+        ("Service", status.member("service")),
+        ("Port", String(status.member("port", as: Int.self))),
+        ("Version", status.member("version")),
+        ("Advertising", status.member("advertising") ? "yes" : "no"),
+        ("Browsing", status.member("browsing") ? "yes" : "no"),
+        ("Interfaces", status.member("interfaces", as: [String].self).joined(separator: ", ")),
+        ("Peers", "\(nearby) nearby, \(connected) connected"),
+        ("Inbox", "\(used) of \(limit)" + (last > 0 ? ", last message \(last)" : "")),
+    ]
+    let warnings: [PeerError] = try status.member("warnings")
+    return facts.map { [Cell($0, .bold), Cell(orDash: $1)] }
+        + warnings.map { [Cell("Warning", .yellow), Cell("\($0.message) (\($0.name.text))")] }
+}

@@ -1,0 +1,60 @@
+import ControlProtocol
+import Glibc
+import Linux
+import Model
+
+/// The standard streams. Nothing is buffered.
+struct Console {
+    /// Standard output was a pipe, and whoever read it has had enough.
+    struct ReaderGone: Error {}
+
+    let input = FileDescriptor.standardInput
+    let output = FileDescriptor.standardOutput
+    let isTerminal: Bool
+    let usesColour: Bool
+
+    init() {
+        isTerminal = output.isTerminal
+        usesColour = Style.isWanted(onTerminal: isTerminal, environment: Process.environment)
+    }
+
+    /// Blocks until there is something. Empty at the end of input.
+    func read() throws(SystemError) -> [UInt8] {
+        do {
+            while true {
+                if let bytes = try input.read(upTo: 64 << 10) { return bytes }
+                try Poll.wait(for: [.readable(input)], until: nil)
+            }
+        } catch {
+            throw SystemError("read standard input", code: error.code)
+        }
+    }
+
+    func write(_ bytes: [UInt8]) throws {
+        do {
+            try output.writeAll(bytes)
+        } catch {
+            if error.code == EPIPE { throw ReaderGone() }
+            throw SystemError("write to standard output", code: error.code)
+        }
+    }
+
+    /// The caller has made others' text printable.
+    func print(_ line: String) throws { try print(lines: [line]) }
+
+    func print(lines: [String]) throws {
+        var bytes: [UInt8] = []
+        for line in lines {
+            bytes += line.utf8
+            bytes.append(10)
+        }
+        try write(bytes)
+    }
+
+    func print(json object: JSONObject) throws { try write(object.json.line) }
+
+    /// One sentence on standard error.
+    func note(_ sentence: String) { printError("peerctl: " + sentence.printable) }
+
+    func printError(_ text: String) { try? FileDescriptor.standardError.writeAll(Array(text.utf8) + [10]) }
+}

@@ -1,0 +1,38 @@
+/// Lines up rows in columns. Rows may come in batches: the heading is shown once, and columns only widen.
+struct Table {
+    private static let gap = 2
+
+    private var heading: [[Cell]]
+    private let inColour: Bool
+    private var widths: [Int] = []
+
+    init(heading: [String] = [], inColour: Bool) {
+        self.heading = heading.isEmpty ? [] : [heading.map { Cell($0, .bold) }]
+        self.inColour = inColour
+    }
+
+    mutating func lines(for batch: [[Cell]]) -> [String] {
+        guard !batch.isEmpty else { return [] }
+        let rows = heading + batch
+        heading = []
+        let measured = rows.map { $0.dropLast().map(\.text.displayWidth) }
+        for row in measured {
+            for (column, width) in row.enumerated() {
+                if column == widths.count { widths.append(0) }
+                widths[column] = max(widths[column], width)
+            }
+        }
+        return zip(rows, measured).map { row, used in
+            row.enumerated().reduce(into: "") { line, item in
+                line += item.element.rendered(inColour: inColour)
+                if item.offset < used.count {
+                    line += .spaces(widths[item.offset] - used[item.offset] + Self.gap)
+                }
+            }
+        }
+    }
+}
+
+extension String {
+    static func spaces(_ count: Int) -> String { String(repeating: " ", count: count) }
+}

@@ -1,0 +1,39 @@
+import ControlProtocol
+import Model
+
+/// What an argument or an option's value is: how it is checked, and what a shell could offer for it.
+enum ValueKind: Sendable {
+    case peer, peerID, path, command, eventType, topic, topicFilter, infoPair, number, duration
+    /// Taken exactly, UTF-8 or not.
+    case bytes
+
+    /// The value as a call's parameter. Null for `bytes`.
+    func parse(_ word: [UInt8]) throws(PeerError) -> JSON {
+        let text = String(decoding: word, as: UTF8.self)
+        guard self == .bytes || text.utf8.elementsEqual(word) else {
+            throw .invalid("\"\(word.prefix(100).escaped)\" is not UTF-8")
+        }
+        switch self {
+        case .bytes: return .null
+        case .duration: return try Duration(parsing: text).json
+        case .number:
+            guard let number = Int(text), number >= 0 else {
+                throw .invalid("\(text.quoted) is not a whole number from 0 up")
+            }
+            return number.json
+        case .peer, .path, .eventType, .command:
+            guard !text.isEmpty else { throw .invalid("it is empty") }
+        case .peerID:
+            guard PeerID(text) != nil else {
+                throw .invalid(
+                    "\(text.quoted) is not a full peer ID; run `peerctl id` on that peer for all 52 characters"
+                )
+            }
+        case .topic: _ = try Topic(text)
+        case .topicFilter: _ = try TopicFilter(text)
+        case .infoPair:
+            do { _ = try DiscoveryInfo.Pair(text) } catch { throw .invalid(error.message) }
+        }
+        return .string(text)
+    }
+}

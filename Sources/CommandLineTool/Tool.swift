@@ -1,0 +1,42 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+/// peerctl, from its arguments to its exit status.
+package enum Tool {
+    package static func run(arguments: [[UInt8]]) -> ExitStatus {
+        let console = Console()
+        var wantsJSON = false
+        do {
+            switch try ArgumentParser.parse(arguments) {
+            case .nothing:
+                console.printError(Help.overview)
+                return .usage
+            case .version: try console.print("peerctl \(Release.version)")
+            case .help(let command): try console.print(command.map(Help.page) ?? Help.overview)
+            case .run(let invocation):
+                wantsJSON = invocation.has(.json)
+                try invocation.command.run(Context(invocation: invocation, console: console))
+            }
+            return .done
+        } catch is Console.ReaderGone {
+            return .done
+        } catch {
+            let failure = CallFailure(describing: error)
+            if wantsJSON { try? console.print(json: ["error": failure]) }
+            console.note(failure.error.message)
+            return ExitStatus(failure.error.name)
+        }
+    }
+}
+
+extension CallFailure {
+    init(describing error: any Error) {
+        switch error {
+        case let failure as CallFailure: self = failure
+        case let error as PeerError: self.init(error)
+        default: self.init(PeerError(.systemError, "\(error)"))
+        }
+    }
+}

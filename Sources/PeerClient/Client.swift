@@ -1,0 +1,92 @@
+import ControlProtocol
+import Linux
+import Model
+
+/// A synchronous client of the control socket.
+package final class Client {
+    package enum Activity {
+        case reply(id: Int, Result<JSONObject, CallFailure>)
+        case event(JSONObject)
+        /// The caller's own descriptor is ready.
+        case otherReady
+        case timedOut
+    }
+
+    /// How long the daemon may take over a call that waits for nothing.
+    package static let patience = Duration.seconds(30)
+    /// How long past a call's own timeout the daemon may take to report it.
+    package static let margin = Duration.seconds(4)
+    private static let probeID = 0
+
+    private let path: String
+    private var connection: Connection
+    private var lastID = probeID
+    private var earlyEvents = Queue<JSONObject>()
+
+    package init(socket path: String, patience: Duration = patience) throws(CallFailure) {
+        self.path = path
+        connection = try Connection(path: path, deadline: SystemClock.now + patience)
+    }
+
+    /// With no `patience`, waits for as long as the daemon shows signs of life.
+    /// No reply to a `submit` may be outstanding. Events that come meanwhile are kept for `next`.
+    package func call(_ method: String, _ params: JSONObject = [:], patience: Duration? = patience)
+        throws(CallFailure) -> JSONObject
+    {
+        let id = submit(method, params)
+        let deadline = patience.map { SystemClock.now + $0 }
+        while true {
+            switch try receive(until: deadline, orFor: nil) {
+            case .reply(id, let outcome): return try outcome.get()
+            case .reply: throw .unreadable("it answers a call that was not made")
+            case .event(let event): earlyEvents.append(event)
+            case .otherReady, .timedOut: throw silence(lasting: patience ?? Self.patience)
+            }
+        }
+    }
+
+    /// Starts a call, leaving out null parameters, and returns the ID that its reply will carry.
+    /// It is written during `next`. The caller bounds how many are outstanding.
+    package func submit(_ method: String, _ params: JSONObject) -> Int {
+        lastID += 1
+        connection.enqueue(Request(id: lastID.json, method: method, params: params.withoutNulls))
+        return lastID
+    }
+
+    /// With no `deadline`, waits for as long as the daemon shows signs of life.
+    package func next(until deadline: Instant?, orFor other: Poll.Interest? = nil)
+        throws(CallFailure) -> Activity
+    {
+        if let event = earlyEvents.popFirst() { return .event(event) }
+        return try receive(until: deadline, orFor: other)
+    }
+
+    /// The failure of a daemon that does not answer.
+    package func silence(lasting time: Duration) -> CallFailure {
+        let message = "the daemon at \(path) did not answer in \(time.spoken); it may be frozen or overloaded"
+        return CallFailure(PeerError(.timeout, message))
+    }
+
+    private func receive(until deadline: Instant?, orFor other: Poll.Interest?) throws(CallFailure)
+        -> Activity
+    {
+        var isProbing = false
+        while true {
+            switch try connection.wait(until: deadline ?? SystemClock.now + Self.patience, orFor: other) {
+            case .line(.event(let event)): return .event(event)
+            case .line(.reply(Self.probeID.json, _)): isProbing = false
+            case .line(.reply(let id, let outcome)):
+                if let id = try? Int(json: id) { return .reply(id: id, outcome) }
+                // An error about the connection, or about a line that the daemon could not read.
+                _ = try outcome.get()
+                throw .unreadable("it answers a call that was not made")
+            case .otherReady: return .otherReady
+            case .timedOut where deadline != nil: return .timedOut
+            case .timedOut:
+                guard !isProbing else { throw silence(lasting: Self.patience) }
+                connection.enqueue(Request(id: Self.probeID.json, method: "daemon.id", params: [:]))
+                isProbing = true
+            }
+        }
+    }
+}
