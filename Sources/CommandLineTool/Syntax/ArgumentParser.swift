@@ -3,7 +3,11 @@ import Model
 
 /// Reads a command line against the table of commands.
 enum ArgumentParser {
-    enum Outcome { case nothing, version, help(Command?), run(Invocation) }
+    enum Outcome {
+        case nothing, version
+        case help(Command?)
+        case run(Invocation)
+    }
 
     private struct GivenOption {
         let spelling: String
