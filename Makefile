@@ -1,0 +1,64 @@
+# docs/testing.md describes these targets.
+
+VENV := .build/venv
+TOOLS := $(VENV)/bin
+BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev
+NETWORK_PACKAGES := iproute2 util-linux mount
+# Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
+AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
+TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon shellcheck python3-venv
+TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
+SHELL_SCRIPTS := .ci/run $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
+
+# The black-box tests mostly wait, so they run two to a core.
+JOBS ?= $(shell echo $$((2 * $$(nproc))))
+
+.PHONY: build test lint unit-test black-box-test format demo measure clean build-packages test-tools
+.NOTPARALLEL:
+
+build: build-packages
+	swift build -c release --static-swift-stdlib
+
+test: lint unit-test black-box-test
+
+lint: test-tools
+	swift format lint --strict --recursive --parallel Package.swift Sources Tests
+	$(TOOLS)/ruff check
+	$(TOOLS)/ruff format --check
+	shellcheck $(SHELL_SCRIPTS)
+	$(if $(TYPED_PYTHON),$(TOOLS)/mypy --strict $(TYPED_PYTHON))
+
+unit-test: build-packages
+	swift test -Xswiftc -warnings-as-errors
+
+black-box-test: build test-tools
+	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
+
+format: test-tools
+	swift format --in-place --recursive --parallel Package.swift Sources Tests
+	$(TOOLS)/ruff format
+
+demo: build
+	@scripts/install-packages.sh $(NETWORK_PACKAGES)
+	@scripts/demo.sh
+
+measure: build test-tools
+	PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/measure.py
+
+clean:
+	rm -rf .build .mypy_cache .ruff_cache
+	find . -type d \( -name __pycache__ -o -name .pytest_cache \) -prune -exec rm -rf {} +
+
+build-packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES)
+
+test-tools:
+	@scripts/install-packages.sh $(TEST_PACKAGES)
+	@scripts/install-packages.sh --unpack .build/unpacked avahi-daemon avahi-utils
+	@$(MAKE) --no-print-directory --silent $(VENV)/installed
+
+$(VENV)/installed: Tests/requirements.txt
+	echo "Installing the Python test tools in $(VENV)"
+	/usr/bin/python3 -m venv --clear $(VENV)
+	$(TOOLS)/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Usage: install-packages.sh [--unpack DIRECTORY] PACKAGE...
+#
+# Installs those of the Debian packages that are missing. With --unpack it only extracts their files
+# into DIRECTORY, which suits a package whose installation would start a service.
+set -euo pipefail
+
+fail() {
+    echo "$1" >&2
+    exit 1
+}
+
+apt_as_root() {
+    local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
+    if ((EUID == 0)); then
+        "${command[@]}"
+    elif command -v sudo >/dev/null; then
+        sudo "${command[@]}"
+    else
+        fail "There is no sudo here. Run this as root, then try again: apt-get $*"
+    fi
+}
+
+install_missing() {
+    local package missing=()
+    for package; do
+        dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
+            grep -x installed >/dev/null || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    apt_as_root update
+    apt_as_root install --yes --no-install-recommends "${missing[@]}"
+}
+
+download() {
+    # apt's own unprivileged user may be unable to write here.
+    (cd "$downloads" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$1")
+}
+
+unpack_missing() {
+    local directory=$1 package
+    shift
+    downloads=$(mktemp -d)
+    trap 'rm -rf "$downloads"' EXIT
+    mkdir -p "$directory"
+    for package; do
+        [[ -e $directory/$package.unpacked ]] && continue
+        echo "Unpacking $package in $directory"
+        if ! download "$package" 2>/dev/null; then
+            # The package lists are missing or stale.
+            apt_as_root update
+            download "$package"
+        fi
+        dpkg-deb --extract "$downloads/$package"_*.deb "$directory"
+        touch "$directory/$package.unpacked"
+    done
+}
+
+if ! command -v apt-get >/dev/null; then
+    [[ ${1-} == --unpack ]] && shift 2
+    echo "There is no apt-get here; going on as if this system's equivalents are installed: $*" >&2
+elif [[ ${1-} == --unpack ]]; then
+    unpack_missing "${@:2}"
+else
+    install_missing "$@"
+fi
