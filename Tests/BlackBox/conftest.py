@@ -1,0 +1,51 @@
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Lab, sandbox  # noqa: E402
+
+
+def pytest_configure():
+    try:
+        sandbox.enter()
+    except sandbox.Unavailable as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_root") and not sandbox.has_other_users():
+        pytest.skip("acts as a second user, which needs real root")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and LAB in item.stash:
+        report.sections += item.stash[LAB].logs()
+    return report
+
+
+LAB = pytest.StashKey[Lab]()
+
+
+@pytest.fixture
+def lab(request):
+    """An empty network. The test fails if a daemon on it crashes or does not stop cleanly."""
+    with Lab() as lab:
+        request.node.stash[LAB] = lab
+        yield lab
+
+
+@pytest.fixture
+def alice(lab):
+    """A running daemon on a host of its own."""
+    return lab.daemon("alice")
+
+
+@pytest.fixture
+def bob(lab, alice):
+    """A second one, connected to alice. Each is the other's guest."""
+    bob = lab.daemon("bob")
+    alice.wait_connected(bob)
+    bob.wait_connected(alice)
+    return bob
