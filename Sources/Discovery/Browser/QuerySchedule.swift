@@ -1,0 +1,40 @@
+import Model
+
+/// When to browse on one path: at once, a second later, then at doubling intervals (RFC 6762 §5.2).
+struct QuerySchedule {
+    static let longestPause = Duration.seconds(3600)
+
+    private(set) var next: Instant
+    private var pause = Duration.zero
+    private var lastAsked: Instant?
+    /// The host whose truncated query has so far been as good as ours.
+    private var standIn: IPAddress?
+
+    init(now: Instant) { next = now }
+
+    mutating func restart(now: Instant) {
+        next = max(now, lastAsked.map { $0 + .seconds(1) } ?? now)
+        pause = .zero
+    }
+
+    mutating func markAsked(at moment: Moment) {
+        pause = pause == .zero ? .seconds(1) + moment.shortDelay : min(pause * 2, Self.longestPause)
+        next = moment.now + pause + (pause == Self.longestPause ? moment.shortDelay : .zero)
+        lastAsked = moment.now
+        standIn = nil
+    }
+
+    /// Counts another's query as ours if ours is due soon, and theirs suppresses no answer that we
+    /// lack (RFC 6762 §7.3). The echo of our own comes too early to count.
+    mutating func overhear(
+        _ query: DNSMessage, from source: IPAddress, asking question: DNSQuestion, at moment: Moment,
+        isKnown: (DNSRecord) -> Bool
+    ) {
+        guard next - moment.now <= pause / 2,
+            query.questions.isEmpty ? standIn == source : query.questions.contains(question)
+        else { return }
+        standIn = nil
+        guard query.answers.allSatisfy({ $0.name != question.name || isKnown($0) }) else { return }
+        if query.flags.contains(.truncated) { standIn = source } else { markAsked(at: moment) }
+    }
+}
