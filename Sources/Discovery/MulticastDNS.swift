@@ -82,7 +82,7 @@ package final class MulticastDNS {
                 $0.recordClass == RecordClass.internet
             }
             station.hear(response: records, on: path, ownAddresses: ownAddresses, at: moment)
-            let twin = twinWatch.twin(in: records, from: source, now: now)
+            let twin = twinWatch.twin(in: records, from: source, on: station.interface, now: now)
             return run([station], at: moment) + (twin.map { [.twinSeen($0)] } ?? [])
         case (isResponse: true, isFromMDNSPort: false):
             return []  // RFC 6762 §6.

@@ -71,7 +71,8 @@ final class Station {
         -> [Action]
     {
         guard source.port != 0, source.address.namesAHost(onLoopback: interface.isLoopback),
-            interface.isOnLink(source.address), let reply = responders[path]?.legacyReply(to: query, now: now)
+            interface.isLoopback || interface.isOnLink(source.address),
+            let reply = responders[path]?.legacyReply(to: query, now: now)
         else { return [] }
         return [.unicast(reply, to: source, on: path)]
     }

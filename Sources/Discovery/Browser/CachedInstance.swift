@@ -9,7 +9,7 @@ final class CachedInstance {
 
     /// Further addresses are ignored.
     static let maxAddresses = 16
-    /// Twice the largest that a peer sends, and more. A larger TXT record is ignored.
+    /// About three times the largest that a peer sends. A larger TXT record is ignored.
     static let maxTextBytes = 4096
 
     let name: DNSName

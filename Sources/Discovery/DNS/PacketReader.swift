@@ -23,7 +23,7 @@ extension DNSMessage {
 
 /// Returns nil for an item that is bad but can be stepped over, and throws once its place is lost.
 private struct PacketReader {
-    typealias Lost = ByteReader.Truncated
+    private struct ReservedLabelType: Error {}
 
     /// The longest name has 127 labels, so no honest one needs more.
     private static let maxPointers = 128
@@ -36,9 +36,9 @@ private struct PacketReader {
         input = ByteReader(packet[range])
     }
 
-    mutating func number() throws(Lost) -> UInt16 { try input.uint16() }
+    mutating func number() throws -> UInt16 { try input.uint16() }
 
-    mutating func question() throws(Lost) -> DNSQuestion? {
+    mutating func question() throws -> DNSQuestion? {
         let (name, type, rawClass) = try (name(), number(), number())
         guard let name else { return nil }
         return DNSQuestion(
@@ -46,7 +46,7 @@ private struct PacketReader {
             wantsUnicast: rawClass & RecordClass.topBit != 0)
     }
 
-    mutating func record() throws(Lost) -> DNSRecord? {
+    mutating func record() throws -> DNSRecord? {
         let (name, type, rawClass) = try (name(), RecordType(code: number()), number())
         let ttl = try input.uint32()
         var data = PacketReader(packet, range: try input.bytes(Int(number())).indices)
@@ -58,7 +58,7 @@ private struct PacketReader {
             recordClass: rawClass ^ flushBit)
     }
 
-    private mutating func content(of type: RecordType) throws(Lost) -> DNSRecord.Content? {
+    private mutating func content(of type: RecordType) throws -> DNSRecord.Content? {
         switch type {
         case .a, .aaaa:
             let bytes = try rest()
@@ -83,16 +83,16 @@ private struct PacketReader {
         }
     }
 
-    private mutating func rest() throws(Lost) -> [UInt8] { Array(try input.bytes(input.rest.count)) }
+    private mutating func rest() throws -> [UInt8] { Array(try input.bytes(input.rest.count)) }
 
-    private mutating func name() throws(Lost) -> DNSName? {
+    private mutating func name() throws -> DNSName? {
         let start = input.rest.startIndex
         while case let length = try input.uint8(), length != 0 {
             if length >= 0xC0 {
                 _ = try input.uint8()
                 break
             }
-            guard length < 64 else { throw Lost() }
+            guard length < 64 else { throw ReservedLabelType() }
             _ = try input.bytes(Int(length))
         }
         return expandName(at: start)

@@ -9,17 +9,30 @@ struct TwinWatch {
 
     init(instance: DNSName) { self.instance = instance }
 
-    /// The twin's advertised port, if the response holds it, at the address that the response came from.
-    mutating func twin(in response: [DNSRecord], from source: Endpoint, now: Instant) -> Endpoint? {
+    /// Where the twin says that it listens. The response's source stands in for what it leaves out, and
+    /// is preferred if it is one of the twin's addresses; it may instead be a reflector's.
+    mutating func twin(
+        in response: [DNSRecord], from source: Endpoint, on interface: NetworkInterface, now: Instant
+    ) -> Endpoint? {
         var port = source.port
+        var host: DNSName?
         var isTwin = false
         for record in response where record.ttlSeconds > 0 && record.name == instance {
-            if case .service(_, _, let advertised, _) = record.content { port = advertised }
+            if case .service(_, _, let advertised, let target) = record.content {
+                (port, host) = (advertised, target)
+            }
             if case .text(let data) = record.content, let run = PeerText.run(in: data) {
                 isTwin = isTwin || run != ownRun?.description
             }
         }
         guard isTwin, reports.admits(at: now) else { return nil }
-        return Endpoint(address: source.address, port: port, scope: source.scope)
+        let advertised: [Endpoint] = response.compactMap { record in
+            guard record.name == host, case .address(let address) = record.content,
+                address.namesAHost(onLoopback: interface.isLoopback)
+            else { return nil }
+            return Endpoint(address: address, port: port, scope: interface.index)
+        }
+        let sender = Endpoint(address: source.address, port: port, scope: interface.index)
+        return advertised.contains(sender) ? sender : advertised.bestFirst.first ?? sender
     }
 }
