@@ -1,11 +1,14 @@
 import Model
 
-/// When to browse on one path: at once, a second later, then at doubling intervals (RFC 6762 §5.2).
+/// When to browse on one path: at once, then each second, then at doubling intervals (RFC 6762 §5.2).
 struct QuerySchedule {
     static let longestPause = Duration.seconds(3600)
+    /// The RFC has two. Where a fifth of packets are lost, over a third of exchanges fail.
+    static let quickQueries = 5
 
     private(set) var next: Instant
     private var pause = Duration.zero
+    private var askedCount = 0
     private var lastAsked: Instant?
     /// The host whose truncated query has so far been as good as ours.
     private var standIn: IPAddress?
@@ -15,10 +18,14 @@ struct QuerySchedule {
     mutating func restart(now: Instant) {
         next = max(now, lastAsked.map { $0 + .seconds(1) } ?? now)
         pause = .zero
+        askedCount = 0
     }
 
     mutating func markAsked(at moment: Moment) {
-        pause = pause == .zero ? .seconds(1) + moment.shortDelay : min(pause * 2, Self.longestPause)
+        askedCount += 1
+        pause =
+            askedCount < Self.quickQueries
+            ? .seconds(1) + moment.shortDelay : min(pause * 2, Self.longestPause)
         next = moment.now + pause + (pause == Self.longestPause ? moment.shortDelay : .zero)
         lastAsked = moment.now
         standIn = nil

@@ -23,7 +23,7 @@ struct Responder {
     private var held: [IPAddress: HeldQuery] = [:]
     private var nextAnnouncement: Instant?
     private var announcementsMade = 0
-    private var urgentUpdates = Throttle(period: .seconds(1))
+    private var lastChange: Instant?
     // What these two refuse is dropped, not deferred: that is what ends an exchange between clones.
     private var corrections = Throttle(period: .seconds(10))
     private var addressRescues = Throttle(period: .seconds(10))
@@ -39,8 +39,10 @@ struct Responder {
         .earliest(schedule.deadline, nextAnnouncement, held.values.lazy.map(\.due).min())
     }
 
+    /// At once, unless this follows another change within a second.
     mutating func announce(now: Instant) {
-        if urgentUpdates.admits(at: now) { schedule.endRests() }
+        if lastChange.map({ now - $0 >= .seconds(1) }) ?? true { schedule.endRests() }
+        lastChange = now
         nextAnnouncement = now
         announcementsMade = 0
     }
