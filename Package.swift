@@ -1,8 +1,13 @@
 // swift-tools-version: 6.1
 import PackageDescription
 
+// Each layer is a target, so the compiler keeps imports pointing down; see docs/architecture.md.
 let package = Package(
     name: "peerd",
+    products: [
+        .executable(name: "peerd", targets: ["peerd"]),
+        .executable(name: "peerctl", targets: ["peerctl"]),
+    ],
     targets: [
         .systemLibrary(name: "CLinux"),
         .systemLibrary(name: "COpenSSL"),
@@ -11,6 +16,26 @@ let package = Package(
 
         .target(name: "Model"),
         .target(name: "Linux", dependencies: ["Model", "CLinux"]),
+        .target(name: "Systemd", dependencies: ["Model", "Linux", "CSystemd"]),
+        .target(name: "Store", dependencies: ["Model", "Linux", "CSQLite"]),
+        .target(name: "Security", dependencies: ["Model", "COpenSSL"]),
+        .target(name: "Discovery", dependencies: ["Model"]),
+        .target(name: "Session", dependencies: ["Model"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
+        .target(name: "Settings", dependencies: ["Model", "Linux", "ControlProtocol"]),
+        .target(
+            name: "Daemon",
+            dependencies: [
+                "Model", "Linux", "Systemd", "Store", "Security", "Discovery", "Session", "ControlProtocol",
+                "Settings",
+            ]),
+        .executableTarget(name: "peerd", dependencies: ["Daemon", "Linux", "Settings", "Systemd"]),
+
+        .target(name: "PeerClient", dependencies: ["Model", "Linux", "ControlProtocol"]),
+        .target(name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "PeerClient"]),
+        .executableTarget(name: "peerctl", dependencies: ["CommandLineTool", "Linux"]),
+
+        .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),
+        .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]
 )

@@ -1,12 +1,9 @@
-// What Swift's Glibc module leaves out: kernel headers, macros, and names behind _GNU_SOURCE.
-#include <fcntl.h>
+// What Swift's Glibc module leaves out: some headers, and names behind _GNU_SOURCE.
+// <sys/socket.h> stays out, because a second copy would hide the Glibc module's names.
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <malloc.h>
 #include <sys/eventfd.h>
-#include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 
-int accept4(int fd, struct sockaddr *address, socklen_t *length, int flags);
-int pipe2(int fds[2], int flags);
+int accept4(int fd, void *address, unsigned *length, int flags);

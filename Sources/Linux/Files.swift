@@ -40,12 +40,26 @@ package enum Files {
         return contents
     }
 
+    /// A new file of mode 0600. Fails if the name is taken.
+    package static func createEmpty(_ path: String) throws(SystemError) -> FileDescriptor {
+        try FileDescriptor(opening: path, flags: O_WRONLY | O_CREAT | O_EXCL)
+    }
+
+    /// Nil if another process holds the lock on this directory or file, which is made if need be.
+    /// The lock lasts until the descriptor closes.
+    package static func lock(_ path: String) throws(SystemError) -> FileDescriptor? {
+        let isDirectory = try status(of: path)?.isDirectory == true
+        let file = try FileDescriptor(
+            opening: path, flags: isDirectory ? O_RDONLY : O_RDONLY | O_CREAT | O_NOFOLLOW)
+        return try file.tryLock() ? file : nil
+    }
+
     /// After a crash or a power cut the file, of mode 0600, is either as it was or whole.
     package static func writeAtomically(_ bytes: [UInt8], to path: String) throws(SystemError) {
         let draft = path + ".new"
         try remove(draft)
         do {
-            let file = try FileDescriptor(opening: draft, flags: O_WRONLY | O_CREAT | O_EXCL)
+            let file = try createEmpty(draft)
             try file.writeAll(bytes)
             try file.sync()
         } catch {

@@ -41,6 +41,7 @@ extension PeerError.Name {
     package static let busy: Self = "busy"
     package static let cancelled: Self = "cancelled"
     package static let stopping: Self = "stopping"
+    package static let sleeping: Self = "sleeping"
     package static let unsupported: Self = "unsupported"
     package static let protocolError: Self = "protocol_error"
     package static let duplicateIdentity: Self = "duplicate_identity"

@@ -1,0 +1,50 @@
+import ControlProtocol
+import Model
+import Systemd
+
+/// A request that is being carried out. Only its first answer counts.
+final class Call {
+    let params: JSONObject
+    let requestBytes: Int
+    /// Nil once the call has been answered or the client has gone.
+    private(set) weak var connection: ControlConnection?
+
+    private let id: JSON?
+    private var cleanUps: [() -> Void] = []
+
+    init(_ request: Request, bytes: Int, connection: ControlConnection) {
+        (id, params, requestBytes, self.connection) = (request.id, request.params, bytes, connection)
+        connection.began(self)
+    }
+
+    func reply(_ result: JSONObject = [:]) { finish(.success(result)) }
+
+    func fail(_ error: PeerError, details: JSONObject = [:]) {
+        finish(.failure(CallFailure(error, details: details)))
+    }
+
+    func finish(with result: Result<JSONObject, PeerError>) { finish(result.mapError { CallFailure($0) }) }
+
+    /// Runs when the call has been answered or the client has gone: at once, if that is so already.
+    func atEnd(_ cleanUp: @escaping () -> Void) {
+        if connection == nil { cleanUp() } else { cleanUps.append(cleanUp) }
+    }
+
+    /// Fails the call unless it has been answered by `deadline`.
+    func expire(at deadline: Instant?, on loop: EventLoop, with error: @escaping () -> PeerError) {
+        let timer = Timer(on: loop) { [weak self] in self?.fail(error()) }
+        timer.fire(at: deadline)
+        atEnd { timer.fire(at: nil) }
+    }
+
+    func abandon() {
+        connection = nil
+        while let cleanUp = cleanUps.popLast() { cleanUp() }
+    }
+
+    private func finish(_ result: Result<JSONObject, CallFailure>) {
+        if let id { connection?.write(DaemonLine.reply(id: id, result).json.line) }
+        connection?.finished(self)
+        abandon()
+    }
+}

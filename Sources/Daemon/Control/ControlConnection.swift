@@ -1,0 +1,127 @@
+import ControlProtocol
+import Linux
+import Model
+import Systemd
+
+/// One client. While it has too much in hand, or does not read, its requests are left unread.
+final class ControlConnection {
+    private static let maxCalls = 8192
+    private static let maxCallBytes = 32 << 20
+    private static let maxUnsentBytes = 1 << 20
+
+    let user: UInt32
+    private(set) var hasSpoken = false
+    /// Keeps the connection open after the client has closed its writing side.
+    var subscriptions: [Subscription] = []
+    /// A call that will answer with much holds up the calls after it, so that they do not all at once.
+    var isHeld = false { didSet { task.schedule() } }
+
+    private let node: Node
+    private let router: Router
+    private var socket: FileDescriptor?
+    private var watch: Watch?
+    private var input = LineSplitter()
+    private var hasInputEnded = false
+    private var isOutputBroken = false
+    private var unsent = ByteQueue()
+    private var calls: [ObjectIdentifier: Call] = [:]
+    private var callBytes = 0
+    private var closeHandlers: [() -> Void] = []
+    private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in advance() }
+
+    init(_ socket: FileDescriptor, router: Router, node: Node) throws(SystemError) {
+        (self.socket, self.router, self.node, user) = (
+            socket, router, node, try UnixSocket.peerUser(of: socket)
+        )
+        watch = try Watch(socket, for: .readable, on: node.loop) { [weak self] in self?.handle($0) }
+    }
+
+    /// Events wait, or are dropped, while this is true.
+    var isBacklogged: Bool { unsent.count >= Self.maxUnsentBytes }
+
+    func write(_ line: [UInt8]) {
+        guard !isOutputBroken else { return }
+        unsent.append(line)
+        task.schedule()
+    }
+
+    func began(_ call: Call) {
+        calls[ObjectIdentifier(call)] = call
+        callBytes += call.requestBytes
+    }
+
+    func finished(_ call: Call) {
+        if calls.removeValue(forKey: ObjectIdentifier(call)) != nil { callBytes -= call.requestBytes }
+        task.schedule()
+    }
+
+    func whenClosed(_ handler: @escaping () -> Void) { closeHandlers.append(handler) }
+
+    func stopReading() {
+        (input, hasInputEnded) = (LineSplitter(), true)
+        task.schedule()
+    }
+
+    func close() {
+        guard socket.take() != nil else { return }
+        (watch, isOutputBroken, unsent) = (nil, true, ByteQueue())
+        let (abandoned, handlers) = (calls.values, closeHandlers)
+        (calls, closeHandlers, subscriptions) = ([:], [], [])
+        for call in abandoned { call.abandon() }
+        node.loop.afterThisEvent { withExtendedLifetime(self) {} }
+        for handler in handlers { handler() }
+    }
+
+    private var takesRequests: Bool {
+        !isHeld && !isBacklogged && calls.count < Self.maxCalls && callBytes < Self.maxCallBytes
+    }
+
+    private func handle(_ events: Watch.Events) {
+        // The client has gone, but what it sent before that is still carried out.
+        if !events.isDisjoint(with: .broken) { (isOutputBroken, unsent) = (true, ByteQueue()) }
+        if events != .writable, watch?.interest.contains(.readable) == true { read() }
+        task.schedule()
+    }
+
+    private func read() {
+        do {
+            guard let bytes = try socket?.read(upTo: 256 << 10) else { return }
+            input.append(bytes)
+            hasInputEnded = bytes.isEmpty
+        } catch {
+            hasInputEnded = true
+        }
+        if hasInputEnded { input.finish() }
+    }
+
+    private func advance() {
+        flush()
+        var needsInput = false
+        while socket != nil, takesRequests, !needsInput {
+            guard let line = input.next() else {
+                needsInput = true
+                continue
+            }
+            hasSpoken = true
+            router.dispatch(line, from: self)
+        }
+        flush()
+        if !isBacklogged { for subscription in subscriptions { subscription.resume() } }
+        let isFinished = isOutputBroken || (calls.isEmpty && unsent.isEmpty && subscriptions.isEmpty)
+        if hasInputEnded, input.bufferedBytes == 0, isFinished { return close() }
+        if !needsInput, takesRequests { task.schedule() }
+        var interest: Watch.Events = unsent.isEmpty ? [] : .writable
+        if needsInput, !hasInputEnded { interest.insert(.readable) }
+        watch?.interest = interest
+        watch?.isPaused = isOutputBroken && interest.isEmpty
+    }
+
+    private func flush() {
+        guard let socket, !unsent.isEmpty else { return }
+        do {
+            unsent.consume(try socket.send(unsent.bytes))
+        } catch {
+            (isOutputBroken, unsent) = (true, ByteQueue())
+        }
+    }
+}

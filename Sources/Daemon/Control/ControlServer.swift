@@ -1,0 +1,42 @@
+import ControlProtocol
+import Linux
+import Model
+
+/// Accepts control connections.
+final class ControlServer {
+    /// Past this, the oldest connection that has never sent a request gives way.
+    private static let maxConnections = 512
+
+    private let node: Node
+    private let router: Router
+    private var acceptor: Acceptor?
+    private var connections: [Int: ControlConnection] = [:]
+    private var accepted = 0
+
+    init(socket: FileDescriptor, router: Router, node: Node) throws(SystemError) {
+        (self.node, self.router) = (node, router)
+        acceptor = try Acceptor(socket, node: node) { [unowned self] in serve($0) }
+    }
+
+    /// Takes no more connections or requests. Replies still go out.
+    func stop() {
+        acceptor = nil
+        for connection in connections.values { connection.stopReading() }
+    }
+
+    private func serve(_ socket: FileDescriptor) {
+        if connections.count >= Self.maxConnections {
+            guard let silent = connections.filter({ !$0.value.hasSpoken }).min(by: { $0.key < $1.key }) else {
+                let error = PeerError(
+                    .busy, "the daemon has \(Self.maxConnections) control connections, its limit")
+                _ = try? socket.send(DaemonLine.reply(id: .null, .failure(CallFailure(error))).json.line[...])
+                return
+            }
+            silent.value.close()
+        }
+        accepted += 1
+        guard let connection = try? ControlConnection(socket, router: router, node: node) else { return }
+        connection.whenClosed { [unowned self, key = accepted] in connections[key] = nil }
+        connections[accepted] = connection
+    }
+}

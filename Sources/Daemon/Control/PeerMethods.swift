@@ -1,0 +1,84 @@
+import ControlProtocol
+import Model
+
+/// The methods that look at peers.
+final class PeerMethods {
+    private let node: Node
+    private let roster: Roster
+    private let lookup: PeerLookup
+    private var counts: [ObjectIdentifier: (call: Call, count: Int)] = [:]
+
+    init(router: Router, node: Node, roster: Roster, lookup: PeerLookup) {
+        (self.node, self.roster, self.lookup) = (node, roster, lookup)
+        router.on(.peerList, list)
+        router.on(.peerWait, wait)
+        router.on(.peerPing, ping)
+        roster.changeObservers.append { [self] peer in if peer.isConnected { checkCounts() } }
+    }
+
+    private func list(_ call: Call) throws {
+        call.reply([
+            "peers": roster.listed(includingAway: try call.params.optional("all") ?? false).map(\.summary)
+        ])
+    }
+
+    private func wait(_ call: Call) throws {
+        let timeout: Duration? = try call.params.optional("timeout")
+        switch (
+            try call.params.optional("peer", as: String.self), try call.params.optional("count", as: Int.self)
+        ) {
+        case (let query?, nil):
+            let search = lookup.find(query, need: .connection, timeout: timeout, waitsForUnseen: true) {
+                result in
+                call.finish(with: result.map { ["peers": [$0.summary]] }.mapError(\.error))
+            }
+            call.atEnd(search.cancel)
+        case (nil, let count?):
+            counts[ObjectIdentifier(call)] = (call, count)
+            call.atEnd { [self, key = ObjectIdentifier(call)] in counts[key] = nil }
+            call.expire(at: timeout.map { node.now + $0 }, on: node.loop) { [roster] in
+                PeerError(.timeout, "timed out with \(roster.connected.count) of \(count) peers connected")
+            }
+            checkCounts()
+        default: throw PeerError.invalid("give either \"peer\" or \"count\"")
+        }
+    }
+
+    private func checkCounts() {
+        guard !counts.isEmpty else { return }
+        let connected = roster.peers.values.count(where: \.isConnected)
+        for (call, count) in counts.values where connected >= count {
+            call.reply(["peers": roster.connected.map(\.summary)])
+        }
+    }
+
+    private func ping(_ call: Call) throws {
+        let timeout: Duration = try call.params.optional("timeout") ?? .seconds(5)
+        let deadline = node.now + timeout
+        lookup.connect(try call.params.required("peer"), for: call, timeout: timeout) { [node] peer in
+            call.expire(at: deadline, on: node.loop) {
+                PeerError(.timeout, "\(peer.label) did not answer in time")
+            }
+            peer.ping { roundTrip in
+                let summary = peer.summary
+                call.reply([
+                    "peer": peer.id, "name": summary.name, "rtt": roundTrip, "path": summary.path,
+                    "address": summary.addresses.first,
+                ])
+            }
+        }
+    }
+}
+
+extension PeerLookup {
+    /// Runs `body` once the peer is connected, or else fails the call.
+    func connect(_ query: String, for call: Call, timeout: Duration, then body: @escaping (Peer) -> Void) {
+        let search = find(query, need: .connection, timeout: timeout) { result in
+            switch result {
+            case .success(let peer): body(peer)
+            case .failure(let failure): call.fail(failure.error)
+            }
+        }
+        call.atEnd(search.cancel)
+    }
+}

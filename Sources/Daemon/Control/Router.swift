@@ -1,0 +1,74 @@
+import ControlProtocol
+import Linux
+import Model
+
+/// Turns each line from a client into a call of its method's handler, or into an error.
+final class Router {
+    typealias Handler = (Call) throws -> Void
+
+    /// A parsed value takes tens of bytes however short its text.
+    private static let maxValuesPerLine = 65536
+
+    private var routes: [String: (method: Method, handler: Handler)] = [:]
+
+    /// The handler answers its call, now or later, or throws a `PeerError`.
+    func on(_ method: Method, _ handler: @escaping Handler) { routes[method.name] = (method, handler) }
+
+    func dispatch(_ line: LineSplitter.Line, from connection: ControlConnection) {
+        var id = JSON.null
+        do throws(PeerError) {
+            guard case .text(let bytes) = line else {
+                throw PeerError(
+                    .tooLarge, "the line is over the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
+            }
+            guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return }
+            let request = try Self.request(
+                from: JSON(parsing: bytes, maxValues: Self.maxValuesPerLine), id: &id)
+            run(request, as: Call(request, bytes: bytes.count, connection: connection), by: connection.user)
+        } catch {
+            connection.write(DaemonLine.reply(id: id, .failure(CallFailure(error))).json.line)
+        }
+    }
+
+    private func run(_ request: Request, as call: Call, by user: UInt32) {
+        do {
+            guard let (method, handler) = routes[request.method] else {
+                let hint = Spelling.hint(for: request.method, in: Array(routes.keys))
+                throw PeerError(.methodNotFound, "there is no method \(request.method.quoted)\(hint)")
+            }
+            guard !method.isPrivileged || user == 0 || user == Process.user else {
+                throw PeerError(
+                    .permissionDenied, "\(method.name) needs root or the daemon's own user; try sudo")
+            }
+            try method.check(call.params)
+            try handler(call)
+        } catch {
+            call.fail(error as? PeerError ?? PeerError("system_error", "\(error)"))
+        }
+    }
+
+    /// Sets `id` as soon as it is known, so that an error can carry it.
+    private static func request(from json: JSON, id: inout JSON) throws(PeerError) -> Request {
+        let invalid = { (cause: String) in PeerError(.invalidRequest, cause) }
+        guard case .object(let fields) = json else {
+            throw invalid("a request is one JSON object on one line")
+        }
+        switch fields["id"] {
+        case .string(let text)? where text.utf8.count > 1024:
+            throw invalid("\"id\" is over the limit of 1024 bytes")
+        case .array?, .object?, .bool?: throw invalid("\"id\" must be a number or a string")
+        case let value: id = value ?? .null
+        }
+        guard fields["jsonrpc"] ?? .string("2.0") == .string("2.0") else {
+            throw invalid("\"jsonrpc\" must be \"2.0\"")
+        }
+        guard case .string(let method)? = fields["method"] else {
+            throw invalid("\"method\" must be a string")
+        }
+        switch fields["params"] {
+        case nil, .null?, .array([])?: return Request(id: fields["id"], method: method, params: [:])
+        case .object(let params)?: return Request(id: fields["id"], method: method, params: params)
+        default: throw .invalid("\"params\" must be an object of named parameters")
+        }
+    }
+}

@@ -1,0 +1,115 @@
+import Linux
+import Model
+import Session
+import Store
+import Systemd
+
+/// Commits the messages that arrive, and only then confirms them.
+///
+/// One commit is under way at a time, and takes all that came during the last: the busier the
+/// senders, the more messages share a sync. What waits meanwhile is held back by its channel's credit.
+final class InboxService {
+    private static let maxCommitBytes = 8 << 20
+    /// A guest gets this many bytes a second, and each message counts as at least `guestMessageCost`.
+    private static let guestRate = 1 << 20
+    private static let guestMessageCost = 1 << 10
+
+    private final class Source {
+        let peer: Peer
+        var receiver: MessageReceiver?
+        var allowance = TokenBucket(perSecond: InboxService.guestRate, burst: .seconds(4))
+        var isReady = false
+
+        init(peer: Peer) { self.peer = peer }
+    }
+
+    private(set) var state: Inbox.State
+    /// Gets the messages of each commit, which follow on from the last without a hole.
+    var onStored: (([StoredMessage]) -> Void)?
+
+    private let node: Node
+    private let storage: Storage
+    private var sources: [PeerID: Source] = [:]
+    private var ready = Queue<Source>()
+    private var isCommitting = false
+    private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in commit() }
+    private lazy var allowanceTimer = Timer(on: node.loop) { [unowned self] in
+        sources.values.forEach(markReady)
+    }
+
+    init(state: Inbox.State, node: Node, storage: Storage, roster: Roster) {
+        (self.state, self.node, self.storage) = (state, node, storage)
+        roster.changeObservers.append { [unowned self] peer in
+            if peer.session.state == .disconnected { sources[peer.id] = nil }
+        }
+    }
+
+    func accept(_ channel: Channel, from peer: Peer) {
+        let source = sources[peer.id] ?? Source(peer: peer)
+        sources[peer.id] = source
+        source.receiver?.close()
+        source.receiver = MessageReceiver(channel: channel) { [unowned self, weak source] in
+            source.map(markReady)
+        }
+    }
+
+    private func markReady(_ source: Source) {
+        if !source.isReady { ready.append(source) }
+        source.isReady = true
+        task.schedule()
+    }
+
+    private func commit() {
+        guard !isCommitting else { return }
+        var taken: [(receiver: MessageReceiver, batch: Inbox.Batch)] = []
+        var room = Self.maxCommitBytes
+        for _ in 0..<ready.count {
+            guard room > 0, let source = ready.popFirst() else { break }
+            source.isReady = false
+            guard let receiver = source.receiver, case let records = take(from: source, room: &room),
+                !records.isEmpty
+            else { continue }
+            let peer = source.peer
+            let sender = Sender(id: peer.id, name: peer.record.name?.text ?? "", isTrusted: peer.isTrusted)
+            taken.append((receiver, Inbox.Batch(sender: sender, records: records)))
+        }
+        guard !taken.isEmpty else { return }
+        isCommitting = true
+        let (batches, limit, time) = (taken.map(\.batch), node.settings.inboxBytes, SystemClock.timestamp)
+        storage.write({ store throws(StoreError) in
+            (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
+        }) { [self] result in
+            switch result {
+            case .success(let (commit, state)):
+                self.state = state
+                for ((receiver, batch), count) in zip(taken, commit.accepted) {
+                    receiver.settle(accepted: count, refusal: count < batch.records.count ? .peerFull : nil)
+                }
+                onStored?(commit.stored)
+            case .failure(let error):
+                for (receiver, _) in taken { receiver.settle(accepted: 0, refusal: error.name) }
+            }
+            isCommitting = false
+            task.schedule()
+        }
+    }
+
+    private func take(from source: Source, room: inout Int) -> [MessageRecord] {
+        let (isTrusted, now) = (source.peer.isTrusted, node.now)
+        var records: [MessageRecord] = []
+        while room > 0 {
+            guard isTrusted || source.allowance.readyAt <= now else {
+                // A little longer than needed, so that the next commit is not of one message.
+                allowanceTimer.fire(noLaterThan: source.allowance.readyAt + .milliseconds(20))
+                return records
+            }
+            guard let record = source.receiver?.next(isTrusted: isTrusted) else { return records }
+            let size = record.message.body.count
+            if !isTrusted { source.allowance.spend(max(size, Self.guestMessageCost), now: now) }
+            room -= size + Inbox.overheadBytes
+            records.append(record)
+        }
+        markReady(source)
+        return records
+    }
+}

@@ -1,0 +1,37 @@
+import ControlProtocol
+import Model
+import Session
+
+extension SendOutcome {
+    /// Puts into words what the session reported.
+    init(_ outcome: MessageSender.Outcome, for peer: Peer, bytes: Int) {
+        let name = peer.name?.text ?? ""
+        guard case .failed(let reason, let mayHaveArrived) = outcome else {
+            self.init(peer: peer.id, name: name, status: .delivered)
+            return
+        }
+        // A commit that fails in its sync may still be there after a restart.
+        let isUnknown = mayHaveArrived || reason == .storageFailed
+        let cause =
+            Self.cause(reason, peer: peer, bytes: bytes) + (isUnknown ? "; the message may have arrived" : "")
+        self.init(
+            peer: peer.id, name: name, status: isUnknown ? .unknown : .notSent,
+            error: PeerError(reason, cause))
+    }
+
+    private static func cause(_ reason: PeerError.Name, peer: Peer, bytes: Int) -> String {
+        switch reason {
+        case .timeout:
+            "timed out sending to \(peer.label): "
+                + (peer.isConnected ? "no receipt came" : peer.unreachability)
+        case .tooLarge:
+            "the message has \(bytes) bytes, and \(peer.label) takes \(ByteCount.spoken(Limits.guestMessageBytes)) "
+                + "at most from a guest; run `peerctl trust ID` there, with the ID that `peerctl id` prints here"
+        case .peerFull: "the inbox of \(peer.label) has no room for the message; raise InboxSize= there"
+        case .noSpace: "the disk of \(peer.label) is full; make room there"
+        case .storageFailed: "the database of \(peer.label) failed; see its log"
+        case .stopping: "the daemon stopped before \(peer.label) confirmed the message"
+        default: "\(peer.label) did not take the message (\(reason.text))"
+        }
+    }
+}

@@ -1,0 +1,119 @@
+import Discovery
+import Linux
+import Model
+import Systemd
+
+/// Gives mDNS its sockets and its timer.
+final class DiscoveryService {
+    enum Sighting {
+        case nearby(NearbyPeer)
+        case lost(PeerID)
+        case twin(Endpoint)
+    }
+
+    /// So that a flood on one socket leaves time for the others.
+    private static let packetsPerTurn = 64
+
+    var onSighting: ((Sighting) -> Void)?
+
+    private let node: Node
+    private let mdns: MulticastDNS
+    private var sockets: [MulticastPath: (socket: MulticastSocket, watch: Watch)] = [:]
+    private var advertisement: Advertisement?
+    private var isBrowsing = false
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in perform(mdns.timerFired(now: node.now))
+    }
+    private lazy var retry = Timer(on: node.loop) { [unowned self] in interfacesChanged() }
+
+    init(node: Node) {
+        self.node = node
+        mdns = MulticastDNS(service: node.settings.service, ownID: node.id, seed: .random(in: 0 ... .max))
+    }
+
+    func interfacesChanged() {
+        let interfaces = node.interfaces.forDiscovery
+        let previous = sockets
+        sockets = [:]
+        for interface in interfaces {
+            var failure: (any Error)?
+            for path in MulticastPath.all(on: interface) {
+                do {
+                    let entry = try previous[path] ?? open(path)
+                    if let source = interface.addresses.first(where: { $0.ip.family == path.family }) {
+                        try entry.socket.setSource(source.ip, interface: path.interface)
+                    }
+                    sockets[path] = entry
+                } catch {
+                    failure = error
+                }
+            }
+            guard let failure else {
+                node.health.clear(.discoveryFailed, about: interface.name)
+                continue
+            }
+            node.health.raise(.discoveryFailed(on: interface.name, failure), lifetime: .seconds(10))
+            retry.fire(after: .seconds(5))
+        }
+        let usable = interfaces.filter { interface in
+            sockets.keys.contains { $0.interface == interface.index }
+        }
+        perform(mdns.setInterfaces(usable, now: node.now))
+    }
+
+    /// Advertises and browses as the settings say, or does neither.
+    func update(isActive: Bool) {
+        let settings = node.settings
+        let wanted =
+            isActive && settings.advertises
+            ? Advertisement(
+                id: node.id, name: settings.name, port: node.port, run: node.run, info: settings.info) : nil
+        if wanted != advertisement {
+            advertisement = wanted
+            perform(mdns.advertise(wanted, now: node.now))
+        }
+        if isBrowsing != (isActive && settings.browses) {
+            isBrowsing.toggle()
+            perform(mdns.browse(isBrowsing, now: node.now))
+        }
+    }
+
+    /// The peer may be gone: it stops being nearby unless it answers soon.
+    func reconfirm(_ id: PeerID) { perform(mdns.reconfirm(id, now: node.now)) }
+
+    func drop(_ id: PeerID) { perform(mdns.drop(id, now: node.now)) }
+
+    private func open(_ path: MulticastPath) throws(SystemError) -> (socket: MulticastSocket, watch: Watch) {
+        let socket = try MulticastSocket(interface: path.interface, family: path.family)
+        let watch = try Watch(socket.descriptor, for: .readable, on: node.loop) { [unowned self] _ in
+            for _ in 0..<Self.packetsPerTurn {
+                guard let (packet, source) = try? socket.receive() else { return }
+                perform(mdns.receive(packet, from: source, on: path, now: node.now))
+            }
+        }
+        return (socket, watch)
+    }
+
+    private func perform(_ actions: [MulticastDNS.Action]) {
+        for action in actions {
+            switch action {
+            case .multicast(let packet, let path): send(packet, to: nil, on: path)
+            case .unicast(let packet, let endpoint, let path): send(packet, to: endpoint, on: path)
+            case .found(let peer), .changed(let peer): report(.nearby(peer))
+            case .lost(let id): report(.lost(id))
+            case .twinSeen(let endpoint): report(.twin(endpoint))
+            }
+        }
+        timer.fire(noLaterThan: mdns.deadline)
+    }
+
+    private func report(_ sighting: Sighting) { node.loop.afterThisEvent { [self] in onSighting?(sighting) } }
+
+    /// A packet that cannot be sent is no worse than one that is lost, and mDNS repeats itself.
+    private func send(_ packet: [UInt8], to endpoint: Endpoint?, on path: MulticastPath) {
+        do {
+            try sockets[path]?.socket.send(packet, to: endpoint)
+        } catch {
+            node.log(.debug, "mDNS on interface \(path.interface): \(error)")
+        }
+    }
+}

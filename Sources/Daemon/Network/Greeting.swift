@@ -1,0 +1,101 @@
+import Linux
+import Model
+import Session
+import Systemd
+
+/// A link whose key is proved and whose hello has been read.
+struct GreetedLink {
+    let link: Link
+    let peer: PeerID
+    let hello: Hello
+    let isOutgoing: Bool
+
+    /// Where the peer can be dialled, as far as this link shows.
+    var listeningEndpoint: Endpoint {
+        isOutgoing
+            ? link.remote
+            : Endpoint(address: link.remote.address, port: hello.profile.port, scope: link.remote.scope)
+    }
+}
+
+/// Takes a new link as far as the other side's hello. Dropping it before then closes the link.
+final class Greeting: LinkDelegate {
+    private static let timeout = Duration.seconds(10)
+
+    /// TCP has connected.
+    var onAnswer: (() -> Void)?
+    /// A dialler's hello is about to go.
+    var onGreet: (() -> Void)?
+    /// Once it has, the other side may choose this link, so it is too late to drop it.
+    private(set) var hasGreeted = false
+    private(set) var peer: PeerID?
+    let link: Link
+
+    private let node: Node
+    private let isOutgoing: Bool
+    private let expected: PeerID?
+    private var completion: ((Result<GreetedLink, LinkFailure>) -> Void)?
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in fail(.silent) }
+
+    /// With no `expected` key, any will do.
+    init(
+        dialling endpoint: Endpoint, expecting expected: PeerID?, node: Node,
+        completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void
+    ) throws(SystemError) {
+        link = try Link(dialling: endpoint, node: node)
+        (self.node, isOutgoing, self.expected, self.completion) = (node, true, expected, completion)
+        link.delegate = self
+        // Short, so that a path that comes back is found by a fresh SYN and not by one that has backed off.
+        timer.fire(after: node.settings.linkTimeout / 3)
+    }
+
+    /// Our own hello is left to whoever admits the link.
+    init(accepted link: Link, node: Node, completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void) {
+        (self.link, self.node, isOutgoing, expected, self.completion) = (link, node, false, nil, completion)
+        link.delegate = self
+        timer.fire(after: Self.timeout)
+    }
+
+    deinit { if completion != nil { link.close() } }
+
+    func linkAnswered(_ link: Link) {
+        timer.fire(after: Self.timeout)
+        onAnswer?()
+    }
+
+    func link(_ link: Link, proved peer: PeerID) {
+        self.peer = peer
+        guard isOutgoing else { return }
+        guard expected == nil || expected == peer else { return fail(.wrongKey(peer)) }
+        onGreet?()
+        hasGreeted = true
+        link.send(.hello(node.hello))
+    }
+
+    func link(_ link: Link, received frame: Frame) {
+        guard let peer else { return }
+        switch frame {
+        case .hello(let hello):
+            if let conflict = node.hello.conflict(with: hello) {
+                return fail(.refused(conflict), telling: conflict)
+            }
+            finish(.success(GreetedLink(link: link, peer: peer, hello: hello, isOutgoing: isOutgoing)))
+        case .close(let reason): fail(.refused(reason))
+        case .unknown: break
+        default: fail(.violation(ProtocolViolation("its first frame is no hello")), telling: .protocolError)
+        }
+    }
+
+    func link(_ link: Link, failed failure: LinkFailure) { finish(.failure(failure)) }
+
+    private func fail(_ failure: LinkFailure, telling reason: PeerError.Name? = nil) {
+        link.close(reason: reason)
+        finish(.failure(failure))
+    }
+
+    private func finish(_ result: Result<GreetedLink, LinkFailure>) {
+        timer.fire(at: nil)
+        link.delegate = nil
+        withExtendedLifetime(self) { completion.take()?(result) }
+    }
+}

@@ -1,0 +1,40 @@
+import Linux
+import Model
+import Systemd
+
+/// Keeps `node.interfaces` true.
+final class InterfaceMonitor {
+    /// Changes come in bursts; one look after each burst is enough.
+    private static let settling = Duration.milliseconds(20)
+
+    /// Also called when only a route has changed.
+    var onChange: (() -> Void)?
+
+    private let node: Node
+    private var watch: Watch?
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in refresh() }
+
+    init(node: Node) throws(SystemError) {
+        self.node = node
+        let monitor = try Netlink.monitor()
+        watch = try Watch(monitor, for: .readable, on: node.loop) { [unowned self] _ in
+            Netlink.drain(monitor)
+            timer.fire(noLaterThan: node.now + Self.settling)
+        }
+        try read()
+    }
+
+    func refresh() {
+        do {
+            try read()
+            onChange?()
+        } catch {
+            node.log(.warning, "\(error)")
+            timer.fire(after: .seconds(1))
+        }
+    }
+
+    private func read() throws(SystemError) {
+        node.interfaces = InterfaceTable(all: try Netlink.interfaces())
+    }
+}

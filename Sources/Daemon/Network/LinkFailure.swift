@@ -1,0 +1,37 @@
+import Linux
+import Model
+import Security
+import Session
+
+/// Why a link ended, or never became one.
+enum LinkFailure: Error, CustomStringConvertible {
+    case system(SystemError)
+    case security(String)
+    case violation(ProtocolViolation)
+    case closed
+    case silent
+    case wrongKey(PeerID)
+    /// The peer, its key proved, would not have us; or its hello showed that we cannot talk.
+    case refused(PeerError.Name)
+
+    init(_ error: any Error) {
+        switch error {
+        case let failure as LinkFailure: self = failure
+        case let error as SystemError: self = .system(error)
+        case let violation as ProtocolViolation: self = .violation(violation)
+        default: self = .security("\(error)")
+        }
+    }
+
+    var description: String {
+        switch self {
+        case .system(let error): error.cause.lowercased()
+        case .security(let cause): cause
+        case .violation(let violation): "it broke the protocol: \(violation)"
+        case .closed: "it closed the connection"
+        case .silent: "no answer"
+        case .wrongKey(let id): "another peer (\(id.short)) answers there"
+        case .refused(let reason): "it refused the link (\(reason.text))"
+        }
+    }
+}

@@ -1,0 +1,97 @@
+import Linux
+import Model
+import Session
+import Systemd
+
+/// Dials one peer's addresses for as long as a link is wanted.
+final class Dialer {
+    /// Counts the attempts of all diallers, since anyone can advertise a thousand peers.
+    final class Budget {
+        static let maxBackgroundAttempts = 32
+        fileprivate var attempts = 0
+    }
+
+    private final class Attempt {
+        let greeting: Greeting
+        private let budget: Budget
+
+        init(_ greeting: Greeting, budget: Budget) {
+            (self.greeting, self.budget) = (greeting, budget)
+            budget.attempts += 1
+        }
+
+        deinit { budget.attempts -= 1 }
+    }
+
+    var onGreeted: ((GreetedLink) -> Void)?
+    var onFailure: ((LinkFailure) -> Void)?
+    var plan = DialPlan()
+    /// What went wrong last, until a link is made.
+    var lastFailure: (endpoint: Endpoint, cause: LinkFailure)?
+
+    private let id: PeerID
+    private let node: Node
+    private let budget: Budget
+    private var urgency: DialPlan.Urgency?
+    private var attempts: [Endpoint: Attempt] = [:]
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
+
+    init(id: PeerID, node: Node, budget: Budget) { (self.id, self.node, self.budget) = (id, node, budget) }
+
+    /// Nil stops dialling, though an attempt that has sent its hello is seen through.
+    func want(_ urgency: DialPlan.Urgency?) {
+        self.urgency = urgency
+        if urgency == nil { abandon { !$0.hasGreeted } }
+        advance()
+    }
+
+    func abandon(where isChosen: (Greeting) -> Bool = { _ in true }) {
+        for (endpoint, attempt) in attempts where isChosen(attempt.greeting) {
+            attempts[endpoint] = nil
+            plan.finished(endpoint, .abandoned, now: node.now)
+        }
+    }
+
+    private func advance() {
+        guard let urgency, !attempts.values.contains(where: \.greeting.hasGreeted) else {
+            return timer.fire(at: nil)
+        }
+        if urgency == .background, budget.attempts >= Budget.maxBackgroundAttempts {
+            let later = node.now + .milliseconds(Int.random(in: 50...250))
+            return timer.fire(at: plan.deadline(urgency).map { max($0, later) })
+        }
+        while let endpoint = plan.start(urgency, now: node.now) { dial(endpoint) }
+        timer.fire(at: plan.deadline(urgency))
+    }
+
+    private func dial(_ endpoint: Endpoint) {
+        do {
+            let greeting = try Greeting(dialling: endpoint, expecting: id, node: node) {
+                [unowned self] result in
+                attempts[endpoint] = nil
+                switch result {
+                case .success(let link):
+                    plan.finished(endpoint, .connected, now: node.now)
+                    onGreeted?(link)
+                case .failure(let failure): failed(endpoint, failure)
+                }
+                advance()
+            }
+            greeting.onAnswer = { [unowned self] in plan.answered(now: node.now) }
+            // One hello at a time, so that the peer never chooses a link that we are about to drop.
+            greeting.onGreet = { [unowned self, unowned greeting] in abandon { $0 !== greeting } }
+            attempts[endpoint] = Attempt(greeting, budget: budget)
+        } catch {
+            failed(endpoint, .system(error))
+        }
+    }
+
+    private func failed(_ endpoint: Endpoint, _ failure: LinkFailure) {
+        node.log(.debug, "cannot reach \(id.short) at \(node.interfaces.text(endpoint)): \(failure)")
+        var outcome = DialPlan.Outcome.failed
+        if case .wrongKey = failure { outcome = .wrongKey }
+        plan.finished(endpoint, outcome, now: node.now)
+        lastFailure = (endpoint, failure)
+        onFailure?(failure)
+    }
+}

@@ -1,0 +1,153 @@
+import ControlProtocol
+import Model
+import Systemd
+
+/// Finds the peers that calls name, waiting for those not yet seen and pinning the names it uses.
+final class PeerLookup {
+    enum Need {
+        /// The key that the name belongs to, which need not be connected once the name is pinned.
+        case identity
+        case connection
+    }
+
+    struct Failure: Error {
+        let error: PeerError
+        /// The peer, if it was found but not reached.
+        var peer: PeerSummary?
+    }
+
+    final class Search {
+        fileprivate let query: String
+        fileprivate let need: Need
+        /// Until when an unknown name is waited for. Nil waits as long as `deadline`.
+        fileprivate let patience: Instant?
+        fileprivate let deadline: Instant?
+        fileprivate var demand: (peer: Peer, hold: Peer.Demand)?
+        fileprivate var completion: ((Result<Peer, Failure>) -> Void)?
+
+        fileprivate init(query: String, need: Need, patience: Instant?, deadline: Instant?) {
+            (self.query, self.need, self.patience, self.deadline) = (query, need, patience, deadline)
+        }
+
+        func cancel() { (completion, demand) = (nil, nil) }
+    }
+
+    private let node: Node
+    private let roster: Roster
+    private var searches: [Search] = []
+    private var cache: [[UInt8]: Result<PeerID, PeerError>] = [:]
+    private var isStale = false
+    private lazy var recheck = CoalescedTask(loop: node.loop) { [unowned self] in review() }
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
+
+    init(node: Node, roster: Roster) {
+        (self.node, self.roster) = (node, roster)
+        roster.changeObservers.append { [unowned self] _ in
+            (cache, isStale) = ([:], true)
+            recheck.schedule()
+        }
+    }
+
+    /// For calls about the record itself: at once, and without pinning.
+    func known(_ query: String) throws(PeerError) -> Peer {
+        try peer(sender(query)).get()
+    }
+
+    /// For filters: a full ID stands for itself, known or not.
+    func sender(_ query: String) throws(PeerError) -> PeerID {
+        if let id = PeerID(query) { return id }
+        return try NameResolution.resolve(query, among: candidates, allowsAway: true).get()
+    }
+
+    /// Searches for one name complete in the order in which they were made, perhaps before this returns.
+    @discardableResult
+    func find(
+        _ query: String, need: Need, timeout: Duration?, waitsForUnseen: Bool = false,
+        completion: @escaping (Result<Peer, Failure>) -> Void
+    ) -> Search {
+        if isStale { review() }
+        let now = node.now
+        let patience =
+            waitsForUnseen ? nil : now + min(timeout ?? Limits.unseenPeerWait, Limits.unseenPeerWait)
+        let search = Search(query: query, need: need, patience: patience, deadline: timeout.map { now + $0 })
+        search.completion = completion
+        if advance(search, now: now) { searches.append(search) }
+        return search
+    }
+
+    private var candidates: [NameResolution.Candidate] {
+        roster.peers.values.map {
+            .init(
+                id: $0.id, name: $0.name?.text, isTrusted: $0.isTrusted, isPresent: $0.isPresent,
+                pins: $0.record.pins)
+        }
+    }
+
+    private func peer(_ id: PeerID) -> Result<Peer, PeerError> {
+        if let peer = roster.peers[id] { return .success(peer) }
+        let cause =
+            id == node.id ? "\(id) is this daemon's own ID" : "no peer with the ID \(id) has been seen"
+        return .failure(PeerError(.peerNotFound, cause))
+    }
+
+    private func resolve(_ query: String) -> Result<Peer, PeerError> {
+        let key = Array(query.utf8)
+        let id =
+            cache[key] ?? PeerID(query).map { .success($0) }
+            ?? NameResolution.resolve(query, among: candidates)
+        if cache.count < 256, key.count < 256 { cache[key] = id }
+        return id.flatMap(peer)
+    }
+
+    private func review() {
+        isStale = false
+        let (waiting, now) = (searches, node.now)
+        searches = []
+        let remaining = waiting.filter { advance($0, now: now) }
+        searches = remaining + searches
+    }
+
+    /// True if it must wait on.
+    private func advance(_ search: Search, now: Instant) -> Bool {
+        guard search.completion != nil else { return false }
+        let isLate = search.deadline.map { now >= $0 } ?? false
+        var wake = search.deadline
+        switch resolve(search.query) {
+        case .success(let peer):
+            let isByName = peer.name?.folded == search.query.lowercased()
+            let isSettled = !isByName || peer.record.pins.contains(search.query)
+            if peer.isConnected, !isSettled {
+                peer.record.pin(search.query)
+                roster.records.save(peer.record)
+            }
+            if peer.isConnected || (isSettled && search.need == .identity) {
+                return finish(search, .success(peer))
+            }
+            guard !isLate else {
+                let error = PeerError(
+                    .timeout, "timed out connecting to \(peer.label): \(peer.unreachability)")
+                return finish(search, .failure(Failure(error: error, peer: peer.summary)))
+            }
+            if search.demand?.peer !== peer { search.demand = (peer, Peer.Demand(peer)) }
+        case .failure(let error):
+            if error.name == .peerAmbiguous || search.patience.map({ now >= $0 }) == true {
+                return finish(search, .failure(Failure(error: error)))
+            }
+            guard !isLate else {
+                let late = error.name == .peerNotFound ? PeerError(.timeout, "timed out: \(error)") : error
+                return finish(search, .failure(Failure(error: late)))
+            }
+            search.demand = nil
+            wake = search.patience ?? search.deadline
+        }
+        // Not sooner, or a thousand deadlines a millisecond apart would each start a review.
+        timer.fire(noLaterThan: wake.map { max($0, now + .milliseconds(20)) })
+        return true
+    }
+
+    private func finish(_ search: Search, _ result: Result<Peer, Failure>) -> Bool {
+        search.completion?(result)
+        search.cancel()
+        return false
+    }
+}

@@ -1,0 +1,70 @@
+import Model
+import Store
+import Systemd
+
+extension KnownPeer {
+    /// The user has decided something about it, so it is never dropped to make room.
+    var isChosen: Bool { isTrusted || !pins.isEmpty }
+    var isWorthKeeping: Bool { isChosen || name != nil }
+}
+
+/// Keeps the database's copy of the known peers up to date.
+final class PeerRecords {
+    /// Keys cost nothing to make. Past this many unchosen peers, those away longest are forgotten.
+    private static let maxUnchosen = 1024
+    /// Addresses and times can wait to share one commit; the user's decisions do not.
+    private static let delay = Duration.seconds(1)
+
+    var onEvict: ((PeerID) -> Void)?
+    var isInUse: (PeerID) -> Bool = { _ in false }
+
+    private let node: Node
+    private let storage: Storage
+    private var records: [PeerID: KnownPeer]
+    private var unsaved: Set<PeerID> = []
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in save() }
+
+    init(_ known: [KnownPeer], node: Node, storage: Storage) {
+        (self.node, self.storage) = (node, storage)
+        records = Dictionary(known.map { ($0.id, $0) }) { first, _ in first }
+    }
+
+    var all: [KnownPeer] { Array(records.values) }
+
+    func note(_ record: KnownPeer) {
+        let kept = record.isWorthKeeping ? record : nil
+        guard records[record.id] != kept else { return }
+        records[record.id] = kept
+        unsaved.insert(record.id)
+        timer.fire(noLaterThan: node.now + Self.delay)
+    }
+
+    /// Writes what has changed, now. What fails is tried again with the next change.
+    func save(_ record: KnownPeer? = nil, completion: @escaping (Result<Void, PeerError>) -> Void = { _ in })
+    {
+        if let record { note(record) }
+        evict()
+        timer.fire(at: nil)
+        let ids = unsaved
+        unsaved = []
+        let (changed, removed) = (ids.compactMap { records[$0] }, ids.filter { records[$0] == nil })
+        storage.write({ store throws(StoreError) in try store.peers.save(changed, removing: Array(removed)) })
+        { [self] in
+            if case .failure = $0 { unsaved.formUnion(ids) }
+            completion($0)
+        }
+    }
+
+    private func evict() {
+        guard records.count > Self.maxUnchosen else { return }
+        let unchosen = records.values.filter { !$0.isChosen && !isInUse($0.id) }
+        let oldest = unchosen.sorted {
+            $0.lastSeen?.unixMilliseconds ?? 0 < $1.lastSeen?.unixMilliseconds ?? 0
+        }
+        for record in oldest.dropLast(Self.maxUnchosen) {
+            records[record.id] = nil
+            unsaved.insert(record.id)
+            onEvict?(record.id)
+        }
+    }
+}

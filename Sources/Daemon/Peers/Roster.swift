@@ -1,0 +1,108 @@
+import ControlProtocol
+import Model
+import Session
+import Store
+import Systemd
+
+/// Every peer that is nearby, in session or remembered.
+final class Roster: PeerDelegate {
+    private(set) var peers: [PeerID: Peer] = [:]
+    let records: PeerRecords
+    var onDialled: ((GreetedLink) -> Void)?
+    var onChannel: ((Peer, Channel) -> Void)?
+    var linkObservers: [(Peer) -> Void] = []
+    /// Told when a peer's names, trust or state may have changed, or it has been dropped.
+    var changeObservers: [(Peer) -> Void] = []
+
+    private let node: Node
+    private let discovery: DiscoveryService
+    private let budget = Dialer.Budget()
+    private var published: [PeerID: PeerSummary] = [:]
+
+    init(node: Node, discovery: DiscoveryService, records: PeerRecords) {
+        (self.node, self.discovery, self.records) = (node, discovery, records)
+        for record in records.all { add(record) }
+        records.onEvict = { [unowned self] in peers[$0]?.record = KnownPeer(id: $0) }
+        records.isInUse = { [unowned self] in peers[$0].map(isInUse) ?? false }
+    }
+
+    /// Makes the peer if need be. It is dropped again unless something comes of it.
+    func peer(_ id: PeerID) -> Peer { peers[id] ?? add(KnownPeer(id: id)) }
+
+    var connected: [Peer] { sorted(peers.values.filter(\.isConnected)) }
+
+    func listed(includingAway: Bool) -> [Peer] {
+        sorted(peers.values.filter { includingAway || $0.isPresent })
+    }
+
+    func leaveAll(_ reason: PeerError.Name) {
+        for peer in peers.values {
+            peer.dialer.abandon()
+            peer.driver.leave(reason)
+            peer.noteChange()
+        }
+    }
+
+    /// The present peers, as the events that would have announced them.
+    func snapshot() -> [(type: EventType, peer: Peer)] {
+        sorted(Array(peers.values)).flatMap { peer in
+            let last = published[peer.id]
+            return (last?.nearby == true ? [(EventType.peerFound, peer)] : [])
+                + (last?.state ?? .disconnected != .disconnected ? [(.peerState, peer)] : [])
+        }
+    }
+
+    func peerChanged(_ peer: Peer) {
+        guard peers[peer.id] === peer else { return }
+        records.note(peer.record)
+        publishChanges(of: peer)
+        if !isInUse(peer), !peer.record.isWorthKeeping {
+            (peers[peer.id], published[peer.id]) = (nil, nil)
+            peer.dialer.abandon()
+            // It may be in the middle of a call.
+            node.loop.afterThisEvent { withExtendedLifetime(peer) {} }
+        }
+        for observer in changeObservers { observer(peer) }
+    }
+
+    func peer(_ peer: Peer, dialled link: GreetedLink) { onDialled?(link) }
+    func peer(_ peer: Peer, opened channel: Channel) { onChannel?(peer, channel) }
+    func peerActivatedLink(_ peer: Peer) { for observer in linkObservers { observer(peer) } }
+
+    func peerMayBeGone(_ peer: Peer, isCertain: Bool) {
+        if isCertain { discovery.drop(peer.id) } else { discovery.reconfirm(peer.id) }
+    }
+
+    private func isInUse(_ peer: Peer) -> Bool {
+        peer.nearby != nil || peer.session.state != .disconnected || peer.demands > 0
+    }
+
+    @discardableResult
+    private func add(_ record: KnownPeer) -> Peer {
+        let peer = Peer(record: record, node: node, budget: budget, delegate: self)
+        peers[record.id] = peer
+        peer.noteChange()
+        return peer
+    }
+
+    private func sorted(_ peers: [Peer]) -> [Peer] {
+        peers.map { ($0.name?.folded ?? "", $0.id.description, $0) }.sorted { ($0.0, $0.1) < ($1.0, $1.1) }
+            .map(\.2)
+    }
+
+    private func publishChanges(of peer: Peer) {
+        let new = peer.summary
+        let old = published.updateValue(new, forKey: peer.id) ?? PeerSummary(id: peer.id)
+        let publish = { (type: EventType) in
+            self.node.events.publish(type, about: peer.subject, ["peer": new])
+        }
+        let differs =
+            (old.name, old.trusted, old.info, old.groups, Set(old.addresses))
+            != (new.name, new.trusted, new.info, new.groups, Set(new.addresses))
+        let wasPresent = old.nearby || old.state == .connected
+        if new.nearby, !old.nearby { publish(.peerFound) }
+        if differs, wasPresent, peer.isPresent, new.nearby == old.nearby { publish(.peerChanged) }
+        if new.state != old.state { publish(.peerState) }
+        if old.nearby, !new.nearby { publish(.peerLost) }
+    }
+}

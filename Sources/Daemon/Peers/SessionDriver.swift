@@ -1,0 +1,92 @@
+import Model
+import Session
+import Systemd
+
+/// Gives a session its links and its timer.
+final class SessionDriver: LinkDelegate {
+    let session: Session
+    /// Gets every action but `close`, which is carried out here.
+    var onAction: ((Session.Action) -> Void)?
+    var onLinkLost: ((LinkFailure) -> Void)?
+    /// The session's state, or whether it has links, may have changed.
+    var onChange: (() -> Void)?
+
+    private let node: Node
+    private var links: [LinkID: GreetedLink] = [:]
+    private var reported = (state: SessionState.disconnected, hasLinks: false)
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in
+        settle(session.timerFired(now: node.now))
+    }
+
+    init(peer: PeerID, node: Node) {
+        self.node = node
+        session = Session(isLeader: node.id < peer, timing: Self.timing(node), seed: .random(in: 0 ... .max))
+        session.onOutput = { [unowned self] in for entry in links.values { entry.link.wake() } }
+    }
+
+    var activeLink: GreetedLink? { session.activeLink.flatMap { links[$0] } }
+
+    func attach(_ greeted: GreetedLink) {
+        links[greeted.link.id] = greeted
+        greeted.link.delegate = self
+        settle(session.attach(greeted.link.id, hello: greeted.hello, now: node.now))
+    }
+
+    func leave(_ reason: PeerError.Name) { settle(session.leave(reason, now: node.now)) }
+
+    func ping() -> UInt64 {
+        defer { timer.fire(noLaterThan: session.deadline) }
+        return session.ping(now: node.now)
+    }
+
+    /// Closes the links whose address or interface has gone, without waiting for them to time out.
+    func interfacesChanged() {
+        for (id, entry) in links where entry.link.local.flatMap(node.interfaces.owner) == nil {
+            settle(session.linkLost(id, now: node.now))
+        }
+    }
+
+    func settingsChanged() {
+        session.timing = Self.timing(node)
+        session.announce(node.profile)
+        for entry in links.values { entry.link.retune() }
+    }
+
+    private static func timing(_ node: Node) -> Session.Timing {
+        Session.Timing(grace: node.settings.grace, challenge: node.settings.linkTimeout / 3)
+    }
+
+    func link(_ link: Link, received frame: Frame) {
+        perform(session.receive(frame, on: link.id, now: node.now))
+    }
+    func output(for link: Link, limit: Int) -> [UInt8] { session.output(for: link.id, limit: limit) }
+    func linkIsIdle(_ link: Link) { settle([]) }
+
+    func link(_ link: Link, failed failure: LinkFailure) {
+        if link.id == session.activeLink { onLinkLost?(failure) }
+        var violation: ProtocolViolation?
+        if case .violation(let cause) = failure { violation = cause }
+        settle(session.linkLost(link.id, violation: violation, now: node.now))
+    }
+
+    private func perform(_ actions: [Session.Action]) {
+        for action in actions {
+            guard case .close(let id, let reason) = action else {
+                onAction?(action)
+                continue
+            }
+            links.removeValue(forKey: id)?.link.close(reason: reason)
+            // A closed link will not report the end of its read.
+            node.loop.afterThisEvent { [weak self] in self?.settle([]) }
+        }
+        guard reported != (session.state, session.hasLinks) else { return }
+        reported = (session.state, session.hasLinks)
+        onChange?()
+    }
+
+    private func settle(_ actions: [Session.Action]) {
+        perform(actions)
+        session.notifyChannels()
+        timer.fire(noLaterThan: session.deadline)
+    }
+}

@@ -1,0 +1,86 @@
+import Linux
+import Security
+import Store
+
+/// Why the daemon cannot start or go on, with what to do about it.
+package struct FatalError: Error, CustomStringConvertible {
+    package let description: String
+
+    init(_ description: String) { self.description = description }
+}
+
+/// The folder that holds the identity and the database, locked against a second daemon.
+struct StateDirectory {
+    let path: String
+    private let lock: FileDescriptor
+
+    init(path: String) throws(FatalError) {
+        let lock: FileDescriptor?
+        do {
+            try Files.makeDirectory(path, mode: 0o700)
+            guard try Files.status(of: path)?.isDirectory == true else {
+                throw FatalError("it is not a directory")
+            }
+            try Files.checkWritable(path)
+            lock = try Files.lock(path)
+        } catch {
+            throw FatalError(
+                "the state directory \(path) is not usable: \(error); mend that, or name another with --state-directory"
+            )
+        }
+        guard let lock else {
+            throw FatalError(
+                "another peerd is already using the state directory \(path); stop it, or give this one its own "
+                    + "with --state-directory")
+        }
+        (self.path, self.lock) = (path, lock)
+    }
+
+    var identityPath: String { path + "/identity.pem" }
+    var databasePath: String { path + "/peerd.db" }
+
+    /// Makes the key if there is none. One that cannot be read is never replaced.
+    func loadIdentity(log: (String) -> Void) throws(FatalError) -> Identity {
+        do {
+            if try Files.status(of: identityPath) != nil {
+                return try load(pem: Files.read(identityPath, limit: 64 << 10))
+            }
+            let identity = try Identity.generate()
+            try Files.writeAtomically(identity.pem(), to: identityPath)
+            log("made a new identity in \(identityPath)")
+            return identity
+        } catch {
+            throw error as? FatalError ?? FatalError("\(error); check the file, its owner and the disk")
+        }
+    }
+
+    private func load(pem: [UInt8]) throws(FatalError) -> Identity {
+        do {
+            return try Identity(pem: pem)
+        } catch {
+            throw FatalError(
+                "the identity key \(identityPath) is damaged (\(error)), and has been left as it is. Restore it from "
+                    + "a backup, or move it away to start with a new ID, which peers will have to trust anew")
+        }
+    }
+
+    func explain(_ error: StoreError) -> FatalError {
+        switch error.kind {
+        case .damaged:
+            FatalError(
+                "the database \(databasePath) is damaged (\(error)), and has been left as it is. Restore it from a "
+                    + "backup, or move it away to start with an empty inbox and no trusted peers; the ID stays"
+            )
+        case .tooNew:
+            FatalError(
+                "the database \(databasePath) is from a newer peerd (\(error)), and has been left as it is. "
+                    + "Install that release again")
+        case .noSpace:
+            FatalError(
+                "cannot open the database \(databasePath): the disk is full; make room and start again")
+        case .other:
+            FatalError(
+                "cannot open the database \(databasePath): \(error); check the file, its owner and the disk")
+        }
+    }
+}

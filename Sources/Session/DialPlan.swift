@@ -1,0 +1,98 @@
+import Model
+
+/// When to try which of a peer's addresses. They are raced with a stagger, and each backs off alone.
+package struct DialPlan {
+    package enum Urgency {
+        /// Nothing is waiting on the peer.
+        case background
+        /// A session or a user is.
+        case urgent
+
+        fileprivate var longestPause: Duration { self == .urgent ? .seconds(1) : .seconds(60) }
+    }
+
+    private struct Candidate {
+        let endpoint: Endpoint
+        var lastTried: Instant?
+        var failures = 0
+        var isInProgress = false
+        var barredUntil = Instant.zero
+
+        func due(_ urgency: Urgency) -> Instant {
+            let pause = min(.milliseconds(100 << min(failures, 10)), urgency.longestPause)
+            return max(barredUntil, lastTried.map { $0 + pause } ?? .zero)
+        }
+    }
+
+    private static let stagger = Duration.milliseconds(100)
+    /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
+    private static let staggerOnceAnswered = Duration.seconds(1)
+    private static let wrongKeyPause = Duration.seconds(30)
+    private static let maxCandidates = 24
+
+    private var candidates: [Candidate] = []
+    private var nextStart = Instant.zero
+    private var pausedUntil = Instant.zero
+
+    package init() {}
+
+    package var isEmpty: Bool { candidates.isEmpty }
+
+    /// Every address has failed since the last `reset`.
+    package var isExhausted: Bool { candidates.allSatisfy { $0.failures > 0 } }
+
+    /// Best first. What is known of an address that stays in the list is kept.
+    package mutating func setEndpoints(_ endpoints: [Endpoint]) {
+        let previous = candidates
+        candidates = []
+        for endpoint in endpoints where index(of: endpoint) == nil && candidates.count < Self.maxCandidates {
+            candidates.append(previous.first { $0.endpoint == endpoint } ?? Candidate(endpoint: endpoint))
+        }
+    }
+
+    package func deadline(_ urgency: Urgency) -> Instant? {
+        guard let due = candidates.lazy.filter({ !$0.isInProgress }).map({ $0.due(urgency) }).min() else {
+            return nil
+        }
+        return max(due, pausedUntil, candidates.contains(where: \.isInProgress) ? nextStart : .zero)
+    }
+
+    /// The address to dial now, if any. Report how it went with `finished`.
+    package mutating func start(_ urgency: Urgency, now: Instant) -> Endpoint? {
+        guard let deadline = deadline(urgency), now >= deadline else { return nil }
+        // The best of those that have failed least, or else the one that has waited longest.
+        let rank = { (it: Candidate) in it.failures == 0 ? Instant.zero : it.lastTried ?? .zero }
+        let ready = candidates.indices.filter {
+            !candidates[$0].isInProgress && candidates[$0].due(urgency) <= now
+        }
+        guard let index = ready.min(by: { rank(candidates[$0]) < rank(candidates[$1]) }) else { return nil }
+        candidates[index].isInProgress = true
+        candidates[index].lastTried = now
+        nextStart = now + Self.stagger
+        return candidates[index].endpoint
+    }
+
+    package mutating func answered(now: Instant) { nextStart = now + Self.staggerOnceAnswered }
+
+    package enum Outcome { case connected, abandoned, failed, wrongKey }
+
+    package mutating func finished(_ endpoint: Endpoint, _ outcome: Outcome, now: Instant) {
+        guard let index = index(of: endpoint) else { return }
+        candidates[index].isInProgress = false
+        if outcome == .failed || outcome == .wrongKey { candidates[index].failures += 1 }
+        if outcome == .wrongKey { candidates[index].barredUntil = now + Self.wrongKeyPause }
+    }
+
+    /// The peer itself turned us away, so its other addresses would too.
+    package mutating func pause(until instant: Instant) { pausedUntil = instant }
+
+    /// Something has changed, here or there: past failures say nothing any more.
+    package mutating func reset() {
+        pausedUntil = .zero
+        for index in candidates.indices {
+            (candidates[index].failures, candidates[index].barredUntil) = (0, .zero)
+        }
+    }
+
+    private func index(of endpoint: Endpoint) -> Int? { candidates.firstIndex { $0.endpoint == endpoint } }
+}

@@ -1,0 +1,41 @@
+import Model
+
+package typealias ChannelID = UInt32
+
+/// The unit of the wire protocol; see docs/wire-protocol.md.
+package enum Frame: Equatable, Sendable {
+    case hello(Hello)
+    case select(Selection)
+    case selected(session: Nonce, received: UInt64)
+    case ack(received: UInt64)
+    case ping(UInt64)
+    case pong(UInt64)
+    case profile(Profile)
+    case close(PeerError.Name)
+    case unknown(type: UInt8)
+    case numbered(NumberedFrame)
+}
+
+/// The leader's word that a link is now the active one.
+package struct Selection: Equatable, Sendable {
+    /// Rises with each selection, since two links may deliver theirs out of order.
+    let generation: UInt64
+    /// The session that the leader holds, or zero, and how many of its frames the leader has.
+    let held: Nonce
+    let received: UInt64
+    /// The session to use if the follower does not hold that one.
+    let fresh: Nonce
+}
+
+/// A frame that belongs to the session and not to the link: it is counted, kept and replayed.
+package enum NumberedFrame: Equatable, Sendable {
+    /// Stands in for a withdrawn frame, or for one of a type that we do not know.
+    case nothing
+    case open(ChannelID, kind: UInt16, header: [UInt8])
+    case data(ChannelID, ArraySlice<UInt8>)
+    case credit(ChannelID, bytes: UInt32)
+    case end(ChannelID)
+    case abort(ChannelID, PeerError.Name)
+
+    var dataBytes: Int { if case .data(_, let bytes) = self { bytes.count } else { 0 } }
+}

@@ -1,0 +1,153 @@
+import Model
+
+extension Frame {
+    static let headerBytes = 4
+    /// Bounds what a link buffers. Room for 64 KiB of content and whatever describes it.
+    package static let maxPayloadBytes = 80 << 10
+
+    package var encoded: [UInt8] {
+        var output: [UInt8] = []
+        write(to: &output)
+        return output
+    }
+
+    func write(to output: inout [UInt8]) {
+        let start = output.count
+        output.append(bigEndian: UInt32(0))
+        output[start] = writePayload(to: &output)
+        let length = output.count - start - Self.headerBytes
+        for index in 1...3 { output[start + index] = UInt8(truncatingIfNeeded: length >> (24 - 8 * index)) }
+    }
+
+    /// Returns the frame's type.
+    private func writePayload(to output: inout [UInt8]) -> UInt8 {
+        func numbers(_ type: UInt8, _ values: UInt64...) -> UInt8 {
+            for value in values { output.append(bigEndian: value) }
+            return type
+        }
+        func fields(_ type: UInt8, _ write: (inout Fields) -> Void) -> UInt8 {
+            var fields = Fields()
+            write(&fields)
+            output += fields.encoded
+            return type
+        }
+        switch self {
+        case .hello(let hello): return fields(1, hello.write)
+        case .select(let it): return numbers(2, it.generation, it.held.value, it.received, it.fresh.value)
+        case .selected(let session, let received): return numbers(3, session.value, received)
+        case .ack(let received): return numbers(4, received)
+        case .ping(let token): return numbers(5, token)
+        case .pong(let token): return numbers(6, token)
+        case .profile(let profile): return fields(7, profile.write)
+        case .close(let reason):
+            output.append(reason: reason)
+            return 8
+        case .unknown(let type): return type
+        case .numbered(let frame): return frame.writePayload(to: &output)
+        }
+    }
+
+    /// Bytes after the last value that we know are ignored, so that later releases can add some.
+    init(type: UInt8, reader: inout ByteReader) throws {
+        switch type {
+        case 1: self = .hello(try Hello(fields: Fields(reading: reader.rest)))
+        case 2:
+            self = try .select(
+                Selection(
+                    generation: reader.uint64(), held: Nonce(reader.uint64()), received: reader.uint64(),
+                    fresh: Nonce(reader.uint64())))
+        case 3: self = try .selected(session: Nonce(reader.uint64()), received: reader.uint64())
+        case 4: self = .ack(received: try reader.uint64())
+        case 5: self = .ping(try reader.uint64())
+        case 6: self = .pong(try reader.uint64())
+        case 7: self = .profile(try Profile(fields: Fields(reading: reader.rest)))
+        case 8: self = .close(try reader.reason() ?? .protocolError)
+        case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
+        default: self = .unknown(type: type)
+        }
+    }
+}
+
+extension NumberedFrame {
+    fileprivate func writePayload(to output: inout [UInt8]) -> UInt8 {
+        switch self {
+        case .nothing:
+            return 128
+        case .open(let channel, let kind, let header):
+            output.append(bigEndian: channel)
+            output.append(bigEndian: kind)
+            output += header
+            return 129
+        case .data(let channel, let bytes):
+            output.append(bigEndian: channel)
+            output += bytes
+            return 130
+        case .credit(let channel, let bytes):
+            output.append(bigEndian: channel)
+            output.append(bigEndian: bytes)
+            return 131
+        case .end(let channel):
+            output.append(bigEndian: channel)
+            return 132
+        case .abort(let channel, let reason):
+            output.append(bigEndian: channel)
+            output.append(reason: reason)
+            return 133
+        }
+    }
+
+    fileprivate init(type: UInt8, reader: inout ByteReader) throws {
+        switch type {
+        case 129: self = try .open(reader.uint32(), kind: reader.uint16(), header: Array(reader.rest))
+        case 130: self = try .data(reader.uint32(), reader.rest)
+        case 131: self = try .credit(reader.uint32(), bytes: reader.uint32())
+        case 132: self = try .end(reader.uint32())
+        case 133: self = try .abort(reader.uint32(), reader.reason() ?? .cancelled)
+        default: self = .nothing
+        }
+    }
+}
+
+extension [UInt8] {
+    package mutating func append(reason: PeerError.Name?) {
+        let text = (reason?.text ?? "").utf8.prefix(255)
+        append(UInt8(text.count))
+        self += text
+    }
+}
+
+extension ByteReader {
+    /// Nil if it is empty. Anything but an error's name reads as `protocol_error`, so that a peer's
+    /// words never pass for ours.
+    package mutating func reason() throws(Truncated) -> PeerError.Name? {
+        let text = try bytes(Int(uint8()))
+        guard !text.isEmpty else { return nil }
+        let isName = text.count <= 32 && text.allSatisfy { (97...122).contains($0) || $0 == 95 }
+        return isName ? PeerError.Name(String(decoding: text, as: UTF8.self)) : .protocolError
+    }
+}
+
+/// Cuts a link's bytes into frames.
+package struct FrameDecoder {
+    private var pending = ByteQueue()
+
+    package init() {}
+
+    package mutating func append(_ bytes: [UInt8]) { pending.append(bytes) }
+
+    /// Nil until a whole frame is there.
+    package mutating func next() throws(ProtocolViolation) -> Frame? {
+        var reader = ByteReader(pending.bytes)
+        guard let header = try? reader.uint32() else { return nil }
+        let (type, length) = (UInt8(header >> 24), Int(header & 0xFF_FFFF))
+        guard length <= Frame.maxPayloadBytes else {
+            throw ProtocolViolation(
+                "a frame of \(length) bytes is over the limit of \(Frame.maxPayloadBytes)")
+        }
+        guard let payload = try? reader.bytes(length) else { return nil }
+        pending.consume(Frame.headerBytes + length)
+        return try ProtocolViolation.reading("a frame of type \(type)", from: payload) {
+            try Frame(type: type, reader: &$0)
+        }
+    }
+}

@@ -1,0 +1,66 @@
+import Model
+
+/// What a peer says of itself inside TLS. Unlike its advertisement, this is known to come from its key.
+package struct Profile: Hashable, Sendable {
+    package var name: DisplayName
+    /// Where it listens.
+    package var port: UInt16
+    package var info: DiscoveryInfo
+
+    package init(name: DisplayName, port: UInt16, info: DiscoveryInfo) {
+        (self.name, self.port, self.info) = (name, port, info)
+    }
+
+    init(fields: Fields) throws {
+        name = try DisplayName(fields.text(16))
+        port = try fields.number(17, as: UInt16.self)
+        info = DiscoveryInfo(salvaging: try fields.texts(18))
+    }
+
+    func write(to fields: inout Fields) {
+        fields.add(16, text: name.text)
+        fields.add(17, number: UInt64(port))
+        for pair in info.pairs { fields.add(18, text: pair.text) }
+    }
+}
+
+/// The first frame in each direction of a link.
+package struct Hello: Hashable, Sendable {
+    package var oldestVersion = Release.protocolVersions.lowerBound
+    package var newestVersion = Release.protocolVersions.upperBound
+    /// Optional abilities, by name.
+    package var features: [String] = []
+    package var service: String
+    package var run: Nonce
+    package var profile: Profile
+
+    package init(service: ServiceType, run: Nonce, profile: Profile) {
+        (self.service, self.run, self.profile) = (service.name, run, profile)
+    }
+
+    init(fields: Fields) throws {
+        oldestVersion = try fields.number(1, as: UInt16.self)
+        newestVersion = try fields.number(2, as: UInt16.self)
+        features = Array(try fields.texts(3).filter { $0.utf8.count <= 32 }.prefix(64))
+        service = try ServiceType(fields.text(4)).name
+        run = Nonce(try fields.number(5))
+        profile = try Profile(fields: fields)
+    }
+
+    func write(to fields: inout Fields) {
+        fields.add(1, number: UInt64(oldestVersion))
+        fields.add(2, number: UInt64(newestVersion))
+        for feature in features { fields.add(3, text: feature) }
+        fields.add(4, text: service)
+        fields.add(5, number: run.value)
+        profile.write(to: &fields)
+    }
+
+    /// Why the two cannot talk, if they cannot.
+    package func conflict(with other: Hello) -> PeerError.Name? {
+        if max(oldestVersion, other.oldestVersion) > min(newestVersion, other.newestVersion) {
+            return .incompatibleVersion
+        }
+        return service == other.service ? nil : .wrongService
+    }
+}

@@ -1,0 +1,149 @@
+import Model
+
+/// The messages on their way to one peer, in order, each until its receipt or its deadline.
+///
+/// Whenever the channel is in doubt it is aborted, and what has no receipt starts again on a new one.
+/// The recipient knows a repeat by its order.
+package final class MessageSender {
+    package enum Outcome: Equatable {
+        case delivered
+        /// `mayHaveArrived` if a whole copy left whose fate we do not know.
+        case failed(PeerError.Name, mayHaveArrived: Bool)
+    }
+
+    private final class Entry {
+        let record: MessageRecord
+        let deadline: Instant
+        let report: (Outcome) -> Void
+        /// Where it ends in the current channel, once it has been started there.
+        var endOffset: Int64?
+        var leftEarlier = false
+
+        init(record: MessageRecord, deadline: Instant, report: @escaping (Outcome) -> Void) {
+            (self.record, self.deadline, self.report) = (record, deadline, report)
+        }
+    }
+
+    /// Deadlines this close are met together, since each meeting may restart the channel.
+    private static let deadlineSlack = Duration.milliseconds(20)
+
+    /// No entry is due before this.
+    package private(set) var deadline: Instant?
+
+    private let kind: Channel.Kind
+    private var entries = Queue<Entry>()
+    private weak var multiplexer: Multiplexer?
+    private var channel: Channel?
+    private var started = 0
+    private var unwrittenBody: ArraySlice<UInt8> = []
+    private var offset: Int64 = 0
+    /// After a refusal messages go one at a time, so that a full peer is not sent each many times over.
+    private var isCautious = false
+
+    package init(kind: Channel.Kind) { self.kind = kind }
+
+    package var isIdle: Bool { entries.isEmpty }
+
+    /// `report` is called once, and must not change the sender.
+    package func send(_ record: MessageRecord, deadline: Instant, report: @escaping (Outcome) -> Void) {
+        entries.append(Entry(record: record, deadline: deadline, report: report))
+        self.deadline = .earliest(self.deadline, deadline)
+        advance()
+    }
+
+    /// Call when a link has been activated.
+    package func use(_ multiplexer: Multiplexer) {
+        if multiplexer !== self.multiplexer { abandonChannel() }
+        self.multiplexer = multiplexer
+        advance()
+    }
+
+    package func timerFired(now: Instant) {
+        guard let deadline, now >= deadline else { return }
+        fail(.timeout) { $0.deadline <= now }
+        self.deadline = entries.lazy.map(\.deadline).min().map { max($0, now + Self.deadlineSlack) }
+    }
+
+    package func failAll(_ reason: PeerError.Name) { fail(reason) { _ in true } }
+
+    private func fail(_ reason: PeerError.Name, where isChosen: (Entry) -> Bool) {
+        guard entries.contains(where: isChosen) else { return }
+        if entries.prefix(started).contains(where: isChosen) { abandonChannel() }
+        let all = entries
+        entries = Queue()
+        for entry in all where !isChosen(entry) { entries.append(entry) }
+        for entry in all where isChosen(entry) {
+            entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier))
+        }
+        advance()
+    }
+
+    private func channelChanged() {
+        guard let channel else { return }
+        var reader = ByteReader(channel.incoming)
+        var consumed = 0
+        while let receipt = try? Receipt(reading: &reader) {
+            consumed = channel.incoming.count - reader.rest.count
+            guard receipt.accepted <= started - (receipt.refusal == nil ? 0 : 1) else {
+                return failAll(.protocolError)
+            }
+            for _ in 0..<receipt.accepted { entries.popFirst()?.report(.delivered) }
+            started -= receipt.accepted
+            // Only a peer that lies confirms a message before its last byte.
+            if started == 0, !unwrittenBody.isEmpty { abandonChannel() }
+            if receipt.accepted > 0 { isCautious = false }
+            if let refusal = receipt.refusal { refuseFirst(refusal) }
+            guard self.channel === channel else { return advance() }
+        }
+        channel.consume(consumed)
+        if channel.failure == .peerUnreachable {
+            // The session has ended; the next one carries on.
+            abandonChannel()
+            multiplexer = nil
+        } else if channel.failure != nil || channel.hasPeerEnded {
+            failAll(channel.failure ?? .protocolError)
+            abandonChannel()
+        }
+        advance()
+    }
+
+    private func refuseFirst(_ reason: PeerError.Name) {
+        // The recipient read nothing from here on, so none of these copies can have arrived.
+        for entry in entries.prefix(started) { entry.endOffset = nil }
+        abandonChannel()
+        isCautious = true
+        if let entry = entries.popFirst() { entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier)) }
+    }
+
+    private func abandonChannel() {
+        guard let channel else { return }
+        for entry in entries.prefix(started) {
+            if let end = entry.endOffset.take(), end <= channel.framedBytes { entry.leftEarlier = true }
+        }
+        channel.abort(.cancelled)
+        (self.channel, started, unwrittenBody, offset) = (nil, 0, [], 0)
+    }
+
+    private func advance() {
+        if entries.isEmpty { deadline = nil }
+        if channel == nil, !entries.isEmpty {
+            channel = multiplexer?.open(kind)
+            channel?.onChange = { [weak self] in self?.channelChanged() }
+        }
+        while let channel, case let room = channel.room, room > 0 {
+            if !unwrittenBody.isEmpty {
+                channel.write(unwrittenBody.prefix(room))
+                unwrittenBody = unwrittenBody.count > room ? unwrittenBody.dropFirst(room) : []
+                continue
+            }
+            guard started < entries.count, started == 0 || !isCautious else { return }
+            let entry = entries[started]
+            let head = entry.record.head
+            channel.write(head[...])
+            unwrittenBody = entry.record.message.body[...]
+            offset += Int64(head.count + unwrittenBody.count)
+            entry.endOffset = offset
+            started += 1
+        }
+    }
+}

@@ -1,0 +1,91 @@
+import Model
+
+/// One setting. Its flag, its help and its parsing all come from this table.
+package struct SettingKey: Sendable {
+    package let name: String
+    package let placeholder: String
+    package let summary: String
+    let apply: @Sendable (inout Settings, String) throws -> Void
+
+    init(
+        _ name: String, _ placeholder: String, _ summary: String,
+        apply: @escaping @Sendable (inout Settings, String) throws -> Void
+    ) {
+        (self.name, self.placeholder, self.summary, self.apply) = (name, placeholder, summary, apply)
+    }
+
+    /// `StateDirectory` is `--state-directory`.
+    package var flag: String { name.reduce("-") { $0 + ($1.isUppercase ? "-" : "") + $1.lowercased() } }
+
+    package static let all: [SettingKey] = [
+        SettingKey("Name", "NAME", "Display name (the host name)") { $0.name = try DisplayName($1) },
+        SettingKey("Service", "TYPE", "Which mesh to join (peerd)") { $0.service = try ServiceType($1) },
+        SettingKey("Info", "KEY=VALUE", "Discovery info to advertise; repeats") {
+            $0.info = try DiscoveryInfo($0.info.pairs + [.init($1)])
+        },
+        SettingKey("Port", "PORT", "Port to listen on; 0 for any (21421)") { $0.port = try port($1) },
+        SettingKey("Advertise", "yes|no", "Let nearby peers find this one (yes)") {
+            $0.advertises = try boolean($1)
+        },
+        SettingKey("Browse", "yes|no", "Look for nearby peers (yes)") { $0.browses = try boolean($1) },
+        SettingKey("AutoConnect", "yes|trusted|no", "Whom to connect to unasked (yes)") {
+            $0.autoConnect = try choice($1)
+        },
+        SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
+            $0.linkTimeout = try duration($1, within: .seconds(3) ... .seconds(3600))
+        },
+        SettingKey("Grace", "TIME", "How long a session waits for a new link (60s)") {
+            $0.grace = try Duration(parsing: $1)
+        },
+        SettingKey("InboxSize", "SIZE", "Room for stored messages (256M)") { $0.inboxBytes = try size($1) },
+        SettingKey("LogLevel", "LEVEL", "error, warning, info or debug (info)") {
+            $0.logLevel = try choice($1)
+        },
+        SettingKey("StateDirectory", "DIR", "Where the identity and the inbox are kept") {
+            $0.stateDirectory = try path($1)
+        },
+        SettingKey("Socket", "PATH", "The control socket") { $0.socket = try path($1) },
+    ]
+}
+
+private func boolean(_ text: String) throws(PeerError) -> Bool {
+    switch text.lowercased() {
+    case "yes", "true", "on", "1": true
+    case "no", "false", "off", "0": false
+    default: throw .invalid("\(text.quoted) is neither yes nor no")
+    }
+}
+
+private func choice<Choice: CaseIterable & RawRepresentable<String>>(_ text: String) throws(PeerError)
+    -> Choice
+{
+    guard let choice = Choice(rawValue: text.lowercased()) else {
+        throw .invalid(
+            "\(text.quoted) is not one of \(Choice.allCases.map(\.rawValue).joined(separator: ", "))")
+    }
+    return choice
+}
+
+private func port(_ text: String) throws(PeerError) -> UInt16 {
+    guard let port = UInt16(text) else { throw .invalid("\(text.quoted) is not a port; use 0 to 65535") }
+    return port
+}
+
+private func duration(_ text: String, within range: ClosedRange<Duration>) throws(PeerError) -> Duration {
+    let duration = try Duration(parsing: text)
+    guard range.contains(duration) else {
+        throw .invalid("\(text.quoted) is not from \(range.lowerBound.spoken) to \(range.upperBound.spoken)")
+    }
+    return duration
+}
+
+private func size(_ text: String) throws(PeerError) -> Int {
+    let bytes = try ByteCount.parse(text)
+    guard bytes >= 4096 else { throw .invalid("\(text.quoted) is too small; use 4K or more") }
+    return bytes
+}
+
+private func path(_ text: String) throws(PeerError) -> String {
+    guard !text.isEmpty else { throw .invalid("the path is empty") }
+    return text
+}

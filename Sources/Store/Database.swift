@@ -1,0 +1,146 @@
+import CSQLite
+
+/// One SQLite connection, for one thread at a time. Values reach SQL only as bound parameters.
+final class Database {
+    enum Value {
+        case integer(Int64)
+        case text(String)
+        case blob([UInt8])
+        case null
+
+        static func int(_ value: Int?) -> Value { value.map { .integer(Int64($0)) } ?? .null }
+        static func bool(_ value: Bool) -> Value { .integer(value ? 1 : 0) }
+        /// SQLite's integers are signed; the bits are kept.
+        static func bits(_ value: UInt64) -> Value { .integer(Int64(bitPattern: value)) }
+    }
+
+    /// Valid only inside the closure that is given it.
+    struct Row {
+        fileprivate let statement: OpaquePointer
+
+        func isNull(_ column: Int32) -> Bool { sqlite3_column_type(statement, column) == SQLITE_NULL }
+        func integer(_ column: Int32) -> Int64 { sqlite3_column_int64(statement, column) }
+        func int(_ column: Int32) -> Int { Int(clamping: integer(column)) }
+        func bool(_ column: Int32) -> Bool { integer(column) != 0 }
+        func bits(_ column: Int32) -> UInt64 { UInt64(bitPattern: integer(column)) }
+        func text(_ column: Int32) -> String { String(decoding: blob(column), as: UTF8.self) }
+
+        func blob(_ column: Int32) -> [UInt8] {
+            let start = sqlite3_column_blob(statement, column)?.assumingMemoryBound(to: UInt8.self)
+            return Array(
+                UnsafeBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
+        }
+    }
+
+    enum Access { case read, write }
+
+    private var connection: OpaquePointer?
+    private var statements: [String: OpaquePointer] = [:]
+
+    init(path: String, access: Access) throws(StoreError) {
+        let flags = access == .read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE
+        try check(sqlite3_open_v2(path, &connection, flags | SQLITE_OPEN_NOMUTEX, nil))
+        // Someone may be looking in with the sqlite3 shell.
+        sqlite3_busy_timeout(connection, 5000)
+    }
+
+    deinit { close() }
+
+    /// Every later call fails.
+    func close() {
+        for statement in statements.values { sqlite3_finalize(statement) }
+        statements = [:]
+        sqlite3_close(connection)
+        connection = nil
+    }
+
+    /// How many rows the last statement changed.
+    var changes: Int { Int(sqlite3_changes(connection)) }
+
+    /// Several statements, without parameters.
+    func execute(_ script: String) throws(StoreError) {
+        try check(sqlite3_exec(connection, script, nil, nil, nil))
+    }
+
+    func run(_ sql: String, _ values: Value...) throws(StoreError) { try scan(sql, values) { _ in true } }
+
+    func rows<Item>(_ sql: String, _ values: Value..., item: (Row) throws(StoreError) -> Item)
+        throws(StoreError) -> [Item]
+    {
+        var items: [Item] = []
+        try scan(sql, values) { row throws(StoreError) in
+            items.append(try item(row))
+            return true
+        }
+        return items
+    }
+
+    /// The first column of the first row.
+    func integer(_ sql: String, _ values: Value...) throws(StoreError) -> Int64? {
+        var result: Int64?
+        try scan(sql, values) { row in
+            result = row.isNull(0) ? nil : row.integer(0)
+            return false
+        }
+        return result
+    }
+
+    /// Visits rows until `visit` returns false. `visit` must not run the same SQL.
+    func scan(_ sql: String, _ values: [Value], visit: (Row) throws(StoreError) -> Bool) throws(StoreError) {
+        let statement = try prepare(sql)
+        defer {
+            sqlite3_reset(statement)
+            sqlite3_clear_bindings(statement)
+        }
+        for (index, value) in values.enumerated() {
+            try check(bind(value, to: statement, at: Int32(index + 1)))
+        }
+        while true {
+            let status = sqlite3_step(statement)
+            if status == SQLITE_DONE { return }
+            guard status == SQLITE_ROW else { throw StoreError(from: connection) }
+            guard try visit(Row(statement: statement)) else { return }
+        }
+    }
+
+    /// When this returns, the changes are on disk; when it throws, none was made.
+    func transaction<Result>(_ body: () throws(StoreError) -> Result) throws(StoreError) -> Result {
+        try run("BEGIN IMMEDIATE")
+        do {
+            let result = try body()
+            try run("COMMIT")
+            return result
+        } catch {
+            // Some errors roll back by themselves.
+            if sqlite3_get_autocommit(connection) == 0 { try? run("ROLLBACK") }
+            throw error
+        }
+    }
+
+    private func prepare(_ sql: String) throws(StoreError) -> OpaquePointer {
+        if let statement = statements[sql] { return statement }
+        guard connection != nil else { throw StoreError(.other, "the database is closed") }
+        var statement: OpaquePointer?
+        try check(sqlite3_prepare_v3(connection, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))
+        guard let statement else { preconditionFailure("no statement in \(sql)") }
+        statements[sql] = statement
+        return statement
+    }
+
+    private func bind(_ value: Value, to statement: OpaquePointer, at index: Int32) -> Int32 {
+        switch value {
+        case .null: sqlite3_bind_null(statement, index)
+        case .integer(let number): sqlite3_bind_int64(statement, index, number)
+        case .text(let text):
+            sqlite3_bind_text(statement, index, text, Int32(text.utf8.count), shim_SQLITE_TRANSIENT())
+        // An empty array may have no address, which SQLite would take for NULL.
+        case .blob(let bytes) where bytes.isEmpty: sqlite3_bind_zeroblob(statement, index, 0)
+        case .blob(let bytes):
+            sqlite3_bind_blob(statement, index, bytes, Int32(bytes.count), shim_SQLITE_TRANSIENT())
+        }
+    }
+
+    private func check(_ status: Int32) throws(StoreError) {
+        guard status == SQLITE_OK else { throw StoreError(from: connection) }
+    }
+}

@@ -1,0 +1,76 @@
+import Model
+
+/// Which messages a reader wants. What is left empty matches all.
+package struct MessageFilter: Hashable, Sendable {
+    package var topics: [TopicFilter] = []
+    /// Any of these.
+    package var senders: Set<PeerID>?
+    package var isTrustedOnly = false
+
+    package init() {}
+
+    package func matches(sender: PeerID, isTrusted: Bool, topic: String) -> Bool {
+        (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
+            && (topics.isEmpty || topics.contains { $0.matches(topic) })
+    }
+}
+
+package struct InboxPage: Sendable {
+    /// Messages that were pruned before they could be read, whether they matched or not.
+    package struct Gap: Equatable, Sendable {
+        package let first: Int
+        package let last: Int
+        package let count: Int
+    }
+
+    package var messages: [StoredMessage] = []
+    package var gap: Gap?
+    /// Where the next page starts: the `after` to give.
+    package var next: Int
+    package var hasMore = false
+
+    fileprivate mutating func skip(through seq: Int) {
+        guard seq > next else { return }
+        gap = Gap(first: gap?.first ?? next + 1, last: seq, count: (gap?.count ?? 0) + seq - next)
+        next = seq
+    }
+}
+
+extension Inbox {
+    /// Keeps a search for rare messages from holding up commits.
+    private static let maxRowsPerPage = 50_000
+
+    /// The oldest messages after `after`: up to `limit`, and within `maxBytes` unless one alone is larger.
+    package func page(after: Int, filter: MessageFilter, limit: Int, maxBytes: Int) throws(StoreError)
+        -> InboxPage
+    {
+        var page = InboxPage(next: after)
+        var (rows, bytes) = (0, 0)
+        try database.scan(
+            """
+            SELECT seq, trusted, size, sender, topic, run, counter, name, time FROM inbox WHERE seq > ? ORDER BY seq
+            """, [.int(after)]
+        ) { row throws(StoreError) in
+            let (seq, sender, topic) = (row.int(0), try row.peerID(3), row.text(4))
+            let isWanted = filter.matches(sender: sender, isTrusted: row.bool(1), topic: topic)
+            rows += 1
+            bytes += isWanted ? row.int(2) : 0
+            let isFull = page.messages.count >= limit || (bytes > maxBytes && !page.messages.isEmpty)
+            page.hasMore = rows > Self.maxRowsPerPage || (isWanted && isFull)
+            guard !page.hasMore else { return false }
+            page.skip(through: seq - 1)
+            page.next = seq
+            guard isWanted else { return true }
+            let body = try database.rows("SELECT body FROM inbox WHERE seq = ?", .int(seq)) { $0.blob(0) }
+            let id = MessageID(run: Nonce(row.bits(5)), counter: row.bits(6))
+            page.messages.append(
+                StoredMessage(
+                    seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
+                    message: Message(id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? []),
+                    time: Timestamp(unixMilliseconds: row.integer(8))))
+            return true
+        }
+        if !page.hasMore { page.skip(through: state.lastSeq) }
+        return page
+    }
+}

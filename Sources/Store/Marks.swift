@@ -1,0 +1,58 @@
+import Model
+
+/// Tells one sender's new messages from its repeats, by the highest order stored for each of its runs.
+struct Marks {
+    /// A run that has gone unused for longer than these others is forgotten.
+    private static let runsPerSender = 256
+    private static let guestRuns = 4096
+
+    private struct Mark {
+        var order: UInt64
+        /// Of the last message stored, once there is one to save.
+        var seq: Int?
+        let isNewRun: Bool
+    }
+
+    private let database: Database
+    private let sender: Sender
+    private var marks: [Nonce: Mark] = [:]
+
+    init(database: Database, sender: Sender) { (self.database, self.sender) = (database, sender) }
+
+    mutating func isNew(_ record: MessageRecord) throws(StoreError) -> Bool {
+        let run = record.message.id.run
+        if let mark = marks[run] { return record.order > mark.order }
+        let stored = try database.integer(
+            "SELECT last_order FROM marks WHERE sender = ? AND run = ?", .blob(sender.id.bytes),
+            .bits(run.value))
+        let mark = Mark(order: UInt64(bitPattern: stored ?? 0), isNewRun: stored == nil)
+        marks[run] = mark
+        return record.order > mark.order
+    }
+
+    /// Only after `isNew`.
+    mutating func advance(to record: MessageRecord, seq: Int) {
+        marks[record.message.id.run]?.order = record.order
+        marks[record.message.id.run]?.seq = seq
+    }
+
+    func save() throws(StoreError) {
+        for (run, mark) in marks where mark.seq != nil {
+            try database.run(
+                "REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", .blob(sender.id.bytes), .bits(run.value),
+                .bits(mark.order), .bool(sender.isTrusted), .int(mark.seq))
+        }
+        guard marks.values.contains(where: \.isNewRun) else { return }
+        try database.run(
+            """
+            DELETE FROM marks WHERE sender = ?1 AND last_seq <=
+                (SELECT last_seq FROM marks WHERE sender = ?1 ORDER BY last_seq DESC LIMIT 1 OFFSET ?2)
+            """, .blob(sender.id.bytes), .int(Self.runsPerSender))
+        guard !sender.isTrusted else { return }
+        try database.run(
+            """
+            DELETE FROM marks WHERE NOT trusted AND last_seq <=
+                (SELECT last_seq FROM marks WHERE NOT trusted ORDER BY last_seq DESC LIMIT 1 OFFSET ?)
+            """, .int(Self.guestRuns))
+    }
+}

@@ -1,0 +1,59 @@
+import Model
+
+/// What is remembered of a peer between runs.
+package struct KnownPeer: Hashable, Sendable {
+    package let id: PeerID
+    /// The last name that it gave inside TLS.
+    package var name: DisplayName?
+    package var isTrusted = false
+    package var lastSeen: Timestamp?
+    /// Where it has been reached, latest first. Zones are interface names, since indexes change.
+    package var addresses: [String] = []
+    /// The names under which the user has addressed or trusted it.
+    package var pins: [String] = []
+
+    package init(id: PeerID) { self.id = id }
+}
+
+package struct PeerTable {
+    let database: Database
+
+    package func all() throws(StoreError) -> [KnownPeer] {
+        try database.rows("SELECT id, name, trusted, last_seen, addresses, pins FROM peers") {
+            row throws(StoreError) in
+            var peer = KnownPeer(id: try row.peerID(0))
+            peer.name = try? DisplayName(row.text(1))
+            peer.isTrusted = row.bool(2)
+            peer.lastSeen = row.isNull(3) ? nil : Timestamp(unixMilliseconds: row.integer(3))
+            peer.addresses = row.lines(4)
+            peer.pins = row.lines(5)
+            return peer
+        }
+    }
+
+    package func save(_ peers: [KnownPeer], removing forgotten: [PeerID]) throws(StoreError) {
+        try database.transaction { () throws(StoreError) in
+            for id in forgotten { try database.run("DELETE FROM peers WHERE id = ?", .blob(id.bytes)) }
+            for peer in peers {
+                try database.run(
+                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?)",
+                    .blob(peer.id.bytes), .text(peer.name?.text ?? ""), .bool(peer.isTrusted),
+                    peer.lastSeen.map { .integer($0.unixMilliseconds) } ?? .null,
+                    .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")))
+            }
+        }
+    }
+}
+
+extension Database.Row {
+    func peerID(_ column: Int32) throws(StoreError) -> PeerID {
+        guard let id = PeerID(bytes: blob(column)) else {
+            throw StoreError(.damaged, "it holds a bad peer ID")
+        }
+        return id
+    }
+
+    func lines(_ column: Int32) -> [String] {
+        blob(column).split(separator: 10).map { String(decoding: $0, as: UTF8.self) }
+    }
+}

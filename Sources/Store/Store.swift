@@ -1,0 +1,76 @@
+import Linux
+
+/// Everything that the daemon keeps, apart from its key. For one thread at a time.
+package final class Store {
+    /// A larger database is not read through at start, which would delay it; damage deep inside one
+    /// shows when that part is used.
+    private static let fullCheckBytes = 16 << 20
+
+    package let peers: PeerTable
+    package let inbox: Inbox
+    private let database: Database
+
+    /// Creates the database if there is none. One that is damaged or too new is not written to.
+    package init(path: String) throws(StoreError) {
+        do {
+            if let status = try Files.status(of: path) {
+                try Self.inspect(path, size: status.size)
+            } else {
+                try Self.create(path)
+            }
+        } catch {
+            throw error as? StoreError ?? StoreError(.other, "\(error)")
+        }
+        database = try Database(path: path, access: .write)
+        try database.execute(
+            """
+            PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;
+            PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;
+            """)
+        try Schema.migrate(database)
+        peers = PeerTable(database: database)
+        inbox = try Inbox(database: database)
+    }
+
+    /// Folds the write-ahead log into the database, which is then one file.
+    package func close() { database.close() }
+
+    /// Made under another name, so that an empty or partial file at `path` can only be damage.
+    private static func create(_ path: String) throws {
+        let draft = path + ".new"
+        // A log left by a database that has been moved away would be replayed into this one.
+        for leftover in [draft, path + "-wal", path + "-shm"] { try Files.remove(leftover) }
+        let file = try Files.createEmpty(draft)
+        let database = try Database(path: draft, access: .write)
+        try database.execute(
+            """
+            PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;
+            PRAGMA application_id = \(Schema.applicationID);
+            """)
+        try Schema.migrate(database)
+        try database.execute("PRAGMA journal_mode = WAL")
+        database.close()
+        try file.sync()
+        try Files.renameDurably(draft, to: path)
+    }
+
+    private static func inspect(_ path: String, size: Int) throws(StoreError) {
+        // Checked first, because SQLite deletes the log of an empty database.
+        guard size > 0 else { throw StoreError(.damaged, "it is empty") }
+        let database = try Database(path: path, access: .read)
+        let version = try database.integer("PRAGMA user_version") ?? 0
+        guard try database.integer("PRAGMA application_id") == Schema.applicationID, version > 0 else {
+            throw StoreError(.damaged, "it is not a peerd database")
+        }
+        guard version <= Schema.migrations.count else {
+            throw StoreError(
+                .tooNew, "it has format \(version), and this release knows \(Schema.migrations.count)")
+        }
+        if size <= fullCheckBytes {
+            let findings = try database.rows("PRAGMA quick_check(1)") { $0.text(0) }
+            guard findings == ["ok"] else { throw StoreError(.damaged, "it fails SQLite's integrity check") }
+        }
+        try database.run("SELECT max(seq) FROM inbox")
+        try database.run("SELECT count(*) FROM peers")
+    }
+}

@@ -1,0 +1,79 @@
+import CSystemd
+import Glibc
+import Linux
+import Model
+
+/// sd-event. The loop and all that is attached to it belong to the thread that made it.
+package final class EventLoop {
+    let pointer: OpaquePointer
+    private var deferred: [() -> Void] = []
+
+    package init() throws(SystemError) {
+        var pointer: OpaquePointer?
+        try systemdCall("create the event loop", sd_event_new(&pointer))
+        guard let pointer else { throw SystemError("create the event loop", code: ENOMEM) }
+        self.pointer = pointer
+        // Makes sd-event open its timer descriptor now, while descriptors cannot have run out.
+        try systemdCall("create a timer", sd_event_add_time(pointer, nil, CLOCK_BOOTTIME, .max, 0, nil, nil))
+    }
+
+    deinit { sd_event_unref(pointer) }
+
+    package var now: Instant { SystemClock.now }
+
+    /// Returns after `stop`.
+    package func run() throws(SystemError) {
+        runDeferred()
+        try systemdCall("run the event loop", sd_event_loop(pointer))
+    }
+
+    package func stop() { sd_event_exit(pointer, 0) }
+
+    /// Runs `work` once the current event has been handled: the place to send in one write all that
+    /// the event produced, and to call back without re-entering the caller.
+    package func afterThisEvent(_ work: @escaping () -> Void) { deferred.append(work) }
+
+    func dispatch(_ handler: () -> Void) -> Int32 {
+        handler()
+        runDeferred()
+        return 0
+    }
+
+    private func runDeferred() {
+        while !deferred.isEmpty {
+            let batch = deferred
+            deferred = []
+            for work in batch { work() }
+        }
+    }
+}
+
+/// libsystemd reports failure as a negated `errno`.
+@discardableResult
+func systemdCall(_ operation: String, _ result: Int32) throws(SystemError) -> Int32 {
+    guard result >= 0 else { throw SystemError(operation, code: -result) }
+    return result
+}
+
+/// Recovers the object that was given to libsystemd as a callback's user data.
+func owner<Owner: AnyObject>(_ userData: UnsafeMutableRawPointer?, as _: Owner.Type) -> Owner? {
+    userData.map { Unmanaged<Owner>.fromOpaque($0).takeUnretainedValue() }
+}
+
+/// Work that is asked for many times in one event and done once after it.
+package final class CoalescedTask {
+    private let loop: EventLoop
+    private let work: () -> Void
+    private var isScheduled = false
+
+    package init(loop: EventLoop, work: @escaping () -> Void) { (self.loop, self.work) = (loop, work) }
+
+    package func schedule() {
+        guard !isScheduled else { return }
+        isScheduled = true
+        loop.afterThisEvent { [weak self] in
+            self?.isScheduled = false
+            self?.work()
+        }
+    }
+}
