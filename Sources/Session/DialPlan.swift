@@ -27,7 +27,7 @@ package struct DialPlan {
     private static let stagger = Duration.milliseconds(100)
     /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
     private static let staggerOnceAnswered = Duration.seconds(1)
-    private static let wrongKeyPause = Duration.seconds(30)
+    private static let wrongKeyPause = Duration.seconds(5)
     private static let maxCandidates = 24
 
     private var candidates: [Candidate] = []

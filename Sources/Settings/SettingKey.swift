@@ -32,7 +32,7 @@ package struct SettingKey: Sendable {
             $0.autoConnect = try choice($1)
         },
         SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
-            $0.linkTimeout = try duration($1, within: .seconds(3) ... .seconds(3600))
+            $0.linkTimeout = try duration($1, within: .seconds(2) ... .seconds(3600))
         },
         SettingKey("Grace", "TIME", "How long a session waits for a new link (60s)") {
             $0.grace = try Duration(parsing: $1)

@@ -79,6 +79,8 @@ final class Link {
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.
     func close(reason: PeerError.Name? = nil) {
         guard let socket = socket.take() else { return }
+        // A watch lives on while its handler runs, and epoll takes a descriptor only once.
+        watch?.isPaused = true
         (delegate, watch) = (nil, nil)
         silenceTimer.fire(at: nil)
         guard let reason, let tls, tls.peer != nil, (try? tls.send(Frame.close(reason).encoded)) != nil else {
@@ -93,7 +95,7 @@ final class Link {
     func retune() { if let socket { try? TCPSocket.tune(socket, silence: tolerableSilence) } }
 
     /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
-    private var tolerableSilence: Duration { node.settings.linkTimeout - .seconds(1) }
+    private var tolerableSilence: Duration { max(node.settings.linkTimeout - .seconds(1), .milliseconds(1900)) }
 
     private func startTLS(on socket: FileDescriptor, isClient: Bool) throws {
         try TCPSocket.tune(socket, silence: tolerableSilence)

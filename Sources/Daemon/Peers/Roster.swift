@@ -47,7 +47,7 @@ final class Roster: PeerDelegate {
     func snapshot() -> [(type: EventType, peer: Peer)] {
         sorted(Array(peers.values)).flatMap { peer in
             let last = published[peer.id]
-            return (last?.nearby == true ? [(EventType.peerFound, peer)] : [])
+            return (last?.isPresent == true ? [(EventType.peerFound, peer)] : [])
                 + (last?.state ?? .disconnected != .disconnected ? [(.peerState, peer)] : [])
         }
     }
@@ -97,12 +97,11 @@ final class Roster: PeerDelegate {
             self.node.events.publish(type, about: peer.subject, ["peer": new])
         }
         let differs =
-            (old.name, old.trusted, old.info, old.groups, Set(old.addresses))
-            != (new.name, new.trusted, new.info, new.groups, Set(new.addresses))
-        let wasPresent = old.nearby || old.state == .connected
-        if new.nearby, !old.nearby { publish(.peerFound) }
-        if differs, wasPresent, peer.isPresent, new.nearby == old.nearby { publish(.peerChanged) }
+            (old.name, old.nearby, old.trusted, old.info, old.groups, Set(old.addresses))
+            != (new.name, new.nearby, new.trusted, new.info, new.groups, Set(new.addresses))
+        if new.isPresent, !old.isPresent { publish(.peerFound) }
+        if differs, old.isPresent, new.isPresent { publish(.peerChanged) }
         if new.state != old.state { publish(.peerState) }
-        if old.nearby, !new.nearby { publish(.peerLost) }
+        if old.isPresent, !new.isPresent { publish(.peerLost) }
     }
 }

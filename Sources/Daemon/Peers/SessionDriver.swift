@@ -63,9 +63,9 @@ final class SessionDriver: LinkDelegate {
     func linkIsIdle(_ link: Link) { settle([]) }
 
     func link(_ link: Link, failed failure: LinkFailure) {
-        if link.id == session.activeLink { onLinkLost?(failure) }
         var violation: ProtocolViolation?
         if case .violation(let cause) = failure { violation = cause }
+        if violation == nil, link.id == session.activeLink { onLinkLost?(failure) }
         settle(session.linkLost(link.id, violation: violation, now: node.now))
     }
 

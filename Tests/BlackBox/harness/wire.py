@@ -144,7 +144,9 @@ class WireLink:
         """Returns once the daemon has handled all that was written."""
         token = random.randbytes(8)
         self.write(frames.frame(frames.PING, token))
-        assert self.expect(frames.PONG) == token
+        # Pongs for the caller's own pings may come first.
+        while self.expect(frames.PONG) != token:
+            pass
 
     def receipts(self, count):
         """Reads until `count` messages are accepted or one is refused. Returns the number and reason."""
