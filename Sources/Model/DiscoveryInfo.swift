@@ -45,9 +45,12 @@ package struct DiscoveryInfo: Hashable, Sendable {
 
     /// Keeps what is valid of a stranger's pairs. The first with a key wins (RFC 6763 §6.4).
     package init(salvaging texts: [String]) {
+        var keys: Set<String> = []
+        var bytes = 0
         for text in texts {
-            guard let pair = try? Pair(text), self[pair.key] == nil else { continue }
-            guard byteCount + text.utf8.count <= Limits.infoBytes else { break }
+            guard let pair = try? Pair(text), keys.insert(pair.key.lowercased()).inserted else { continue }
+            bytes += text.utf8.count
+            guard bytes <= Limits.infoBytes else { break }
             pairs.append(pair)
         }
     }

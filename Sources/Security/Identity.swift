@@ -56,6 +56,10 @@ package final class Identity {
         else {
             throw SecurityError("its key and its certificate do not match")
         }
+        // The ID is a hash of the certificate's bytes for the key, and other bytes can spell the same key.
+        guard X509_verify(certificate.pointer, key) == 1 else {
+            throw SecurityError("its certificate is damaged")
+        }
     }
 
     /// The private key, then the certificate.

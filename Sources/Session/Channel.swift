@@ -15,7 +15,7 @@ package final class Channel {
 
     package let kind: Kind
     /// What the opener said about the channel; its meaning depends on `kind`.
-    package let header: [UInt8]
+    package private(set) var header: [UInt8]
     /// Called after there is more to read, more room, an end or a failure.
     package var onChange: (() -> Void)?
     /// A bulk channel's frames wait while any other channel has some.
@@ -84,7 +84,8 @@ package final class Channel {
         onChange = nil
         guard failure == nil, !isFinished else { return }
         fail(reason)
-        received = ByteQueue()
+        // It is kept until its abort is sent, which a peer that never reads can put off for ever.
+        (received, header) = (ByteQueue(), [])
         if !needsOpen { ending = .abortDue }
         multiplexer?.withdraw(self)
     }

@@ -37,6 +37,7 @@ package final class MessageReceiver {
         guard prefix.bodyBytes <= (isTrusted ? Limits.messageBytes : Limits.guestMessageBytes),
             prefix.fieldBytes <= MessageRecord.Prefix.maxFieldBytes
         else { return refuseNext(.tooLarge) }
+        guard prefix.order > 0, prefix.order <= Int64.max else { return refuseNext(.protocolError) }
         let size = MessageRecord.Prefix.byteCount + prefix.fieldBytes + prefix.bodyBytes
         guard let rest = try? reader.bytes(prefix.fieldBytes + prefix.bodyBytes) else {
             channel.window = max(usualWindow, size)

@@ -85,6 +85,7 @@ package final class MessageSender {
         while let receipt = try? Receipt(reading: &reader) {
             consumed = channel.incoming.count - reader.rest.count
             guard receipt.accepted <= started - (receipt.refusal == nil ? 0 : 1) else {
+                abandonChannel()
                 return failAll(.protocolError)
             }
             for _ in 0..<receipt.accepted { entries.popFirst()?.report(.delivered) }
@@ -96,7 +97,7 @@ package final class MessageSender {
             guard self.channel === channel else { return advance() }
         }
         channel.consume(consumed)
-        if channel.failure == .peerUnreachable {
+        if multiplexer?.hasEnded != false {
             // The session has ended; the next one carries on.
             abandonChannel()
             multiplexer = nil

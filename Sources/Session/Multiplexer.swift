@@ -15,6 +15,7 @@ package final class Multiplexer {
     /// Called when there is something new for the link to send.
     var onOutput: (() -> Void)?
     private(set) var received: UInt64 = 0
+    private(set) var hasEnded = false
 
     private var channels: [ChannelID: Channel] = [:]
     private var peerChannelCount = 0
@@ -93,6 +94,7 @@ package final class Multiplexer {
     }
 
     func failAll(_ reason: PeerError.Name) {
+        hasEnded = true
         for id in channels.keys.sorted() { update(id) { $0.fail(reason) } }
     }
 
