@@ -35,6 +35,11 @@ let package = Package(
         .target(name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "PeerClient"]),
         .executableTarget(name: "peerctl", dependencies: ["CommandLineTool", "Linux"]),
 
+        .testTarget(name: "ModelTests", dependencies: ["Model"]),
+        .testTarget(name: "StoreTests", dependencies: ["Store"]),
+        .testTarget(name: "SecurityTests", dependencies: ["Security"]),
+        .testTarget(name: "SessionTests", dependencies: ["Session"]),
+        .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol"]),
         .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]

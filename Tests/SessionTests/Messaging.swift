@@ -1,0 +1,91 @@
+import Model
+import Session
+
+/// Sends from one side of a pair to the other, as the daemon does. The inbox outlives restarts.
+final class Messaging {
+    let pair: Pair
+    private(set) var sender = MessageSender(kind: .storedMessages)
+    private(set) var sent: [MessageRecord] = []
+    private(set) var outcomes: [MessageID: [MessageSender.Outcome]] = [:]
+    private(set) var inbox: [MessageRecord] = []
+    var isTrusted = true
+
+    private let isFromLeader: Bool
+    private var receiver: MessageReceiver?
+    private var uncommitted: (receiver: MessageReceiver, records: [MessageRecord])?
+
+    init(isFromLeader: Bool = true) throws {
+        (pair, self.isFromLeader) = (try Pair(), isFromLeader)
+        listen()
+    }
+
+    var source: Side { isFromLeader ? pair.leader : pair.follower }
+    var destination: Side { isFromLeader ? pair.follower : pair.leader }
+    /// In the order of sending.
+    var reports: [MessageSender.Outcome] { sent.flatMap { outcomes[$0.message.id] ?? [] } }
+
+    func send(bytes: Int = 10, topic: Topic = .none, timeout: Duration = .seconds(30), order: UInt64? = nil) {
+        let order = order ?? UInt64(sent.count + 1)
+        let record = makeRecord(order, run: source.hello.run.value, bytes: bytes, topic: topic)
+        sent.append(record)
+        sender.send(record, deadline: pair.now + timeout) { [unowned self] in
+            outcomes[record.message.id, default: []].append($0)
+        }
+    }
+
+    /// Starts a commit of up to `limit` messages, unless one is under way.
+    func read(limit: Int = .max) {
+        guard uncommitted == nil, let receiver else { return }
+        var records: [MessageRecord] = []
+        while records.count < limit, let record = receiver.next(isTrusted: isTrusted) {
+            records.append(record)
+        }
+        if !records.isEmpty { uncommitted = (receiver, records) }
+    }
+
+    /// Finishes the commit, which refuses the message after the first `room`.
+    func commit(room: Int = .max) {
+        guard let (receiver, records) = uncommitted.take() else { return }
+        for record in records.prefix(room) {
+            let mark = inbox.last { $0.message.id.run == record.message.id.run }?.order ?? 0
+            if record.order > mark { inbox.append(record) }
+        }
+        receiver.settle(accepted: min(room, records.count), refusal: room < records.count ? .peerFull : nil)
+    }
+
+    func drain() {
+        for _ in 0..<500 {
+            pair.settle()
+            if sender.isIdle { return }
+            read()
+            commit()
+        }
+    }
+
+    func jump(_ duration: Duration) {
+        pair.jump(to: pair.now + duration)
+        sender.timerFired(now: pair.now)
+    }
+
+    func restart(_ side: Side, run: UInt64) throws {
+        if side === source {
+            sender.failAll(.stopping)
+            sender = MessageSender(kind: .storedMessages)
+        } else {
+            (receiver, uncommitted) = (nil, nil)
+        }
+        try pair.restart(side, run: run)
+        listen()
+    }
+
+    private func listen() {
+        source.onAction = { [unowned self] in
+            if case .activated = $0, let multiplexer = source.session.multiplexer { sender.use(multiplexer) }
+        }
+        destination.onAction = { [unowned self] in
+            guard case .channelOpened(let channel) = $0 else { return }
+            receiver?.close()
+            receiver = MessageReceiver(channel: channel) {}
+        }
+    }
+}
