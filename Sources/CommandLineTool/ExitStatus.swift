@@ -27,3 +27,8 @@ package enum ExitStatus: Int32, CaseIterable, Sendable {
         }
     }
 }
+
+/// Ends a command whose output has already said what is wrong.
+struct AlreadyReported: Error {
+    let status: ExitStatus
+}

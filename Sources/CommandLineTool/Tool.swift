@@ -22,6 +22,8 @@ package enum Tool {
             return .done
         } catch is Console.ReaderGone {
             return .done
+        } catch let reported as AlreadyReported {
+            return reported.status
         } catch {
             let failure = CallFailure(describing: error)
             if wantsJSON { try? console.print(json: ["error": failure]) }

@@ -4,7 +4,8 @@ import Model
 struct Command: Sendable {
     /// In the order that help lists them. To add a command, declare it in `Commands` and name it here.
     static let all: [Command] = [
-        .list, .status, .id, .wait, .ping, .send, .inbox, .watch, .trust, .untrust, .help,
+        .list, .status, .id, .doctor, .metrics, .wait, .ping, .send, .inbox, .watch, .ticket, .connect,
+        .trust, .untrust, .meshKey, .help,
     ]
 
     let name: String

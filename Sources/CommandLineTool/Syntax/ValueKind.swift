@@ -3,7 +3,7 @@ import Model
 
 /// What an argument or an option's value is: how it is checked, and what a shell could offer for it.
 enum ValueKind: Sendable {
-    case peer, peerID, path, command, eventType, topic, topicFilter, infoPair, number, duration
+    case peer, peerID, address, path, command, eventType, topic, topicFilter, infoPair, number, duration
     /// Taken exactly, UTF-8 or not.
     case bytes
 
@@ -21,7 +21,7 @@ enum ValueKind: Sendable {
                 throw .invalid("\(text.quoted) is not a whole number from 0 up")
             }
             return number.json
-        case .peer, .path, .eventType, .command:
+        case .peer, .address, .path, .eventType, .command:
             guard !text.isEmpty else { throw .invalid("it is empty") }
         case .peerID:
             guard PeerID(text) != nil else {
