@@ -1,0 +1,64 @@
+import ControlProtocol
+import Model
+
+/// Works out, from the table of commands, what may stand at the end of an unfinished command line.
+struct Completer {
+    struct Candidate: Equatable {
+        /// The whole word, unquoted.
+        let word: String
+        var summary = ""
+    }
+
+    enum Offer: Equatable {
+        case files
+        case words([Candidate])
+    }
+
+    /// Asks the daemon at the socket that the line names, or else at the usual one.
+    let peers: (_ socket: String?) -> [PeerSummary]
+
+    /// `earlier` leaves out `peerctl` itself. Matching the offer against `current` is left to the shell.
+    func offer(after earlier: [String], current: String) -> Offer {
+        let line = UnfinishedLine(earlier)
+        if let kind = line.awaitedValue, !current.hasPrefix("--") { return values(of: kind, on: line) }
+        if current.hasPrefix("-"), !line.optionsHaveEnded {
+            guard let (spelling, _) = current.cut(at: "=") else {
+                return .words(line.options.map { Candidate(word: $0.spelling, summary: $0.summary) })
+            }
+            guard let kind = line.valueKind(of: spelling) else { return .words([]) }
+            return values(of: kind, on: line, lead: spelling + "=")
+        }
+        guard !line.words.isEmpty else { return values(of: .command, on: line) }
+        guard let argument = line.nextArgument else { return .words([]) }
+        guard argument.name != Argument.shell.name else {
+            return .words(Shell.allCases.map { Candidate(word: $0.rawValue) })
+        }
+        return values(of: argument.kind, on: line)
+    }
+
+    private func values(of kind: ValueKind, on line: UnfinishedLine, lead: String = "") -> Offer {
+        let candidates: [Candidate]
+        switch kind {
+        case .path: return .files
+        case .command: candidates = Command.all.map { Candidate(word: $0.name, summary: $0.summary) }
+        case .eventType: candidates = EventType.allCases.map { Candidate(word: $0.rawValue) }
+        case .peer: candidates = Self.candidates(for: peers(line.socket))
+        // That includes `peerID`: an ID to be trusted must come from its owner, not from the network.
+        default: candidates = []
+        }
+        return .words(candidates.map { Candidate(word: lead + $0.word, summary: $0.summary) })
+    }
+
+    /// A peer's ID stands in for a name that is shared, steers a terminal, or could pass for an option.
+    /// So too for one with a leading tilde, which fish would leave unquoted.
+    private static func candidates(for peers: [PeerSummary]) -> [Candidate] {
+        let namesakes = Dictionary(grouping: peers, by: \.name)
+        return peers.map { peer in
+            let name = peer.name
+            let startsSafely = name.unicodeScalars.first.map { $0 != "-" && $0 != "~" } ?? false
+            return startsSafely && name == name.printable && namesakes[name]?.count == 1
+                ? Candidate(word: name, summary: peer.id.short)
+                : Candidate(word: "\(peer.id)", summary: name.printable)
+        }
+    }
+}
