@@ -12,6 +12,14 @@ extension Method {
     package static let daemonStatus = Method("daemon.status", "Describes this daemon")
     package static let daemonID = Method("daemon.id", "Gives this daemon's peer ID")
 
+    package static let daemonDoctor = Method("daemon.doctor", "Looks for what keeps peers apart")
+    package static let daemonMetrics = Method(
+        "daemon.metrics", "Gives counters and gauges as Prometheus text")
+    package static let daemonTicket = Method("daemon.ticket", "Gives a ticket that leads to this daemon")
+
+    package static let peerConnect = Method(
+        "peer.connect", "Meets a peer without discovery, and remembers where it is",
+        [Field("address", .text, "A host, a host:port or a ticket"), .timeout])
     package static let peerList = Method(
         "peer.list", "Lists the peers that are nearby or connected",
         [Field("all", .flag, "Also known peers that are away")])

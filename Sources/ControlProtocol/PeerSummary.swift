@@ -18,9 +18,6 @@ package struct PeerSummary: Hashable, Sendable {
     package var lastSeen: Timestamp?
 
     package init(id: PeerID) { self.id = id }
-
-    /// `peer.list` shows it: it has been found, and not since lost.
-    package var isPresent: Bool { nearby || state == .connected }
 }
 
 extension PeerSummary: JSONRecord {

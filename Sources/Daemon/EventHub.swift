@@ -6,7 +6,6 @@ final class EventHub {
     /// The peer that an event concerns, for subscribers' filters.
     struct Subject {
         let id: PeerID
-        let name: String
         let isTrusted: Bool
     }
 

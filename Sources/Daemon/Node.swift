@@ -14,24 +14,41 @@ final class Node {
     let events = EventHub()
     let health: Health
     let farewells: Farewells
-    var settings: Settings
+    let dialBudget = Dialer.Budget()
+    var settings: Settings { didSet { meshFingerprints = settings.meshKeys.map(\.fingerprint) } }
+    private(set) var meshFingerprints: [[UInt8]]
     /// Where we really listen.
     var port: UInt16 = 0
     var interfaces = InterfaceTable()
     /// False while the daemon stops or the machine sleeps: no link is made then.
     var isAwake = true
+    var counters = Counters()
     private var linkCount = 0
 
     init(loop: EventLoop, log: Log, identity: Identity, settings: Settings) throws(SecurityError) {
         (self.loop, self.log, id, self.settings) = (loop, log, identity.id, settings)
+        meshFingerprints = settings.meshKeys.map(\.fingerprint)
         tls = try TLSContext(identity: identity)
         health = Health(loop: loop, log: log, events: events)
         farewells = Farewells(loop: loop)
     }
 
     var now: Instant { loop.now }
-    var profile: Profile { Profile(name: settings.name, port: port, info: settings.info) }
-    var hello: Hello { Hello(service: settings.service, run: run, profile: profile) }
+
+    func profile(on link: Link) -> Profile {
+        var profile = Profile(name: settings.name, port: port, info: settings.info)
+        profile.isAdvertising = settings.advertises
+        profile.meshProofs = settings.meshKeys.compactMap {
+            link.binding?.proof(of: $0, service: settings.service, byDialler: link.isOutgoing)
+        }
+        return profile
+    }
+
+    func hello(on link: Link, intent: Intent = Intent()) -> Hello {
+        var hello = Hello(service: settings.service, run: run, profile: profile(on: link))
+        (hello.isByUser, hello.isByAddress) = (intent.isByUser, intent.isByAddress)
+        return hello
+    }
 
     func nextLinkID() -> LinkID {
         linkCount += 1

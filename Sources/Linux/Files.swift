@@ -104,6 +104,26 @@ package enum Files {
         try systemCall("write to \(path)") { access(path, W_OK) }
     }
 
+    package static func names(in directory: String) throws(SystemError) -> [String] {
+        guard let stream = opendir(directory) else { throw SystemError("list \(directory)", code: errno) }
+        defer { closedir(stream) }
+        var names: [String] = []
+        while let entry = readdir(stream), let offset = MemoryLayout<dirent>.offset(of: \.d_name) {
+            names.append(
+                String(
+                    cString: UnsafeRawPointer(entry).advanced(by: offset).assumingMemoryBound(to: CChar.self))
+            )
+        }
+        return names.filter { $0 != "." && $0 != ".." }
+    }
+
+    /// What this process may still write to the file system that holds `path`.
+    package static func freeBytes(at path: String) throws(SystemError) -> Int64 {
+        var info = statvfs()
+        try systemCall("examine \(path)") { statvfs(path, &info) }
+        return Int64(clamping: Process.user == 0 ? info.f_bfree : info.f_bavail) * Int64(info.f_frsize)
+    }
+
     package static func parent(of path: String) -> String {
         let parts = path.utf8.split(separator: UInt8(ascii: "/")).dropLast()
         let joined = String(decoding: Array(parts.joined(separator: "/".utf8)), as: UTF8.self)

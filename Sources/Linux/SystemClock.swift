@@ -9,6 +9,11 @@ package enum SystemClock {
         Timestamp(unixMilliseconds: microseconds(on: CLOCK_REALTIME) / 1000)
     }
 
+    /// In all, since boot. Read in this order, a pause between the two readings never counts as sleep.
+    static var timeAsleep: Duration {
+        .microseconds(microseconds(on: CLOCK_BOOTTIME) - microseconds(on: CLOCK_MONOTONIC))
+    }
+
     private static func microseconds(on clock: clockid_t) -> Int64 {
         var time = timespec()
         clock_gettime(clock, &time)

@@ -12,6 +12,13 @@ package struct DisplayName: Hashable, Sendable, CustomStringConvertible {
         self.text = text
     }
 
+    /// The nearest valid name, for text that nobody chose as one.
+    package init(salvaging text: String) {
+        var scalars = text.unicodeScalars.filter { !$0.isControl }
+        while String(scalars).utf8.count > Limits.nameBytes { scalars.removeLast() }
+        self.text = scalars.isEmpty ? "peerd" : String(scalars)
+    }
+
     /// Equal for names that differ only in case or Unicode form.
     package var folded: String { text.lowercased() }
 

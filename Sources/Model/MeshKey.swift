@@ -18,7 +18,8 @@ package struct MeshKey: Hashable, Sendable {
         let values = digits.compactMap { $0 }
         // A generated key has fewer than eight different digits once in 10^19.
         guard digits.count == 64, values.count == 64, Set(values).count >= 8 else {
-            throw .invalid("this is not a mesh key, and a password will not do; make one with `peerctl mesh-key`")
+            throw .invalid(
+                "this is not a mesh key, and a password will not do; make one with `peerctl mesh-key`")
         }
         bytes = stride(from: 0, to: 64, by: 2).map { UInt8(values[$0] << 4 | values[$0 + 1]) }
     }

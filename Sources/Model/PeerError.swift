@@ -46,5 +46,9 @@ extension PeerError.Name {
     package static let protocolError: Self = "protocol_error"
     package static let duplicateIdentity: Self = "duplicate_identity"
     package static let incompatibleVersion: Self = "incompatible_version"
+    package static let wrongMeshKey: Self = "wrong_mesh_key"
+    package static let meshKeyRequired: Self = "mesh_key_required"
+    package static let invitationRequired: Self = "invitation_required"
+    package static let disconnected: Self = "disconnected"
     package static let wrongService: Self = "wrong_service"
 }

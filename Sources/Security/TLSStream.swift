@@ -34,6 +34,7 @@ package final class TLSStream {
 
     /// Returns what can now be decrypted.
     package func receive(_ ciphertext: [UInt8]) throws(SecurityError) -> [UInt8] {
+        guard !hasEnded else { return [] }
         buffers.incoming.append(ciphertext)
         if peer == nil { try shakeHands() }
         guard peer != nil, !hasEnded else { return [] }
@@ -64,6 +65,18 @@ package final class TLSStream {
         buffers.outgoing.reserveCapacity(buffers.outgoing.count + plaintext.count + 32 * records)
         var written = 0
         try require(SSL_write_ex(ssl, plaintext, plaintext.count, &written) == 1, "encrypting")
+    }
+
+    /// Only once `peer` is set. `own` is our ID.
+    package func binding(own: PeerID) throws(SecurityError) -> LinkBinding {
+        let (peer, label) = (try require(peer, "binding to the link"), "EXPORTER-peerd-link")
+        var secret = [UInt8](repeating: 0, count: 32)
+        try require(
+            SSL_export_keying_material(ssl, &secret, secret.count, label, label.utf8.count, nil, 0, 0) == 1,
+            "binding to the link")
+        let isListener = SSL_is_server(ssl) == 1
+        return LinkBinding(
+            secret: secret, dialler: isListener ? peer : own, listener: isListener ? own : peer)
     }
 
     /// Sends close_notify.

@@ -5,10 +5,18 @@ package struct DialPlan {
     package enum Urgency {
         /// Nothing is waiting on the peer.
         case background
-        /// A session or a user is.
+        /// The settings say to keep connected to it, or something is queued for it.
+        case standing
+        /// A session or a user is waiting.
         case urgent
 
-        fileprivate var longestPause: Duration { self == .urgent ? .seconds(1) : .seconds(60) }
+        fileprivate var longestPause: Duration {
+            switch self {
+            case .background: .seconds(30)
+            case .standing: .seconds(5)
+            case .urgent: .seconds(1)
+            }
+        }
     }
 
     private struct Candidate {

@@ -6,6 +6,9 @@ package struct Profile: Hashable, Sendable {
     /// Where it listens.
     package var port: UInt16
     package var info: DiscoveryInfo
+    package var isAdvertising = false
+    /// One for each mesh key that it holds, good for this link alone.
+    package var meshProofs: [[UInt8]] = []
 
     package init(name: DisplayName, port: UInt16, info: DiscoveryInfo) {
         (self.name, self.port, self.info) = (name, port, info)
@@ -15,12 +18,16 @@ package struct Profile: Hashable, Sendable {
         name = try DisplayName(fields.text(16))
         port = try fields.number(17, as: UInt16.self)
         info = DiscoveryInfo(salvaging: try fields.texts(18))
+        isAdvertising = try fields.number(19) as UInt64 != 0
+        meshProofs = fields.values(20).filter { $0.count == 32 }.prefix(MeshKey.maxCount).map(Array.init)
     }
 
     func write(to fields: inout Fields) {
         fields.add(16, text: name.text)
         fields.add(17, number: UInt64(port))
         for pair in info.pairs { fields.add(18, text: pair.text) }
+        fields.add(19, number: isAdvertising ? 1 : 0)
+        for proof in meshProofs { fields.add(20, bytes: proof) }
     }
 }
 
@@ -33,6 +40,10 @@ package struct Hello: Hashable, Sendable {
     package var service: String
     package var run: Nonce
     package var profile: Profile
+    /// A user asked for this link, so it may raise an invitation. Automatic dialling may not.
+    package var isByUser = false
+    /// The dialler was given our address, so discovery may not bring us together again.
+    package var isByAddress = false
 
     package init(service: ServiceType, run: Nonce, profile: Profile) {
         (self.service, self.run, self.profile) = (service.name, run, profile)
@@ -44,6 +55,8 @@ package struct Hello: Hashable, Sendable {
         features = Array(try fields.texts(3).filter { $0.utf8.count <= 32 }.prefix(64))
         service = try ServiceType(fields.text(4)).name
         run = Nonce(try fields.number(5))
+        isByUser = try fields.number(6) as UInt64 != 0
+        isByAddress = try fields.number(7) as UInt64 != 0
         profile = try Profile(fields: fields)
     }
 
@@ -53,6 +66,8 @@ package struct Hello: Hashable, Sendable {
         for feature in features { fields.add(3, text: feature) }
         fields.add(4, text: service)
         fields.add(5, number: run.value)
+        if isByUser { fields.add(6, number: 1) }
+        if isByAddress { fields.add(7, number: 1) }
         profile.write(to: &fields)
     }
 

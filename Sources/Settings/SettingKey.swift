@@ -5,14 +5,19 @@ package struct SettingKey: Sendable {
     package let name: String
     package let placeholder: String
     package let summary: String
+    /// Each value adds to a list.
+    package let repeats: Bool
     let apply: @Sendable (inout Settings, String) throws -> Void
 
     init(
-        _ name: String, _ placeholder: String, _ summary: String,
+        _ name: String, _ placeholder: String, _ summary: String, repeats: Bool = false,
         apply: @escaping @Sendable (inout Settings, String) throws -> Void
     ) {
         (self.name, self.placeholder, self.summary, self.apply) = (name, placeholder, summary, apply)
+        self.repeats = repeats
     }
+
+    var takesPath: Bool { ["DIR", "FILE", "PATH"].contains(placeholder) }
 
     /// `StateDirectory` is `--state-directory`.
     package var flag: String { name.reduce("-") { $0 + ($1.isUppercase ? "-" : "") + $1.lowercased() } }
@@ -20,16 +25,32 @@ package struct SettingKey: Sendable {
     package static let all: [SettingKey] = [
         SettingKey("Name", "NAME", "Display name (the host name)") { $0.name = try DisplayName($1) },
         SettingKey("Service", "TYPE", "Which mesh to join (peerd)") { $0.service = try ServiceType($1) },
-        SettingKey("Info", "KEY=VALUE", "Discovery info to advertise; repeats") {
+        SettingKey("Info", "KEY=VALUE", "Discovery info to advertise", repeats: true) {
             $0.info = try DiscoveryInfo($0.info.pairs + [.init($1)])
         },
         SettingKey("Port", "PORT", "Port to listen on; 0 for any (21421)") { $0.port = try port($1) },
+        SettingKey("Interface", "GLOB", "Use only these interfaces; !GLOB excludes (all)", repeats: true) {
+            for pattern in words($1) { try $0.interfaces.add(pattern) }
+        },
         SettingKey("Advertise", "yes|no", "Let nearby peers find this one (yes)") {
             $0.advertises = try boolean($1)
         },
         SettingKey("Browse", "yes|no", "Look for nearby peers (yes)") { $0.browses = try boolean($1) },
         SettingKey("AutoConnect", "yes|trusted|no", "Whom to connect to unasked (yes)") {
             $0.autoConnect = try choice($1)
+        },
+        SettingKey("Admit", "anyone|ask|trusted", "Whom to let in (anyone; with a mesh key, trusted)") {
+            $0.chosenAdmit = try choice($1) as Settings.Admit
+        },
+        SettingKey("Peer", "ADDRESS", "A host, host:port or ticket to keep connected to", repeats: true) {
+            $0.peers += try words($1).map(PeerAddress.init)
+            guard $0.peers.count <= 1024 else { throw PeerError.invalid("there are more than 1024 peers") }
+        },
+        SettingKey("MeshKeyFile", "FILE", "Trust whoever holds one of the keys in this file") {
+            $0.meshKeys = []
+            guard try $0.addMeshKeys(from: path($1)) > 0 else {
+                throw PeerError.invalid("\($1) holds no key; make one with `peerctl mesh-key`")
+            }
         },
         SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
             $0.linkTimeout = try duration($1, within: .seconds(2) ... .seconds(3600))
@@ -48,11 +69,16 @@ package struct SettingKey: Sendable {
     ]
 }
 
+private func words(_ text: String) -> [String] {
+    text.split { $0.isWhitespace || $0 == "," }.map(String.init)
+}
+
 private func boolean(_ text: String) throws(PeerError) -> Bool {
     switch text.lowercased() {
     case "yes", "true", "on", "1": true
     case "no", "false", "off", "0": false
-    default: throw .invalid("\(text.quoted) is neither yes nor no")
+    default:
+        throw .invalid("\(text.quoted) is neither yes nor no" + Spelling.hint(for: text, in: ["yes", "no"]))
     }
 }
 
@@ -60,8 +86,10 @@ private func choice<Choice: CaseIterable & RawRepresentable<String>>(_ text: Str
     -> Choice
 {
     guard let choice = Choice(rawValue: text.lowercased()) else {
+        let names = Choice.allCases.map(\.rawValue)
         throw .invalid(
-            "\(text.quoted) is not one of \(Choice.allCases.map(\.rawValue).joined(separator: ", "))")
+            "\(text.quoted) is not one of \(names.joined(separator: ", "))"
+                + Spelling.hint(for: text, in: names))
     }
     return choice
 }

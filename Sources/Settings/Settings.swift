@@ -1,10 +1,10 @@
-import ControlProtocol
 import Linux
 import Model
 
 /// How a daemon is set up. Every value is valid, and has a default.
 package struct Settings: Equatable, Sendable {
     package enum AutoConnect: String, CaseIterable, Sendable { case yes, trusted, no }
+    package enum Admit: String, CaseIterable, Sendable { case anyone, ask, trusted }
 
     package var name: DisplayName
     package var service = ServiceType.standard
@@ -18,21 +18,29 @@ package struct Settings: Equatable, Sendable {
     package var grace = Duration.seconds(60)
     package var inboxBytes = 256 << 20
     package var logLevel = LogLevel.info
+    package var interfaces = InterfaceFilter()
+    package var peers: [PeerAddress] = []
+    package var meshKeys: [MeshKey] = []
     /// Nil where a user's environment does not say.
-    package var stateDirectory: String?
-    package var socket: String?
+    package var stateDirectory = Scope.current.stateDirectory
+    package var socket = Scope.current.socket
+    var chosenAdmit: Admit?
 
-    /// The defaults: the system's paths for root, and a user's own for anyone else.
-    package init() throws(PeerError) {
-        let hostName = String(decoding: Process.hostName.utf8.prefix(Limits.nameBytes), as: UTF8.self)
-        if let name = try? DisplayName(hostName) { self.name = name } else { name = try DisplayName("peerd") }
-        guard Process.user != 0 else {
-            (stateDirectory, socket) = ("/var/lib/peerd", SocketPath.system)
-            return
+    package var admit: Admit { chosenAdmit ?? (meshKeys.isEmpty ? .anyone : .trusted) }
+
+    /// Puts back the settings that cannot change while the daemon runs, and names those that differed.
+    package mutating func keepWhatNeedsRestart(from running: Settings) -> [String] {
+        var names: [String] = []
+        func keep<Value: Equatable>(_ name: String, _ path: WritableKeyPath<Settings, Value>) {
+            if self[keyPath: path] != running[keyPath: path] { names.append(name) }
+            self[keyPath: path] = running[keyPath: path]
         }
-        let stateHome =
-            Process.environment("XDG_STATE_HOME") ?? Process.environment("HOME").map { $0 + "/.local/state" }
-        stateDirectory = stateHome.map { $0 + "/peerd" }
-        socket = Process.environment("XDG_RUNTIME_DIR").map(SocketPath.user)
+        keep("Service", \.service)
+        keep("Port", \.port)
+        keep("StateDirectory", \.stateDirectory)
+        keep("Socket", \.socket)
+        return names
     }
+
+    package static var standard: Settings { Settings(name: DisplayName(salvaging: Process.hostName)) }
 }

@@ -11,6 +11,11 @@ package struct KnownPeer: Hashable, Sendable {
     package var addresses: [String] = []
     /// The names under which the user has addressed or trusted it.
     package var pins: [String] = []
+    /// It was met by address and not by discovery, so its addresses are worth dialling unasked.
+    package var isByAddress = false
+    /// The fingerprint of the mesh key that its last link proved, or empty. It says who is worth
+    /// dialling and waiting for; no link is ever trusted on its strength.
+    package var meshKey: [UInt8] = []
 
     package init(id: PeerID) { self.id = id }
 }
@@ -19,7 +24,9 @@ package struct PeerTable {
     let database: Database
 
     package func all() throws(StoreError) -> [KnownPeer] {
-        try database.rows("SELECT id, name, trusted, last_seen, addresses, pins FROM peers") {
+        try database.rows(
+            "SELECT id, name, trusted, last_seen, addresses, pins, by_address, mesh_key FROM peers"
+        ) {
             row throws(StoreError) in
             var peer = KnownPeer(id: try row.peerID(0))
             peer.name = try? DisplayName(row.text(1))
@@ -27,6 +34,8 @@ package struct PeerTable {
             peer.lastSeen = row.isNull(3) ? nil : Timestamp(unixMilliseconds: row.integer(3))
             peer.addresses = row.lines(4)
             peer.pins = row.lines(5)
+            peer.isByAddress = row.bool(6)
+            peer.meshKey = row.blob(7)
             return peer
         }
     }
@@ -36,10 +45,11 @@ package struct PeerTable {
             for id in forgotten { try database.run("DELETE FROM peers WHERE id = ?", .blob(id.bytes)) }
             for peer in peers {
                 try database.run(
-                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?)",
+                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                     .blob(peer.id.bytes), .text(peer.name?.text ?? ""), .bool(peer.isTrusted),
                     peer.lastSeen.map { .integer($0.unixMilliseconds) } ?? .null,
-                    .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")))
+                    .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")),
+                    .bool(peer.isByAddress), .blob(peer.meshKey))
             }
         }
     }

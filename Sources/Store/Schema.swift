@@ -9,7 +9,8 @@ enum Schema {
         CREATE TABLE peers (
             id BLOB PRIMARY KEY, name TEXT NOT NULL, trusted INTEGER NOT NULL, last_seen INTEGER,
             addresses TEXT NOT NULL,  -- one a line
-            pins TEXT NOT NULL        -- names, one a line
+            pins TEXT NOT NULL,       -- names, one a line
+            by_address INTEGER NOT NULL, mesh_key BLOB NOT NULL
         ) WITHOUT ROWID;
 
         -- The body comes last, so that reading the other columns never touches its overflow pages.

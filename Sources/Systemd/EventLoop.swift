@@ -5,6 +5,8 @@ import Model
 
 /// sd-event. The loop and all that is attached to it belong to the thread that made it.
 package final class EventLoop {
+    package var afterEachEvent: (() -> Void)?
+
     let pointer: OpaquePointer
     private var deferred: [() -> Void] = []
 
@@ -35,6 +37,7 @@ package final class EventLoop {
 
     func dispatch(_ handler: () -> Void) -> Int32 {
         handler()
+        afterEachEvent?()
         runDeferred()
         return 0
     }

@@ -22,9 +22,7 @@ package final class SignalHandler {
 
     package init(_ signal: Signal, on loop: EventLoop, handler: @escaping () -> Void) throws(SystemError) {
         (self.loop, self.handler) = (loop, handler)
-        var blocked = sigset_t()
-        sigaddset(&blocked, signal.number)
-        pthread_sigmask(SIG_BLOCK, &blocked, nil)
+        Self.hold([signal])
         let callback: sd_event_signal_handler_t = { _, _, userData in
             owner(userData, as: SignalHandler.self).map { $0.loop.dispatch($0.handler) } ?? 0
         }
@@ -32,6 +30,13 @@ package final class SignalHandler {
             "handle a signal",
             sd_event_add_signal(
                 loop.pointer, &source, signal.number, callback, Unmanaged.passUnretained(self).toOpaque()))
+    }
+
+    /// Keeps these signals waiting until they have handlers.
+    package static func hold(_ signals: [Signal]) {
+        var blocked = sigset_t()
+        for signal in signals { sigaddset(&blocked, signal.number) }
+        pthread_sigmask(SIG_BLOCK, &blocked, nil)
     }
 
     deinit { sd_event_source_disable_unref(source) }

@@ -1,30 +1,28 @@
 import Daemon
 import Glibc
 import Linux
+import Model
 import Settings
 import Systemd
 
 let log = Log()
-let invocation: Invocation
 do {
-    invocation = try Invocation(arguments: Array(CommandLine.arguments.dropFirst()))
-} catch {
-    log(.error, error.message)
-    exit(2)
-}
-
-do {
-    switch invocation {
+    switch try Invocation(arguments: Array(CommandLine.arguments.dropFirst())) {
     case .print(let text):
         try FileDescriptor.standardOutput.writeAll(Array(text.utf8))
-    case .run(let settings):
-        log.level = settings.logLevel
-        let daemon = try Daemon(settings: settings, log: log)
+    case .check(let source):
+        _ = try source.load()
+        try FileDescriptor.standardOutput.writeAll(Array("The settings are valid.\n".utf8))
+    case .run(let source):
+        let daemon = try Daemon(source: source, log: log)
         try daemon.run()
-        // The store's thread is still there, so the services are left for the kernel to take down.
+        // Worker threads are still there, so the services are left for the kernel to take down.
         withExtendedLifetime(daemon) { exit(0) }
     }
+} catch let problems as SettingsSource.Problems {
+    for line in problems.lines { log(.error, line) }
+    exit(2)
 } catch {
     log(.error, "\(error)")
-    exit(1)
+    exit((error as? PeerError)?.name == .invalidParams ? 2 : 1)
 }

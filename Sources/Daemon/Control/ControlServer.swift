@@ -9,18 +9,20 @@ final class ControlServer {
 
     private let node: Node
     private let router: Router
-    private var acceptor: Acceptor?
+    private var acceptors: [Acceptor] = []
     private var connections: [Int: ControlConnection] = [:]
     private var accepted = 0
 
-    init(socket: FileDescriptor, router: Router, node: Node) throws(SystemError) {
+    init(sockets: [FileDescriptor], router: Router, node: Node) throws(SystemError) {
         (self.node, self.router) = (node, router)
-        acceptor = try Acceptor(socket, node: node) { [unowned self] in serve($0) }
+        for socket in sockets {
+            acceptors.append(try Acceptor(socket, node: node) { [unowned self] in serve($0) })
+        }
     }
 
     /// Takes no more connections or requests. Replies still go out.
     func stop() {
-        acceptor = nil
+        acceptors = []
         for connection in connections.values { connection.stopReading() }
     }
 

@@ -1,11 +1,13 @@
 import Glibc
 import Linux
+import Systemd
 
 /// The listening end of the control socket, with the lock that says it is ours.
 struct ControlSocket {
-    let descriptor: FileDescriptor
-    private let path: String
-    private let lock: FileDescriptor
+    /// Also the one that systemd passed, where that has another path.
+    private(set) var descriptors: [FileDescriptor] = []
+    /// Nil if the socket at the path is systemd's, and so outlives us.
+    private var owned: (path: String, lock: FileDescriptor)?
 
     /// Reuses the path if a crash has left a socket there. `isShared` opens it to the daemon's group.
     init(path: String, isShared: Bool) throws(FatalError) {
@@ -13,6 +15,10 @@ struct ControlSocket {
             "another daemon is already using the socket \(path); stop it, or give this one its own with --socket"
         )
         do {
+            if let (socket, isAtPath) = try ServiceManager.takeSocket(expectedAt: path) {
+                descriptors.append(socket)
+                if isAtPath { return }
+            }
             try Files.makeDirectory(Files.parent(of: path), mode: isShared ? 0o755 : 0o700)
             let existing = try Files.status(of: path)
             guard existing?.isSocket != false else {
@@ -24,15 +30,15 @@ struct ControlSocket {
                 guard try Self.isStale(path) else { throw taken }
                 try Files.remove(path)
             }
-            descriptor = try UnixSocket.listen(at: path, mode: isShared ? 0o660 : 0o600)
-            (self.path, self.lock) = (path, lock)
+            descriptors.append(try UnixSocket.listen(at: path, mode: isShared ? 0o660 : 0o600))
+            owned = (path, lock)
         } catch {
             throw error as? FatalError
                 ?? FatalError("\(error); mend that, or name another socket with --socket")
         }
     }
 
-    func remove() { try? Files.remove(path) }
+    func remove() { if let owned { try? Files.remove(owned.path) } }
 
     private static func isStale(_ path: String) throws(SystemError) -> Bool {
         do {

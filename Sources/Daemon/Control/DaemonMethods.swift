@@ -2,15 +2,20 @@ import ControlProtocol
 import Model
 
 /// The methods that describe this daemon.
-final class DaemonMethods {
-    private let node: Node
-    private let roster: Roster
-    private let inbox: InboxService
+final class DaemonMethods: MethodGroup {
+    let services: Services
 
-    init(router: Router, node: Node, roster: Roster, inbox: InboxService) {
-        (self.node, self.roster, self.inbox) = (node, roster, inbox)
-        router.on(.daemonID) { $0.reply(["id": node.id]) }
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
+        router.on(.daemonID) { [node] in $0.reply(["id": node.id]) }
         router.on(.daemonStatus, status)
+        router.on(.daemonDoctor) { [services] call in
+            services.checkup.diagnose(for: call) { call.reply(["findings": $0.map(\.fields)]) }
+        }
+        router.on(.daemonMetrics) { [self] in
+            $0.reply(["text": Metrics(node: node, roster: roster, inbox: services.inbox).text])
+        }
     }
 
     private func status(_ call: Call) {
@@ -25,7 +30,8 @@ final class DaemonMethods {
                 "nearby": peers.count { $0.nearby != nil }, "connected": peers.count(where: \.isConnected),
             ] as JSONObject,
             "inbox": [
-                "bytes": inbox.state.bytes, "limit": settings.inboxBytes, "last_seq": inbox.state.lastSeq,
+                "bytes": services.inbox.state.bytes, "limit": settings.inboxBytes,
+                "last_seq": services.inbox.state.lastSeq,
             ] as JSONObject,
         ])
     }

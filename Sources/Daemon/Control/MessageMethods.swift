@@ -3,30 +3,23 @@ import Model
 import Store
 
 /// The methods that send and read messages.
-final class MessageMethods {
+final class MessageMethods: MethodGroup {
     /// Fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
     private static let maxRecipients = 4096
     private static let maxSubscriptionsPerConnection = 16
 
-    private let node: Node
-    private let roster: Roster
-    private let lookup: PeerLookup
-    private let storage: Storage
-    private let sending: SendService
-    private let inbox: InboxService
+    let services: Services
 
-    init(
-        router: Router, node: Node, roster: Roster, lookup: PeerLookup, storage: Storage,
-        sending: SendService,
-        inbox: InboxService
-    ) {
-        (self.node, self.roster, self.lookup) = (node, roster, lookup)
-        (self.storage, self.sending, self.inbox) = (storage, sending, inbox)
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
         router.on(.messageSend, send)
         router.on(.messageList, list)
         router.on(.eventSubscribe, subscribe)
-        inbox.onStored = { for subscription in node.events.subscriptions { subscription.offer($0) } }
+        services.inbox.onStored = { [node] in
+            for subscription in node.events.subscriptions { subscription.offer($0) }
+        }
     }
 
     private func send(_ call: Call) throws {
@@ -38,7 +31,7 @@ final class MessageMethods {
         }
         _ = try params.optional("delivery", as: Delivery.self)
         let timeout = try params.optional("timeout", as: Duration.self).flatMap { $0 > .zero ? $0 : nil }
-        try sending.send(
+        try services.sending.send(
             params.requiredBytes("body"), topic: params.optional("topic") ?? .none, to: recipients,
             timeout: timeout ?? Limits.sendTimeout
         ) { id, outcomes in
@@ -58,7 +51,7 @@ final class MessageMethods {
         )
         let connection = call.connection
         connection?.isHeld = true
-        storage.read({ [filter] store throws(StoreError) in
+        services.storage.read({ [filter] store throws(StoreError) in
             try store.inbox.page(after: after, filter: filter, limit: limit, maxBytes: Self.pageBytes)
         }) { result in
             call.finish(
@@ -75,7 +68,8 @@ final class MessageMethods {
             throw PeerError(
                 .busy, "a connection may have \(Self.maxSubscriptionsPerConnection) subscriptions at most")
         }
-        let subscription = try Subscription(call, lookup: lookup, storage: storage, inbox: inbox)
+        let subscription = try Subscription(
+            call, lookup: lookup, storage: services.storage, inbox: services.inbox)
         connection.subscriptions.append(subscription)
         node.events.add(subscription)
         connection.whenClosed { [node] in node.events.remove(subscription) }

@@ -2,14 +2,13 @@ import ControlProtocol
 import Model
 
 /// The methods that look at peers.
-final class PeerMethods {
-    private let node: Node
-    private let roster: Roster
-    private let lookup: PeerLookup
+final class PeerMethods: MethodGroup {
+    let services: Services
     private var counts: [ObjectIdentifier: (call: Call, count: Int)] = [:]
 
-    init(router: Router, node: Node, roster: Roster, lookup: PeerLookup) {
-        (self.node, self.roster, self.lookup) = (node, roster, lookup)
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
         router.on(.peerList, list)
         router.on(.peerWait, wait)
         router.on(.peerPing, ping)
@@ -28,7 +27,7 @@ final class PeerMethods {
             try call.params.optional("peer", as: String.self), try call.params.optional("count", as: Int.self)
         ) {
         case (let query?, nil):
-            let search = lookup.find(query, need: .connection, timeout: timeout, waitsForUnseen: true) {
+            let search = lookup.find(query, need: .arrival, timeout: timeout) {
                 result in
                 call.finish(with: result.map { ["peers": [$0.summary]] }.mapError(\.error))
             }

@@ -3,13 +3,12 @@ import Model
 import Store
 
 /// The methods that decide who is trusted.
-final class TrustMethods {
-    private let node: Node
-    private let roster: Roster
-    private let lookup: PeerLookup
+final class TrustMethods: MethodGroup {
+    let services: Services
 
-    init(router: Router, node: Node, roster: Roster, lookup: PeerLookup) {
-        (self.node, self.roster, self.lookup) = (node, roster, lookup)
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
         router.on(.peerTrust, trust)
         router.on(.peerUntrust, untrust)
     }

@@ -85,6 +85,7 @@ final class InboxService {
                 for ((receiver, batch), count) in zip(taken, commit.accepted) {
                     receiver.settle(accepted: count, refusal: count < batch.records.count ? .peerFull : nil)
                 }
+                node.counters.messagesReceived += commit.stored.count
                 onStored?(commit.stored)
             case .failure(let error):
                 for (receiver, _) in taken { receiver.settle(accepted: 0, refusal: error.name) }

@@ -4,7 +4,7 @@ import Session
 
 extension SendOutcome {
     /// Puts into words what the session reported.
-    init(_ outcome: MessageSender.Outcome, for peer: Peer, bytes: Int) {
+    init(_ outcome: MessageSender.Outcome, for peer: Peer, bytes: Int, refusal: PeerError?) {
         let name = peer.name?.text ?? ""
         guard case .failed(let reason, let mayHaveArrived) = outcome else {
             self.init(peer: peer.id, name: name, status: .delivered)
@@ -13,7 +13,8 @@ extension SendOutcome {
         // A commit that fails in its sync may still be there after a restart.
         let isUnknown = mayHaveArrived || reason == .storageFailed
         let cause =
-            Self.cause(reason, peer: peer, bytes: bytes) + (isUnknown ? "; the message may have arrived" : "")
+            (refusal?.message ?? Self.cause(reason, peer: peer, bytes: bytes))
+            + (isUnknown ? "; the message may have arrived" : "")
         self.init(
             peer: peer.id, name: name, status: isUnknown ? .unknown : .notSent,
             error: PeerError(reason, cause))
@@ -23,7 +24,7 @@ extension SendOutcome {
         switch reason {
         case .timeout:
             "timed out sending to \(peer.label): "
-                + (peer.isConnected ? "no receipt came" : peer.unreachability)
+                + (peer.isConnected ? "no receipt came" : peer.outreach.obstacle)
         case .tooLarge:
             "the message has \(bytes) bytes, and \(peer.label) takes \(ByteCount.spoken(Limits.guestMessageBytes)) "
                 + "at most from a guest; run `peerctl trust ID` there, with the ID that `peerctl id` prints here"

@@ -12,7 +12,9 @@ final class SendService {
     /// The messages on their way to one peer, which is dialled while there are any.
     private final class Lane {
         let sender = MessageSender(kind: .storedMessages)
-        var demand: Peer.Demand?
+        var demand: Demand?
+        /// Why the peer cannot be had, while that is being reported.
+        var refusal: PeerError?
         var timer: Timer?
     }
 
@@ -61,6 +63,7 @@ final class SendService {
         var addressed: Set<PeerID> = []
         func finish(_ index: Int, _ outcome: SendOutcome?) {
             outcomes[index] = outcome
+            if let outcome { node.counters.sendOutcomes[outcome.status, default: 0] += 1 }
             remaining -= 1
             guard remaining == 0 else { return }
             pendingBytes -= cost
@@ -89,10 +92,16 @@ final class SendService {
         _ message: Message, to peer: Peer, deadline: Instant, report: @escaping (SendOutcome) -> Void
     ) {
         let lane = lanes[peer.id] ?? makeLane(for: peer)
-        lane.demand = lane.demand ?? Peer.Demand(peer)
+        lane.demand =
+            lane.demand
+            ?? Demand(peer, for: .use) { [unowned lane] error in
+                lane.refusal = error
+                lane.sender.failAll(error.name)
+                lane.refusal = nil
+            }
         order += 1
         lane.sender.send(MessageRecord(message, order: order), deadline: deadline) { [unowned lane] outcome in
-            report(SendOutcome(outcome, for: peer, bytes: message.body.count))
+            report(SendOutcome(outcome, for: peer, bytes: message.body.count, refusal: lane.refusal))
             if lane.sender.isIdle { lane.demand = nil }
         }
         lane.timer?.fire(noLaterThan: lane.sender.deadline)

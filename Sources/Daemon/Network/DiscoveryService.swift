@@ -15,12 +15,14 @@ final class DiscoveryService {
     private static let packetsPerTurn = 64
 
     var onSighting: ((Sighting) -> Void)?
+    var onSendFailure: (() -> Void)?
 
     private let node: Node
     private let mdns: MulticastDNS
     private var sockets: [MulticastPath: (socket: MulticastSocket, watch: Watch)] = [:]
     private var advertisement: Advertisement?
     private var isBrowsing = false
+    private var sendFailures: [MulticastPath: SystemError] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in perform(mdns.timerFired(now: node.now))
     }
     private lazy var retry = Timer(on: node.loop) { [unowned self] in interfacesChanged() }
@@ -54,6 +56,7 @@ final class DiscoveryService {
             node.health.raise(.discoveryFailed(on: interface.name, failure), lifetime: .seconds(10))
             retry.fire(after: .seconds(5))
         }
+        sendFailures = sendFailures.filter { sockets[$0.key] != nil }
         let usable = interfaces.filter { interface in
             sockets.keys.contains { $0.interface == interface.index }
         }
@@ -81,6 +84,17 @@ final class DiscoveryService {
     func reconfirm(_ id: PeerID) { perform(mdns.reconfirm(id, now: node.now)) }
 
     func drop(_ id: PeerID) { perform(mdns.drop(id, now: node.now)) }
+
+    /// Announces and asks afresh.
+    func refresh() { perform(mdns.refresh(now: node.now)) }
+
+    func lastHeard(on interface: Int) -> Instant? { mdns.lastHeard(on: interface) }
+
+    /// Why nothing at all can be multicast there, if that is so.
+    func sendFailure(on interface: Int) -> SystemError? {
+        let paths = sockets.keys.filter { $0.interface == interface }
+        return paths.allSatisfy { sendFailures[$0] != nil } ? paths.first.flatMap { sendFailures[$0] } : nil
+    }
 
     private func open(_ path: MulticastPath) throws(SystemError) -> (socket: MulticastSocket, watch: Watch) {
         let socket = try MulticastSocket(interface: path.interface, family: path.family)
@@ -112,7 +126,9 @@ final class DiscoveryService {
     private func send(_ packet: [UInt8], to endpoint: Endpoint?, on path: MulticastPath) {
         do {
             try sockets[path]?.socket.send(packet, to: endpoint)
+            if endpoint == nil { sendFailures[path] = nil }
         } catch {
+            if endpoint == nil, sendFailures.updateValue(error, forKey: path) == nil { onSendFailure?() }
             node.log(.debug, "mDNS on interface \(path.interface): \(error)")
         }
     }

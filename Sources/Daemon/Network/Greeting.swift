@@ -3,16 +3,23 @@ import Model
 import Session
 import Systemd
 
+/// Why a link was dialled; see `Hello`.
+struct Intent {
+    var isByUser = false
+    var isByAddress = false
+}
+
 /// A link whose key is proved and whose hello has been read.
 struct GreetedLink {
     let link: Link
     let peer: PeerID
     let hello: Hello
-    let isOutgoing: Bool
+    /// The dialler's, whichever side that is.
+    let intent: Intent
 
     /// Where the peer can be dialled, as far as this link shows.
     var listeningEndpoint: Endpoint {
-        isOutgoing
+        link.isOutgoing
             ? link.remote
             : Endpoint(address: link.remote.address, port: hello.profile.port, scope: link.remote.scope)
     }
@@ -25,14 +32,14 @@ final class Greeting: LinkDelegate {
     /// TCP has connected.
     var onAnswer: (() -> Void)?
     /// A dialler's hello is about to go.
-    var onGreet: (() -> Void)?
+    var onGreet = { Intent() }
+    private(set) var intent = Intent()
     /// Once it has, the other side may choose this link, so it is too late to drop it.
     private(set) var hasGreeted = false
     private(set) var peer: PeerID?
     let link: Link
 
     private let node: Node
-    private let isOutgoing: Bool
     private let expected: PeerID?
     private var completion: ((Result<GreetedLink, LinkFailure>) -> Void)?
     private lazy var timer = Timer(on: node.loop) { [unowned self] in fail(.silent) }
@@ -43,7 +50,7 @@ final class Greeting: LinkDelegate {
         completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void
     ) throws(SystemError) {
         link = try Link(dialling: endpoint, node: node)
-        (self.node, isOutgoing, self.expected, self.completion) = (node, true, expected, completion)
+        (self.node, self.expected, self.completion) = (node, expected, completion)
         link.delegate = self
         // Short, so that a path that comes back is found by a fresh SYN and not by one that has backed off.
         timer.fire(after: node.settings.linkTimeout / 3)
@@ -51,7 +58,7 @@ final class Greeting: LinkDelegate {
 
     /// Our own hello is left to whoever admits the link.
     init(accepted link: Link, node: Node, completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void) {
-        (self.link, self.node, isOutgoing, expected, self.completion) = (link, node, false, nil, completion)
+        (self.link, self.node, expected, self.completion) = (link, node, nil, completion)
         link.delegate = self
         timer.fire(after: Self.timeout)
     }
@@ -65,21 +72,22 @@ final class Greeting: LinkDelegate {
 
     func link(_ link: Link, proved peer: PeerID) {
         self.peer = peer
-        guard isOutgoing else { return }
+        guard link.isOutgoing else { return }
         guard expected == nil || expected == peer else { return fail(.wrongKey(peer)) }
-        onGreet?()
+        intent = onGreet()
         hasGreeted = true
-        link.send(.hello(node.hello))
+        link.send(.hello(node.hello(on: link, intent: intent)))
     }
 
     func link(_ link: Link, received frame: Frame) {
         guard let peer else { return }
         switch frame {
         case .hello(let hello):
-            if let conflict = node.hello.conflict(with: hello) {
+            if let conflict = node.hello(on: link).conflict(with: hello) {
                 return fail(.refused(conflict), telling: conflict)
             }
-            finish(.success(GreetedLink(link: link, peer: peer, hello: hello, isOutgoing: isOutgoing)))
+            if !link.isOutgoing { intent = Intent(isByUser: hello.isByUser, isByAddress: hello.isByAddress) }
+            finish(.success(GreetedLink(link: link, peer: peer, hello: hello, intent: intent)))
         case .close(let reason): fail(.refused(reason))
         case .unknown: break
         default: fail(.violation(ProtocolViolation("its first frame is no hello")), telling: .protocolError)

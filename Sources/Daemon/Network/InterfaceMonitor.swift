@@ -35,6 +35,7 @@ final class InterfaceMonitor {
     }
 
     private func read() throws(SystemError) {
-        node.interfaces = InterfaceTable(all: try Netlink.interfaces())
+        node.interfaces = InterfaceTable(
+            all: try Netlink.interfaces().filter { node.settings.interfaces.allows($0.name) })
     }
 }

@@ -1,3 +1,4 @@
+import Glibc
 import Linux
 import Model
 import Security
@@ -36,7 +37,12 @@ final class Link {
     /// Unique while the process runs, and rising.
     let id: LinkID
     let remote: Endpoint
-    private(set) var local: Endpoint?
+    let local: Endpoint?
+    /// The index of the interface that had `local` when the link was made.
+    let interface: Int?
+    let isOutgoing: Bool
+    /// Set once TLS has proved the other side's key.
+    private(set) var binding: LinkBinding?
     weak var delegate: (any LinkDelegate)?
 
     private let node: Node
@@ -49,20 +55,27 @@ final class Link {
     private lazy var silenceTimer = Timer(on: node.loop) { [unowned self] in checkSilence() }
 
     convenience init(dialling endpoint: Endpoint, node: Node) throws(SystemError) {
-        try self.init(TCPSocket.connect(to: endpoint), remote: endpoint, interest: .writable, node: node)
+        if !node.settings.interfaces.isEmpty,
+            try TCPSocket.sourceAddress(toward: endpoint).flatMap(node.interfaces.owner) == nil
+        {
+            throw SystemError("dial past Interface=", code: ENETUNREACH)
+        }
+        try self.init(TCPSocket.connect(to: endpoint), remote: endpoint, isOutgoing: true, node: node)
     }
 
     convenience init(accepted socket: FileDescriptor, from remote: Endpoint, node: Node) throws {
-        try self.init(socket, remote: remote, interest: .readable, node: node)
+        try self.init(socket, remote: remote, isOutgoing: false, node: node)
         try startTLS(on: socket, isClient: false)
     }
 
-    private init(_ socket: FileDescriptor, remote: Endpoint, interest: Watch.Events, node: Node)
+    private init(_ socket: FileDescriptor, remote: Endpoint, isOutgoing: Bool, node: Node)
         throws(SystemError)
     {
         (self.socket, self.remote, self.node, id) = (socket, remote, node, node.nextLinkID())
-        local = socket.localEndpoint
-        watch = try Watch(socket, for: interest, on: node.loop) { [weak self] events in
+        (local, self.isOutgoing) = (socket.localEndpoint, isOutgoing)
+        interface = local.flatMap(node.interfaces.owner)?.index
+        watch = try Watch(socket, for: isOutgoing ? .writable : .readable, on: node.loop) {
+            [weak self] events in
             self?.attempt { try self?.handle(events) }
         }
     }
@@ -91,11 +104,20 @@ final class Link {
         node.farewells.send(unsent, on: socket)
     }
 
+    /// The mesh key of ours that the other side has shown it holds, if any.
+    func provenKey(by profile: Profile) -> MeshKey? {
+        binding?.provenKey(
+            among: node.settings.meshKeys, by: profile.meshProofs, service: node.settings.service,
+            byDialler: !isOutgoing)
+    }
+
     /// Applies a changed `LinkTimeout`.
     func retune() { if let socket { try? TCPSocket.tune(socket, silence: tolerableSilence) } }
 
     /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
-    private var tolerableSilence: Duration { max(node.settings.linkTimeout - .seconds(1), .milliseconds(1900)) }
+    private var tolerableSilence: Duration {
+        max(node.settings.linkTimeout - .seconds(1), .milliseconds(1900))
+    }
 
     private func startTLS(on socket: FileDescriptor, isClient: Bool) throws {
         try TCPSocket.tune(socket, silence: tolerableSilence)
@@ -116,9 +138,12 @@ final class Link {
 
     private func read(from socket: FileDescriptor, through tls: TLSStream) throws {
         guard let ciphertext = try socket.read(upTo: Self.readBytes) else { return }
-        let wasProved = tls.peer != nil
+        node.counters.bytesReceived += Int64(ciphertext.count)
         decoder.append(try tls.receive(ciphertext))
-        if !wasProved, let peer = tls.peer { delegate?.link(self, proved: peer) }
+        if binding == nil, let peer = tls.peer {
+            binding = try tls.binding(own: node.id)
+            delegate?.link(self, proved: peer)
+        }
         while self.socket != nil, let frame = try decoder.next() { delegate?.link(self, received: frame) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
@@ -136,7 +161,9 @@ final class Link {
                     return
                 }
             }
-            unsent.consume(try socket.send(unsent.bytes))
+            let count = try socket.send(unsent.bytes)
+            unsent.consume(count)
+            node.counters.bytesSent += Int64(count)
             if silenceTimer.deadline == nil { silenceTimer.fire(after: .milliseconds(500)) }
             delegate?.linkIsIdle(self)
             if !unsent.isEmpty { break }

@@ -12,29 +12,46 @@ final class Listener {
     var onGreeted: ((GreetedLink) -> Void)?
 
     private let node: Node
-    private var acceptor: Acceptor?
+    /// By interface index where `Interface=` confines us; otherwise one, under nil, for all.
+    private var acceptors: [Int?: Acceptor] = [:]
     private var greetings: [LinkID: Greeting] = [:]
 
     /// Sets `node.port`.
     init(node: Node) throws {
         self.node = node
-        let socket: FileDescriptor
+        let chosen = node.settings.port
         do {
-            socket = try TCPSocket.listen(port: node.settings.port ?? Release.defaultPort)
+            try listen(port: chosen ?? Release.defaultPort)
         } catch {
-            guard error.code == EADDRINUSE, node.settings.port == nil else {
+            guard error.code == EADDRINUSE, chosen == nil else {
                 throw FatalError("\(error); name another with --port")
             }
-            socket = try TCPSocket.listen(port: 0)
-        }
-        node.port = socket.localEndpoint?.port ?? 0
-        if node.settings.port == nil, node.port != Release.defaultPort {
+            acceptors = [:]
+            try listen(port: 0)
             node.health.raise(.portTaken(using: node.port))
         }
-        acceptor = try Acceptor(socket, node: node) { [unowned self] in greet($0) }
     }
 
-    func close() { (acceptor, greetings) = (nil, [:]) }
+    /// Call when the settings or the interfaces have changed.
+    func refresh() {
+        do {
+            try listen(port: node.port)
+        } catch {
+            node.log(.warning, "\(error)")
+        }
+    }
+
+    func close() { (acceptors, greetings) = ([:], [:]) }
+
+    private func listen(port: UInt16) throws(SystemError) {
+        let wanted: [Int?] = node.settings.interfaces.isEmpty ? [nil] : node.interfaces.all.map(\.index)
+        acceptors = acceptors.filter { wanted.contains($0.key) }
+        node.port = port == 0 ? try TCPSocket.listen(port: 0).localEndpoint?.port ?? 0 : port
+        for interface in wanted where acceptors[interface] == nil {
+            let socket = try TCPSocket.listen(port: node.port, interface: interface)
+            acceptors[interface] = try Acceptor(socket, node: node) { [unowned self] in greet($0) }
+        }
+    }
 
     private func greet(_ socket: FileDescriptor) {
         guard let remote = socket.remoteEndpoint,

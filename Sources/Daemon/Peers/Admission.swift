@@ -1,7 +1,8 @@
 import Linux
 import Model
+import Session
 
-/// Decides whether a greeted link may join its peer's session.
+/// Decides whether a greeted link may join its peer's session, and whether a session may go on.
 final class Admission {
     /// Each costs a descriptor and up to about 200 KiB. Trusted peers are not counted.
     private static let maxGuestSessions = 256
@@ -10,19 +11,30 @@ final class Admission {
     private let roster: Roster
     private var twinCheck: Greeting?
 
-    init(node: Node, roster: Roster) { (self.node, self.roster) = (node, roster) }
+    init(node: Node, roster: Roster) {
+        (self.node, self.roster) = (node, roster)
+        roster.changeObservers.append { [unowned self] in review($0) }
+    }
 
-    func admit(_ greeted: GreetedLink) {
+    /// Returns why the link was closed, if it was.
+    @discardableResult
+    func admit(_ greeted: GreetedLink) -> PeerError? {
         guard greeted.peer != node.id else { return meetTwin(greeted) }
-        guard node.isAwake else { return greeted.link.close(reason: .sleeping) }
         let peer = roster.peer(greeted.peer)
-        guard peer.isTrusted || peer.session.state != .disconnected || makeRoomForGuest() else {
-            node.log(
-                .warning, "turned \(peer.label) away: \(Self.maxGuestSessions) guests are connected already")
-            return greeted.link.close(reason: .busy)
+        guard let reason = objection(to: greeted, from: peer) else {
+            if !greeted.link.isOutgoing { greeted.link.send(.hello(node.hello(on: greeted.link))) }
+            peer.driver.attach(greeted)
+            return nil
         }
-        if !greeted.isOutgoing { greeted.link.send(.hello(node.hello)) }
-        peer.driver.attach(greeted)
+        greeted.link.close(reason: reason)
+        let label = "\(greeted.hello.profile.name) (\(peer.id.short))"
+        peer.log(.debug, "turned \(label) away: \(reason.text)")
+        if reason == .wrongMeshKey {
+            node.health.raise(.wrongMeshKey(peer.id, label: label), lifetime: .seconds(120))
+        }
+        let error = explain(reason, label: label)
+        if greeted.link.isOutgoing { peer.outreach.giveUp(error) }
+        return error
     }
 
     /// Anyone can advertise our ID; only TLS shows whether they have our key.
@@ -34,14 +46,67 @@ final class Admission {
         }
     }
 
-    private func meetTwin(_ greeted: GreetedLink) {
+    private func objection(to greeted: GreetedLink, from peer: Peer) -> PeerError.Name? {
+        guard node.isAwake else { return .sleeping }
+        guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
+        let profile = greeted.hello.profile
+        guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
+        guard admitsGuest(peer) else { return refusal(of: profile) }
+        guard peer.session.state != .disconnected || makeRoomForGuest() else {
+            peer.log(
+                .warning, "turned \(peer.label) away: \(Self.maxGuestSessions) guests are connected already")
+            return .busy
+        }
+        return nil
+    }
+
+    private func admitsGuest(_ peer: Peer) -> Bool {
+        node.settings.admit == .anyone || peer.isAdmitted || peer.outreach.isWanted(for: .invite, .pair)
+    }
+
+    private func refusal(of profile: Profile) -> PeerError.Name {
+        if node.settings.admit == .ask { return .invitationRequired }
+        return node.settings.meshKeys.isEmpty
+            ? .notTrusted : profile.meshProofs.isEmpty ? .meshKeyRequired : .wrongMeshKey
+    }
+
+    /// Trust that is taken away, or a stricter `Admit`, ends an open session.
+    private func review(_ peer: Peer) {
+        guard peer.isConnected, let profile = peer.profile, !peer.isTrusted, !admitsGuest(peer) else {
+            return
+        }
+        node.loop.afterThisEvent { [self] in
+            guard peer.isConnected, !peer.isTrusted, !admitsGuest(peer) else { return }
+            peer.log(.info, "closed the session with \(peer.label), which is not trusted")
+            peer.outreach.giveUp(explain(refusal(of: profile), label: peer.label))
+            peer.driver.leave(refusal(of: profile))
+        }
+    }
+
+    private func explain(_ reason: PeerError.Name, label: String) -> PeerError {
+        switch reason {
+        case .notTrusted, .meshKeyRequired, .invitationRequired:
+            PeerError(
+                .notTrusted,
+                "\(label) is not trusted, and this daemon has Admit=\(node.settings.admit.rawValue); use "
+                    + "`peerctl trust`, `pair` or `invite`"
+                    + (reason == .meshKeyRequired ? ", or give it the mesh key" : ""))
+        case .busy:
+            PeerError(.busy, "this daemon has \(Self.maxGuestSessions) guests already; trust \(label)")
+        default: PeerError(refusal: reason, by: label)
+        }
+    }
+
+    @discardableResult
+    private func meetTwin(_ greeted: GreetedLink) -> PeerError {
         let isOurself = greeted.hello.run == node.run
         if !isOurself { warnOfTwin(at: greeted.link.remote) }
         greeted.link.close(reason: isOurself ? .cancelled : .duplicateIdentity)
+        return PeerError(.duplicateIdentity, "that is this daemon, or a copy of it")
     }
 
     private func warnOfTwin(at endpoint: Endpoint) {
-        node.health.raise(.weAreCloned(seenAt: endpoint.address.description), lifetime: .seconds(3600))
+        node.health.raise(.weAreCloned(seenAt: endpoint.address.description), lifetime: .seconds(300))
     }
 
     /// A guest that is only waiting for its link to come back gives way to one that has a link.

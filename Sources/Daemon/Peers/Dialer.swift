@@ -24,19 +24,33 @@ final class Dialer {
     }
 
     var onGreeted: ((GreetedLink) -> Void)?
-    var onFailure: ((LinkFailure) -> Void)?
+    var onFailure: ((LinkFailure, Intent) -> Void)?
+    /// Asked as each hello goes out.
+    var intent = { Intent() }
     var plan = DialPlan()
     /// What went wrong last, until a link is made.
     var lastFailure: (endpoint: Endpoint, cause: LinkFailure)?
 
-    private let id: PeerID
+    /// The key behind the last failure, if TLS got that far.
+    private(set) var lastProved: PeerID?
+
+    private let id: PeerID?
     private let node: Node
-    private let budget: Budget
     private var urgency: DialPlan.Urgency?
     private var attempts: [Endpoint: Attempt] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
 
-    init(id: PeerID, node: Node, budget: Budget) { (self.id, self.node, self.budget) = (id, node, budget) }
+    /// With no `id`, any key will do.
+    init(expecting id: PeerID?, node: Node) { (self.id, self.node) = (id, node) }
+
+    /// We are dialling, and no address gets as far as TLS.
+    var isBlocked: Bool {
+        guard urgency != nil, plan.isExhausted else { return false }
+        switch lastFailure?.cause {
+        case .system, .silent: return true
+        default: return false
+        }
+    }
 
     /// Nil stops dialling, though an attempt that has sent its hello is seen through.
     func want(_ urgency: DialPlan.Urgency?) {
@@ -56,11 +70,11 @@ final class Dialer {
         guard let urgency, !attempts.values.contains(where: \.greeting.hasGreeted) else {
             return timer.fire(at: nil)
         }
-        if urgency == .background, budget.attempts >= Budget.maxBackgroundAttempts {
+        if urgency == .background, node.dialBudget.attempts >= Budget.maxBackgroundAttempts {
             let later = node.now + .milliseconds(Int.random(in: 50...250))
             return timer.fire(at: plan.deadline(urgency).map { max($0, later) })
         }
-        while let endpoint = plan.start(urgency, now: node.now) { dial(endpoint) }
+        while self.urgency != nil, let endpoint = plan.start(urgency, now: node.now) { dial(endpoint) }
         timer.fire(at: plan.deadline(urgency))
     }
 
@@ -68,30 +82,36 @@ final class Dialer {
         do {
             let greeting = try Greeting(dialling: endpoint, expecting: id, node: node) {
                 [unowned self] result in
-                attempts[endpoint] = nil
+                let greeting = attempts.removeValue(forKey: endpoint)?.greeting
+                lastProved = greeting?.peer
                 switch result {
                 case .success(let link):
                     plan.finished(endpoint, .connected, now: node.now)
                     onGreeted?(link)
-                case .failure(let failure): failed(endpoint, failure)
+                case .failure(let failure): failed(endpoint, failure, intent: greeting?.intent ?? Intent())
                 }
                 advance()
             }
             greeting.onAnswer = { [unowned self] in plan.answered(now: node.now) }
             // One hello at a time, so that the peer never chooses a link that we are about to drop.
-            greeting.onGreet = { [unowned self, unowned greeting] in abandon { $0 !== greeting } }
-            attempts[endpoint] = Attempt(greeting, budget: budget)
+            greeting.onGreet = { [unowned self, unowned greeting] in
+                abandon { $0 !== greeting }
+                return intent()
+            }
+            attempts[endpoint] = Attempt(greeting, budget: node.dialBudget)
         } catch {
-            failed(endpoint, .system(error))
+            failed(endpoint, .system(error), intent: Intent())
         }
     }
 
-    private func failed(_ endpoint: Endpoint, _ failure: LinkFailure) {
-        node.log(.debug, "cannot reach \(id.short) at \(node.interfaces.text(endpoint)): \(failure)")
+    private func failed(_ endpoint: Endpoint, _ failure: LinkFailure, intent: Intent) {
+        node.log(
+            .debug, "cannot reach \(id?.short ?? "the peer") at \(node.interfaces.text(endpoint)): \(failure)"
+        )
         var outcome = DialPlan.Outcome.failed
         if case .wrongKey = failure { outcome = .wrongKey }
         plan.finished(endpoint, outcome, now: node.now)
         lastFailure = (endpoint, failure)
-        onFailure?(failure)
+        onFailure?(failure, intent)
     }
 }

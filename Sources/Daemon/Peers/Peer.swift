@@ -18,90 +18,58 @@ protocol PeerDelegate: AnyObject {
 
 /// All that we know of one key, and our session with it.
 final class Peer {
-    /// While one is kept, the peer is dialled whatever `AutoConnect` says.
-    final class Demand {
-        private let peer: Peer
-
-        init(_ peer: Peer) {
-            self.peer = peer
-            peer.demands += 1
-        }
-
-        deinit { peer.demands -= 1 }
-    }
-
     private static let maxAddresses = 4
+    /// How long it stays listed after losing its link: as long as a nearby peer has to answer.
+    private static let linger = Duration.seconds(9)
 
     let id: PeerID
     let driver: SessionDriver
-    let dialer: Dialer
+    private(set) lazy var outreach = Outreach(peer: self, node: node)
     var record: KnownPeer { didSet { if record != oldValue { noteChange() } } }
     var nearby: NearbyPeer? {
         didSet {
             if nearby?.run != oldValue?.run || nearby?.endpoints != oldValue?.endpoints {
-                dialer.plan.reset()
+                outreach.dialer.plan.reset()
             }
             noteChange()
         }
     }
+    /// A user has let it in, for as long as this session lasts.
+    var isAdmitted = false
     /// From inside TLS, while there is a session.
     private(set) var profile: Profile?
     private(set) var roundTrip: Duration?
-    private(set) var demands = 0 { didSet { if (demands == 0) != (oldValue == 0) { noteChange() } } }
 
-    private let node: Node
+    let node: Node
     private unowned let delegate: any PeerDelegate
     private var pings: [(token: UInt64, answered: (Duration) -> Void)] = []
     private var wasConnected = false
+    private var hasReconfirmed = false
     private lazy var update = CoalescedTask(loop: node.loop) { [unowned self] in refresh() }
+    private lazy var lingering = Timer(on: node.loop) { [unowned self] in refresh() }
 
-    init(record: KnownPeer, node: Node, budget: Dialer.Budget, delegate: any PeerDelegate) {
+    init(record: KnownPeer, node: Node, delegate: any PeerDelegate) {
         (id, self.record, self.node, self.delegate) = (record.id, record, node, delegate)
         driver = SessionDriver(peer: id, node: node)
-        dialer = Dialer(id: id, node: node, budget: budget)
         driver.onAction = { [unowned self] in handle($0) }
         driver.onChange = { [unowned self] in refresh() }
         driver.onLinkLost = { [unowned self] in log(.info, "lost the link to \(label): \($0)") }
-        dialer.onGreeted = { [unowned self] in delegate.peer(self, dialled: $0) }
-        dialer.onFailure = { [unowned self] in dialFailed($0) }
+        outreach.dialer.onGreeted = { [unowned self] in delegate.peer(self, dialled: $0) }
+        outreach.dialer.onFailure = { [unowned self] in dialFailed($0, intent: $1) }
     }
 
     var session: Session { driver.session }
     var isConnected: Bool { session.state == .connected }
-    var isPresent: Bool { nearby != nil || isConnected }
-    var isTrusted: Bool { record.isTrusted }
+    var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
+
+    /// `peer.list` shows it: it has been found, and not since lost.
+    var isPresent: Bool { nearby != nil || isConnected || lingering.deadline != nil }
 
     /// While connected it is the name given inside TLS; otherwise it may be a mere advertisement's.
     var name: DisplayName? { isConnected ? record.name : nearby?.name ?? record.name }
 
     /// As messages cite it: `bob (k5qw3ab7)`.
     var label: String { name.map { "\($0) (\(id.short))" } ?? id.short }
-
-    var subject: EventHub.Subject { .init(id: id, name: name?.text ?? "", isTrusted: isTrusted) }
-
-    var summary: PeerSummary {
-        var summary = PeerSummary(id: id)
-        summary.name = name?.text ?? ""
-        // Retries that nobody waits for do not show, or an unreachable peer would flicker for ever.
-        let isDialling = demands > 0 || (urgency != nil && nearby != nil && dialer.lastFailure == nil)
-        summary.state = session.state == .disconnected && isDialling ? .connecting : session.state
-        summary.nearby = nearby != nil
-        summary.trusted = isTrusted
-        summary.info = (isConnected ? profile?.info : nearby?.info ?? profile?.info) ?? DiscoveryInfo()
-        let inUse = driver.activeLink.map { [$0.listeningEndpoint] } ?? []
-        summary.addresses = (inUse + (nearby?.endpoints ?? [])).map(node.interfaces.text).withoutRepeats
-        if summary.addresses.isEmpty { summary.addresses = record.addresses }
-        summary.path = isConnected ? "direct" : nil
-        summary.rtt = isConnected ? roundTrip : nil
-        summary.lastSeen = isPresent ? SystemClock.timestamp : record.lastSeen
-        return summary
-    }
-
-    /// Why there is no link, as the end of a sentence.
-    var unreachability: String {
-        if let (endpoint, cause) = dialer.lastFailure { return "\(node.interfaces.text(endpoint)): \(cause)" }
-        return dialer.plan.isEmpty ? "no address is known for it" : "it is not connected"
-    }
 
     /// Only while connected. `answered` is dropped if the session ends first.
     func ping(answered: @escaping (Duration) -> Void) { pings.append((driver.ping(), answered)) }
@@ -111,33 +79,29 @@ final class Peer {
     /// Our own network has changed, so an address that failed may work now.
     func networkChanged() {
         driver.interfacesChanged()
-        dialer.plan.reset()
+        outreach.dialer.plan.reset()
         noteChange()
     }
 
-    private var urgency: DialPlan.Urgency? {
-        guard node.isAwake, !session.hasLinks else { return nil }
-        if demands > 0 || session.state == .connecting { return .urgent }
-        switch node.settings.autoConnect {
-        case .yes: return nearby != nil || isTrusted ? .background : nil
-        case .trusted: return isTrusted ? .background : nil
-        case .no: return nil
-        }
+    func settingsChanged() {
+        driver.settingsChanged()
+        checkMeshKey()
+        outreach.dialer.plan.reset()
+        noteChange()
     }
 
     private func refresh() {
         if wasConnected != isConnected {
             wasConnected.toggle()
             record.lastSeen = SystemClock.timestamp
+            lingering.fire(at: isConnected ? nil : node.now + Self.linger)
             if !isConnected { delegate.peerMayBeGone(self, isCertain: false) }
         }
-        if session.state == .disconnected { (profile, pings) = (nil, []) }
-        let urgency = urgency
-        if urgency != nil {
-            dialer.plan.setEndpoints(
-                (nearby?.endpoints ?? []) + record.addresses.compactMap(node.interfaces.endpoint))
+        if session.state == .disconnected {
+            (profile, pings, isAdmitted) = (nil, [], false)
+            lingering.fire(at: nil)
         }
-        dialer.want(urgency)
+        outreach.update()
         delegate.peerChanged(self)
     }
 
@@ -155,68 +119,74 @@ final class Peer {
         case .cloneRefused: node.health.raise(.peerIsCloned(self), lifetime: .seconds(120))
         case .violated(let violation):
             log(.warning, "closed the link to \(label), which broke the protocol: \(violation)")
-            dialer.plan.pause(until: node.now + .seconds(2))
+            outreach.dialer.plan.pause(until: node.now + .seconds(2))
         case .frozen: log(.warning, "closed the link to \(label), whose daemon has stopped answering")
         case .close: break
         }
     }
 
     private func activated(with hello: Hello) {
+        guard let link = driver.activeLink else { return }
         adopt(hello.profile)
         // Ours may have changed since our hello.
-        session.announce(node.profile)
-        dialer.lastFailure = nil
-        dialer.plan.reset()
+        driver.announceProfile()
+        outreach.connected()
+        hasReconfirmed = false
+        node.counters.links += 1
         node.health.clear(.incompatibleVersion, about: id.description)
-        if let link = driver.activeLink {
-            let address = node.interfaces.text(link.listeningEndpoint)
-            record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))
-            log(.info, "connected to \(label) at \(address)")
-        }
+        let address = node.interfaces.text(link.listeningEndpoint)
+        record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))
+        if link.intent.isByAddress { record.isByAddress = true }
+        log(.info, "connected to \(label) at \(address)")
         delegate.peerActivatedLink(self)
     }
 
     private func adopt(_ profile: Profile) {
-        guard profile != self.profile else { return }
+        if profile != self.profile { noteChange() }
         self.profile = profile
         record.name = profile.name
         if record.isTrusted, record.pins.isEmpty { record.pin(profile.name.text) }
-        noteChange()
+        checkMeshKey()
+    }
+
+    /// Runs before any frame of a new link is read, so what an earlier link proved counts for nothing.
+    private func checkMeshKey() {
+        guard let profile, let link = driver.activeLink else { return }
+        record.meshKey = link.link.provenKey(by: profile)?.fingerprint ?? []
+        if !record.meshKey.isEmpty { node.health.clear(.wrongMeshKey, about: id.description) }
     }
 
     private func dismissed(_ reason: PeerError.Name) {
-        switch reason {
-        case .stopping, .sleeping:
-            log(.info, "\(label) is \(reason.text)")
+        let isLeaving = reason == .stopping || reason == .sleeping
+        log(
+            wasConnected ? .info : .debug,
+            isLeaving ? "\(label) is \(reason.text)" : "\(label) closed the link: \(reason.text)")
+        guard !isConnected else { return }
+        if isLeaving {
             delegate.peerMayBeGone(self, isCertain: true)
-            dialer.plan.pause(until: node.now + .seconds(1))
-        default:
-            log(.info, "\(label) closed the link: \(reason.text)")
-            turnedAway(reason)
+            node.loop.afterThisEvent { [self] in
+                lingering.fire(at: nil)
+                noteChange()
+            }
         }
+        outreach.turnedAway(reason, isFinal: wasConnected || !outreach.isWantedByUser)
     }
 
-    private func dialFailed(_ failure: LinkFailure) {
+    private func dialFailed(_ failure: LinkFailure, intent: Intent) {
         if case .refused(let reason) = failure {
-            turnedAway(reason)
-        } else if dialer.plan.isExhausted, session.state != .disconnected || demands > 0 {
+            outreach.turnedAway(reason, isFinal: intent.isByUser || !outreach.isWantedByUser)
+        } else if outreach.dialer.plan.isExhausted, !hasReconfirmed || outreach.isWantedByUser {
+            hasReconfirmed = true
             delegate.peerMayBeGone(self, isCertain: false)
         }
         noteChange()
     }
 
-    private func turnedAway(_ reason: PeerError.Name) {
-        switch reason {
-        case .duplicateIdentity: node.health.raise(.weAreCloned(seenAt: nil), lifetime: .seconds(120))
-        case .incompatibleVersion:
-            node.health.raise(.incompatibleVersion(id, label: label), lifetime: .seconds(120))
-        default: break
-        }
-        dialer.plan.pause(until: node.now + .seconds([.busy, .protocolError].contains(reason) ? 3 : 30))
-    }
-
-    private func log(_ level: LogLevel, _ message: @autoclosure () -> String, line: Int = #line) {
-        node.log(level, message(), ["PEER": id.description, "PEER_NAME": name?.text ?? ""], line: line)
+    func log(
+        _ level: LogLevel, _ message: @autoclosure () -> String, file: String = #fileID, line: Int = #line
+    ) {
+        node.log(
+            level, message(), ["PEER": id.description, "PEER_NAME": name?.text ?? ""], file: file, line: line)
     }
 }
 

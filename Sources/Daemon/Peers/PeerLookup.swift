@@ -8,6 +8,8 @@ final class PeerLookup {
         /// The key that the name belongs to, which need not be connected once the name is pinned.
         case identity
         case connection
+        /// A connection that comes about by itself: nothing is dialled, and an unknown name is no error yet.
+        case arrival
     }
 
     struct Failure: Error {
@@ -22,7 +24,7 @@ final class PeerLookup {
         /// Until when an unknown name is waited for. Nil waits as long as `deadline`.
         fileprivate let patience: Instant?
         fileprivate let deadline: Instant?
-        fileprivate var demand: (peer: Peer, hold: Peer.Demand)?
+        fileprivate var demand: Demand?
         fileprivate var completion: ((Result<Peer, Failure>) -> Void)?
 
         fileprivate init(query: String, need: Need, patience: Instant?, deadline: Instant?) {
@@ -62,13 +64,13 @@ final class PeerLookup {
     /// Searches for one name complete in the order in which they were made, perhaps before this returns.
     @discardableResult
     func find(
-        _ query: String, need: Need, timeout: Duration?, waitsForUnseen: Bool = false,
+        _ query: String, need: Need, timeout: Duration?,
         completion: @escaping (Result<Peer, Failure>) -> Void
     ) -> Search {
         if isStale { review() }
         let now = node.now
         let patience =
-            waitsForUnseen ? nil : now + min(timeout ?? Limits.unseenPeerWait, Limits.unseenPeerWait)
+            need == .arrival ? nil : now + min(timeout ?? Limits.unseenPeerWait, Limits.unseenPeerWait)
         let search = Search(query: query, need: need, patience: patience, deadline: timeout.map { now + $0 })
         search.completion = completion
         if advance(search, now: now) { searches.append(search) }
@@ -116,7 +118,7 @@ final class PeerLookup {
         case .success(let peer):
             let isByName = peer.name?.folded == search.query.lowercased()
             let isSettled = !isByName || peer.record.pins.contains(search.query)
-            if peer.isConnected, !isSettled {
+            if peer.isConnected, !isSettled, search.need != .arrival {
                 peer.record.pin(search.query)
                 roster.records.save(peer.record)
             }
@@ -125,10 +127,14 @@ final class PeerLookup {
             }
             guard !isLate else {
                 let error = PeerError(
-                    .timeout, "timed out connecting to \(peer.label): \(peer.unreachability)")
+                    .timeout, "timed out connecting to \(peer.label): \(peer.outreach.obstacle)")
                 return finish(search, .failure(Failure(error: error, peer: peer.summary)))
             }
-            if search.demand?.peer !== peer { search.demand = (peer, Peer.Demand(peer)) }
+            if search.need != .arrival, search.demand?.peer !== peer {
+                search.demand = Demand(peer, for: .use) { [unowned self, weak search, unowned peer] error in
+                    if let search { _ = finish(search, .failure(Failure(error: error, peer: peer.summary))) }
+                }
+            }
         case .failure(let error):
             if error.name == .peerAmbiguous || search.patience.map({ now >= $0 }) == true {
                 return finish(search, .failure(Failure(error: error)))

@@ -16,8 +16,7 @@ final class Roster: PeerDelegate {
 
     private let node: Node
     private let discovery: DiscoveryService
-    private let budget = Dialer.Budget()
-    private var published: [PeerID: PeerSummary] = [:]
+    private var published: [PeerID: (summary: PeerSummary, isPresent: Bool)] = [:]
 
     init(node: Node, discovery: DiscoveryService, records: PeerRecords) {
         (self.node, self.discovery, self.records) = (node, discovery, records)
@@ -35,10 +34,11 @@ final class Roster: PeerDelegate {
         sorted(peers.values.filter { includingAway || $0.isPresent })
     }
 
-    func leaveAll(_ reason: PeerError.Name) {
+    /// With no reason, the links are just dropped, and the sessions wait for new ones.
+    func leaveAll(_ reason: PeerError.Name?) {
         for peer in peers.values {
-            peer.dialer.abandon()
-            peer.driver.leave(reason)
+            peer.outreach.dialer.abandon()
+            if let reason { peer.driver.leave(reason) } else { peer.driver.dropLinks { _ in true } }
             peer.noteChange()
         }
     }
@@ -48,7 +48,7 @@ final class Roster: PeerDelegate {
         sorted(Array(peers.values)).flatMap { peer in
             let last = published[peer.id]
             return (last?.isPresent == true ? [(EventType.peerFound, peer)] : [])
-                + (last?.state ?? .disconnected != .disconnected ? [(.peerState, peer)] : [])
+                + (last?.summary.state ?? .disconnected != .disconnected ? [(.peerState, peer)] : [])
         }
     }
 
@@ -58,7 +58,7 @@ final class Roster: PeerDelegate {
         publishChanges(of: peer)
         if !isInUse(peer), !peer.record.isWorthKeeping {
             (peers[peer.id], published[peer.id]) = (nil, nil)
-            peer.dialer.abandon()
+            peer.outreach.dialer.abandon()
             // It may be in the middle of a call.
             node.loop.afterThisEvent { withExtendedLifetime(peer) {} }
         }
@@ -74,12 +74,12 @@ final class Roster: PeerDelegate {
     }
 
     private func isInUse(_ peer: Peer) -> Bool {
-        peer.nearby != nil || peer.session.state != .disconnected || peer.demands > 0
+        peer.nearby != nil || peer.session.state != .disconnected || peer.outreach.isWanted
     }
 
     @discardableResult
     private func add(_ record: KnownPeer) -> Peer {
-        let peer = Peer(record: record, node: node, budget: budget, delegate: self)
+        let peer = Peer(record: record, node: node, delegate: self)
         peers[record.id] = peer
         peer.noteChange()
         return peer
@@ -92,16 +92,18 @@ final class Roster: PeerDelegate {
 
     private func publishChanges(of peer: Peer) {
         let new = peer.summary
-        let old = published.updateValue(new, forKey: peer.id) ?? PeerSummary(id: peer.id)
+        let isPresent = peer.isPresent
+        let (old, wasPresent) =
+            published.updateValue((new, isPresent), forKey: peer.id) ?? (PeerSummary(id: peer.id), false)
         let publish = { (type: EventType) in
             self.node.events.publish(type, about: peer.subject, ["peer": new])
         }
         let differs =
             (old.name, old.nearby, old.trusted, old.info, old.groups, Set(old.addresses))
             != (new.name, new.nearby, new.trusted, new.info, new.groups, Set(new.addresses))
-        if new.isPresent, !old.isPresent { publish(.peerFound) }
-        if differs, old.isPresent, new.isPresent { publish(.peerChanged) }
+        if isPresent, !wasPresent { publish(.peerFound) }
+        if differs, wasPresent, isPresent { publish(.peerChanged) }
         if new.state != old.state { publish(.peerState) }
-        if old.isPresent, !new.isPresent { publish(.peerLost) }
+        if wasPresent, !isPresent { publish(.peerLost) }
     }
 }

@@ -41,14 +41,18 @@ final class SessionDriver: LinkDelegate {
 
     /// Closes the links whose address or interface has gone, without waiting for them to time out.
     func interfacesChanged() {
-        for (id, entry) in links where entry.link.local.flatMap(node.interfaces.owner) == nil {
-            settle(session.linkLost(id, now: node.now))
-        }
+        dropLinks { $0.interface != nil && $0.local.flatMap(node.interfaces.owner) == nil }
     }
+
+    func dropLinks(where isChosen: (Link) -> Bool) {
+        for (id, entry) in links where isChosen(entry.link) { settle(session.linkLost(id, now: node.now)) }
+    }
+
+    func announceProfile() { if let link = activeLink?.link { session.announce(node.profile(on: link)) } }
 
     func settingsChanged() {
         session.timing = Self.timing(node)
-        session.announce(node.profile)
+        announceProfile()
         for entry in links.values { entry.link.retune() }
     }
 

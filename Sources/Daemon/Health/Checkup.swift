@@ -1,0 +1,122 @@
+import Linux
+import Model
+import Systemd
+
+/// Looks for trouble that shows only as a state, such as a peer that is seen but never reached.
+/// What lasts becomes a warning; `doctor` is told everything at once.
+final class Checkup {
+    /// Longer than it takes a dead peer to stop being nearby, so that it is not taken for a blocked one.
+    private static let lasting = Duration.seconds(10)
+    private static let probeTime = Duration.milliseconds(2500)
+    /// With less, a commit of any size may fail.
+    private static let leastFreeBytes: Int64 = 1 << 20
+
+    private let node: Node
+    private let roster: Roster
+    private let discovery: DiscoveryService
+    private let configured: ConfiguredPeers
+    private var suspects: [Finding.Key: Instant] = [:]
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
+
+    init(node: Node, roster: Roster, discovery: DiscoveryService, configured: ConfiguredPeers) {
+        (self.node, self.roster, self.discovery, self.configured) = (node, roster, discovery, configured)
+        roster.changeObservers.append { [unowned self] _ in schedule() }
+    }
+
+    /// Something has changed. An idle, healthy daemon runs no checks.
+    func schedule() { timer.fire(noLaterThan: node.now + .seconds(1)) }
+
+    /// If anything looks wrong, first asks the network again and gives it time to answer.
+    func diagnose(for call: Call, completion: @escaping ([Finding]) -> Void) {
+        let isUnsettled = roster.peers.values.contains { $0.outreach.showsAsConnecting && !$0.isConnected }
+        guard isUnsettled || !diagnosis.isEmpty else { return completion([]) }
+        discovery.refresh()
+        let timer = Timer(on: node.loop) { [self] in completion(diagnosis) }
+        timer.fire(after: Self.probeTime)
+        call.atEnd { timer.fire(at: nil) }
+    }
+
+    private var diagnosis: [Finding] {
+        let found = symptoms + hints
+        let warnings = node.health.findings.filter { suspects[$0.key] == nil }
+        var seen: Set<Finding.Key> = []
+        return (found + warnings).filter { seen.insert($0.key).inserted }
+    }
+
+    private func review() {
+        let (found, now, previous) = (node.isAwake ? symptoms : [], node.now, suspects)
+        suspects = Dictionary(found.map { ($0.key, previous[$0.key] ?? now) }) { first, _ in first }
+        for key in previous.keys where suspects[key] == nil {
+            node.health.clear(key.kind, about: key.subject)
+        }
+        for finding in found where now - (suspects[finding.key] ?? now) >= Self.lasting {
+            node.health.raise(finding)
+        }
+        if node.health.has(.diskFull), hasRoom { node.health.clear(.diskFull) }
+        // `Peer=` entries fail, and disks empty, without a word to us.
+        let isWatching = !suspects.isEmpty || configured.isDialling || node.health.has(.diskFull)
+        if isWatching {
+            timer.fire(after: .seconds(suspects.values.contains { now - $0 < Self.lasting } ? 1 : 5))
+        }
+    }
+
+    private var outward: [NetworkInterface] {
+        node.interfaces.all.filter { !$0.isLoopback && !$0.addresses.isEmpty }
+    }
+
+    private var hasRoom: Bool {
+        (try? Files.freeBytes(at: node.settings.stateDirectory ?? "")).map { $0 >= Self.leastFreeBytes }
+            ?? true
+    }
+
+    private var symptoms: [Finding] {
+        var findings = configured.findings
+        if outward.isEmpty, !roster.peers.values.contains(where: \.isConnected) {
+            findings.append(.noInterface(isFiltered: !node.settings.interfaces.isEmpty))
+        }
+        for interface in outward {
+            if let error = discovery.sendFailure(on: interface.index) {
+                findings.append(.multicastBlocked(on: interface.name, evidence: "we \(error)"))
+            }
+        }
+        for peer in roster.peers.values {
+            if let interface = unheardInterface(of: peer) {
+                findings.append(
+                    .multicastBlocked(
+                        on: interface, evidence: "\(peer.label) is on that link and is not heard"))
+            }
+            if peer.nearby != nil, !peer.session.hasLinks, peer.outreach.dialer.isBlocked {
+                findings.append(.portBlocked(peer))
+            }
+        }
+        return findings
+    }
+
+    /// Worth telling someone who asks, but no fault in itself.
+    private var hints: [Finding] {
+        var findings: [Finding] = hasRoom ? [] : [.diskFull(directory: node.settings.stateDirectory ?? "")]
+        for peer in roster.peers.values where peer.nearby != nil && !peer.isConnected {
+            guard let reason = peer.outreach.refusal, Finding(refusal: reason, by: peer) == nil else {
+                continue
+            }
+            if reason != .disconnected { findings.append(.refused(peer, reason)) }
+        }
+        if !outward.isEmpty, !roster.peers.values.contains(where: \.isPresent) {
+            let isHeard = outward.contains {
+                discovery.lastHeard(on: $0.index).map { node.now - $0 < .seconds(300) } == true
+            }
+            findings.append(.noPeers(settings: node.settings, hearsOthers: isHeard))
+        }
+        return findings
+    }
+
+    /// Where a connected peer's advertisements ought to arrive, if they do not.
+    private func unheardInterface(of peer: Peer) -> String? {
+        guard node.settings.browses, peer.nearby == nil, peer.profile?.isAdvertising == true,
+            let link = peer.driver.activeLink?.link,
+            let interface = link.local.flatMap(node.interfaces.owner),
+            interface.canMulticast, interface.isOnLink(link.remote.address)
+        else { return nil }
+        return interface.name
+    }
+}

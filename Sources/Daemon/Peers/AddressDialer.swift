@@ -1,0 +1,103 @@
+import Linux
+import Model
+import Session
+import Systemd
+
+/// Dials an address that a user gave, looking its name up again as attempts fail.
+final class AddressDialer {
+    /// Looks host names up off the event loop. Its thread starts with the first.
+    final class Resolver {
+        private let loop: EventLoop
+        private lazy var worker = try? Worker(state: (), on: loop)
+
+        init(loop: EventLoop) { self.loop = loop }
+
+        func resolve(_ host: String, completion: @escaping (Result<[IPAddress], Names.Unresolved>) -> Void) {
+            worker?.run(
+                { _ in Result { () throws(Names.Unresolved) in try Names.addresses(ofHost: host) } },
+                completion: completion)
+        }
+    }
+
+    private static let lookUpInterval = Duration.seconds(5)
+
+    let address: PeerAddress
+    let dialer: Dialer
+    /// Every address has failed, or the name has none. `problem` says how.
+    var onExhausted: ((LinkFailure?) -> Void)?
+    /// Until the next link.
+    var problem: String?
+
+    private let node: Node
+    private let resolver: Resolver
+    private var urgency: DialPlan.Urgency?
+    private var isResolving = false
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in findEndpoints() }
+
+    init(_ address: PeerAddress, intent: Intent, node: Node, resolver: Resolver) {
+        (self.address, self.node, self.resolver) = (address, node, resolver)
+        dialer = Dialer(expecting: address.id, node: node)
+        dialer.intent = { intent }
+        dialer.onFailure = { [unowned self] failure, _ in
+            problem = failure.description
+            if case .refused = failure {
+                dialer.plan.pause(until: node.now + .seconds(10))
+            } else if !dialer.plan.isExhausted {
+                return
+            }
+            timer.fire(noLaterThan: node.now + Self.lookUpInterval)
+            onExhausted?(failure)
+        }
+    }
+
+    func want(_ urgency: DialPlan.Urgency?) {
+        guard urgency != self.urgency else { return }
+        self.urgency = urgency
+        if urgency == nil { dialer.want(nil) } else { findEndpoints() }
+    }
+
+    func networkChanged() {
+        dialer.plan.reset()
+        findEndpoints()
+    }
+
+    private func findEndpoints() {
+        guard urgency != nil else { return }
+        switch address.target {
+        case .ticket(let ticket): use(ticket.addresses, zone: nil, port: ticket.port)
+        case .host(let host, let zone, let port):
+            if let literal = IPAddress(host) { return use([literal], zone: zone, port: port) }
+            dialer.want(urgency)
+            guard !isResolving else { return }
+            isResolving = true
+            resolver.resolve(host) { [weak self] result in
+                self?.isResolving = false
+                switch result {
+                case .success(let addresses): self?.use(addresses, zone: nil, port: port)
+                case .failure(let error): self?.fail("the name does not resolve (\(error))")
+                }
+            }
+        }
+    }
+
+    /// A link-local address without a zone may be on any of our links.
+    private func use(_ addresses: [IPAddress], zone: String?, port: UInt16) {
+        let links = node.interfaces.all.filter {
+            zone == nil ? !$0.isLoopback : $0.name == zone || String($0.index) == zone
+        }
+        let endpoints = addresses.flatMap { address in
+            (address.isLinkLocal ? links.map(\.index) : [0]).map {
+                Endpoint(address: address, port: port, scope: $0)
+            }
+        }
+        guard !endpoints.isEmpty else { return fail("no interface that is up leads there") }
+        dialer.plan.setEndpoints(endpoints)
+        dialer.want(urgency)
+    }
+
+    private func fail(_ cause: String) {
+        problem = cause
+        timer.fire(after: Self.lookUpInterval)
+        onExhausted?(nil)
+    }
+}

@@ -1,0 +1,133 @@
+import Model
+import Session
+
+/// While one is kept, the peer is dialled whatever `AutoConnect` says.
+final class Demand {
+    enum Purpose {
+        /// Something waits in the outbox. No user is there, so it raises no invitation.
+        case queue
+        /// A user wants to send to the peer.
+        case use
+        /// A user wants to meet the peer, stranger or not.
+        case invite
+        /// Like `invite`, but it waits out refusals, and lets the peer in only while it lasts.
+        case pair
+    }
+
+    let peer: Peer
+
+    /// `onRefusal` is called if the peer will not have us, or we will not have it.
+    init(_ peer: Peer, for purpose: Purpose, onRefusal: @escaping (PeerError) -> Void = { _ in }) {
+        self.peer = peer
+        peer.outreach.add(ObjectIdentifier(self), purpose: purpose, onRefusal: onRefusal)
+    }
+
+    deinit { peer.outreach.remove(ObjectIdentifier(self)) }
+}
+
+/// Decides whether a peer is dialled and how hard, and what follows when it turns us away.
+final class Outreach {
+    let dialer: Dialer
+    /// A user on either side has ended the session; nothing dials until one acts again.
+    var isDismissed = false
+    /// Why it last turned us away, until a link is made.
+    private(set) var refusal: PeerError.Name?
+
+    private unowned let peer: Peer
+    private let node: Node
+    private var demands: [ObjectIdentifier: (purpose: Demand.Purpose, onRefusal: (PeerError) -> Void)] = [:]
+    private var counts: [Demand.Purpose: Int] = [:]
+
+    init(peer: Peer, node: Node) {
+        (self.peer, self.node) = (peer, node)
+        dialer = Dialer(expecting: peer.id, node: node)
+        dialer.intent = { [unowned self] in Intent(isByUser: isWantedByUser) }
+    }
+
+    var isWanted: Bool { !demands.isEmpty }
+    var isWantedByUser: Bool { isWanted(for: .use, .invite, .pair) }
+
+    func isWanted(for purposes: Demand.Purpose...) -> Bool {
+        purposes.contains { counts[$0, default: 0] > 0 }
+    }
+
+    /// Retries that nobody waits for do not show, or an unreachable peer would flicker for ever.
+    var showsAsConnecting: Bool {
+        isWantedByUser
+            || (urgency != nil && peer.nearby != nil && dialer.lastFailure == nil && refusal == nil)
+    }
+
+    /// Why there is no link, as the end of a sentence.
+    var obstacle: String {
+        if let refusal { return peer.explain(refusal).message }
+        if let (endpoint, cause) = dialer.lastFailure { return "\(node.interfaces.text(endpoint)): \(cause)" }
+        return dialer.plan.isEmpty ? "no address is known for it" : "it is not connected"
+    }
+
+    func update() {
+        let urgency = urgency
+        if urgency != nil {
+            let remembered = peer.record.addresses.compactMap(node.interfaces.endpoint)
+            dialer.plan.setEndpoints((peer.nearby?.endpoints ?? []) + remembered)
+        }
+        dialer.want(urgency)
+    }
+
+    func connected() {
+        (dialer.lastFailure, refusal, isDismissed) = (nil, nil, false)
+        dialer.plan.reset()
+    }
+
+    /// The peer has closed a link. Unless `isFinal`, it knew nothing of what users here want.
+    func turnedAway(_ reason: PeerError.Name, isFinal: Bool) {
+        if let finding = Finding(refusal: reason, by: peer) {
+            node.health.raise(finding, lifetime: .seconds(120))
+        }
+        guard ![.busy, .protocolError, .sleeping, .stopping, .cancelled].contains(reason) else {
+            return dialer.plan.pause(until: node.now + .seconds(reason == .protocolError ? 3 : 1))
+        }
+        refusal = reason
+        if reason == .disconnected { isDismissed = true }
+        if isFinal { giveUp(peer.explain(reason)) }
+    }
+
+    /// Fails what users are waiting for, and holds back the next attempt.
+    func giveUp(_ error: PeerError) {
+        dialer.plan.pause(until: node.now + .seconds(isWanted(for: .pair) ? 2 : 30))
+        for (key, demand) in demands where demands[key] != nil { demand.onRefusal(error) }
+        peer.noteChange()
+    }
+
+    fileprivate func add(
+        _ key: ObjectIdentifier, purpose: Demand.Purpose, onRefusal: @escaping (PeerError) -> Void
+    ) {
+        demands[key] = (purpose, onRefusal)
+        counts[purpose, default: 0] += 1
+        guard counts[purpose] == 1, !peer.isConnected else { return }
+        if purpose != .queue { (isDismissed, refusal) = (false, nil) }
+        dialer.plan.reset()
+        peer.noteChange()
+    }
+
+    fileprivate func remove(_ key: ObjectIdentifier) {
+        guard let purpose = demands.removeValue(forKey: key)?.purpose else { return }
+        counts[purpose, default: 0] -= 1
+        if counts[purpose] == 0, !peer.isConnected || purpose == .pair { peer.noteChange() }
+    }
+
+    private var urgency: DialPlan.Urgency? {
+        guard node.isAwake, !peer.session.hasLinks, !isDismissed else { return nil }
+        if isWantedByUser || peer.session.state == .connecting { return .urgent }
+        if isWanted { return .standing }
+        return isWorthDialling ? .background : nil
+    }
+
+    private var isWorthDialling: Bool {
+        let settings = node.settings
+        guard settings.autoConnect != .no else { return false }
+        guard !peer.isTrusted else { return true }
+        // Only a link can show whether a stranger holds our mesh key.
+        let isWelcome = settings.admit == .anyone && settings.autoConnect == .yes
+        return (isWelcome || !settings.meshKeys.isEmpty) && (peer.nearby != nil || peer.record.isByAddress)
+    }
+}

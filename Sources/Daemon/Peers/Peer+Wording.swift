@@ -1,0 +1,58 @@
+import ControlProtocol
+import Linux
+import Model
+
+/// A peer as users are shown it.
+extension Peer {
+    var subject: EventHub.Subject { .init(id: id, isTrusted: isTrusted) }
+
+    var summary: PeerSummary {
+        var summary = PeerSummary(id: id)
+        summary.name = name?.text ?? ""
+        summary.state =
+            session.state == .disconnected && outreach.showsAsConnecting ? .connecting : session.state
+        summary.nearby = nearby != nil
+        summary.trusted = isTrusted
+        summary.info = (isConnected ? profile?.info : nearby?.info ?? profile?.info) ?? DiscoveryInfo()
+        let inUse = driver.activeLink.map { [$0.listeningEndpoint] } ?? []
+        summary.addresses = (inUse + (nearby?.endpoints ?? [])).map(node.interfaces.text).withoutRepeats
+        if summary.addresses.isEmpty { summary.addresses = record.addresses }
+        summary.path = isConnected ? "direct" : nil
+        summary.rtt = isConnected ? roundTrip : nil
+        summary.lastSeen = isPresent ? SystemClock.timestamp : record.lastSeen
+        return summary
+    }
+
+    func explain(_ refusal: PeerError.Name) -> PeerError { PeerError(refusal: refusal, by: label) }
+}
+
+extension PeerError {
+    /// Puts into words why a peer closed a link.
+    init(refusal reason: Name, by label: String) {
+        let trustUs = "run `peerctl trust ID` there, with the ID that `peerctl id` prints here"
+        switch reason {
+        case .notTrusted: self.init(.notTrusted, "\(label) lets in only peers that it trusts; \(trustUs)")
+        case .meshKeyRequired:
+            self.init(
+                .notTrusted,
+                "\(label) lets in only holders of its mesh key; set MeshKeyFile= here, or \(trustUs)")
+        case .wrongMeshKey:
+            self.init(
+                .notTrusted, "\(label) holds a different mesh key; give both machines the same key file")
+        case .invitationRequired:
+            self.init(.declined, "\(label) lets in only those it is asked about; use `peerctl invite`")
+        case .declined: self.init(.declined, "\(label) declined the invitation")
+        case .disconnected: self.init(.declined, "a user has disconnected this peer and \(label)")
+        case .duplicateIdentity:
+            self.init(
+                reason,
+                "\(label) is connected to another machine with our identity; run `peerctl reset-identity`")
+        case .incompatibleVersion:
+            self.init(
+                reason, "\(label) has no protocol version in common with us; upgrade the older of the two")
+        case .wrongService:
+            self.init(.declined, "\(label) is in another mesh; give both machines the same Service=")
+        default: self.init(.peerUnreachable, "\(label) closed the link (\(reason.text))")
+        }
+    }
+}

@@ -1,0 +1,70 @@
+import Linux
+import Model
+
+/// A value for a key, and where it was written.
+struct Assignment {
+    let key: SettingKey
+    let value: String
+    /// What an error about it starts with: `peerd.conf:3: Port`, or `--port`.
+    let origin: String
+}
+
+/// Reads `Key=Value` files, in whatever way an editor has saved them.
+enum ConfigFile {
+    private static let maxBytes = 1 << 20
+
+    /// Every line that cannot be read adds to `problems`.
+    static func assignments(in path: String, problems: inout [String]) throws(SystemError) -> [Assignment] {
+        try lines(of: path).compactMap { number, line in
+            let place = "\(path):\(number)"
+            guard !(line.hasPrefix("[") && line.hasSuffix("]")) else { return nil }
+            guard let (word, text) = line.cut(at: "="), !word.isEmpty else {
+                problems.append("\(place): \(line.quoted) is not of the form Key=Value")
+                return nil
+            }
+            let spelling = word.trimmed.lowercased().filter { $0 != "-" && $0 != "_" }
+            guard let key = SettingKey.all.first(where: { $0.name.lowercased() == spelling }) else {
+                let hint = Spelling.hint(for: word.trimmed, in: SettingKey.all.map(\.name))
+                problems.append("\(place): unknown key \(word.trimmed.quoted)\(hint)")
+                return nil
+            }
+            guard !text.unicodeScalars.contains("\u{FFFD}") else {
+                problems.append("\(place): \(key.name): the value is not UTF-8; save the file as UTF-8")
+                return nil
+            }
+            var value = unquoted(text.trimmed)
+            if key.takesPath, !value.isEmpty, !value.hasPrefix("/") {
+                value = Files.parent(of: path) + "/" + value
+            }
+            return Assignment(key: key, value: value, origin: "\(place): \(key.name)")
+        }
+    }
+
+    /// Those that are neither blank nor comments, trimmed, with their numbers.
+    static func lines(of path: String) throws(SystemError) -> [(number: Int, text: String)] {
+        decode(try Files.read(path, limit: maxBytes))
+            .split(omittingEmptySubsequences: false) { $0 == "\n" || $0 == "\r\n" || $0 == "\r" }
+            .enumerated()
+            .map { ($0 + 1, String($1.unicodeScalars.drop { $0 == "\u{FEFF}" }).trimmed) }
+            .filter { !$1.isEmpty && !$1.hasPrefix("#") && !$1.hasPrefix(";") }
+    }
+
+    /// UTF-8, unless a byte order mark says UTF-16.
+    private static func decode(_ bytes: [UInt8]) -> String {
+        guard bytes.starts(with: [0xFF, 0xFE]) || bytes.starts(with: [0xFE, 0xFF]) else {
+            return String(decoding: bytes, as: UTF8.self)
+        }
+        var reader = ByteReader(bytes[...])
+        var units: [UInt16] = []
+        while let unit = try? reader.uint16() { units.append(bytes[0] == 0xFF ? unit.byteSwapped : unit) }
+        return String(decoding: units, as: UTF16.self)
+    }
+
+    private static func unquoted(_ text: String) -> String {
+        let pairs: [Character: Character] = ["\"": "\"", "'": "'", "“": "”"]
+        guard text.count >= 2, let closing = text.first.flatMap({ pairs[$0] }), text.last == closing else {
+            return text
+        }
+        return String(text.dropFirst().dropLast())
+    }
+}
