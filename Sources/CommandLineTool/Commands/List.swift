@@ -2,7 +2,7 @@ import ControlProtocol
 import Model
 import PeerClient
 
-private let everyone = Option(name: "all", summary: "Also known peers that are away")
+private let everyone = Option(name: "all", summary: "Also known peers that are away or blocked")
 private let match = Option(
     name: "match", value: ("KEY=VALUE", .infoPair), repetition: .adds,
     summary: "Only peers whose discovery info has this pair")
@@ -26,14 +26,17 @@ extension Command {
                 var table = Table(
                     heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"],
                     inColour: context.console.usesColour)
-                return table.lines(for: try peers.map { row(for: try $0.decoded()) })
+                return table.lines(for: try peers.map(row))
             }
         })
 }
 
-private func row(for peer: PeerSummary) -> [Cell] {
-    [
-        Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state), Cell(trusted: peer.trusted),
+private func row(for fields: JSONObject) throws -> [Cell] {
+    let peer: PeerSummary = try fields.decoded()
+    let isBlocked = try fields.memberIfPresent("blocked") ?? false
+    return [
+        Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state),
+        isBlocked ? Cell("blocked", .yellow) : Cell(trusted: peer.trusted),
         Cell(orDash: peer.addresses.first), Cell(orDash: peer.rtt?.asRoundTrip),
     ]
 }

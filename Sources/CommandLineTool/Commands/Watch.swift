@@ -5,8 +5,8 @@ import PeerClient
 
 private let eventType = Option(
     name: "type", value: ("TYPE", .eventType), repetition: .adds,
-    summary: "Only events of this type: message, peer.found, peer.changed, peer.lost, peer.state, warning,"
-        + " gap, or a prefix such as peer.*")
+    summary: "Only events of this type: message, peer.found, peer.changed, peer.lost, peer.state,"
+        + " invitation, invitation.ended, pairing, warning, gap, or a prefix such as peer.*")
 private let topic = Option.topicFilter(.adds)
 private let trusted = Option(name: "trusted", summary: "Only from trusted peers")
 private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N events")

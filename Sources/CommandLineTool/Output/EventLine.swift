@@ -25,6 +25,18 @@ struct EventLine {
         case "peer.state":
             let peer: PeerSummary = try event.member("peer")
             cells = [Cell(peer.label), Cell(state: peer.state)]
+        case "invitation":
+            let item = try PendingItem(event)
+            let state = try event.member("pending") ? "waits as \(item.id)" : "was admitted"
+            let context = BodyPreview.text(of: item.context, onTerminal: onTerminal)
+            let summary = "\(item.sender) invites us, and \(state)"
+            cells = context.isEmpty ? [Cell(summary, .bold)] : [Cell(summary + ":", .bold), Cell(context)]
+        case "invitation.ended":
+            cells = try [Cell(PendingItem(event).title), Cell("was"), Cell(event.member("outcome"))]
+        case "pairing":
+            let peer: PeerID = try event.member("from")
+            let label = peer.label(name: try event.member("name"))
+            cells = [Cell("\(label) wants to pair:", .bold), Cell("run `peerctl pair \(peer.short)`")]
         case "warning": cells = [Cell("warning:", .yellow), Cell(try event.member("message"))]
         case "gap": cells = [Cell("gap:", .yellow), Cell(try Self.describe(gap: event))]
         default: cells = [Cell(type), Cell(event.json.text)]

@@ -5,7 +5,9 @@ struct Command: Sendable {
     /// In the order that help lists them. To add a command, declare it in `Commands` and name it here.
     static let all: [Command] = [
         .list, .status, .id, .doctor, .metrics, .wait, .ping, .send, .inbox, .watch, .ticket, .connect,
-        .trust, .untrust, .meshKey, .help,
+        .scan, .advertise, .browse, .info, .rename, .invite, .disconnect, .pending, .accept, .decline,
+        .pair, .trust, .untrust, .block, .unblock, .forget, .resetIdentity,
+        .meshKey, .completion, .manual, .help,
     ]
 
     let name: String

@@ -4,6 +4,7 @@ import Model
 /// What an argument or an option's value is: how it is checked, and what a shell could offer for it.
 enum ValueKind: Sendable {
     case peer, peerID, address, path, command, eventType, topic, topicFilter, infoPair, number, duration
+    case text, onOrOff
     /// Taken exactly, UTF-8 or not.
     case bytes
 
@@ -29,6 +30,9 @@ enum ValueKind: Sendable {
                     "\(text.quoted) is not a full peer ID; run `peerctl id` on that peer for all 52 characters"
                 )
             }
+        case .text: break
+        case .onOrOff:
+            guard text == "on" || text == "off" else { throw .invalid("\(text.quoted) is neither") }
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)
         case .infoPair:

@@ -1,0 +1,25 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+private let yes = Option(name: "yes", summary: "Do not ask first")
+
+extension Command {
+    static let resetIdentity = Command(
+        name: "reset-identity", usage: ["[--yes]"], summary: "Replace this peer's key, and so its ID",
+        details: "Others will see a stranger. The inbox and our trust in others stay. On a terminal it asks "
+            + "first. \(needsPrivilege)",
+        options: [yes],
+        examples: ["peerctl reset-identity --yes"],
+        run: { context in
+            let client = try context.connect()
+            if context.console.input.isTerminal, !context.invocation.has(yes) {
+                let question = "The old key is lost for good, and with it every peer's trust. Replace it?"
+                guard try Questioner(context.console).answer(to: question, watching: client) == .yes else {
+                    throw PeerError(.cancelled, "the identity is unchanged")
+                }
+            }
+            let result = try client.call("daemon.reset_identity", patience: context.patience)
+            try context.show(result) { ["this peer's ID is now \(try result.member("id", as: PeerID.self))"] }
+        })
+}

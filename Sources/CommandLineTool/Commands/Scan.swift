@@ -1,0 +1,41 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+private let service = Argument(
+    name: "SERVICE", kind: .text, count: .optional,
+    summary: "Such as photo-share, for both _tcp and _udp, or _ipp._tcp (default: this daemon's)")
+
+extension Command {
+    static let scan = Command(
+        name: "scan", usage: ["[SERVICE]"], summary: "List everything that advertises a service type",
+        details: "It listens for 3 s, or for --timeout. Apple's Multipeer apps are listed too, but peerd "
+            + "cannot open sessions with them.",
+        arguments: [service],
+        examples: ["peerctl scan", "peerctl scan photo-share --timeout 5"],
+        run: { context in
+            let result = try context.call(
+                "discovery.scan", ["service": context.invocation[service]], defaultTimeout: .seconds(3))
+            try context.show(result) {
+                let instances: [JSONObject] = try result.member("instances")
+                if instances.isEmpty { context.console.note("nothing nearby advertises that service type") }
+                var table = Table(
+                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "PORT", "TXT"],
+                    inColour: context.console.usesColour)
+                return table.lines(for: try instances.map(row))
+            }
+        })
+}
+
+private func row(for instance: JSONObject) throws -> [Cell] {
+    let addresses: [String] = try instance.member("addresses")
+    let text = try instance.member("txt", as: JSONObject.self).members.map { member in
+        member.key + ((try? String(json: member.value)).map { "=" + $0 } ?? "")
+    }
+    return try [
+        Cell(orDash: instance.member("name", as: String.self)), Cell(instance.member("kind")),
+        Cell(instance.member("type")), Cell(orDash: addresses.first ?? instance.memberIfPresent("host")),
+        Cell(orDash: instance.memberIfPresent("port", as: Int.self).map(String.init)),
+        Cell(orDash: text.joined(separator: " ")),
+    ]
+}
