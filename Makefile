@@ -1,4 +1,4 @@
-# docs/testing.md describes these targets.
+# docs/operating.md describes install, uninstall and deb, and docs/testing.md the other targets.
 
 VENV := .build/venv
 TOOLS := $(VENV)/bin
@@ -6,18 +6,41 @@ BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev
 NETWORK_PACKAGES := iproute2 util-linux mount
 # Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
 AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
-TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon shellcheck python3-venv
+TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon shellcheck python3-venv python3-dbusmock gcc
+# The tests of completion and of the man pages.
+TEST_PACKAGES += zsh fish man-db
+DEB_PACKAGES := debhelper dpkg-dev
+SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
-SHELL_SCRIPTS := .ci/run $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
+SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
 
 # The black-box tests mostly wait, so they run two to a core.
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo measure clean build-packages test-tools
+.PHONY: install uninstall deb test-systemd
 .NOTPARALLEL:
+
+# Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
+# `make && sudo make install` works although root has no Swift.
+BINARIES := $(if $(PEERD_BIN),,.build/built)
 
 build: build-packages
 	swift build -c release --static-swift-stdlib
+	@touch .build/built
+
+.build/built: Package.swift $(shell find Sources)
+	@$(MAKE) --no-print-directory build
+
+install: $(BINARIES)
+	@scripts/install.sh install
+
+uninstall:
+	@scripts/install.sh uninstall
+
+deb: $(BINARIES)
+	@scripts/install-packages.sh $(DEB_PACKAGES)
+	@scripts/build-deb.sh .build/deb
 
 test: lint unit-test black-box-test
 
@@ -33,6 +56,10 @@ unit-test: build-packages
 
 black-box-test: build test-tools
 	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
+
+test-systemd: deb test-tools
+	@scripts/install-packages.sh $(SYSTEMD_TEST_PACKAGES)
+	$(TOOLS)/pytest Tests/Systemd -n $(JOBS) $(PYTEST_ARGS)
 
 format: test-tools
 	swift format --in-place --recursive --parallel Package.swift Sources Tests

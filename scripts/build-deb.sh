@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Usage: build-deb.sh DIRECTORY
+#
+# Packages the binaries in $PEERD_BIN, or else in .build/release, as DIRECTORY/peerd_VERSION_ARCH.deb.
+# It works on a copy, since dpkg-buildpackage writes both in the source folder and beside it.
+set -euo pipefail
+
+project=$(dirname "$0")/..
+output=$1
+PEERD_BIN=$(realpath "${PEERD_BIN:-$project/.build/release}")
+export PEERD_BIN
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+mkdir -p "$work/peerd" "$output"
+cp -r "$project"/{config,debian,docs,scripts,systemd} "$work/peerd"
+if ! (cd "$work/peerd" && dpkg-buildpackage --build=binary --no-sign --no-check-builddeps) \
+    >"$work/log" 2>&1; then
+    cat "$work/log" >&2
+    exit 1
+fi
+rm -f "$output"/peerd_*.deb
+mv "$work"/peerd_*.deb "$output"
+echo "$output"/peerd_*.deb
