@@ -6,6 +6,9 @@ package enum EventType: String, Sendable, JSONChoice {
     case peerChanged = "peer.changed"
     case peerLost = "peer.lost"
     case peerState = "peer.state"
+    case invitation
+    case invitationEnded = "invitation.ended"
+    case pairing
     case warning
     case gap
 

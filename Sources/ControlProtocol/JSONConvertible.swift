@@ -127,6 +127,11 @@ extension PeerID: JSONConvertible {
     package var json: JSON { .string(description) }
 }
 
+extension DisplayName: JSONConvertible {
+    package init(json: JSON) throws(PeerError) { try self.init(String(json: json)) }
+    package var json: JSON { .string(text) }
+}
+
 extension Topic: JSONConvertible {
     package init(json: JSON) throws(PeerError) { try self.init(String(json: json)) }
     package var json: JSON { .string(text) }

@@ -4,6 +4,8 @@ extension Field {
     static let body = [
         Field("body", .text, "The content, as text"), Field("body_base64", .text, "The content, as base64"),
     ]
+    static let on = Field("on", .flag, "Whether to")
+    static let pendingID = Field("id", .text, "As pending.list gives it")
     static let from = Field("from", .text, "Only what comes from this peer")
     static let after = Field("after", .count, "Only stored messages with a higher seq")
 }
@@ -17,12 +19,28 @@ extension Method {
         "daemon.metrics", "Gives counters and gauges as Prometheus text")
     package static let daemonTicket = Method("daemon.ticket", "Gives a ticket that leads to this daemon")
 
+    package static let daemonAdvertise = Method("daemon.advertise", "Starts or stops advertising", [.on])
+    package static let daemonBrowse = Method("daemon.browse", "Starts or stops browsing", [.on])
+    package static let daemonInfo = Method(
+        "daemon.info", "Reads or replaces the discovery info", [Field("info", .pairs, "The new pairs")])
+    package static let daemonRename = Method(
+        "daemon.rename", "Changes the display name", [Field("name", .text, "The new name")],
+        isPrivileged: true)
+    package static let daemonResetIdentity = Method(
+        "daemon.reset_identity", "Replaces the key, and so the ID", isPrivileged: true)
+    package static let discoveryScan = Method(
+        "discovery.scan", "Lists whatever advertises a service type",
+        [Field("service", .text, "The type; by default our own"), .timeout])
+
     package static let peerConnect = Method(
         "peer.connect", "Meets a peer without discovery, and remembers where it is",
         [Field("address", .text, "A host, a host:port or a ticket"), .timeout])
     package static let peerList = Method(
         "peer.list", "Lists the peers that are nearby or connected",
-        [Field("all", .flag, "Also known peers that are away")])
+        [
+            Field("all", .flag, "Also known peers that are away"),
+            Field("match", .pairs, "Only peers whose info has these pairs"),
+        ])
     package static let peerWait = Method(
         "peer.wait", "Waits until a peer, or a number of them, is connected",
         [.peer, Field("count", .count, "How many peers, in place of a particular one"), .timeout])
@@ -31,6 +49,35 @@ extension Method {
         "peer.trust", "Trusts a peer", [Field("peer", .text, "Its full ID")], isPrivileged: true)
     package static let peerUntrust = Method(
         "peer.untrust", "Makes a peer a guest again", [.peer], isPrivileged: true)
+
+    package static let peerBlock = Method(
+        "peer.block", "Turns a peer away from now on", [.peer], isPrivileged: true)
+    package static let peerUnblock = Method("peer.unblock", "Lifts a block", [.peer], isPrivileged: true)
+    package static let peerForget = Method(
+        "peer.forget", "Drops a peer's trust, block, pinned names and addresses", [.peer], isPrivileged: true)
+    package static let peerInvite = Method(
+        "peer.invite", "Asks a peer for a session; closing the connection withdraws the invitation",
+        [
+            .peer, Field("context", .text, "What its user is shown, as text"),
+            Field("context_base64", .text, "The same, as base64"), .timeout,
+        ])
+    package static let peerDisconnect = Method(
+        "peer.disconnect", "Ends a session, until a user on either side acts",
+        [.peer, Field("all", .flag, "Every session, in place of one peer's")])
+    package static let pendingList = Method("pending.list", "Lists what waits for an answer")
+    package static let pendingAccept = Method(
+        "pending.accept", "Accepts it, which grants no trust", [.pendingID])
+    package static let pendingDecline = Method("pending.decline", "Declines it", [.pendingID])
+    package static let pairStart = Method(
+        "pair.start", "Starts pairing, and gives the code once the peer has started too", [.peer, .timeout],
+        isPrivileged: true)
+    package static let pairConfirm = Method(
+        "pair.confirm", "Says whether the codes match, and answers once both users have",
+        [
+            Field("peer", .text, "Its full ID"),
+            Field("match", .flag, "Whether both machines show the same code"),
+        ],
+        isPrivileged: true)
 
     package static let messageSend = Method(
         "message.send", "Sends a message, and answers once each recipient has it or has failed",

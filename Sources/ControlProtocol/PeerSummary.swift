@@ -8,6 +8,7 @@ package struct PeerSummary: Hashable, Sendable {
     package var state = SessionState.disconnected
     package var nearby = false
     package var trusted = false
+    package var blocked = false
     package var info = DiscoveryInfo()
     package var groups: [String] = []
     /// With ports. The one in use comes first.
@@ -27,6 +28,7 @@ extension PeerSummary: JSONRecord {
         state = try fields.required("state")
         nearby = try fields.required("nearby")
         trusted = try fields.required("trusted")
+        blocked = try fields.optional("blocked") ?? false
         info = try fields.required("info")
         groups = try fields.required("groups")
         addresses = try fields.required("addresses")
@@ -39,6 +41,7 @@ extension PeerSummary: JSONRecord {
         [
             "id": id, "name": name, "state": state, "nearby": nearby, "trusted": trusted, "info": info,
             "groups": groups, "addresses": addresses, "path": path, "rtt": rtt, "last_seen": lastSeen,
+            "blocked": blocked,
         ]
     }
 }

@@ -1,5 +1,6 @@
 import Linux
 import Model
+import Security
 import Settings
 import Store
 import Systemd
@@ -33,7 +34,9 @@ package final class Daemon {
         do {
             let identity = try directory.loadIdentity { log(.info, $0) }
             node = try Node(loop: EventLoop(), log: log, identity: identity, settings: settings)
-            services = try Services(node: node, store: Store(path: directory.databasePath))
+            node.certificates = try Self.certificates(in: settings, for: node.id)
+            services = try Services(
+                node: node, store: Store(path: directory.databasePath), identityPath: directory.identityPath)
         } catch {
             socket.remove()
             throw (error as? StoreError).map(directory.explain) ?? error
@@ -70,13 +73,24 @@ package final class Daemon {
         node.health.clear(.badConfig, .restartNeeded)
         do {
             var settings = try source.load()
+            node.certificates = try Self.certificates(in: settings, for: node.id)
             let deferred = settings.keepWhatNeedsRestart(from: node.settings)
             if !deferred.isEmpty { node.health.raise(.restartNeeded(for: deferred)) }
-            node.settings = settings
-            services.settingsChanged()
+            services.settings.configure(settings)
             node.log(.info, "reloaded the settings")
         } catch {
             node.health.raise(.badConfig(error.lines))
+        }
+    }
+
+    private static func certificates(in settings: Settings, for id: PeerID) throws(SettingsSource.Problems)
+        -> [[UInt8]]
+    {
+        guard let pem = settings.certificates else { return [] }
+        do {
+            return try CertificateChain.load(pem: pem, for: id)
+        } catch {
+            throw SettingsSource.Problems(lines: ["CertificateFile: \(error)"])
         }
     }
 

@@ -8,9 +8,11 @@ import Systemd
 final class Node {
     let loop: EventLoop
     let log: Log
-    let id: PeerID
-    let tls: TLSContext
-    let run = Nonce.random()
+    private(set) var id: PeerID
+    private(set) var tls: TLSContext
+    private(set) var run = Nonce.random()
+    /// What `CertificateFile=` holds, in DER.
+    var certificates: [[UInt8]] = []
     let events = EventHub()
     let health: Health
     let farewells: Farewells
@@ -49,6 +51,12 @@ final class Node {
         (hello.isByUser, hello.isByAddress) = (intent.isByUser, intent.isByAddress)
         return hello
     }
+
+    /// Only while no link is open.
+    func become(_ id: PeerID, tls: TLSContext) { (self.id, self.tls, run) = (id, tls, .random()) }
+
+    /// Random, so that an answer meant for something from before a restart fits nothing now.
+    func nextPendingID() -> String { String(Nonce.random().description.suffix(8)) }
 
     func nextLinkID() -> LinkID {
         linkCount += 1

@@ -1,14 +1,19 @@
 import Model
+import Security
 import Store
 
 /// The daemon's services, made in the order in which they need each other, and joined up.
 final class Services {
     let node: Node
     let storage: Storage
+    let identityPath: String
+    let settings: LiveSettings
     let interfaces: InterfaceMonitor
     let listener: Listener
     let discovery: DiscoveryService
     let roster: Roster
+    let invitations: Invitations
+    let pairing: Pairing
     let admission: Admission
     let lookup: PeerLookup
     let resolver: AddressDialer.Resolver
@@ -18,16 +23,21 @@ final class Services {
     let checkup: Checkup
     let statusLine: StatusLine
 
-    init(node: Node, store: sending Store) throws {
-        let (known, inboxState) = (try store.peers.all(), store.inbox.state)
-        self.node = node
+    init(node: Node, store: sending Store, identityPath: String) throws {
+        let (known, overrides, inboxState) = (
+            try store.peers.all(), try store.overrides.all(), store.inbox.state
+        )
+        (self.node, self.identityPath) = (node, identityPath)
         storage = try Storage(store, node: node)
+        settings = LiveSettings(overrides, node: node, storage: storage)
         interfaces = try InterfaceMonitor(node: node)
         listener = try Listener(node: node)
         discovery = DiscoveryService(node: node)
         roster = Roster(
             node: node, discovery: discovery, records: PeerRecords(known, node: node, storage: storage))
-        admission = Admission(node: node, roster: roster)
+        invitations = Invitations(node: node, roster: roster)
+        pairing = Pairing(node: node, roster: roster)
+        admission = Admission(node: node, roster: roster, invitations: invitations)
         lookup = PeerLookup(node: node, roster: roster)
         resolver = AddressDialer.Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
@@ -39,6 +49,11 @@ final class Services {
 
         listener.onGreeted = { [admission] in admission.admit($0) }
         roster.onDialled = listener.onGreeted
+        roster.onPairingStep = pairing.receive
+        roster.onInvitation = { [invitations] peer, invitation in
+            if let name = peer.name { invitations.announce(invitation, from: peer, name: name) }
+        }
+        settings.onChange = { [unowned self] in settingsChanged() }
         roster.onChannel = { [inbox] peer, channel in
             switch channel.kind {
             case .storedMessages: inbox.accept(channel, from: peer)
@@ -61,6 +76,10 @@ final class Services {
         DaemonMethods(self).register(with: router)
         PeerMethods(self).register(with: router)
         ConnectMethods(self).register(with: router)
+        IdentityMethods(self).register(with: router)
+        ScanMethods(self).register(with: router)
+        InvitationMethods(self).register(with: router)
+        PairingMethods(self).register(with: router)
         TrustMethods(self).register(with: router)
         MessageMethods(self).register(with: router)
         return router
@@ -80,7 +99,20 @@ final class Services {
         node.isAwake = false
         discovery.update(isActive: false)
         configuredPeers.refresh()
+        for entry in invitations.waiting { invitations.end(entry, .withdrawn) }
         roster.leaveAll(reason)
+    }
+
+    /// Leaves as the old peer, and comes back as a new one.
+    func become(_ id: PeerID, tls: TLSContext) {
+        let wasAwake = node.isAwake
+        leave(.stopping)
+        listener.close()
+        node.become(id, tls: tls)
+        discovery.identityChanged()
+        for peer in roster.peers.values { peer.session.isLeader = id < peer.id }
+        node.health.clear(.duplicateIdentity)
+        if wasAwake { wake() }
     }
 
     /// Whatever we knew of the network before sleeping may be wrong now.

@@ -10,6 +10,10 @@ package enum Limits {
     package static let infoPairBytes = 255
     /// Keeps a whole advertisement inside one Ethernet frame.
     package static let infoBytes = 900
+    package static let contextBytes = 64 << 10
+    /// With the largest context, a chain still fits one frame.
+    package static let chainBytes = 12 << 10
+    package static let chainCertificates = 8
     package static let sendTimeout = Duration.seconds(30)
     /// How long a name that fits nobody is waited for, so that a send right after boot works.
     package static let unseenPeerWait = Duration.seconds(3)

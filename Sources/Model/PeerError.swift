@@ -27,6 +27,7 @@ extension PeerError.Name {
     package static let methodNotFound: Self = "method_not_found"
     package static let invalidParams: Self = "invalid_params"
     package static let permissionDenied: Self = "permission_denied"
+    package static let notFound: Self = "not_found"
     package static let peerNotFound: Self = "peer_not_found"
     package static let peerAmbiguous: Self = "peer_ambiguous"
     package static let peerKeyChanged: Self = "peer_key_changed"

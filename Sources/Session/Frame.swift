@@ -12,6 +12,10 @@ package enum Frame: Equatable, Sendable {
     case pong(UInt64)
     case profile(Profile)
     case close(PeerError.Name)
+    case invitation(Invitation)
+    /// The listener's user is being asked; its hello or a close will follow.
+    case waiting
+    case pairing(PairingStep)
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }

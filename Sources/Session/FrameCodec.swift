@@ -42,6 +42,11 @@ extension Frame {
         case .close(let reason):
             output.append(reason: reason)
             return 8
+        case .invitation(let invitation): return fields(9, invitation.write)
+        case .waiting: return 10
+        case .pairing(let step):
+            output += step.encoded
+            return 11
         case .unknown(let type): return type
         case .numbered(let frame): return frame.writePayload(to: &output)
         }
@@ -62,6 +67,9 @@ extension Frame {
         case 6: self = .pong(try reader.uint64())
         case 7: self = .profile(try Profile(fields: Fields(reading: reader.rest)))
         case 8: self = .close(try reader.reason() ?? .protocolError)
+        case 9: self = .invitation(try Invitation(fields: Fields(reading: reader.rest)))
+        case 10: self = .waiting
+        case 11: self = .pairing(try PairingStep(reader: &reader))
         case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
         default: self = .unknown(type: type)
         }

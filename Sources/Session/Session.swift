@@ -13,6 +13,8 @@ package final class Session {
         case activated(LinkID, Hello)
         case channelOpened(Channel)
         case profileChanged(Profile)
+        case invited(Invitation)
+        case pairing(PairingStep)
         /// Every ping up to this token is answered.
         case answered(ping: UInt64, roundTrip: Duration)
         /// The peer closed a link, and said why.
@@ -52,6 +54,8 @@ package final class Session {
     private static let maxLinks = 4
 
     package var timing: Timing
+    /// May change only while the session is disconnected.
+    package var isLeader: Bool
     /// Called when `output(for:limit:)` may have something new.
     package var onOutput: (() -> Void)? {
         didSet { multiplexer?.onOutput = onOutput }
@@ -60,7 +64,6 @@ package final class Session {
     /// Nil while no session is held.
     package private(set) var multiplexer: Multiplexer?
 
-    private let isLeader: Bool
     private var random: SeededRandom
     private var links: [LinkID: Link] = [:]
     /// The link that we, as leader, have selected and the follower has yet to confirm.
@@ -157,9 +160,9 @@ package final class Session {
         return token
     }
 
-    /// Lost if there is no active link, so call it again on `activated`.
-    package func announce(_ profile: Profile) {
-        if let activeLink { send(.profile(profile), on: activeLink) }
+    /// Sends a frame that is not numbered. It is lost with its link, so send it again on `activated`.
+    package func announce(_ frame: Frame) {
+        if let activeLink { send(frame, on: activeLink) }
     }
 
     /// The next bytes for a link, about `limit` at most; empty if there are none.
@@ -192,6 +195,10 @@ package final class Session {
             if try isCarrying(id) { try multiplexer?.acknowledge(count) }
         case .profile(let profile):
             if try isCarrying(id) { actions.append(.profileChanged(profile)) }
+        case .invitation(let invitation):
+            if try isCarrying(id) { actions.append(.invited(invitation)) }
+        case .pairing(let step):
+            if try isCarrying(id) { actions.append(.pairing(step)) }
         case .select(let selection):
             guard !isLeader, links[id]?.selection == nil else { throw ProtocolViolation("a stray select") }
             links[id]?.selection = selection
@@ -214,7 +221,7 @@ package final class Session {
             close(id, now: now)
             actions.append(.dismissed(reason))
         case .hello: throw ProtocolViolation("a second hello")
-        case .unknown: break
+        case .waiting, .unknown: break
         }
     }
 

@@ -13,30 +13,27 @@ struct Assignment {
 enum ConfigFile {
     private static let maxBytes = 1 << 20
 
-    /// Every line that cannot be read adds to `problems`.
-    static func assignments(in path: String, problems: inout [String]) throws(SystemError) -> [Assignment] {
+    static func assignments(in path: String) throws(SystemError) -> [Result<Assignment, PeerError>] {
         try lines(of: path).compactMap { number, line in
             let place = "\(path):\(number)"
             guard !(line.hasPrefix("[") && line.hasSuffix("]")) else { return nil }
             guard let (word, text) = line.cut(at: "="), !word.isEmpty else {
-                problems.append("\(place): \(line.quoted) is not of the form Key=Value")
-                return nil
+                return .failure(.invalid("\(place): \(line.quoted) is not of the form Key=Value"))
             }
             let spelling = word.trimmed.lowercased().filter { $0 != "-" && $0 != "_" }
             guard let key = SettingKey.all.first(where: { $0.name.lowercased() == spelling }) else {
                 let hint = Spelling.hint(for: word.trimmed, in: SettingKey.all.map(\.name))
-                problems.append("\(place): unknown key \(word.trimmed.quoted)\(hint)")
-                return nil
+                return .failure(.invalid("\(place): unknown key \(word.trimmed.quoted)\(hint)"))
             }
             guard !text.unicodeScalars.contains("\u{FFFD}") else {
-                problems.append("\(place): \(key.name): the value is not UTF-8; save the file as UTF-8")
-                return nil
+                return .failure(
+                    .invalid("\(place): \(key.name): the value is not UTF-8; save the file as UTF-8"))
             }
-            var value = unquoted(text.trimmed)
+            var value = Self.value(from: text)
             if key.takesPath, !value.isEmpty, !value.hasPrefix("/") {
                 value = Files.parent(of: path) + "/" + value
             }
-            return Assignment(key: key, value: value, origin: "\(place): \(key.name)")
+            return .success(Assignment(key: key, value: value, origin: "\(place): \(key.name)"))
         }
     }
 
@@ -60,11 +57,19 @@ enum ConfigFile {
         return String(decoding: units, as: UTF16.self)
     }
 
-    private static func unquoted(_ text: String) -> String {
+    /// Without its quotes, or the comment after it: a `#` between spaces, so that `Room #4` stays whole.
+    private static func value(from text: String) -> String {
+        let characters = Array(text.trimmed)
         let pairs: [Character: Character] = ["\"": "\"", "'": "'", "“": "”"]
-        guard text.count >= 2, let closing = text.first.flatMap({ pairs[$0] }), text.last == closing else {
-            return text
+        if let closing = characters.first.flatMap({ pairs[$0] }),
+            let end = characters.dropFirst().firstIndex(of: closing),
+            characters[(end + 1)...].first(where: { !$0.isWhitespace }) ?? "#" == "#"
+        {
+            return String(characters[1..<end])
         }
-        return String(text.dropFirst().dropLast())
+        let isSpace = { (index: Int) in !characters.indices.contains(index) || characters[index].isWhitespace
+        }
+        let comment = characters.indices.first { characters[$0] == "#" && isSpace($0 - 1) && isSpace($0 + 1) }
+        return String(characters[..<(comment ?? characters.endIndex)]).trimmed
     }
 }

@@ -1,3 +1,4 @@
+import Linux
 import Model
 
 /// One setting. Its flag, its help and its parsing all come from this table.
@@ -28,6 +29,9 @@ package struct SettingKey: Sendable {
         SettingKey("Info", "KEY=VALUE", "Discovery info to advertise", repeats: true) {
             $0.info = try DiscoveryInfo($0.info.pairs + [.init($1)])
         },
+        SettingKey("Match", "KEY=VALUE", "Connect unasked only to peers with this info", repeats: true) {
+            $0.match.append(try .init($1))
+        },
         SettingKey("Port", "PORT", "Port to listen on; 0 for any (21421)") { $0.port = try port($1) },
         SettingKey("Interface", "GLOB", "Use only these interfaces; !GLOB excludes (all)", repeats: true) {
             for pattern in words($1) { try $0.interfaces.add(pattern) }
@@ -52,6 +56,9 @@ package struct SettingKey: Sendable {
                 throw PeerError.invalid("\($1) holds no key; make one with `peerctl mesh-key`")
             }
         },
+        SettingKey("CertificateFile", "FILE", "A certificate chain for our key, shown to those we invite") {
+            $0.certificates = try Files.read(path($1), limit: 256 << 10)
+        },
         SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
             $0.linkTimeout = try duration($1, within: .seconds(2) ... .seconds(3600))
         },
@@ -70,7 +77,7 @@ package struct SettingKey: Sendable {
 }
 
 private func words(_ text: String) -> [String] {
-    text.split { $0.isWhitespace || $0 == "," }.map(String.init)
+    text.split { $0.isWhitespace || $0 == "," }.prefix { !$0.hasPrefix("#") }.map(String.init)
 }
 
 private func boolean(_ text: String) throws(PeerError) -> Bool {

@@ -9,6 +9,7 @@ package struct Settings: Equatable, Sendable {
     package var name: DisplayName
     package var service = ServiceType.standard
     package var info = DiscoveryInfo()
+    package var match: [DiscoveryInfo.Pair] = []
     /// Nil for the usual port or, if that is taken, any free one.
     package var port: UInt16?
     package var advertises = true
@@ -21,6 +22,8 @@ package struct Settings: Equatable, Sendable {
     package var interfaces = InterfaceFilter()
     package var peers: [PeerAddress] = []
     package var meshKeys: [MeshKey] = []
+    /// The contents of `CertificateFile=`.
+    package var certificates: [UInt8]?
     /// Nil where a user's environment does not say.
     package var stateDirectory = Scope.current.stateDirectory
     package var socket = Scope.current.socket

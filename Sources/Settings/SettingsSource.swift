@@ -6,39 +6,45 @@ package struct SettingsSource {
     /// Everything that is wrong, each with its place.
     package struct Problems: Error {
         package let lines: [String]
+
+        package init(lines: [String]) { self.lines = lines }
     }
+
+    private static let maxProblems = 20
 
     /// Read instead of the usual files.
     var configFile: String?
     var flags: [Assignment] = []
 
     package func load() throws(Problems) -> Settings {
-        var problems: [String] = []
-        var assignments: [Assignment] = []
+        var entries: [Result<Assignment, PeerError>] = []
         do {
-            for path in try files() {
-                assignments += try ConfigFile.assignments(in: path, problems: &problems)
-            }
+            for path in try files() { entries += try ConfigFile.assignments(in: path) }
         } catch {
-            problems.append("\(error)")
+            entries.append(.failure(.invalid("\(error)")))
         }
-        var settings = Settings.standard
-        for (index, assignment) in (assignments + flags).enumerated() {
-            let isFlag = index >= assignments.count
-            let later =
-                isFlag ? flags.dropFirst(index - assignments.count + 1) : assignments.dropFirst(index + 1)
-            let name = assignment.key.name
-            let isOverridden =
-                later.contains { $0.key.name == name && $0.value.isEmpty }
-                || (!isFlag && flags.contains { $0.key.name == name })
-            guard !assignment.value.isEmpty || (isFlag && !assignment.key.repeats) else { continue }
+        // An empty value, or a key's first flag, sets aside what came before.
+        var firstInForce = Dictionary(flags.map { ($0.key.name, entries.count) }) { first, _ in first }
+        let firstFlag = entries.count
+        entries += flags.map { .success($0) }
+        for case (let index, .success(let it)) in entries.enumerated() where it.value.isEmpty {
+            firstInForce[it.key.name] = max(index, firstInForce[it.key.name] ?? 0)
+        }
+        let standard = Settings.standard
+        var (settings, problems) = (standard, [String]())
+        for (index, entry) in entries.enumerated() where problems.count < Self.maxProblems {
+            if case .failure(let error) = entry { problems.append(error.message) }
+            guard case .success(let assignment) = entry else { continue }
+            guard !assignment.value.isEmpty || (index >= firstFlag && !assignment.key.repeats) else {
+                continue
+            }
             do {
-                if isOverridden {
-                    // Still checked, so that a mistake does not lie in wait.
-                    var scratch = Settings.standard
-                    try assignment.key.apply(&scratch, assignment.value)
-                } else {
+                if index >= firstInForce[assignment.key.name] ?? 0 {
                     try assignment.key.apply(&settings, assignment.value)
+                } else {
+                    // Still checked, so that a mistake does not lie in wait.
+                    var scratch = standard
+                    try assignment.key.apply(&scratch, assignment.value)
                 }
             } catch {
                 problems.append("\(assignment.origin): \(error)")

@@ -10,8 +10,10 @@ enum Schema {
             id BLOB PRIMARY KEY, name TEXT NOT NULL, trusted INTEGER NOT NULL, last_seen INTEGER,
             addresses TEXT NOT NULL,  -- one a line
             pins TEXT NOT NULL,       -- names, one a line
-            by_address INTEGER NOT NULL, mesh_key BLOB NOT NULL
+            by_address INTEGER NOT NULL, mesh_key BLOB NOT NULL, blocked INTEGER NOT NULL
         ) WITHOUT ROWID;
+
+        CREATE TABLE overrides (key TEXT PRIMARY KEY, configured TEXT NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
 
         -- The body comes last, so that reading the other columns never touches its overflow pages.
         CREATE TABLE inbox (

@@ -7,6 +7,7 @@ package final class Store {
     private static let fullCheckBytes = 16 << 20
 
     package let peers: PeerTable
+    package let overrides: OverrideTable
     package let inbox: Inbox
     private let database: Database
 
@@ -29,6 +30,7 @@ package final class Store {
             """)
         try Schema.migrate(database)
         peers = PeerTable(database: database)
+        overrides = OverrideTable(database: database)
         inbox = try Inbox(database: database)
     }
 

@@ -25,6 +25,18 @@ final class Call {
 
     func finish(with result: Result<JSONObject, PeerError>) { finish(result.mapError { CallFailure($0) }) }
 
+    /// Fails the call, and gives nil, if `result` is a failure.
+    func value<Value>(of result: Result<Value, PeerError>) -> Value? {
+        if case .failure(let error) = result { fail(error) }
+        return try? result.get()
+    }
+
+    /// The `timeout` parameter, unless it is missing, zero or negative.
+    func timeout(default usual: Duration) throws(PeerError) -> Duration {
+        guard let seconds: Double = try params.optional("timeout"), seconds > 0 else { return usual }
+        return try params.required("timeout")
+    }
+
     /// Runs when the call has been answered or the client has gone: at once, if that is so already.
     func atEnd(_ cleanUp: @escaping () -> Void) {
         if connection == nil { cleanUp() } else { cleanUps.append(cleanUp) }

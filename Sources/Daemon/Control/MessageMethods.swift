@@ -30,10 +30,9 @@ final class MessageMethods: MethodGroup {
                 "\"to\" has \(recipients.count) recipients; give 1 to \(Self.maxRecipients)")
         }
         _ = try params.optional("delivery", as: Delivery.self)
-        let timeout = try params.optional("timeout", as: Duration.self).flatMap { $0 > .zero ? $0 : nil }
         try services.sending.send(
             params.requiredBytes("body"), topic: params.optional("topic") ?? .none, to: recipients,
-            timeout: timeout ?? Limits.sendTimeout
+            timeout: call.timeout(default: Limits.sendTimeout)
         ) { id, outcomes in
             let result: JSONObject = ["id": id.description, "results": outcomes]
             let errors = outcomes.compactMap(\.error)
@@ -76,6 +75,10 @@ final class MessageMethods: MethodGroup {
         call.reply()
         for (type, peer) in roster.snapshot() where subscription.wants(type, about: peer.subject) {
             connection.write(DaemonLine.event(type.event(["peer": peer.summary])).json.line)
+        }
+        for entry in services.invitations.waiting
+        where subscription.wants(.invitation, about: .init(id: entry.greeted.peer, isTrusted: false)) {
+            connection.write(DaemonLine.event(EventType.invitation.event(entry.fields)).json.line)
         }
     }
 }

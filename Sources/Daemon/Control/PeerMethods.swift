@@ -16,9 +16,9 @@ final class PeerMethods: MethodGroup {
     }
 
     private func list(_ call: Call) throws {
-        call.reply([
-            "peers": roster.listed(includingAway: try call.params.optional("all") ?? false).map(\.summary)
-        ])
+        let match: DiscoveryInfo = try call.params.optional("match") ?? DiscoveryInfo()
+        let peers = roster.listed(includingAway: try call.params.optional("all") ?? false).map(\.summary)
+        call.reply(["peers": peers.filter { $0.info.contains(all: match.pairs) }])
     }
 
     private func wait(_ call: Call) throws {

@@ -2,8 +2,8 @@ import ControlProtocol
 import Model
 import Store
 
-/// The methods that decide who is trusted.
-final class TrustMethods: MethodGroup {
+/// The methods that decide who is trusted. Taking trust away holds at once, even if the disk then fails.
+struct TrustMethods: MethodGroup {
     let services: Services
 
     init(_ services: Services) { self.services = services }
@@ -11,6 +11,15 @@ final class TrustMethods: MethodGroup {
     func register(with router: Router) {
         router.on(.peerTrust, trust)
         router.on(.peerUntrust, untrust)
+        router.on(.peerBlock) { call in
+            try change(call, "blocked") { peer in
+                (peer.record.isBlocked, peer.record.isTrusted, peer.record.meshKey) = (true, false, [])
+                peer.outreach.giveUp(peer.blockedError)
+                peer.driver.leave(.notTrusted)
+            }
+        }
+        router.on(.peerUnblock) { call in try change(call, "unblocked") { $0.record.isBlocked = false } }
+        router.on(.peerForget) { call in try change(call, "forgot") { $0.forget() } }
     }
 
     private func trust(_ call: Call) throws {
@@ -18,32 +27,54 @@ final class TrustMethods: MethodGroup {
         guard let id = PeerID(text) else {
             throw PeerError.invalid(
                 "trust takes a full peer ID, not \(text.quoted), since anyone can take a name; run `peerctl id` "
-                    + "on the other machine")
+                    + "on the other machine, or use `peerctl pair`")
         }
-        guard id != node.id else {
-            throw PeerError.invalid("that is this daemon's own ID; give the other peer's")
-        }
-        let peer = roster.peer(id)
-        let wasTrusted = peer.record.isTrusted
-        peer.record.isTrusted = true
-        if let name = peer.record.name { peer.record.pin(name.text) }
-        save(peer, "trusted", for: call) { peer.record.isTrusted = wasTrusted }
+        let peer = try peer(id)
+        roster.trust(peer) { call.finish(with: $0.map { ["peer": peer.summary] }) }
     }
 
-    /// If the disk fails, the peer is still a guest until the daemon restarts.
     private func untrust(_ call: Call) throws {
-        let peer = try lookup.known(call.params.required("peer"))
-        peer.record.isTrusted = false
-        save(peer, "stopped trusting", for: call)
+        try change(call, "stopped trusting") { peer in
+            guard !node.meshFingerprints.contains(peer.record.meshKey) || peer.record.isTrusted else {
+                throw PeerError(
+                    .declined,
+                    "\(peer.label) is trusted because it holds a mesh key; change the key, or use `peerctl block`"
+                )
+            }
+            (peer.record.isTrusted, peer.isAdmitted) = (false, false)
+        }
     }
 
-    private func save(_ peer: Peer, _ deed: String, for call: Call, undo: @escaping () -> Void = {}) {
-        roster.records.save(peer.record) { [node] result in
+    /// A full ID need not have been seen: a key can be blocked before it comes.
+    private func change(_ call: Call, _ deed: String, _ body: (Peer) throws -> Void) throws {
+        let peer = try peer(lookup.sender(call.params.required("peer")))
+        let label = peer.label
+        try body(peer)
+        peer.outreach.dialer.plan.reset()
+        peer.log(.info, "\(deed) \(label)")
+        roster.records.save(peer.record) { call.finish(with: $0.map { ["peer": peer.summary] }) }
+    }
+
+    private func peer(_ id: PeerID) throws(PeerError) -> Peer {
+        guard id != node.id else { throw .invalid("that is this daemon's own ID; give the other peer's") }
+        return roster.peer(id)
+    }
+}
+
+extension Roster {
+    /// Undone if it cannot be stored.
+    func trust(_ peer: Peer, completion: @escaping (Result<Void, PeerError>) -> Void) {
+        let before = peer.record
+        (peer.record.isTrusted, peer.record.isBlocked) = (true, false)
+        if let name = peer.record.name { peer.record.pin(name.text) }
+        peer.outreach.dialer.plan.reset()
+        records.save(peer.record) { result in
             switch result {
-            case .success: node.log(.info, "\(deed) \(peer.label)", ["PEER": peer.id.description])
-            case .failure: undo()
+            case .success: peer.log(.info, "trusted \(peer.label)")
+            case .failure:
+                (peer.record.isTrusted, peer.record.isBlocked) = (before.isTrusted, before.isBlocked)
             }
-            call.finish(with: result.map { ["peer": peer.summary] })
+            completion(result)
         }
     }
 }

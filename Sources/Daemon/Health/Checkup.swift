@@ -28,8 +28,10 @@ final class Checkup {
 
     /// If anything looks wrong, first asks the network again and gives it time to answer.
     func diagnose(for call: Call, completion: @escaping ([Finding]) -> Void) {
-        let isUnsettled = roster.peers.values.contains { $0.outreach.showsAsConnecting && !$0.isConnected }
-        guard isUnsettled || !diagnosis.isEmpty else { return completion([]) }
+        let unreached = roster.peers.values.filter { $0.nearby != nil && $0.outreach.isDialling }
+        guard !unreached.isEmpty || configured.isDialling || !diagnosis.isEmpty else { return completion([]) }
+        for peer in unreached { peer.networkChanged() }
+        configured.refresh()
         discovery.refresh()
         let timer = Timer(on: node.loop) { [self] in completion(diagnosis) }
         timer.fire(after: Self.probeTime)

@@ -18,7 +18,7 @@ final class DiscoveryService {
     var onSendFailure: (() -> Void)?
 
     private let node: Node
-    private let mdns: MulticastDNS
+    private var mdns: MulticastDNS
     private var sockets: [MulticastPath: (socket: MulticastSocket, watch: Watch)] = [:]
     private var advertisement: Advertisement?
     private var isBrowsing = false
@@ -29,7 +29,7 @@ final class DiscoveryService {
 
     init(node: Node) {
         self.node = node
-        mdns = MulticastDNS(service: node.settings.service, ownID: node.id, seed: .random(in: 0 ... .max))
+        mdns = Self.makeMDNS(node)
     }
 
     func interfacesChanged() {
@@ -84,6 +84,22 @@ final class DiscoveryService {
     func reconfirm(_ id: PeerID) { perform(mdns.reconfirm(id, now: node.now)) }
 
     func drop(_ id: PeerID) { perform(mdns.drop(id, now: node.now)) }
+
+    /// Starts again under `node.id`. Only while it neither advertises nor browses.
+    func identityChanged() { mdns = Self.makeMDNS(node) }
+
+    func scan(_ service: ServiceType) -> (results: () -> [ServiceInstance], stop: () -> Void) {
+        let mdns = mdns
+        perform(mdns.startScan(service: service, now: node.now))
+        return (
+            { mdns.scanResults(service: service) },
+            { [self] in perform(mdns.stopScan(service: service, now: node.now)) }
+        )
+    }
+
+    private static func makeMDNS(_ node: Node) -> MulticastDNS {
+        MulticastDNS(service: node.settings.service, ownID: node.id, seed: .random(in: 0 ... .max))
+    }
 
     /// Announces and asks afresh.
     func refresh() { perform(mdns.refresh(now: node.now)) }

@@ -7,6 +7,7 @@ import Systemd
 struct Intent {
     var isByUser = false
     var isByAddress = false
+    var invitation: Invitation?
 }
 
 /// A link whose key is proved and whose hello has been read.
@@ -36,6 +37,9 @@ final class Greeting: LinkDelegate {
     private(set) var intent = Intent()
     /// Once it has, the other side may choose this link, so it is too late to drop it.
     private(set) var hasGreeted = false
+    /// The other side's user is being asked, which may take any time.
+    private(set) var isWaiting = false
+    var onWait: (() -> Void)?
     private(set) var peer: PeerID?
     let link: Link
 
@@ -48,12 +52,12 @@ final class Greeting: LinkDelegate {
     init(
         dialling endpoint: Endpoint, expecting expected: PeerID?, node: Node,
         completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void
-    ) throws(SystemError) {
+    ) throws {
         link = try Link(dialling: endpoint, node: node)
         (self.node, self.expected, self.completion) = (node, expected, completion)
         link.delegate = self
         // Short, so that a path that comes back is found by a fresh SYN and not by one that has backed off.
-        timer.fire(after: node.settings.linkTimeout / 3)
+        timer.fire(after: min(node.settings.linkTimeout / 3, Self.timeout))
     }
 
     /// Our own hello is left to whoever admits the link.
@@ -76,6 +80,7 @@ final class Greeting: LinkDelegate {
         guard expected == nil || expected == peer else { return fail(.wrongKey(peer)) }
         intent = onGreet()
         hasGreeted = true
+        if let invitation = intent.invitation { link.send(.invitation(invitation)) }
         link.send(.hello(node.hello(on: link, intent: intent)))
     }
 
@@ -86,9 +91,16 @@ final class Greeting: LinkDelegate {
             if let conflict = node.hello(on: link).conflict(with: hello) {
                 return fail(.refused(conflict), telling: conflict)
             }
-            if !link.isOutgoing { intent = Intent(isByUser: hello.isByUser, isByAddress: hello.isByAddress) }
+            if !link.isOutgoing {
+                (intent.isByUser, intent.isByAddress) = (hello.isByUser, hello.isByAddress)
+            }
             finish(.success(GreetedLink(link: link, peer: peer, hello: hello, intent: intent)))
         case .close(let reason): fail(.refused(reason))
+        case .invitation(let invitation) where !link.isOutgoing: intent.invitation = invitation
+        case .waiting where link.isOutgoing && intent.isByUser:
+            isWaiting = true
+            timer.fire(at: nil)
+            onWait?()
         case .unknown: break
         default: fail(.violation(ProtocolViolation("its first frame is no hello")), telling: .protocolError)
         }

@@ -1,4 +1,3 @@
-import Glibc
 import Linux
 import Model
 import Security
@@ -54,11 +53,11 @@ final class Link {
     private lazy var flushTask = CoalescedTask(loop: node.loop) { [unowned self] in attempt(flush) }
     private lazy var silenceTimer = Timer(on: node.loop) { [unowned self] in checkSilence() }
 
-    convenience init(dialling endpoint: Endpoint, node: Node) throws(SystemError) {
+    convenience init(dialling endpoint: Endpoint, node: Node) throws {
         if !node.settings.interfaces.isEmpty,
             try TCPSocket.sourceAddress(toward: endpoint).flatMap(node.interfaces.owner) == nil
         {
-            throw SystemError("dial past Interface=", code: ENETUNREACH)
+            throw LinkFailure.excluded
         }
         try self.init(TCPSocket.connect(to: endpoint), remote: endpoint, isOutgoing: true, node: node)
     }

@@ -8,6 +8,7 @@ enum LinkFailure: Error, CustomStringConvertible {
     case system(SystemError)
     case security(String)
     case violation(ProtocolViolation)
+    case excluded
     case closed
     case silent
     case wrongKey(PeerID)
@@ -28,6 +29,7 @@ enum LinkFailure: Error, CustomStringConvertible {
         case .system(let error): error.cause.lowercased()
         case .security(let cause): cause
         case .violation(let violation): "it broke the protocol: \(violation)"
+        case .excluded: "the way there is through an interface that Interface= leaves out"
         case .closed: "it closed the connection"
         case .silent: "no answer"
         case .wrongKey(let id): "another peer (\(id.short)) answers there"

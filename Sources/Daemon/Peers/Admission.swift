@@ -9,21 +9,31 @@ final class Admission {
 
     private let node: Node
     private let roster: Roster
+    private let invitations: Invitations
     private var twinCheck: Greeting?
 
-    init(node: Node, roster: Roster) {
-        (self.node, self.roster) = (node, roster)
+    init(node: Node, roster: Roster, invitations: Invitations) {
+        (self.node, self.roster, self.invitations) = (node, roster, invitations)
+        invitations.admit = { [unowned self] in admit($0, isAnswered: true) }
         roster.changeObservers.append { [unowned self] in review($0) }
     }
 
     /// Returns why the link was closed, if it was.
     @discardableResult
-    func admit(_ greeted: GreetedLink) -> PeerError? {
+    func admit(_ greeted: GreetedLink, isAnswered: Bool = false) -> PeerError? {
         guard greeted.peer != node.id else { return meetTwin(greeted) }
         let peer = roster.peer(greeted.peer)
         guard let reason = objection(to: greeted, from: peer) else {
             if !greeted.link.isOutgoing { greeted.link.send(.hello(node.hello(on: greeted.link))) }
+            if hasConsent(for: peer) { peer.isAdmitted = true }
             peer.driver.attach(greeted)
+            if !greeted.link.isOutgoing, !isAnswered, let invitation = greeted.intent.invitation {
+                invitations.announce(invitation, from: peer, name: greeted.hello.profile.name)
+            }
+            return nil
+        }
+        if reason == .invitationRequired, greeted.intent.isByUser, !greeted.link.isOutgoing {
+            invitations.hold(greeted)
             return nil
         }
         greeted.link.close(reason: reason)
@@ -32,7 +42,7 @@ final class Admission {
         if reason == .wrongMeshKey {
             node.health.raise(.wrongMeshKey(peer.id, label: label), lifetime: .seconds(120))
         }
-        let error = explain(reason, label: label)
+        let error = peer.record.isBlocked ? peer.blockedError : explain(reason, label: label)
         if greeted.link.isOutgoing { peer.outreach.giveUp(error) }
         return error
     }
@@ -48,6 +58,7 @@ final class Admission {
 
     private func objection(to greeted: GreetedLink, from peer: Peer) -> PeerError.Name? {
         guard node.isAwake else { return .sleeping }
+        guard !peer.record.isBlocked else { return .notTrusted }
         guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
         let profile = greeted.hello.profile
         guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
@@ -61,7 +72,15 @@ final class Admission {
     }
 
     private func admitsGuest(_ peer: Peer) -> Bool {
-        node.settings.admit == .anyone || peer.isAdmitted || peer.outreach.isWanted(for: .invite, .pair)
+        node.settings.admit == .anyone || peer.isAdmitted || hasConsent(for: peer)
+            || peer.outreach.isWanted(for: .pair)
+    }
+
+    /// Reaching out to a stranger answers the question that `ask` would put. `trusted` needs an outright
+    /// invitation, so that a script's message never goes to whoever has taken a name.
+    private func hasConsent(for peer: Peer) -> Bool {
+        peer.outreach.isWanted(for: .invite)
+            || (node.settings.admit == .ask && peer.outreach.isWanted(for: .use))
     }
 
     private func refusal(of profile: Profile) -> PeerError.Name {
@@ -72,6 +91,13 @@ final class Admission {
 
     /// Trust that is taken away, or a stricter `Admit`, ends an open session.
     private func review(_ peer: Peer) {
+        if let entry = invitations.waiting.first(where: { $0.greeted.peer == peer.id }) {
+            if peer.record.isBlocked {
+                invitations.end(entry, .declined)
+            } else if peer.record.isTrusted || admitsGuest(peer) {
+                node.loop.afterThisEvent { [invitations] in invitations.end(entry, .accepted) }
+            }
+        }
         guard peer.isConnected, let profile = peer.profile, !peer.isTrusted, !admitsGuest(peer) else {
             return
         }

@@ -25,17 +25,21 @@ final class Dialer {
 
     var onGreeted: ((GreetedLink) -> Void)?
     var onFailure: ((LinkFailure, Intent) -> Void)?
+    var onWait: (() -> Void)?
     /// Asked as each hello goes out.
     var intent = { Intent() }
     var plan = DialPlan()
     /// What went wrong last, until a link is made.
-    var lastFailure: (endpoint: Endpoint, cause: LinkFailure)?
+    var lastFailure: (endpoint: Endpoint, cause: LinkFailure)? {
+        didSet { hasFailedEverywhere = lastFailure != nil && (hasFailedEverywhere || plan.isExhausted) }
+    }
 
     /// The key behind the last failure, if TLS got that far.
     private(set) var lastProved: PeerID?
 
     private let id: PeerID?
     private let node: Node
+    private var hasFailedEverywhere = false
     private var urgency: DialPlan.Urgency?
     private var attempts: [Endpoint: Attempt] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
@@ -43,9 +47,11 @@ final class Dialer {
     /// With no `id`, any key will do.
     init(expecting id: PeerID?, node: Node) { (self.id, self.node) = (id, node) }
 
+    var isAwaitingAnswer: Bool { attempts.values.contains(where: \.greeting.isWaiting) }
+
     /// We are dialling, and no address gets as far as TLS.
     var isBlocked: Bool {
-        guard urgency != nil, plan.isExhausted else { return false }
+        guard urgency != nil, hasFailedEverywhere else { return false }
         switch lastFailure?.cause {
         case .system, .silent: return true
         default: return false
@@ -92,6 +98,7 @@ final class Dialer {
                 }
                 advance()
             }
+            greeting.onWait = onWait
             greeting.onAnswer = { [unowned self] in plan.answered(now: node.now) }
             // One hello at a time, so that the peer never chooses a link that we are about to drop.
             greeting.onGreet = { [unowned self, unowned greeting] in
@@ -100,7 +107,7 @@ final class Dialer {
             }
             attempts[endpoint] = Attempt(greeting, budget: node.dialBudget)
         } catch {
-            failed(endpoint, .system(error), intent: Intent())
+            failed(endpoint, LinkFailure(error), intent: Intent())
         }
     }
 

@@ -17,9 +17,13 @@ final class Demand {
     let peer: Peer
 
     /// `onRefusal` is called if the peer will not have us, or we will not have it.
-    init(_ peer: Peer, for purpose: Purpose, onRefusal: @escaping (PeerError) -> Void = { _ in }) {
+    init(
+        _ peer: Peer, for purpose: Purpose, invitation: Invitation? = nil,
+        onRefusal: @escaping (PeerError) -> Void = { _ in }
+    ) {
         self.peer = peer
-        peer.outreach.add(ObjectIdentifier(self), purpose: purpose, onRefusal: onRefusal)
+        peer.outreach.add(
+            ObjectIdentifier(self), .init(purpose: purpose, invitation: invitation, onRefusal: onRefusal))
     }
 
     deinit { peer.outreach.remove(ObjectIdentifier(self)) }
@@ -27,7 +31,15 @@ final class Demand {
 
 /// Decides whether a peer is dialled and how hard, and what follows when it turns us away.
 final class Outreach {
+    fileprivate struct Entry {
+        let purpose: Demand.Purpose
+        let invitation: Invitation?
+        let onRefusal: (PeerError) -> Void
+    }
+
     let dialer: Dialer
+    /// The invitation that went with the hello of the active link.
+    var carried: Invitation?
     /// A user on either side has ended the session; nothing dials until one acts again.
     var isDismissed = false
     /// Why it last turned us away, until a link is made.
@@ -35,15 +47,19 @@ final class Outreach {
 
     private unowned let peer: Peer
     private let node: Node
-    private var demands: [ObjectIdentifier: (purpose: Demand.Purpose, onRefusal: (PeerError) -> Void)] = [:]
+    private var demands: [ObjectIdentifier: Entry] = [:]
     private var counts: [Demand.Purpose: Int] = [:]
 
     init(peer: Peer, node: Node) {
         (self.peer, self.node) = (peer, node)
         dialer = Dialer(expecting: peer.id, node: node)
-        dialer.intent = { [unowned self] in Intent(isByUser: isWantedByUser) }
+        dialer.intent = { [unowned self] in
+            Intent(isByUser: isWantedByUser, invitation: demands.values.lazy.compactMap(\.invitation).first)
+        }
+        dialer.onWait = { [unowned peer] in peer.noteChange() }
     }
 
+    var isDialling: Bool { urgency != nil }
     var isWanted: Bool { !demands.isEmpty }
     var isWantedByUser: Bool { isWanted(for: .use, .invite, .pair) }
 
@@ -59,12 +75,16 @@ final class Outreach {
 
     /// Why there is no link, as the end of a sentence.
     var obstacle: String {
+        if dialer.isAwaitingAnswer {
+            return "nobody there has answered the invitation (`peerctl pending` shows it)"
+        }
         if let refusal { return peer.explain(refusal).message }
         if let (endpoint, cause) = dialer.lastFailure { return "\(node.interfaces.text(endpoint)): \(cause)" }
         return dialer.plan.isEmpty ? "no address is known for it" : "it is not connected"
     }
 
     func update() {
+        if !isWantedByUser { dialer.abandon(where: \.isWaiting) }
         let urgency = urgency
         if urgency != nil {
             let remembered = peer.record.addresses.compactMap(node.interfaces.endpoint)
@@ -73,7 +93,14 @@ final class Outreach {
         dialer.want(urgency)
     }
 
-    func connected() {
+    /// Every address has failed. A send waits on, but an inviter is told.
+    func unreachable() {
+        let error = PeerError(.peerUnreachable, "cannot reach \(peer.label): \(obstacle)")
+        for demand in demands.values where demand.purpose == .invite { demand.onRefusal(error) }
+    }
+
+    func connected(by link: GreetedLink) {
+        carried = link.link.isOutgoing ? link.intent.invitation : nil
         (dialer.lastFailure, refusal, isDismissed) = (nil, nil, false)
         dialer.plan.reset()
     }
@@ -99,9 +126,10 @@ final class Outreach {
     }
 
     fileprivate func add(
-        _ key: ObjectIdentifier, purpose: Demand.Purpose, onRefusal: @escaping (PeerError) -> Void
+        _ key: ObjectIdentifier, _ entry: Entry
     ) {
-        demands[key] = (purpose, onRefusal)
+        let purpose = entry.purpose
+        demands[key] = entry
         counts[purpose, default: 0] += 1
         guard counts[purpose] == 1, !peer.isConnected else { return }
         if purpose != .queue { (isDismissed, refusal) = (false, nil) }
@@ -116,7 +144,7 @@ final class Outreach {
     }
 
     private var urgency: DialPlan.Urgency? {
-        guard node.isAwake, !peer.session.hasLinks, !isDismissed else { return nil }
+        guard node.isAwake, !peer.session.hasLinks, !isDismissed, !peer.record.isBlocked else { return nil }
         if isWantedByUser || peer.session.state == .connecting { return .urgent }
         if isWanted { return .standing }
         return isWorthDialling ? .background : nil
@@ -125,6 +153,7 @@ final class Outreach {
     private var isWorthDialling: Bool {
         let settings = node.settings
         guard settings.autoConnect != .no else { return false }
+        guard (peer.nearby?.info ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
         guard !peer.isTrusted else { return true }
         // Only a link can show whether a stranger holds our mesh key.
         let isWelcome = settings.admit == .anyone && settings.autoConnect == .yes

@@ -13,6 +13,7 @@ extension Peer {
             session.state == .disconnected && outreach.showsAsConnecting ? .connecting : session.state
         summary.nearby = nearby != nil
         summary.trusted = isTrusted
+        summary.blocked = record.isBlocked
         summary.info = (isConnected ? profile?.info : nearby?.info ?? profile?.info) ?? DiscoveryInfo()
         let inUse = driver.activeLink.map { [$0.listeningEndpoint] } ?? []
         summary.addresses = (inUse + (nearby?.endpoints ?? [])).map(node.interfaces.text).withoutRepeats
@@ -22,6 +23,8 @@ extension Peer {
         summary.lastSeen = isPresent ? SystemClock.timestamp : record.lastSeen
         return summary
     }
+
+    var blockedError: PeerError { PeerError(.declined, "\(label) is blocked here; see `peerctl unblock`") }
 
     func explain(_ refusal: PeerError.Name) -> PeerError { PeerError(refusal: refusal, by: label) }
 }

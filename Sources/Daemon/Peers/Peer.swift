@@ -12,6 +12,8 @@ protocol PeerDelegate: AnyObject {
     func peer(_ peer: Peer, dialled link: GreetedLink)
     func peerActivatedLink(_ peer: Peer)
     func peer(_ peer: Peer, opened channel: Channel)
+    func peer(_ peer: Peer, invited invitation: Invitation)
+    func peer(_ peer: Peer, took step: PairingStep)
     /// It may have gone or, if `isCertain`, has said that it is going.
     func peerMayBeGone(_ peer: Peer, isCertain: Bool)
 }
@@ -63,7 +65,7 @@ final class Peer {
     var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
 
     /// `peer.list` shows it: it has been found, and not since lost.
-    var isPresent: Bool { nearby != nil || isConnected || lingering.deadline != nil }
+    var isPresent: Bool { !record.isBlocked && (nearby != nil || isConnected || lingering.deadline != nil) }
 
     /// While connected it is the name given inside TLS; otherwise it may be a mere advertisement's.
     var name: DisplayName? { isConnected ? record.name : nearby?.name ?? record.name }
@@ -75,6 +77,12 @@ final class Peer {
     func ping(answered: @escaping (Duration) -> Void) { pings.append((driver.ping(), answered)) }
 
     func noteChange() { update.schedule() }
+
+    /// What a live session shows of it stays.
+    func forget() {
+        (record, isAdmitted, outreach.isDismissed) = (KnownPeer(id: id), false, false)
+        profile.map(adopt)
+    }
 
     /// Our own network has changed, so an address that failed may work now.
     func networkChanged() {
@@ -110,6 +118,8 @@ final class Peer {
         case .activated(_, let hello): activated(with: hello)
         case .channelOpened(let channel): delegate.peer(self, opened: channel)
         case .profileChanged(let profile): adopt(profile)
+        case .invited(let invitation): delegate.peer(self, invited: invitation)
+        case .pairing(let step): delegate.peer(self, took: step)
         case .answered(let token, let duration):
             roundTrip = duration
             let answered = pings.prefix { $0.token <= token }
@@ -130,7 +140,7 @@ final class Peer {
         adopt(hello.profile)
         // Ours may have changed since our hello.
         driver.announceProfile()
-        outreach.connected()
+        outreach.connected(by: link)
         hasReconfirmed = false
         node.counters.links += 1
         node.health.clear(.incompatibleVersion, about: id.description)
@@ -175,9 +185,10 @@ final class Peer {
     private func dialFailed(_ failure: LinkFailure, intent: Intent) {
         if case .refused(let reason) = failure {
             outreach.turnedAway(reason, isFinal: intent.isByUser || !outreach.isWantedByUser)
-        } else if outreach.dialer.plan.isExhausted, !hasReconfirmed || outreach.isWantedByUser {
+        } else if outreach.dialer.plan.isExhausted {
+            if !hasReconfirmed || outreach.isWantedByUser { delegate.peerMayBeGone(self, isCertain: false) }
             hasReconfirmed = true
-            delegate.peerMayBeGone(self, isCertain: false)
+            if !session.hasLinks { outreach.unreachable() }
         }
         noteChange()
     }

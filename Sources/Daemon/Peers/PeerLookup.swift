@@ -1,10 +1,13 @@
 import ControlProtocol
 import Model
+import Session
 import Systemd
 
 /// Finds the peers that calls name, waiting for those not yet seen and pinning the names it uses.
 final class PeerLookup {
     enum Need {
+        /// Whoever has the name, even by a mere advertisement. Nothing is dialled or pinned.
+        case sighting
         /// The key that the name belongs to, which need not be connected once the name is pinned.
         case identity
         case connection
@@ -24,6 +27,7 @@ final class PeerLookup {
         /// Until when an unknown name is waited for. Nil waits as long as `deadline`.
         fileprivate let patience: Instant?
         fileprivate let deadline: Instant?
+        fileprivate var invitation: Invitation?
         fileprivate var demand: Demand?
         fileprivate var completion: ((Result<Peer, Failure>) -> Void)?
 
@@ -64,7 +68,7 @@ final class PeerLookup {
     /// Searches for one name complete in the order in which they were made, perhaps before this returns.
     @discardableResult
     func find(
-        _ query: String, need: Need, timeout: Duration?,
+        _ query: String, need: Need, timeout: Duration?, invitation: Invitation? = nil,
         completion: @escaping (Result<Peer, Failure>) -> Void
     ) -> Search {
         if isStale { review() }
@@ -72,7 +76,7 @@ final class PeerLookup {
         let patience =
             need == .arrival ? nil : now + min(timeout ?? Limits.unseenPeerWait, Limits.unseenPeerWait)
         let search = Search(query: query, need: need, patience: patience, deadline: timeout.map { now + $0 })
-        search.completion = completion
+        (search.completion, search.invitation) = (completion, invitation)
         if advance(search, now: now) { searches.append(search) }
         return search
     }
@@ -116,6 +120,10 @@ final class PeerLookup {
         var wake = search.deadline
         switch resolve(search.query) {
         case .success(let peer):
+            if peer.record.isBlocked {
+                return finish(search, .failure(Failure(error: peer.blockedError, peer: peer.summary)))
+            }
+            if search.need == .sighting { return finish(search, .success(peer)) }
             let isByName = peer.name?.folded == search.query.lowercased()
             let isSettled = !isByName || peer.record.pins.contains(search.query)
             if peer.isConnected, !isSettled, search.need != .arrival {
@@ -126,12 +134,16 @@ final class PeerLookup {
                 return finish(search, .success(peer))
             }
             guard !isLate else {
+                let isUnreachable = search.invitation != nil && !peer.outreach.dialer.isAwaitingAnswer
                 let error = PeerError(
-                    .timeout, "timed out connecting to \(peer.label): \(peer.outreach.obstacle)")
+                    isUnreachable ? .peerUnreachable : .timeout,
+                    "timed out connecting to \(peer.label): \(peer.outreach.obstacle)")
                 return finish(search, .failure(Failure(error: error, peer: peer.summary)))
             }
             if search.need != .arrival, search.demand?.peer !== peer {
-                search.demand = Demand(peer, for: .use) { [unowned self, weak search, unowned peer] error in
+                search.demand = Demand(
+                    peer, for: search.invitation == nil ? .use : .invite, invitation: search.invitation
+                ) { [unowned self, weak search, unowned peer] error in
                     if let search { _ = finish(search, .failure(Failure(error: error, peer: peer.summary))) }
                 }
             }

@@ -4,7 +4,7 @@ import Systemd
 
 extension KnownPeer {
     /// The user has decided something about it, so it is never dropped to make room.
-    var isChosen: Bool { isTrusted || !pins.isEmpty || !meshKey.isEmpty }
+    var isChosen: Bool { isTrusted || isBlocked || !pins.isEmpty || !meshKey.isEmpty }
     var isWorthKeeping: Bool { isChosen || name != nil }
 }
 

@@ -10,6 +10,8 @@ final class Roster: PeerDelegate {
     let records: PeerRecords
     var onDialled: ((GreetedLink) -> Void)?
     var onChannel: ((Peer, Channel) -> Void)?
+    var onInvitation: ((Peer, Invitation) -> Void)?
+    var onPairingStep: ((PairingStep, Peer) -> Void)?
     var linkObservers: [(Peer) -> Void] = []
     /// Told when a peer's names, trust or state may have changed, or it has been dropped.
     var changeObservers: [(Peer) -> Void] = []
@@ -67,6 +69,8 @@ final class Roster: PeerDelegate {
 
     func peer(_ peer: Peer, dialled link: GreetedLink) { onDialled?(link) }
     func peer(_ peer: Peer, opened channel: Channel) { onChannel?(peer, channel) }
+    func peer(_ peer: Peer, invited invitation: Invitation) { onInvitation?(peer, invitation) }
+    func peer(_ peer: Peer, took step: PairingStep) { onPairingStep?(step, peer) }
     func peerActivatedLink(_ peer: Peer) { for observer in linkObservers { observer(peer) } }
 
     func peerMayBeGone(_ peer: Peer, isCertain: Bool) {

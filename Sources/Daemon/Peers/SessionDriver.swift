@@ -48,7 +48,9 @@ final class SessionDriver: LinkDelegate {
         for (id, entry) in links where isChosen(entry.link) { settle(session.linkLost(id, now: node.now)) }
     }
 
-    func announceProfile() { if let link = activeLink?.link { session.announce(node.profile(on: link)) } }
+    func announceProfile() {
+        if let link = activeLink?.link { session.announce(.profile(node.profile(on: link))) }
+    }
 
     func settingsChanged() {
         session.timing = Self.timing(node)
@@ -57,7 +59,7 @@ final class SessionDriver: LinkDelegate {
     }
 
     private static func timing(_ node: Node) -> Session.Timing {
-        Session.Timing(grace: node.settings.grace, challenge: node.settings.linkTimeout / 3)
+        Session.Timing(grace: node.settings.grace, challenge: min(node.settings.linkTimeout / 3, .seconds(2)))
     }
 
     func link(_ link: Link, received frame: Frame) {

@@ -1,0 +1,88 @@
+import ControlProtocol
+import Model
+import Settings
+import Store
+
+/// Lays what users change at run time over what is configured, and keeps `node.settings` so.
+/// A change holds until the configured value itself changes: the later word wins.
+final class LiveSettings {
+    struct Key<Value: JSONConvertible> {
+        let name: String
+        let path: WritableKeyPath<Settings, Value>
+        /// Otherwise it lasts only while the daemon runs.
+        let isStored: Bool
+    }
+
+    var onChange: (() -> Void)?
+    private(set) var configured: Settings
+
+    private let node: Node
+    private let storage: Storage
+    private var overrides: [String: Override]
+    /// What the database holds.
+    private var stored: [Override]
+
+    init(_ stored: [Override], node: Node, storage: Storage) {
+        (self.node, self.storage, self.stored, configured) = (node, storage, stored, node.settings)
+        overrides = Dictionary(stored.map { ($0.key, $0) }) { first, _ in first }
+        apply()
+    }
+
+    func configure(_ settings: Settings) {
+        configured = settings
+        apply()
+    }
+
+    /// Takes effect at once. If it cannot be stored, it lasts until the daemon stops.
+    func set<Value>(
+        _ key: Key<Value>, to value: Value, completion: @escaping (Result<Void, PeerError>) -> Void
+    ) {
+        overrides[key.name] = Override(
+            key: key.name, configured: configured[keyPath: key.path].json.text, value: value.json.text)
+        apply(completion: completion)
+    }
+
+    private func apply(completion: @escaping (Result<Void, PeerError>) -> Void = { _ in }) {
+        var settings = configured
+        var keep: [Override] = []
+        func lay<Value>(_ key: Key<Value>) {
+            guard let override = overrides[key.name],
+                override.configured == configured[keyPath: key.path].json.text,
+                override.value != override.configured,
+                let value = try? Value(json: JSON(parsing: Array(override.value.utf8)[...]))
+            else {
+                overrides[key.name] = nil
+                return
+            }
+            settings[keyPath: key.path] = value
+            if key.isStored { keep.append(override) }
+        }
+        lay(.displayName)
+        lay(.info)
+        lay(.advertises)
+        lay(.browses)
+        node.settings = settings
+        onChange?()
+        guard Set(keep) != Set(stored) else { return completion(.success(())) }
+        let before = stored
+        stored = keep
+        storage.write({ [keep] store throws(StoreError) in try store.overrides.replaceAll(with: keep) }) {
+            [self] in
+            if case .failure = $0 { stored = before }
+            completion($0)
+        }
+    }
+}
+
+extension LiveSettings.Key<DisplayName> {
+    static var displayName: Self { Self(name: "name", path: \.name, isStored: true) }
+}
+
+extension LiveSettings.Key<DiscoveryInfo> {
+    static var info: Self { Self(name: "info", path: \.info, isStored: true) }
+}
+
+extension LiveSettings.Key<Bool> {
+    static var advertises: Self { Self(name: "advertise", path: \.advertises, isStored: false) }
+    static var browses: Self { Self(name: "browse", path: \.browses, isStored: false) }
+}

@@ -1,0 +1,54 @@
+import Model
+
+/// What an inviter offers the other side's user to decide by.
+package struct Invitation: Hashable, Sendable {
+    package var context: [UInt8]
+    /// In DER, leaf first.
+    package var certificates: [[UInt8]]
+
+    package init(context: [UInt8] = [], certificates: [[UInt8]] = []) {
+        (self.context, self.certificates) = (context, certificates)
+    }
+
+    init(fields: Fields) throws {
+        context = Array(fields.values(1).joined())
+        certificates = fields.values(2).prefix(Limits.chainCertificates).map(Array.init)
+        guard context.count <= Limits.contextBytes, certificates.joined().count <= Limits.chainBytes else {
+            throw ProtocolViolation("its context or its certificates are over the limit")
+        }
+    }
+
+    func write(to fields: inout Fields) {
+        // The largest context is one byte too long for a field.
+        for start in stride(from: 0, to: context.count, by: 32 << 10) {
+            fields.add(1, bytes: Array(context[start...].prefix(32 << 10)))
+        }
+        for certificate in certificates { fields.add(2, bytes: certificate) }
+    }
+}
+
+/// One step of a pairing. Both sides take the same steps.
+package enum PairingStep: Equatable, Sendable {
+    case commit([UInt8])
+    case reveal([UInt8])
+    case confirm
+    case cancel
+
+    init(reader: inout ByteReader) throws {
+        switch try reader.uint8() {
+        case 1: self = .commit(Array(try reader.bytes(32)))
+        case 2: self = .reveal(Array(try reader.bytes(32)))
+        case 3: self = .confirm
+        default: self = .cancel
+        }
+    }
+
+    var encoded: [UInt8] {
+        switch self {
+        case .commit(let commitment): [1] + commitment
+        case .reveal(let nonce): [2] + nonce
+        case .confirm: [3]
+        case .cancel: [4]
+        }
+    }
+}
