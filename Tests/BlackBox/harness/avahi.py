@@ -2,14 +2,8 @@
 
 from dataclasses import dataclass
 
+from .bus import start_system_bus
 from .waiting import wait_until
-
-_BUS = """<busconfig>
-  <listen>unix:path=/run/dbus/system_bus_socket</listen>
-  <policy context="default">
-    <allow user="*"/><allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>
-  </policy>
-</busconfig>"""
 
 _SETTINGS = """[wide-area]
 enable-wide-area=no
@@ -35,13 +29,11 @@ class Avahi:
 
     def __init__(self, host):
         self.host = host
-        for name, text in {"bus.conf": _BUS, "avahi.conf": _SETTINGS, **_ACCOUNTS}.items():
+        for name, text in {"avahi.conf": _SETTINGS, **_ACCOUNTS}.items():
             (host.directory / name).write_text(text)
         for name in _ACCOUNTS:
             host.run("mount", "--no-mtab", "--bind", host.directory / name, f"/etc/{name}")
-        host.path("/run/dbus").mkdir()
-        bus = host.spawn("dbus-daemon", "--nofork", "--print-address", "--config-file=bus.conf")
-        bus.wait_for_output("unix:path=")
+        start_system_bus(host)
         self.process = host.spawn(
             *["avahi-daemon", "--no-drop-root", "--no-chroot", "--no-rlimits"],
             f"--file={host.directory}/avahi.conf",

@@ -8,7 +8,9 @@ from .waiting import wait_until
 
 
 class Daemon:
-    """`settings` become flags: `link_timeout=2` is `--link-timeout 2`, and a list repeats its flag."""
+    """`settings` become flags: `link_timeout=2` is `--link-timeout 2`, a list repeats its flag,
+    and None leaves it out.
+    """
 
     def __init__(self, host, name, directory, **settings):
         self.host = host
@@ -19,19 +21,23 @@ class Daemon:
         self.id = None
         self.port = None
         self.process = None
+        # For the next launch: words that go before `peerd`, and options for `Host.spawn`.
+        self.wrapper = []
+        self.options = {}
         self._controls = []
 
     def command(self, **changes):
         words = ["peerd"]
         for key, value in {"name": self.name, **self.settings, **changes}.items():
             for item in value if isinstance(value, list) else [value]:
-                words += ["--" + key.replace("_", "-"), item]
+                if item is not None:
+                    words += ["--" + key.replace("_", "-"), item]
         return words
 
     def launch(self):
         """Starts the process without waiting for it."""
         assert self.process is None, f"{self.name} is running already"
-        self.process = self.host.spawn(*self.command())
+        self.process = self.host.spawn(*self.wrapper, *self.command(), **self.options)
 
     def wait_ready(self):
         def status():
@@ -63,6 +69,10 @@ class Daemon:
     def restart(self, **changes):
         self.stop()
         self.start(**changes)
+
+    def reload(self):
+        """Does not wait: the caller knows what should change."""
+        self.process.signal(signal.SIGHUP)
 
     def close(self):
         for control in self._controls:
@@ -102,6 +112,15 @@ class Daemon:
         with Control(self.socket) as control:
             return control.refusal(method, **params)
 
+    def status(self):
+        return self.call("daemon.status")
+
+    def warnings(self):
+        return {warning["name"]: warning for warning in self.status()["warnings"]}
+
+    def findings(self):
+        return {finding["name"]: finding for finding in self.call("daemon.doctor")["findings"]}
+
     def peers(self, **params):
         return self.call("peer.list", **params)["peers"]
 
@@ -116,6 +135,9 @@ class Daemon:
     def wait_connected(self, *others):
         for other in others:
             wait_until(lambda: self.is_connected(other), f"{self.name} connects to {other.name}")
+
+    def pending(self):
+        return self.call("pending.list")["pending"]
 
     def trust(self, other):
         self.call("peer.trust", peer=other.id)
@@ -135,6 +157,12 @@ class Daemon:
 
     def memory(self):
         """Resident and private (anonymous) memory, in bytes."""
+        return self._memory("VmRSS"), self._memory("RssAnon")
+
+    def peak_memory(self):
+        """The most that has been resident at once, in bytes."""
+        return self._memory("VmHWM")
+
+    def _memory(self, key):
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        fields = dict(line.split(":", 1) for line in lines)
-        return tuple(int(fields[key].split()[0]) * 1024 for key in ["VmRSS", "RssAnon"])
+        return int(dict(line.split(":", 1) for line in lines)[key].split()[0]) * 1024

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -111,6 +112,18 @@ class Host:
                 yield
             finally:
                 kernel.call("setns", home.fileno(), kernel.NEW_NET)
+
+    def own_etc(self):
+        """Covers /etc with a nearly empty folder, and returns it. Names resolve from its `hosts` alone."""
+        etc = self.directory / "etc"
+        (etc / "peerd/peerd.conf.d").mkdir(parents=True)
+        for name in ["passwd", "group", "protocols", "ld.so.cache"]:
+            if Path("/etc", name).exists():
+                shutil.copy(Path("/etc", name), etc)
+        (etc / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+        (etc / "hosts").touch()
+        self.run("mount", "--no-mtab", "--bind", etc, "/etc")
+        return etc
 
     def folder_of(self, user):
         """A new folder that `user` owns."""

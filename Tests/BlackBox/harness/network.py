@@ -78,6 +78,19 @@ class Link:
                 }}
             }}""")
 
+    def drop_mdns(self, sent=True, received=True):
+        """Has the switch drop the multicast DNS that the host sends, that it would receive, or neither."""
+        sides = [side for side, wanted in [("iifname", sent), ("oifname", received)] if wanted]
+        rules = "".join(f"{side} {self.port} udp dport 5353 drop; " for side in sides)
+        table = f"table bridge mdns_{self.port}"
+        self.lan.switch.nft(f"""
+            add {table}
+            delete {table}
+            {table} {{
+                chain mdns {{ type filter hook forward priority 0; {rules}
+                }}
+            }}""")
+
     def _is_forwarding(self):
         [port] = json.loads(self.lan.switch.run("ip", "-json", "-details", "link", "show", self.port).out)
         return port["linkinfo"]["info_slave_data"]["state"] == "forwarding"
