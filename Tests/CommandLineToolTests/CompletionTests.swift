@@ -30,6 +30,7 @@ struct CompletionTests {
         ("trust ", []),
         ("help compl", ["completion"]),
         ("completion z", ["zsh"]),
+        ("advertise o", ["on", "off"]),
         ("nonsense ", []),
     ])
     func offersWhatMayComeNext(line: String, words: [String]) {
