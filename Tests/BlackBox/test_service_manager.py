@@ -95,9 +95,8 @@ def test_repeated_lines_are_left_out_except_when_debugging(lab):
     lines = {}
     for daemon, other in [(alice, bob), (bob, alice)]:
         daemon.wait_connected(other)
-        for _ in range(30):
+        for _ in range(60):
             daemon.trust(other)
-            daemon.call("peer.untrust", peer=other.id)
         lines[daemon] = [line for line in daemon.process.err.splitlines() if "trust" in line]
 
     assert (len(lines[alice]), len(lines[bob])) == (20, 60)
