@@ -2,7 +2,7 @@
 
 import struct
 
-HELLO, SELECT, SELECTED, ACK, PING, PONG, PROFILE, CLOSE = range(1, 9)
+HELLO, SELECT, SELECTED, ACK, PING, PONG, PROFILE, CLOSE, INVITATION, WAITING, PAIRING = range(1, 12)
 NOTHING, OPEN, DATA, CREDIT, END, ABORT = range(128, 134)
 STORED_MESSAGES = 1
 MAX_PAYLOAD = 81_920
@@ -43,6 +43,11 @@ def parse_reason(data):
 def hello(name, nonce, service="peerd", versions=(1, 1), port=0, extra=()):
     known = [(1, versions[0]), (2, versions[1]), (4, service), (5, nonce), (16, name), (17, port)]
     return frame(HELLO, fields(*known, *extra))
+
+
+def invitation(context=b"", certificates=()):
+    pieces = [(1, context[start : start + 40_000]) for start in range(0, len(context), 40_000)]
+    return frame(INVITATION, fields(*pieces, *((2, der) for der in certificates)))
 
 
 def open_channel(channel, kind=STORED_MESSAGES):

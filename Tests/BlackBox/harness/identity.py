@@ -15,9 +15,13 @@ def id_of(public_key):
     return base64.b32encode(digest).decode().lower().rstrip("=")
 
 
+def id_bytes(id):
+    return base64.b32decode(id.upper() + "====")
+
+
 def leads(id, other):
     """IDs are ordered by their bytes, which is not the order of their text."""
-    return base64.b32decode(id.upper() + "====") < base64.b32decode(other.upper() + "====")
+    return id_bytes(id) < id_bytes(other)
 
 
 class Identity:

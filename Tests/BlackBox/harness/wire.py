@@ -10,17 +10,17 @@ import time
 from OpenSSL import SSL
 
 from . import frames, mdns
-from .identity import Identity, id_of, leads
+from .identity import Identity, id_bytes, id_of, leads
 from .waiting import PATIENCE
 
 
 class WirePeer:
     """With `leader`, takes a key that leads, or follows, in a session with the daemon `versus`."""
 
-    def __init__(self, lab, name="wire", versus=None, leader=None):
+    def __init__(self, lab, name="wire", versus=None, leader=None, host=None):
         self.lab = lab
         self.name = name
-        self.host = lab.host(name)
+        self.host = host or lab.host(name)
         self.identity = Identity(lambda id: leader is None or leads(id, versus.id) == leader)
         self.id = self.identity.id
         self.nonce = random.getrandbits(64)
@@ -85,6 +85,9 @@ class WireLink:
         self._retry(self.tls.do_handshake)
         self.remote_id = id_of(self.tls.get_peer_certificate(as_cryptography=True).public_key())
         self.is_leader = leads(peer.id, self.remote_id)
+        # The dialler's, then the listener's.
+        self.ids = b"".join(map(id_bytes, [peer.id, self.remote_id][:: 1 if is_dialler else -1]))
+        self.secret = self.tls.export_keying_material(b"EXPORTER-peerd-link", 32)
         # The first channel ID that this side may open.
         self.channel = 1 if self.is_leader else 2
 
@@ -97,6 +100,12 @@ class WireLink:
         if not self.is_dialler:
             self.write(ours)
         return theirs
+
+    def invite(self, *invitation):
+        """Asks for a session as a user would. The daemon's answer is left to be read."""
+        self.write(
+            frames.invitation(*invitation), frames.hello(self.peer.name, self.peer.nonce, extra=[(6, 1)])
+        )
 
     def choose(self, held=0, received=0):
         """Makes this the active link, offering to resume `held`. Returns the daemon's count."""

@@ -1,0 +1,212 @@
+"""Taking trust away, names pinned to keys, and who may do either."""
+
+import os
+from contextlib import contextmanager
+
+import pytest
+
+from harness import wait_until
+from harness.host import NOBODY
+
+
+def record(daemon, other):
+    return next((peer for peer in daemon.peers(all=True) if peer["id"] == other.id), None)
+
+
+@contextmanager
+def as_user(user):
+    """A Unix socket keeps the credentials with which it connected."""
+    os.seteuid(user)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+def test_untrust_ends_a_session_that_needed_the_trust(lab, alice):
+    vault = lab.daemon("vault", admit="trusted")
+    vault.trust(alice)
+    alice.send(vault, "while trusted")
+    events = alice.subscribe()
+
+    vault.peerctl("untrust", "alice")
+
+    assert not vault.is_connected(alice)
+    events.next_event("peer.state", state="disconnected")
+    assert alice.refusal("message.send", to="vault", body="after").name == "not_trusted"
+    assert vault.bodies() == [b"while trusted"]
+
+
+def test_a_blocked_peer_is_cut_off_until_it_is_unblocked(alice, bob):
+    alice.trust(bob)
+    events = bob.subscribe()
+
+    blocked = alice.peerctl("block", "bob", "--json").json["peer"]
+
+    assert (blocked["blocked"], blocked["trusted"], blocked["state"]) == (True, False, "disconnected")
+    events.next_event("peer.state", state="disconnected")
+    alice.kill()
+    alice.start()
+    invitations = alice.subscribe(types=["invitation"])
+    bob.call("daemon.rename", name="robert")
+    assert bob.refusal("message.send", to=alice.id, body="blocked").name == "not_trusted"
+    assert bob.refusal("peer.invite", peer=alice.id).name == "not_trusted"
+    assert alice.refusal("message.send", to=bob.id, body="blocked").name == "declined"
+    assert alice.peers() == [] and record(alice, bob)["blocked"] is True
+    assert "blocked" in alice.peerctl("list", "--all").out
+    assert invitations.events_so_far("invitation") == []
+
+    alice.peerctl("unblock", bob.id)
+    bob.send(alice, "back")
+    assert [(message["body"], message["trusted"]) for message in alice.inbox()] == [("back", False)]
+
+
+def test_a_block_outweighs_a_mesh_key(lab):
+    key = lab.directory / "mesh.key"
+    key.write_text(lab.host(plugged=False).run("peerctl", "mesh-key").out)
+    alice, bob = (lab.daemon(name, mesh_key_file=key) for name in ["alice", "bob"])
+    bob.send(alice, "before")
+
+    assert "peerctl block" in alice.peerctl("untrust", "bob", status=6).err
+    assert alice.call("peer.block", peer="bob")["peer"]["trusted"] is False
+
+    wait_until(lambda: not bob.is_connected(alice), "the session ends")
+    assert bob.refusal("message.send", to="alice", body="after").name == "not_trusted"
+
+
+def test_a_block_ends_a_waiting_invitation(lab, alice):
+    door = lab.daemon("door", admit="ask")
+    invite = alice.spawn_peerctl("invite", "door")
+    wait_until(door.pending, "the invitation arrives")
+
+    door.call("peer.block", peer=alice.id)
+
+    invite.finish(status=6)
+    assert door.pending() == []
+
+
+@pytest.mark.parametrize("deed", ["trust", "block"])
+def test_forget_leaves_nothing_of_a_peer_but_its_messages(alice, bob, deed):
+    bob.send(alice, "kept")
+    wait_until(lambda: alice.peer(bob)["nearby"], "alice hears bob's advertisement")
+    alice.peerctl(deed, bob.id)
+    bob.stop()
+    wait_until(lambda: not alice.peer(bob) and not record(alice, bob)["nearby"], "bob has gone")
+
+    alice.peerctl("forget", "bob")
+
+    assert alice.peers(all=True) == []
+    alice.kill()
+    alice.start()
+    assert alice.peers(all=True) == []
+    bob.start()
+    bob.send(alice, "as a stranger")
+    assert [message["trusted"] for message in alice.inbox()] == [False, False]
+
+
+def test_forget_takes_trust_from_an_open_session(lab, alice):
+    vault = lab.daemon("vault", admit="trusted")
+    vault.trust(alice)
+    alice.send(vault, "while trusted")
+
+    vault.peerctl("forget", "alice")
+
+    wait_until(lambda: not alice.is_connected(vault), "the session ends")
+    assert alice.refusal("message.send", to="vault", body="after").name == "not_trusted"
+
+
+@pytest.mark.parametrize("how", ["send", "ping", "invite", "trust"])
+def test_a_new_key_under_a_pinned_name_receives_nothing(lab, alice, bob, how):
+    alice.peerctl(*{"send": ["send", "bob", "hello"], "trust": ["trust", bob.id]}.get(how, [how, "bob"]))
+    bob.stop()
+    alice.restart()
+    impostor = lab.daemon("bob")
+    events = impostor.subscribe()
+    alice.wait_connected(impostor)
+
+    attempts = [
+        alice.spawn_peerctl(*words, "--timeout", "1")
+        for words in [
+            ["send", "bob", "secret"],
+            ["send", "BOB", "secret"],
+            ["invite", "bob", "--context", "secret"],
+        ]
+    ]
+
+    for attempt in attempts:
+        error = attempt.finish(status=4).err
+        assert impostor.id in error and f"peerctl forget {bob.id[:8]}" in error
+    assert impostor.inbox() == [] and events.events_so_far("invitation") == []
+
+    alice.peerctl("forget", bob.id[:8])
+    alice.peerctl("send", "bob", "to the replacement")
+    assert impostor.bodies() == [b"to the replacement"]
+
+
+def test_a_pinned_name_stays_with_its_key_while_another_has_it_too(lab, alice, bob):
+    alice.peerctl("ping", "bob")
+    impostor = lab.daemon("bob")
+    alice.wait_connected(impostor)
+
+    alice.peerctl("send", "bob", "secret")
+    bob.call("daemon.rename", name="robert")
+    wait_until(lambda: alice.peer(bob)["name"] == "robert", "alice hears of the new name")
+
+    assert alice.refusal("message.send", to="bob", body="secret", timeout=0.3).name == "peer_key_changed"
+    assert (bob.bodies(), impostor.bodies()) == ([b"secret"], [])
+
+
+def test_a_reset_identity_is_a_stranger_that_keeps_its_inbox_and_its_trust_in_others(alice, bob):
+    alice.trust(bob)
+    bob.trust(alice)
+    alice.send(bob, "kept")
+    old = bob.id
+
+    result = bob.peerctl("reset-identity", "--json").json
+
+    bob.wait_ready()
+    assert result == {"id": bob.id, "old_id": old} and bob.id != old
+    bob.send(alice, "from a stranger")
+    assert (alice.inbox()[0]["from"], alice.inbox()[0]["trusted"]) == (bob.id, False)
+    assert bob.bodies() == [b"kept"] and bob.peer(alice)["trusted"] is True
+    wait_until(lambda: [peer["id"] for peer in alice.peers()] == [bob.id], "the old ID leaves the list")
+    assert alice.refusal("message.send", to="bob", body="x", timeout=0.3).name == "peer_key_changed"
+    bob.restart()
+    assert bob.id == result["id"]
+    assert (bob.state / "identity.pem").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.needs_root
+def test_another_local_user_may_use_the_daemon_but_not_decide_who_it_is_or_trusts(alice, bob):
+    alice.socket.chmod(0o666)
+    alice.trust(bob)
+    with as_user(NOBODY):
+        control = alice.control()
+
+    for method, params in [
+        *((f"peer.{deed}", {"peer": bob.id}) for deed in ["trust", "untrust", "block", "unblock", "forget"]),
+        ("pair.start", {"peer": bob.id}),
+        ("pair.confirm", {"peer": bob.id, "match": True}),
+        ("daemon.rename", {"name": "mine"}),
+        ("daemon.reset_identity", {}),
+    ]:
+        assert control.refusal(method, **params).name == "permission_denied", method
+    assert "root" in alice.peerctl("rename", "mine", user=NOBODY, status=6).err
+
+    assert (alice.status()["id"], alice.status()["name"]) == (alice.id, "alice")
+    assert alice.is_connected(bob) and alice.peer(bob)["trusted"] is True
+    for words in [["info", "a=b"], ["browse", "on"], ["invite", "bob"], ["pending"], ["disconnect", "bob"]]:
+        alice.peerctl(*words, user=NOBODY)
+
+
+@pytest.mark.needs_root
+def test_the_daemons_own_user_may_decide(lab):
+    host = lab.host()
+    home = host.folder_of(NOBODY)
+    alice = lab.daemon("alice", host, start=False, state_directory=home / "state", socket=home / "control")
+    alice.options = {"user": NOBODY}
+    alice.start()
+
+    alice.peerctl("rename", "mine", user=NOBODY)
+
+    assert alice.status()["name"] == "mine"
