@@ -3,7 +3,9 @@
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <malloc.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
 int accept4(int fd, void *address, unsigned *length, int flags);
+int signalfd(int fd, const void *mask, int flags);

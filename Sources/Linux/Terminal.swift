@@ -30,10 +30,13 @@ package final class Terminal {
             rows: window.ws_row > 0 ? Int(window.ws_row) : 24)
     }
 
+    /// In the background this stops us until `fg`, so that we never save the shell's own settings.
+    package func awaitForeground() throws(SystemError) {
+        try systemCall("wait for the terminal") { tcdrain(descriptor.raw) }
+    }
+
     /// Turns off echo and line editing. Ctrl-C and Ctrl-Z still send their signals.
     package func readKeys() throws(SystemError) {
-        // From the background this stops us until `fg`, so the settings saved are not the shell's own.
-        try systemCall("wait for the terminal") { tcdrain(descriptor.raw) }
         var settings = termios()
         try systemCall("read the terminal's settings") { tcgetattr(descriptor.raw, &settings) }
         original = original ?? settings

@@ -26,17 +26,15 @@ extension Command {
                 var table = Table(
                     heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"],
                     inColour: context.console.usesColour)
-                return table.lines(for: try peers.map(row))
+                return table.lines(for: try peers.map { row(for: try $0.decoded()) })
             }
         })
 }
 
-private func row(for fields: JSONObject) throws -> [Cell] {
-    let peer: PeerSummary = try fields.decoded()
-    let isBlocked = try fields.memberIfPresent("blocked") ?? false
-    return [
+private func row(for peer: PeerSummary) -> [Cell] {
+    [
         Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state),
-        isBlocked ? Cell("blocked", .yellow) : Cell(trusted: peer.trusted),
+        peer.blocked ? Cell("blocked", .yellow) : Cell(trusted: peer.trusted),
         Cell(orDash: peer.addresses.first), Cell(orDash: peer.rtt?.asRoundTrip),
     ]
 }

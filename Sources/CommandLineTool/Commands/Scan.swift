@@ -20,7 +20,7 @@ extension Command {
                 let instances: [JSONObject] = try result.member("instances")
                 if instances.isEmpty { context.console.note("nothing nearby advertises that service type") }
                 var table = Table(
-                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "PORT", "TXT"],
+                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "TXT"],
                     inColour: context.console.usesColour)
                 return table.lines(for: try instances.map(row))
             }
@@ -29,13 +29,14 @@ extension Command {
 
 private func row(for instance: JSONObject) throws -> [Cell] {
     let addresses: [String] = try instance.member("addresses")
+    let port: Int? = try instance.memberIfPresent("port")
+    let hostAndPort = try instance.memberIfPresent("host", as: String.self).map { "\($0):\(port ?? 0)" }
     let text = try instance.member("txt", as: JSONObject.self).members.map { member in
         member.key + ((try? String(json: member.value)).map { "=" + $0 } ?? "")
     }
     return try [
         Cell(orDash: instance.member("name", as: String.self)), Cell(instance.member("kind")),
-        Cell(instance.member("type")), Cell(orDash: addresses.first ?? instance.memberIfPresent("host")),
-        Cell(orDash: instance.memberIfPresent("port", as: Int.self).map(String.init)),
+        Cell(instance.member("type")), Cell(orDash: addresses.first ?? hostAndPort),
         Cell(orDash: text.joined(separator: " ")),
     ]
 }

@@ -35,13 +35,13 @@ final class Questioner {
     var interest: Poll.Interest? { question != nil || isOnTerminal ? .readable(console.input) : nil }
 
     /// On a terminal, whatever was typed before now is thrown away.
-    func ask(_ question: String) {
+    func ask(_ question: String, after introduction: String = "") {
         self.question = question
         if isOnTerminal {
             Terminal.discardInput(of: console.input)
             lines = LineSplitter(limit: Self.lineBytes)
         }
-        try? FileDescriptor.standardError.writeAll(Array("\(question) [y/n] ".utf8))
+        try? FileDescriptor.standardError.writeAll(Array("\(introduction)\(question) [y/n] ".utf8))
     }
 
     /// Ends the line of a question that will get no answer.

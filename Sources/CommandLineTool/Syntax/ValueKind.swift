@@ -32,7 +32,9 @@ enum ValueKind: Sendable {
             }
         case .text: break
         case .onOrOff:
-            guard text == "on" || text == "off" else { throw .invalid("\(text.quoted) is neither") }
+            guard text == "on" || text == "off" else {
+                throw .invalid("\(text.quoted) is not a choice; use on or off")
+            }
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)
         case .infoPair:

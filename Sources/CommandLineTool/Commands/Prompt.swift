@@ -1,0 +1,114 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N answers")
+
+extension Command {
+    static let prompt = Command(
+        name: "prompt", usage: ["[--count N]"], summary: "Ask about each invitation as it comes",
+        details: "It reads y or n from standard input until that ends. Strangers wait only where Admit=ask. "
+            + "If --timeout passes first, it exits 5.",
+        options: [count],
+        examples: ["peerctl prompt", "echo y | peerctl prompt --count 1"],
+        run: { try Prompter($0).run(answering: $0.invocation.value(of: count)) })
+}
+
+private final class Prompter {
+    /// After a question is dropped, so that an answer meant for it does not land on the next.
+    private static let pause = Duration.seconds(1)
+
+    private let context: Context
+    private let client: Client
+    private let questioner: Questioner
+    /// Oldest first. The daemon bounds how many wait.
+    private var waiting: [PendingItem] = []
+    private var asked: PendingItem?
+    private var pauseEnds: Instant?
+    private var answers = 0
+
+    init(_ context: Context) throws {
+        self.context = context
+        client = try context.connect()
+        questioner = Questioner(context.console)
+    }
+
+    func run(answering wanted: Int?) throws {
+        let deadline = context.timeout.map { SystemClock.now + $0 }
+        _ = try client.call("event.subscribe", ["types": ["invitation*", "gap"]], patience: context.patience)
+        if questioner.isOnTerminal { context.console.printError("Waiting for invitations; Ctrl-D ends.") }
+        defer { questioner.drop() }
+        while answers != wanted {
+            if let deadline, SystemClock.now >= deadline {
+                throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+            }
+            askIfDue()
+            if let answer = try questioner.takeAnswer() {
+                guard answer != .endOfInput else { return }
+                try pass(on: answer)
+                continue
+            }
+            switch try client.next(until: .earliest(deadline, pauseEnds), orFor: questioner.interest) {
+            case .event(let event): try follow(event)
+            case .otherReady: try questioner.read()
+            case .reply, .timedOut: break
+            }
+        }
+    }
+
+    private func askIfDue() {
+        if let pauseEnds, SystemClock.now < pauseEnds { return }
+        pauseEnds = nil
+        guard asked == nil, let item = waiting.first else { return }
+        asked = item
+        var lines = "Invitation from \(item.name.printable)\n  ID:      \(item.from)\n"
+        if !item.context.isEmpty {
+            lines += "  Context: \(BodyPreview.text(of: item.context, onTerminal: true))\n"
+        }
+        // The question names the sender again, since a long context could scroll the heading away.
+        questioner.ask("Accept \(item.sender)?", after: lines)
+    }
+
+    private func pass(on answer: Questioner.Answer) throws {
+        guard let item = asked else { return }
+        asked = nil
+        waiting.removeAll { $0.id == item.id }
+        let (method, outcome) =
+            answer == .yes ? ("pending.accept", "accepted") : ("pending.decline", "declined")
+        let result: JSONObject
+        do {
+            result = try client.call(method, ["id": item.id], patience: context.patience)
+        } catch {
+            guard error.error.name == .notFound else { throw error }
+            return context.console.printError("Too late: \(item.title) no longer waits.")
+        }
+        answers += 1
+        try context.show(result.appending(["outcome": outcome])) { ["\(outcome) \(item.title)"] }
+    }
+
+    private func follow(_ event: JSONObject) throws {
+        var fate = "no longer waits"
+        switch try event.member("type", as: String.self) {
+        case "invitation" where try event.member("pending"):
+            let item = try PendingItem(event)
+            let index = waiting.firstIndex { $0.id == item.id }
+            if let index { waiting[index] = item } else { waiting.append(item) }
+            fate = "has changed"
+        case "invitation.ended":
+            let id: String = try event.member("id")
+            waiting.removeAll { $0.id == id }
+            let outcome = try event.member("outcome", as: String.self).printable
+            fate = outcome == "withdrawn" ? "was withdrawn" : "was \(outcome) elsewhere"
+        case "gap":
+            let list = try client.call("pending.list", patience: context.patience)
+            waiting = try list.member("pending", as: [JSONObject].self).map(PendingItem.init)
+        default: break
+        }
+        guard let item = asked, !waiting.contains(item) else { return }
+        asked = nil
+        questioner.drop()
+        context.console.printError("Never mind: \(item.title) \(fate).")
+        if questioner.isOnTerminal { pauseEnds = SystemClock.now + Self.pause }
+    }
+}

@@ -1,0 +1,46 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+/// Follows the peers that `peerctl list` would show, on a client that has subscribed to `types`.
+struct PeerFeed {
+    static let types = ["peer.*", "gap"]
+
+    private(set) var peers: [PeerID: PeerSummary] = [:]
+    private let client: Client
+    private var listing: Int?
+
+    init(_ client: Client, patience: Duration) throws(CallFailure) {
+        self.client = client
+        try replace(with: client.call("peer.list", patience: patience))
+    }
+
+    /// Whether `peers` may have changed.
+    mutating func follow(_ activity: Client.Activity) throws(CallFailure) -> Bool {
+        switch activity {
+        case .reply(let id, let outcome) where id == listing:
+            listing = nil
+            try replace(with: outcome.get())
+        case .event(let event) where event["type"] == .string("gap"):
+            listing = listing ?? client.submit("peer.list", [:])
+            return false
+        case .event(let event):
+            guard try event.member("type", as: String.self).hasPrefix("peer.") else { return false }
+            let peer: PeerSummary = try event.member("peer")
+            peers[peer.id] = !peer.blocked && (peer.nearby || peer.state != .disconnected) ? peer : nil
+        default: return false
+        }
+        return true
+    }
+
+    private mutating func replace(with list: JSONObject) throws(CallFailure) {
+        peers = try list.member("peers", as: [PeerSummary].self).reduce(into: [:]) { $0[$1.id] = $1 }
+    }
+}
+
+extension Sequence<PeerSummary> {
+    var sortedByName: [PeerSummary] {
+        map { (name: $0.name.lowercased(), peer: $0) }
+            .sorted { ($0.name, $0.peer.id) < ($1.name, $1.peer.id) }.map(\.peer)
+    }
+}
