@@ -5,8 +5,9 @@ extension JSONObject {
     /// Room left on a line for everything around a body.
     private static let envelopeBytes = 64 << 10
 
-    package mutating func appendBytes(_ bytes: [UInt8], as key: String) {
-        let room = Limits.controlLineBytes - Self.envelopeBytes
+    /// `room` is how long the escaped text may be, where many must share a line.
+    package mutating func appendBytes(_ bytes: [UInt8], as key: String, room: Int? = nil) {
+        let room = room ?? Limits.controlLineBytes - Self.envelopeBytes
         if let text = String(validating: bytes, as: UTF8.self),
             bytes.count <= room / 6 || JSON.escapedLength(of: text) <= room
         {

@@ -9,6 +9,9 @@ package enum EventType: String, Sendable, JSONChoice {
     case invitation
     case invitationEnded = "invitation.ended"
     case pairing
+    case request
+    case requestCancelled = "request.cancelled"
+    case answer
     case warning
     case gap
 

@@ -132,6 +132,11 @@ extension DisplayName: JSONConvertible {
     package var json: JSON { .string(text) }
 }
 
+extension Label: JSONConvertible {
+    package init(json: JSON) throws(PeerError) { try self.init(String(json: json)) }
+    package var json: JSON { .string(text) }
+}
+
 extension Topic: JSONConvertible {
     package init(json: JSON) throws(PeerError) { try self.init(String(json: json)) }
     package var json: JSON { .string(text) }

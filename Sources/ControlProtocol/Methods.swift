@@ -6,6 +6,13 @@ extension Field {
     ]
     static let on = Field("on", .flag, "Whether to")
     static let pendingID = Field("id", .text, "As pending.list gives it")
+    static let recipients = [
+        Field("to", .texts, "The recipients"), Field("all", .flag, "Every connected peer, in place of to"),
+        Field("group", .text, "A group's members, in place of to"),
+        Field("trusted", .flag, "Leave guests out"),
+    ]
+    static let group = Field("group", .text, "The group's name")
+    static let cursor = Field("name", .text, "The cursor's name")
     static let from = Field("from", .text, "Only what comes from this peer")
     static let after = Field("after", .count, "Only stored messages with a higher seq")
 }
@@ -79,11 +86,41 @@ extension Method {
         ],
         isPrivileged: true)
 
+    package static let groupJoin = Method("group.join", "Joins a group", [.group])
+    package static let groupLeave = Method("group.leave", "Leaves a group", [.group])
+
     package static let messageSend = Method(
         "message.send", "Sends a message, and answers once each recipient has it or has failed",
-        [Field("to", .texts, "The recipients")] + Field.body + [
-            Field("topic", .text, "A label that readers can filter on"), Field("delivery", .text, "stored"),
-            .timeout,
+        Field.recipients + Field.body + [
+            Field("topic", .text, "A label that readers can filter on"),
+            Field("delivery", .text, "stored, live or unreliable"),
+            Field("queue", .flag, "Keep it in the outbox until each recipient has it"),
+            Field("ttl", .seconds, "How long it may wait in the outbox"),
+            Field("key", .text, "The same on each retry, so that the message is stored once"), .timeout,
+        ])
+    package static let outboxList = Method(
+        "outbox.list", "Reads one page of the queued messages, oldest first",
+        [Field("after", .count, "The last page's next"), Field("limit", .count, "At most this many")])
+    package static let outboxCancel = Method(
+        "outbox.cancel", "Drops a queued message", [Field("id", .text, "The message's ID")])
+    package static let cursorAck = Method(
+        "cursor.ack", "Moves a cursor past the messages that have been dealt with",
+        [.cursor, Field("seq", .count, "The last of them")])
+    package static let cursorList = Method("cursor.list", "Lists the cursors, and how far behind each is")
+    package static let cursorDelete = Method("cursor.delete", "Deletes a cursor", [.cursor])
+    package static let requestSend = Method(
+        "request.send", "Asks peers, and gives their answers; closing the connection withdraws the request",
+        Field.recipients + Field.body + [
+            Field("topic", .text, "Picks the responder"),
+            Field("stream", .flag, "Send each answer as an event when it comes"), .timeout,
+        ])
+    package static let requestListen = Method(
+        "request.listen", "Sends this connection the requests on a topic",
+        [Field("topic", .text, "A topic, or a prefix and *"), Field("guests", .flag, "Guests' requests too")])
+    package static let requestReply = Method(
+        "request.reply", "Answers a request",
+        [Field("id", .text, "From the request event")] + Field.body + [
+            Field("exit_status", .count, "0 to 255; 0 by default")
         ])
     package static let messageList = Method(
         "message.list", "Reads one page of the inbox, oldest first",
@@ -97,5 +134,6 @@ extension Method {
             Field("types", .texts, "Only these types of event"),
             Field("topics", .texts, "Only messages on these topics"),
             .from, Field("trusted", .flag, "Only what comes from trusted peers"), .after,
+            Field("cursor", .text, "Start where this named reader has got to, making it if need be"),
         ])
 }

@@ -1,7 +1,7 @@
 import Model
 
 package enum Delivery: String, Sendable, JSONChoice {
-    case stored
+    case stored, live, unreliable
 }
 
 /// A message, as `message.list` and the `message` event show it.

@@ -3,7 +3,7 @@ import Model
 /// What became of a message for one recipient.
 package struct SendOutcome: Hashable, Sendable, JSONRecord {
     package enum Status: String, Sendable, JSONChoice {
-        case delivered
+        case delivered, sent, queued
         case notSent = "not_sent"
         /// It left, but no receipt came.
         case unknown

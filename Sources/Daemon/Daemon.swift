@@ -86,11 +86,11 @@ package final class Daemon {
     private static func certificates(in settings: Settings, for id: PeerID) throws(SettingsSource.Problems)
         -> [[UInt8]]
     {
-        guard let pem = settings.certificates else { return [] }
+        guard let (path, pem) = settings.certificateFile.map({ ($0.path, $0.contents) }) else { return [] }
         do {
             return try CertificateChain.load(pem: pem, for: id)
         } catch {
-            throw SettingsSource.Problems(lines: ["CertificateFile: \(error)"])
+            throw SettingsSource.Problems(lines: ["CertificateFile: \(path): \(error)"])
         }
     }
 
@@ -114,10 +114,11 @@ package final class Daemon {
         socket.remove()
         control.stop()
         services.listener.close()
-        services.sending.failAll(.stopping)
+        services.lanes.failAll(.stopping)
         services.leave(.stopping)
         node.loop.afterThisEvent { [services, node] in
             services.roster.records.save()
+            services.outbox.saveClock()
             services.storage.close { node.farewells.finished(node.loop.stop) }
         }
     }

@@ -10,9 +10,14 @@ final class EventHub {
     }
 
     private(set) var subscriptions: [Subscription] = []
+    /// A subscriber's connection has room, or a subscriber has gone.
+    var onRoom: (() -> Void)?
 
     func add(_ subscription: Subscription) { subscriptions.append(subscription) }
-    func remove(_ subscription: Subscription) { subscriptions.removeAll { $0 === subscription } }
+    func remove(_ subscription: Subscription) {
+        subscriptions.removeAll { $0 === subscription }
+        onRoom?()
+    }
 
     func publish(_ type: EventType, about subject: Subject? = nil, _ fields: @autoclosure () -> JSONObject) {
         let audience = subscriptions.filter { $0.wants(type, about: subject) }

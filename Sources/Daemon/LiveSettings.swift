@@ -59,6 +59,7 @@ final class LiveSettings {
         }
         lay(.displayName)
         lay(.info)
+        lay(.groups)
         lay(.advertises)
         lay(.browses)
         node.settings = settings
@@ -80,6 +81,10 @@ extension LiveSettings.Key<DisplayName> {
 
 extension LiveSettings.Key<DiscoveryInfo> {
     static var info: Self { Self(name: "info", path: \.info, isStored: true) }
+}
+
+extension LiveSettings.Key<[Label]> {
+    static var groups: Self { Self(name: "groups", path: \.groups, isStored: true) }
 }
 
 extension LiveSettings.Key<Bool> {

@@ -39,6 +39,7 @@ final class Node {
 
     func profile(on link: Link) -> Profile {
         var profile = Profile(name: settings.name, port: port, info: settings.info)
+        profile.groups = settings.groups
         profile.isAdvertising = settings.advertises
         profile.meshProofs = settings.meshKeys.compactMap {
             link.binding?.proof(of: $0, service: settings.service, byDialler: link.isOutgoing)

@@ -18,6 +18,10 @@ final class Services {
     let lookup: PeerLookup
     let resolver: AddressDialer.Resolver
     let configuredPeers: ConfiguredPeers
+    let addressing: Addressing
+    let lanes: Lanes
+    let outbox: OutboxService
+    let responders = Responders()
     let sending: SendService
     let inbox: InboxService
     let checkup: Checkup
@@ -27,6 +31,7 @@ final class Services {
         let (known, overrides, inboxState) = (
             try store.peers.all(), try store.overrides.all(), store.inbox.state
         )
+        let queued = try OutboxService.Saved(store.outbox)
         (self.node, self.identityPath) = (node, identityPath)
         storage = try Storage(store, node: node)
         settings = LiveSettings(overrides, node: node, storage: storage)
@@ -42,7 +47,14 @@ final class Services {
         resolver = AddressDialer.Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
-        sending = SendService(node: node, roster: roster, lookup: lookup)
+        addressing = Addressing(node: node, roster: roster, lookup: lookup)
+        lanes = Lanes(roster: roster)
+        outbox = OutboxService(queued, node: node, storage: storage, roster: roster, lanes: lanes)
+        let live = LiveService(node: node, roster: roster)
+        let datagrams = DatagramService(
+            node: node, roster: roster, listener: listener, lanes: lanes, live: live)
+        sending = SendService(
+            node: node, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
         inbox = InboxService(state: inboxState, node: node, storage: storage, roster: roster)
         checkup = Checkup(node: node, roster: roster, discovery: discovery, configured: configuredPeers)
         statusLine = StatusLine(node: node, roster: roster)
@@ -54,9 +66,13 @@ final class Services {
             if let name = peer.name { invitations.announce(invitation, from: peer, name: name) }
         }
         settings.onChange = { [unowned self] in settingsChanged() }
-        roster.onChannel = { [inbox] peer, channel in
+        roster.onProbeAnswer = datagrams.probeAnswered
+        roster.onChannel = { [inbox, responders] peer, channel in
             switch channel.kind {
             case .storedMessages: inbox.accept(channel, from: peer)
+            case .liveMessages: live.accept(channel, from: peer, delivery: .live)
+            case .unreliableMessages: live.accept(channel, from: peer, delivery: .unreliable)
+            case .request: responders.accept(channel, from: peer)
             }
         }
         discovery.onSighting = { [roster, admission] sighting in
@@ -82,6 +98,9 @@ final class Services {
         PairingMethods(self).register(with: router)
         TrustMethods(self).register(with: router)
         MessageMethods(self).register(with: router)
+        OutboxMethods(self).register(with: router)
+        CursorMethods(self).register(with: router)
+        RequestMethods(self).register(with: router)
         return router
     }
 
@@ -91,6 +110,7 @@ final class Services {
         interfaces.refresh()
         discovery.update(isActive: node.isAwake)
         for peer in roster.peers.values { peer.settingsChanged() }
+        inbox.trim()
         statusLine.show()
     }
 

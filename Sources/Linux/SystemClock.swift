@@ -9,6 +9,11 @@ package enum SystemClock {
         Timestamp(unixMilliseconds: microseconds(on: CLOCK_REALTIME) / 1000)
     }
 
+    /// Differs after each boot, so it says whether two readings of `now` can be compared. Empty if unknown.
+    package static var bootID: String {
+        String(decoding: (try? Files.read("/proc/sys/kernel/random/boot_id", limit: 64)) ?? [], as: UTF8.self)
+    }
+
     /// In all, since boot. Read in this order, a pause between the two readings never counts as sleep.
     static var timeAsleep: Duration {
         .microseconds(microseconds(on: CLOCK_BOOTTIME) - microseconds(on: CLOCK_MONOTONIC))

@@ -9,6 +9,13 @@ package struct MessageID: Hashable, Sendable, CustomStringConvertible {
         self.counter = counter
     }
 
+    package init?(_ text: String) {
+        guard let (hex, digits) = text.cut(at: "-"), let run = UInt64(hex, radix: 16),
+            let counter = UInt64(digits)
+        else { return nil }
+        self.init(run: Nonce(run), counter: counter)
+    }
+
     package var description: String { "\(run)-\(counter)" }
 }
 
@@ -16,11 +23,14 @@ package struct Message: Hashable, Sendable {
     package let id: MessageID
     package let topic: Topic
     package let body: [UInt8]
+    /// Chosen by a sender that may retry; the recipient stores one message for each.
+    package let key: String?
 
-    package init(id: MessageID, topic: Topic, body: [UInt8]) {
+    package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil) {
         self.id = id
         self.topic = topic
         self.body = body
+        self.key = key
     }
 }
 

@@ -36,6 +36,7 @@ extension PeerError.Name {
     package static let timeout: Self = "timeout"
     package static let declined: Self = "declined"
     package static let notTrusted: Self = "not_trusted"
+    package static let noListener: Self = "no_listener"
     package static let tooLarge: Self = "too_large"
     package static let noSpace: Self = "no_space"
     package static let storageFailed: Self = "storage_failed"

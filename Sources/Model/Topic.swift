@@ -27,6 +27,8 @@ package struct TopicFilter: Hashable, Sendable {
         stem = try Topic(isPrefix ? String(text.unicodeScalars.dropLast()) : text)
     }
 
+    package var text: String { stem.text + (isPrefix ? "*" : "") }
+
     package func matches(_ topic: String) -> Bool {
         isPrefix ? topic.utf8.starts(with: stem.text.utf8) : topic.utf8.elementsEqual(stem.text.utf8)
     }

@@ -6,6 +6,9 @@ import Model
 package final class Channel {
     package enum Kind: UInt16, Sendable {
         case storedMessages = 1
+        case liveMessages
+        case unreliableMessages
+        case request
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.
@@ -93,7 +96,7 @@ package final class Channel {
     // MARK: The multiplexer's side
 
     /// No more frames of it will go either way.
-    var isFinished: Bool { ending == .aborted || (ending == .ended && hasPeerEnded) }
+    package var isFinished: Bool { ending == .aborted || (ending == .ended && hasPeerEnded) }
 
     var hasFrame: Bool {
         guard failure == nil else { return ending == .abortDue }

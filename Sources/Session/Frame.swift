@@ -16,6 +16,8 @@ package enum Frame: Equatable, Sendable {
     /// The listener's user is being asked; its hello or a close will follow.
     case waiting
     case pairing(PairingStep)
+    /// A probe has arrived by UDP.
+    case probeAnswer
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }

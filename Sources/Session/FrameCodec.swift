@@ -44,6 +44,7 @@ extension Frame {
             return 8
         case .invitation(let invitation): return fields(9, invitation.write)
         case .waiting: return 10
+        case .probeAnswer: return 12
         case .pairing(let step):
             output += step.encoded
             return 11
@@ -70,6 +71,7 @@ extension Frame {
         case 9: self = .invitation(try Invitation(fields: Fields(reading: reader.rest)))
         case 10: self = .waiting
         case 11: self = .pairing(try PairingStep(reader: &reader))
+        case 12: self = .probeAnswer
         case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
         default: self = .unknown(type: type)
         }

@@ -6,6 +6,7 @@ package struct Profile: Hashable, Sendable {
     /// Where it listens.
     package var port: UInt16
     package var info: DiscoveryInfo
+    package var groups: [Label] = []
     package var isAdvertising = false
     /// One for each mesh key that it holds, good for this link alone.
     package var meshProofs: [[UInt8]] = []
@@ -19,6 +20,7 @@ package struct Profile: Hashable, Sendable {
         port = try fields.number(17, as: UInt16.self)
         info = DiscoveryInfo(salvaging: try fields.texts(18))
         isAdvertising = try fields.number(19) as UInt64 != 0
+        groups = try fields.texts(21).prefix(Limits.groups).compactMap { try? Label($0) }
         meshProofs = fields.values(20).filter { $0.count == 32 }.prefix(MeshKey.maxCount).map(Array.init)
     }
 
@@ -27,6 +29,7 @@ package struct Profile: Hashable, Sendable {
         fields.add(17, number: UInt64(port))
         for pair in info.pairs { fields.add(18, text: pair.text) }
         fields.add(19, number: isAdvertising ? 1 : 0)
+        for group in groups { fields.add(21, text: group.text) }
         for proof in meshProofs { fields.add(20, bytes: proof) }
     }
 }

@@ -6,6 +6,7 @@ extension MessageRecord {
     var head: [UInt8] {
         var fields = Fields()
         if message.topic != .none { fields.add(1, text: message.topic.text) }
+        if let key = message.key { fields.add(2, text: key) }
         let encoded = fields.encoded
         var bytes: [UInt8] = []
         bytes.reserveCapacity(Prefix.byteCount + encoded.count)
@@ -39,7 +40,12 @@ extension MessageRecord {
     init(_ prefix: Prefix, rest bytes: ArraySlice<UInt8>) throws(ProtocolViolation) {
         let message = try ProtocolViolation.reading("a message", from: bytes) { reader in
             let fields = try Fields(reading: reader.bytes(prefix.fieldBytes))
-            return Message(id: prefix.id, topic: try Topic(fields.text(1)), body: Array(reader.rest))
+            let key = try fields.texts(2).first
+            guard key?.utf8.count ?? 0 <= Limits.keyBytes else {
+                throw ProtocolViolation("its key is too long")
+            }
+            return Message(
+                id: prefix.id, topic: try Topic(fields.text(1)), body: Array(reader.rest), key: key)
         }
         self.init(message, order: prefix.order)
     }

@@ -23,6 +23,9 @@ package final class MessageReceiver {
         }
     }
 
+    /// False once the sender has withdrawn what it wrote.
+    package var isOpen: Bool { channel.failure == nil }
+
     package func close() { channel.abort(.cancelled) }
 
     /// The next whole message. Pass each on to `settle`, in order.

@@ -18,6 +18,7 @@ package final class MessageSender {
         /// Where it ends in the current channel, once it has been started there.
         var endOffset: Int64?
         var leftEarlier = false
+        var isChained = false
 
         init(record: MessageRecord, deadline: Instant, report: @escaping (Outcome) -> Void) {
             (self.record, self.deadline, self.report) = (record, deadline, report)
@@ -45,15 +46,23 @@ package final class MessageSender {
     package var isIdle: Bool { entries.isEmpty }
 
     /// `report` is called once, and must not change the sender.
-    package func send(_ record: MessageRecord, deadline: Instant, report: @escaping (Outcome) -> Void) {
-        entries.append(Entry(record: record, deadline: deadline, report: report))
+    ///
+    /// If a chained message is refused, all chained ones fail with it. That is for messages that will be
+    /// tried again: had a later one been accepted, the recipient would take them for repeats.
+    package func send(
+        _ record: MessageRecord, deadline: Instant, isChained: Bool = false,
+        report: @escaping (Outcome) -> Void
+    ) {
+        let entry = Entry(record: record, deadline: deadline, report: report)
+        entry.isChained = isChained
+        entries.append(entry)
         self.deadline = .earliest(self.deadline, deadline)
         advance()
     }
 
     /// Call when a link has been activated.
     package func use(_ multiplexer: Multiplexer) {
-        if multiplexer !== self.multiplexer { abandonChannel() }
+        if multiplexer !== self.multiplexer { sessionEnded() }
         self.multiplexer = multiplexer
         advance()
     }
@@ -65,6 +74,15 @@ package final class MessageSender {
     }
 
     package func failAll(_ reason: PeerError.Name) { fail(reason) { _ in true } }
+
+    package func withdraw(_ id: MessageID) { fail(.cancelled) { $0.record.message.id == id } }
+
+    /// The next session carries on, but it can tell only a stored message from a repeat.
+    private func sessionEnded() {
+        abandonChannel()
+        multiplexer = nil
+        if kind != .storedMessages { fail(.peerUnreachable, where: \.leftEarlier) }
+    }
 
     private func fail(_ reason: PeerError.Name, where isChosen: (Entry) -> Bool) {
         guard entries.contains(where: isChosen) else { return }
@@ -98,9 +116,7 @@ package final class MessageSender {
         }
         channel.consume(consumed)
         if multiplexer?.hasEnded != false {
-            // The session has ended; the next one carries on.
-            abandonChannel()
-            multiplexer = nil
+            sessionEnded()
         } else if channel.failure != nil || channel.hasPeerEnded {
             failAll(channel.failure ?? .protocolError)
             abandonChannel()
@@ -113,7 +129,9 @@ package final class MessageSender {
         for entry in entries.prefix(started) { entry.endOffset = nil }
         abandonChannel()
         isCautious = true
-        if let entry = entries.popFirst() { entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier)) }
+        guard let entry = entries.popFirst() else { return }
+        entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier))
+        if entry.isChained { fail(reason, where: \.isChained) }
     }
 
     private func abandonChannel() {

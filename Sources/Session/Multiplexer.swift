@@ -6,6 +6,7 @@ package final class Multiplexer {
     private static let maxPeerChannels = 1024
     /// Refusals that wait to be sent. Only a peer that opens without ever reading can pass it.
     private static let maxRefusals = 4096
+    private static let maxHeaderBytes = 4096
     private static let maxDataBytes = 64 << 10
     /// An acknowledgement rides with other output, and goes alone only past these.
     private static let ackAfterFrames: UInt64 = 64
@@ -118,6 +119,9 @@ package final class Multiplexer {
     {
         guard !isOurs(id), channels[id] == nil else {
             throw ProtocolViolation("it may not open channel \(id)")
+        }
+        guard header.count <= Self.maxHeaderBytes else {
+            throw ProtocolViolation("channel \(id) has too long a header")
         }
         guard let known = Channel.Kind(rawValue: kind), peerChannelCount < Self.maxPeerChannels else {
             guard refusals.count < Self.maxRefusals else {

@@ -13,6 +13,7 @@ package final class Session {
         case activated(LinkID, Hello)
         case channelOpened(Channel)
         case profileChanged(Profile)
+        case probeAnswered
         case invited(Invitation)
         case pairing(PairingStep)
         /// Every ping up to this token is answered.
@@ -165,6 +166,11 @@ package final class Session {
         if let activeLink { send(frame, on: activeLink) }
     }
 
+    /// Left out while the link has other frames waiting, so that probes cannot pile answers up.
+    package func answerProbe() {
+        if activeLink.flatMap({ links[$0] })?.output.isEmpty == true { announce(.probeAnswer) }
+    }
+
     /// The next bytes for a link, about `limit` at most; empty if there are none.
     package func output(for id: LinkID, limit: Int) -> [UInt8] {
         guard let link = links[id] else { return [] }
@@ -195,6 +201,8 @@ package final class Session {
             if try isCarrying(id) { try multiplexer?.acknowledge(count) }
         case .profile(let profile):
             if try isCarrying(id) { actions.append(.profileChanged(profile)) }
+        case .probeAnswer:
+            if try isCarrying(id) { actions.append(.probeAnswered) }
         case .invitation(let invitation):
             if try isCarrying(id) { actions.append(.invited(invitation)) }
         case .pairing(let step):

@@ -32,6 +32,9 @@ package struct SettingKey: Sendable {
         SettingKey("Match", "KEY=VALUE", "Connect unasked only to peers with this info", repeats: true) {
             $0.match.append(try .init($1))
         },
+        SettingKey("Group", "NAME", "A group that this peer is in", repeats: true) {
+            for word in words($1) { $0.groups = try $0.groups.joining(Label(word)) }
+        },
         SettingKey("Port", "PORT", "Port to listen on; 0 for any (21421)") { $0.port = try port($1) },
         SettingKey("Interface", "GLOB", "Use only these interfaces; !GLOB excludes (all)", repeats: true) {
             for pattern in words($1) { try $0.interfaces.add(pattern) }
@@ -57,7 +60,7 @@ package struct SettingKey: Sendable {
             }
         },
         SettingKey("CertificateFile", "FILE", "A certificate chain for our key, shown to those we invite") {
-            $0.certificates = try Files.read(path($1), limit: 256 << 10)
+            $0.certificateFile = Settings.File(path: $1, contents: try Files.read(path($1), limit: 256 << 10))
         },
         SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
             $0.linkTimeout = try duration($1, within: .seconds(2) ... .seconds(3600))
@@ -66,6 +69,7 @@ package struct SettingKey: Sendable {
             $0.grace = try Duration(parsing: $1)
         },
         SettingKey("InboxSize", "SIZE", "Room for stored messages (256M)") { $0.inboxBytes = try size($1) },
+        SettingKey("OutboxSize", "SIZE", "Room for queued messages (1G)") { $0.outboxBytes = try size($1) },
         SettingKey("LogLevel", "LEVEL", "error, warning, info or debug (info)") {
             $0.logLevel = try choice($1)
         },

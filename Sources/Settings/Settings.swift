@@ -6,6 +6,11 @@ package struct Settings: Equatable, Sendable {
     package enum AutoConnect: String, CaseIterable, Sendable { case yes, trusted, no }
     package enum Admit: String, CaseIterable, Sendable { case anyone, ask, trusted }
 
+    package struct File: Equatable, Sendable {
+        package let path: String
+        package let contents: [UInt8]
+    }
+
     package var name: DisplayName
     package var service = ServiceType.standard
     package var info = DiscoveryInfo()
@@ -18,12 +23,13 @@ package struct Settings: Equatable, Sendable {
     package var linkTimeout = Duration.seconds(6)
     package var grace = Duration.seconds(60)
     package var inboxBytes = 256 << 20
+    package var outboxBytes = 1 << 30
+    package var groups: [Label] = []
     package var logLevel = LogLevel.info
     package var interfaces = InterfaceFilter()
     package var peers: [PeerAddress] = []
     package var meshKeys: [MeshKey] = []
-    /// The contents of `CertificateFile=`.
-    package var certificates: [UInt8]?
+    package var certificateFile: File?
     /// Nil where a user's environment does not say.
     package var stateDirectory = Scope.current.stateDirectory
     package var socket = Scope.current.socket

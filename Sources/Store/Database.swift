@@ -54,6 +54,8 @@ final class Database {
         connection = nil
     }
 
+    var lastRowID: Int64 { sqlite3_last_insert_rowid(connection) }
+
     /// How many rows the last statement changed.
     var changes: Int { Int(sqlite3_changes(connection)) }
 

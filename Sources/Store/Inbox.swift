@@ -36,6 +36,8 @@ package final class Inbox {
         package var accepted: [Int] = []
         /// Those that were not repeats.
         package var stored: [StoredMessage] = []
+        /// The cursors whose unread messages left no room.
+        package var heldBy: Set<String> = []
     }
 
     package struct State: Sendable {
@@ -62,9 +64,10 @@ package final class Inbox {
 
     package private(set) var state: State
     let database: Database
+    private let cursors: Cursors
 
-    init(database: Database) throws(StoreError) {
-        self.database = database
+    init(database: Database, cursors: Cursors) throws(StoreError) {
+        (self.database, self.cursors) = (database, cursors)
         let states = try database.rows("SELECT * FROM inbox_state") {
             State(
                 lastSeq: $0.int(0), trusted: .init(bytes: $0.int(1), pruned: $0.int(2)),
@@ -78,14 +81,37 @@ package final class Inbox {
     ///
     /// Guests have an eighth of `limit` and trusted peers the rest, so neither pushes the other out.
     package func commit(_ batches: [Batch], limit: Int, time: Timestamp) throws(StoreError) -> Commit {
+        try change { commit throws(StoreError) in
+            for batch in batches {
+                try store(
+                    batch, quota: Self.quota(limit, isTrusted: batch.sender.isTrusted), time: time,
+                    into: &commit)
+            }
+        }
+    }
+
+    /// Drops what a lowered limit has no room for, as far as cursors allow.
+    package func trim(to limit: Int) throws(StoreError) -> Commit {
+        let over = [true, false].filter { state[isTrusted: $0].bytes > Self.quota(limit, isTrusted: $0) }
+        guard !over.isEmpty else { return Commit() }
+        return try change { commit throws(StoreError) in
+            for isTrusted in over {
+                _ = try prune(
+                    isTrusted: isTrusted, toAtMost: Self.quota(limit, isTrusted: isTrusted), into: &commit)
+            }
+        }
+    }
+
+    private static func quota(_ limit: Int, isTrusted: Bool) -> Int {
+        isTrusted ? limit - limit / 8 : limit / 8
+    }
+
+    private func change(_ body: (inout Commit) throws(StoreError) -> Void) throws(StoreError) -> Commit {
         let before = state
         do {
             return try database.transaction { () throws(StoreError) in
                 var commit = Commit()
-                for batch in batches {
-                    let quota = batch.sender.isTrusted ? limit - limit / 8 : limit / 8
-                    try store(batch, quota: quota, time: time, into: &commit)
-                }
+                try body(&commit)
                 try saveState()
                 return commit
             }
@@ -100,12 +126,15 @@ package final class Inbox {
     {
         let sender = batch.sender
         var marks = Marks(database: database, sender: sender)
+        let keys = RetryKeys(database: database, sender: sender)
         var accepted = 0
         for record in batch.records {
             let message = record.message
-            if try marks.isNew(record) {
+            if try marks.isNew(record), try message.key.map(keys.contains) != true {
                 let size = message.body.count + message.topic.text.utf8.count + Self.overheadBytes
-                guard try prune(isTrusted: sender.isTrusted, toAtMost: quota - size) else { break }
+                guard try prune(isTrusted: sender.isTrusted, toAtMost: quota - size, into: &commit) else {
+                    break
+                }
                 state.lastSeq += 1
                 state[isTrusted: sender.isTrusted].bytes += size
                 try database.run(
@@ -113,6 +142,7 @@ package final class Inbox {
                     .int(state.lastSeq), .bool(sender.isTrusted), .int(size), .blob(sender.id.bytes),
                     .text(message.topic.text), .bits(message.id.run.value), .bits(message.id.counter),
                     .text(sender.name), .integer(time.unixMilliseconds), .blob(message.body))
+                if let key = message.key { try keys.insert(key) }
                 marks.advance(to: record, seq: state.lastSeq)
                 commit.stored.append(
                     StoredMessage(seq: state.lastSeq, sender: sender, message: message, time: time))
@@ -123,26 +153,36 @@ package final class Inbox {
         commit.accepted.append(accepted)
     }
 
-    /// Drops a share's oldest messages. False, with none dropped, if that cannot make enough room.
-    private func prune(isTrusted: Bool, toAtMost target: Int) throws(StoreError) -> Bool {
+    /// Drops a share's oldest messages. False if that cannot make enough room: a trusted peer's message
+    /// that a cursor waits for stays, and so do all after it.
+    private func prune(isTrusted: Bool, toAtMost target: Int, into commit: inout Commit) throws(StoreError)
+        -> Bool
+    {
         var share = state[isTrusted: isTrusted]
         guard share.bytes > target else { return true }
         guard target >= 0 else { return false }
         let start = share.pruned
         try database.scan(
-            "SELECT seq, size FROM inbox WHERE seq > ? AND trusted = ? ORDER BY seq",
+            "SELECT seq, size, sender, topic FROM inbox WHERE seq > ? AND trusted = ? ORDER BY seq",
             [.int(start), .bool(isTrusted)]
-        ) { row in
+        ) { row throws(StoreError) in
+            if isTrusted, !cursors.all.isEmpty {
+                let (seq, sender, topic) = (row.int(0), try row.peerID(2), row.text(3))
+                let waiting = cursors.all.filter {
+                    $0.awaits(seq, sender: sender, isTrusted: true, topic: topic)
+                }
+                commit.heldBy.formUnion(waiting.map(\.name))
+                guard waiting.isEmpty else { return false }
+            }
             share.pruned = row.int(0)
             share.bytes -= row.int(1)
             return share.bytes > target
         }
-        guard share.bytes <= target else { return false }
         try database.run(
             "DELETE FROM inbox WHERE seq > ? AND seq <= ? AND trusted = ?", .int(start), .int(share.pruned),
             .bool(isTrusted))
         state[isTrusted: isTrusted] = share
-        return true
+        return share.bytes <= target
     }
 
     private func saveState() throws(StoreError) {

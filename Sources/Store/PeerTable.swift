@@ -7,6 +7,7 @@ package struct KnownPeer: Hashable, Sendable {
     package var name: DisplayName?
     package var isTrusted = false
     package var isBlocked = false
+    package var groups: [Label] = []
     package var lastSeen: Timestamp?
     /// Where it has been reached, latest first. Zones are interface names, since indexes change.
     package var addresses: [String] = []
@@ -26,7 +27,7 @@ package struct PeerTable {
 
     package func all() throws(StoreError) -> [KnownPeer] {
         try database.rows(
-            "SELECT id, name, trusted, last_seen, addresses, pins, by_address, mesh_key, blocked FROM peers"
+            "SELECT id, name, trusted, last_seen, addresses, pins, by_address, mesh_key, blocked, groups FROM peers"
         ) {
             row throws(StoreError) in
             var peer = KnownPeer(id: try row.peerID(0))
@@ -38,6 +39,7 @@ package struct PeerTable {
             peer.isByAddress = row.bool(6)
             peer.meshKey = row.blob(7)
             peer.isBlocked = row.bool(8)
+            peer.groups = row.lines(9).compactMap { try? Label($0) }
             return peer
         }
     }
@@ -47,11 +49,12 @@ package struct PeerTable {
             for id in forgotten { try database.run("DELETE FROM peers WHERE id = ?", .blob(id.bytes)) }
             for peer in peers {
                 try database.run(
-                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     .blob(peer.id.bytes), .text(peer.name?.text ?? ""), .bool(peer.isTrusted),
                     peer.lastSeen.map { .integer($0.unixMilliseconds) } ?? .null,
                     .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")),
-                    .bool(peer.isByAddress), .blob(peer.meshKey), .bool(peer.isBlocked))
+                    .bool(peer.isByAddress), .blob(peer.meshKey), .bool(peer.isBlocked),
+                    .text(peer.groups.map(\.text).joined(separator: "\n")))
             }
         }
     }

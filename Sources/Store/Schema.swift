@@ -10,7 +10,8 @@ enum Schema {
             id BLOB PRIMARY KEY, name TEXT NOT NULL, trusted INTEGER NOT NULL, last_seen INTEGER,
             addresses TEXT NOT NULL,  -- one a line
             pins TEXT NOT NULL,       -- names, one a line
-            by_address INTEGER NOT NULL, mesh_key BLOB NOT NULL, blocked INTEGER NOT NULL
+            by_address INTEGER NOT NULL, mesh_key BLOB NOT NULL, blocked INTEGER NOT NULL,
+            groups TEXT NOT NULL      -- one a line
         ) WITHOUT ROWID;
 
         CREATE TABLE overrides (key TEXT PRIMARY KEY, configured TEXT NOT NULL, value TEXT NOT NULL) WITHOUT ROWID;
@@ -32,6 +33,27 @@ enum Schema {
             sender BLOB NOT NULL, run INTEGER NOT NULL, last_order INTEGER NOT NULL,
             trusted INTEGER NOT NULL, last_seq INTEGER NOT NULL, PRIMARY KEY (sender, run)
         ) WITHOUT ROWID;
+        CREATE TABLE retry_keys (
+            sender BLOB NOT NULL, key TEXT NOT NULL, trusted INTEGER NOT NULL, number INTEGER NOT NULL,
+            PRIMARY KEY (sender, key)
+        ) WITHOUT ROWID;
+        CREATE INDEX retry_keys_by_age ON retry_keys (trusted, number);
+
+        CREATE TABLE cursors (
+            name TEXT PRIMARY KEY, position INTEGER NOT NULL, topics TEXT NOT NULL, sender BLOB, trusted INTEGER NOT NULL
+        ) WITHOUT ROWID;
+
+        -- A number is never used again: it is the message's order on the wire. Expiry is on the outbox clock.
+        CREATE TABLE outbox (
+            number INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, counter INTEGER NOT NULL, expiry INTEGER,
+            size INTEGER NOT NULL, topic TEXT NOT NULL, key TEXT, time INTEGER NOT NULL, body BLOB NOT NULL
+        );
+        CREATE INDEX outbox_by_id ON outbox (run, counter);
+        CREATE INDEX outbox_by_expiry ON outbox (expiry) WHERE expiry IS NOT NULL;
+        CREATE TABLE outbox_recipients (peer BLOB NOT NULL, number INTEGER NOT NULL, PRIMARY KEY (peer, number)) WITHOUT ROWID;
+        CREATE INDEX outbox_recipients_by_number ON outbox_recipients (number);
+        CREATE TABLE outbox_state (bytes INTEGER NOT NULL, boot TEXT, uptime INTEGER, wall INTEGER, clock INTEGER);
+        INSERT INTO outbox_state (bytes) VALUES (0);
         """
     ]
 

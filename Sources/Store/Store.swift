@@ -8,6 +8,8 @@ package final class Store {
 
     package let peers: PeerTable
     package let overrides: OverrideTable
+    package let cursors: Cursors
+    package let outbox: Outbox
     package let inbox: Inbox
     private let database: Database
 
@@ -31,7 +33,18 @@ package final class Store {
         try Schema.migrate(database)
         peers = PeerTable(database: database)
         overrides = OverrideTable(database: database)
-        inbox = try Inbox(database: database)
+        outbox = Outbox(database: database)
+        cursors = try Cursors(database: database)
+        inbox = try Inbox(database: database, cursors: cursors)
+    }
+
+    /// Gives free pages back to the file system, once there are more than the next few commits would reuse.
+    package func reclaimSpace() {
+        guard let free = try? database.integer("PRAGMA freelist_count"), free > 256 else { return }
+        // In steps, since moving pages takes room in the log, and the disk may be full.
+        for _ in 0...free / 1024 {
+            try? database.execute("PRAGMA incremental_vacuum(1024); PRAGMA wal_checkpoint(TRUNCATE);")
+        }
     }
 
     /// Folds the write-ahead log into the database, which is then one file.

@@ -4,7 +4,8 @@ import Systemd
 
 /// A request that is being carried out. Only its first answer counts.
 final class Call {
-    let params: JSONObject
+    /// Emptied once the handler has returned, so that a body is not held twice.
+    var params: JSONObject
     let requestBytes: Int
     /// Nil once the call has been answered or the client has gone.
     private(set) weak var connection: ControlConnection?
@@ -40,6 +41,12 @@ final class Call {
     /// Runs when the call has been answered or the client has gone: at once, if that is so already.
     func atEnd(_ cleanUp: @escaping () -> Void) {
         if connection == nil { cleanUp() } else { cleanUps.append(cleanUp) }
+    }
+
+    /// No later request of the connection starts until this call has ended.
+    func holdConnection() {
+        connection?.isHeld = true
+        atEnd { [weak connection] in connection?.isHeld = false }
     }
 
     /// Fails the call unless it has been answered by `deadline`.

@@ -6,13 +6,15 @@ import Systemd
 /// One client. While it has too much in hand, or does not read, its requests are left unread.
 final class ControlConnection {
     private static let maxCalls = 8192
-    private static let maxCallBytes = 32 << 20
+    private static let maxCallBytes = 16 << 20
     private static let maxUnsentBytes = 1 << 20
+    private static let patience = Duration.seconds(5)
 
     let user: UInt32
     private(set) var hasSpoken = false
-    /// Keeps the connection open after the client has closed its writing side.
     var subscriptions: [Subscription] = []
+    /// It expects events, so it stays open after the client has closed its writing side.
+    var isListening = false
     /// A call that will answer with much holds up the calls after it, so that they do not all at once.
     var isHeld = false { didSet { task.schedule() } }
 
@@ -24,6 +26,7 @@ final class ControlConnection {
     private var hasInputEnded = false
     private var isOutputBroken = false
     private var unsent = ByteQueue()
+    private var lastProgress = Instant.zero
     private var calls: [ObjectIdentifier: Call] = [:]
     private var callBytes = 0
     private var closeHandlers: [() -> Void] = []
@@ -39,8 +42,19 @@ final class ControlConnection {
     /// Events wait, or are dropped, while this is true.
     var isBacklogged: Bool { unsent.count >= Self.maxUnsentBytes }
 
+    /// Even what cannot wait is refused while this is true.
+    var isOverwhelmed: Bool { unsent.count >= Limits.controlLineBytes }
+
+    /// It has no room but is reading, so it is worth waiting for.
+    func isSlow(now: Instant) -> Bool { isBacklogged && now - lastProgress < Self.patience }
+
+    func write(_ type: EventType, _ fields: JSONObject) {
+        write(DaemonLine.event(type.event(fields)).json.line)
+    }
+
     func write(_ line: [UInt8]) {
         guard !isOutputBroken else { return }
+        if unsent.isEmpty { lastProgress = node.now }
         unsent.append(line)
         task.schedule()
     }
@@ -106,8 +120,14 @@ final class ControlConnection {
             router.dispatch(line, from: self)
         }
         flush()
-        if !isBacklogged { for subscription in subscriptions { subscription.resume() } }
-        let isFinished = isOutputBroken || (calls.isEmpty && unsent.isEmpty && subscriptions.isEmpty)
+        if !isBacklogged, !subscriptions.isEmpty {
+            // Live messages first: a reader that is behind on stored ones would never have room for them.
+            node.events.onRoom?()
+            node.loop.afterThisEvent { [weak self] in
+                for subscription in self?.subscriptions ?? [] { subscription.resume() }
+            }
+        }
+        let isFinished = isOutputBroken || (calls.isEmpty && unsent.isEmpty && !isListening)
         if hasInputEnded, input.bufferedBytes == 0, isFinished { return close() }
         if !needsInput, takesRequests { task.schedule() }
         var interest: Watch.Events = unsent.isEmpty ? [] : .writable
@@ -116,10 +136,12 @@ final class ControlConnection {
         watch?.isPaused = isOutputBroken && interest.isEmpty
     }
 
-    private func flush() {
+    func flush() {
         guard let socket, !unsent.isEmpty else { return }
         do {
-            unsent.consume(try socket.send(unsent.bytes))
+            let count = try socket.send(unsent.bytes)
+            unsent.consume(count)
+            if count > 0 { lastProgress = node.now }
         } catch {
             (isOutputBroken, unsent) = (true, ByteQueue())
         }

@@ -14,7 +14,10 @@ final class DaemonMethods: MethodGroup {
             services.checkup.diagnose(for: call) { call.reply(["findings": $0.map(\.fields)]) }
         }
         router.on(.daemonMetrics) { [self] in
-            $0.reply(["text": Metrics(node: node, roster: roster, inbox: services.inbox).text])
+            $0.reply([
+                "text": Metrics(node: node, roster: roster, inbox: services.inbox, outbox: services.outbox)
+                    .text
+            ])
         }
     }
 
@@ -29,6 +32,8 @@ final class DaemonMethods: MethodGroup {
             "peers": [
                 "nearby": peers.count { $0.nearby != nil }, "connected": peers.count(where: \.isConnected),
             ] as JSONObject,
+            "groups": settings.groups,
+            "outbox": ["bytes": services.outbox.bytes, "limit": settings.outboxBytes] as JSONObject,
             "inbox": [
                 "bytes": services.inbox.state.bytes, "limit": settings.inboxBytes,
                 "last_seq": services.inbox.state.lastSeq,

@@ -14,6 +14,13 @@ final class IdentityMethods: MethodGroup {
         router.on(.daemonAdvertise) { [self] in try toggle(.advertises, $0) }
         router.on(.daemonBrowse) { [self] in try toggle(.browses, $0) }
         router.on(.daemonInfo, info)
+        router.on(.groupJoin) { [self] in
+            try setGroups(node.settings.groups.joining($0.params.required("group")), $0)
+        }
+        router.on(.groupLeave) { [self] call in
+            let group: Label = try call.params.required("group")
+            setGroups(node.settings.groups.filter { $0 != group }, call)
+        }
         router.on(.daemonRename, rename)
         router.on(.daemonResetIdentity, resetIdentity)
     }
@@ -30,6 +37,10 @@ final class IdentityMethods: MethodGroup {
             return call.reply(["info": node.settings.info])
         }
         services.settings.set(.info, to: info) { call.finish(with: $0.map { ["info": info] }) }
+    }
+
+    private func setGroups(_ groups: [Label], _ call: Call) {
+        services.settings.set(.groups, to: groups) { call.finish(with: $0.map { ["groups": groups] }) }
     }
 
     private func rename(_ call: Call) throws {

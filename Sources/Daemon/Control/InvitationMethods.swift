@@ -31,7 +31,7 @@ struct InvitationMethods: MethodGroup {
             try call.params.required("peer"), need: .connection, timeout: timeout, invitation: invitation
         ) { result in
             guard let peer = call.value(of: result.mapError(\.error)) else { return }
-            peer.isAdmitted = true
+            peer.admittedRun = peer.run
             if peer.outreach.carried.take() != invitation { peer.session.announce(.invitation(invitation)) }
             call.expire(at: deadline, on: node.loop) {
                 PeerError(.peerUnreachable, "\(peer.label) does not answer")
@@ -49,7 +49,7 @@ struct InvitationMethods: MethodGroup {
         }
         let peers =
             try query.map { [try lookup.known($0)] }
-            ?? roster.peers.values.filter { $0.session.state != .disconnected }
+            ?? roster.sorted(roster.peers.values.filter { $0.session.state != .disconnected })
         for peer in peers {
             peer.outreach.isDismissed = true
             peer.outreach.giveUp(peer.explain(.disconnected))

@@ -3,10 +3,9 @@ import Model
 import Store
 
 /// The methods that send and read messages.
-final class MessageMethods: MethodGroup {
+struct MessageMethods: MethodGroup {
     /// Fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
-    private static let maxRecipients = 4096
     private static let maxSubscriptionsPerConnection = 16
 
     let services: Services
@@ -17,28 +16,30 @@ final class MessageMethods: MethodGroup {
         router.on(.messageSend, send)
         router.on(.messageList, list)
         router.on(.eventSubscribe, subscribe)
-        services.inbox.onStored = { [node] in
-            for subscription in node.events.subscriptions { subscription.offer($0) }
-        }
     }
 
     private func send(_ call: Call) throws {
         let params = call.params
-        let recipients: [String] = try params.required("to")
-        guard (1...Self.maxRecipients).contains(recipients.count) else {
-            throw PeerError.invalid(
-                "\"to\" has \(recipients.count) recipients; give 1 to \(Self.maxRecipients)")
+        let order = try SendService.Order(
+            recipients: Recipients(params), body: call.messageBody(),
+            topic: params.optional("topic") ?? .none,
+            key: params.optional("key"), delivery: params.optional("delivery") ?? .stored,
+            isQueued: params.optional("queue") ?? false, ttl: params.optional("ttl"),
+            timeout: call.timeout(default: Limits.sendTimeout))
+        guard order.delivery == .stored || (!order.isQueued && order.key == nil) else {
+            throw PeerError.invalid("only a stored message can have \"queue\" or \"key\"")
         }
-        _ = try params.optional("delivery", as: Delivery.self)
-        try services.sending.send(
-            params.requiredBytes("body"), topic: params.optional("topic") ?? .none, to: recipients,
-            timeout: call.timeout(default: Limits.sendTimeout)
-        ) { id, outcomes in
-            let result: JSONObject = ["id": id.description, "results": outcomes]
-            let errors = outcomes.compactMap(\.error)
-            guard let first = errors.first else { return call.reply(result) }
-            let others = errors.count > 1 ? " (and \(errors.count - 1) more of \(outcomes.count) failed)" : ""
-            call.fail(PeerError(first.name, first.message + others), details: result)
+        guard order.isQueued || order.ttl == nil else {
+            throw PeerError.invalid("\"ttl\" is for a message with \"queue\"")
+        }
+        if let key = order.key, !(1...Limits.keyBytes).contains(key.utf8.count) {
+            throw PeerError.invalid("\"key\" has \(key.utf8.count) bytes; use 1 to \(Limits.keyBytes)")
+        }
+        try services.sending.send(order) { id, result in
+            guard let outcomes = call.value(of: result) else { return }
+            call.finish(
+                ["id": id.description, "results": outcomes], errors: outcomes.compactMap(\.error),
+                total: outcomes.count)
         }
     }
 
@@ -48,8 +49,7 @@ final class MessageMethods: MethodGroup {
         let (after, limit) = (
             try call.params.optional("after") ?? 0, try call.params.optional("limit") ?? Int.max
         )
-        let connection = call.connection
-        connection?.isHeld = true
+        call.holdConnection()
         services.storage.read({ [filter] store throws(StoreError) in
             try store.inbox.page(after: after, filter: filter, limit: limit, maxBytes: Self.pageBytes)
         }) { result in
@@ -57,28 +57,61 @@ final class MessageMethods: MethodGroup {
                 with: result.map {
                     ["messages": $0.messages.map(ReceivedMessage.init), "more": $0.hasMore, "next": $0.next]
                 })
-            connection?.isHeld = false
         }
     }
 
     private func subscribe(_ call: Call) throws {
-        guard let connection = call.connection else { return }
-        guard connection.subscriptions.count < Self.maxSubscriptionsPerConnection else {
+        guard call.connection?.subscriptions.count ?? 0 < Self.maxSubscriptionsPerConnection else {
             throw PeerError(
                 .busy, "a connection may have \(Self.maxSubscriptionsPerConnection) subscriptions at most")
         }
         let subscription = try Subscription(
             call, lookup: lookup, storage: services.storage, inbox: services.inbox)
+        let after = try call.params.optional("after").map { min($0, services.inbox.state.lastSeq) }
+        guard let name: Label = try call.params.optional("cursor") else {
+            return start(subscription, after: after, for: call)
+        }
+        // What a cursor waits for is stored, so the sender must be known now.
+        if let sender: String = try call.params.optional("from") { _ = try lookup.sender(sender) }
+        call.holdConnection()
+        services.storage.write({ [filter = subscription.filter] store throws(StoreError) in
+            try store.cursors.open(name.text, filter: filter, after: after)
+        }) { result in
+            guard let opened = call.value(of: result) else { return }
+            guard opened != nil else {
+                return call.fail(
+                    PeerError(.busy, "there are \(Cursors.maxCount) cursors already; delete one"))
+            }
+            start(subscription, after: opened, for: call)
+        }
+    }
+
+    private func start(_ subscription: Subscription, after: Int?, for call: Call) {
+        guard let connection = call.connection else { return }
+        subscription.position = after ?? services.inbox.state.lastSeq
         connection.subscriptions.append(subscription)
+        connection.isListening = true
         node.events.add(subscription)
         connection.whenClosed { [node] in node.events.remove(subscription) }
         call.reply()
         for (type, peer) in roster.snapshot() where subscription.wants(type, about: peer.subject) {
-            connection.write(DaemonLine.event(type.event(["peer": peer.summary])).json.line)
+            connection.write(type, ["peer": peer.summary])
         }
         for entry in services.invitations.waiting
         where subscription.wants(.invitation, about: .init(id: entry.greeted.peer, isTrusted: false)) {
-            connection.write(DaemonLine.event(EventType.invitation.event(entry.fields)).json.line)
+            connection.write(.invitation, entry.fields)
         }
+    }
+}
+
+extension Call {
+    func messageBody() throws(PeerError) -> [UInt8] {
+        let body = try params.requiredBytes("body")
+        guard body.count <= Limits.messageBytes else {
+            throw PeerError(
+                .tooLarge,
+                "the message has \(body.count) bytes; the limit is \(ByteCount.spoken(Limits.messageBytes))")
+        }
+        return body
     }
 }

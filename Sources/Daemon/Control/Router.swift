@@ -42,6 +42,7 @@ final class Router {
             }
             try method.check(call.params)
             try handler(call)
+            call.params = [:]
         } catch {
             call.fail(error as? PeerError ?? PeerError("system_error", "\(error)"))
         }

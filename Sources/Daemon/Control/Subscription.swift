@@ -8,15 +8,15 @@ final class Subscription {
     private static let pageBytes = 256 << 10
 
     private let types: Set<EventType>
-    private var filter: MessageFilter
+    private(set) var filter: MessageFilter
     /// The sender that was asked for, until a peer has been found to fit.
     private var unresolvedSender: String?
     private let lookup: PeerLookup
     private let storage: Storage
     private let inbox: InboxService
-    private weak var connection: ControlConnection?
+    private(set) weak var connection: ControlConnection?
     /// Every stored message up to this `seq` has been dealt with.
-    private var position: Int
+    var position = 0
     private var isReading = false
     private var missed = 0
 
@@ -25,7 +25,6 @@ final class Subscription {
         let patterns: [String] = try call.params.optional("types") ?? ["*"]
         types = Set(try patterns.map(EventType.matching).joined())
         filter = try MessageFilter(call.params, topicsKey: "topics")
-        position = min(try call.params.optional("after") ?? .max, inbox.state.lastSeq)
         unresolvedSender = try call.params.optional("from")
         try resolveSender()
     }
@@ -37,12 +36,21 @@ final class Subscription {
         return filter.senders?.contains(subject.id) != false && (subject.isTrusted || !filter.isTrustedOnly)
     }
 
-    func offer(_ line: [UInt8]) {
-        guard connection?.isBacklogged == false, missed == 0 else {
+    func wants(_ message: Message, from sender: EventHub.Subject) -> Bool {
+        wants(.message, about: sender)
+            && filter.matches(sender: sender.id, isTrusted: sender.isTrusted, topic: message.topic.text)
+    }
+
+    /// False if there was no room for it.
+    @discardableResult
+    func offer(_ line: [UInt8]) -> Bool {
+        guard connection?.isBacklogged == false else {
             missed += 1
-            return
+            return false
         }
+        reportMissed()
         connection?.write(line)
+        return true
     }
 
     /// Takes a commit's messages directly if it has kept up, which saves reading them back.
@@ -64,8 +72,7 @@ final class Subscription {
     /// Call when the connection has room.
     func resume() {
         guard connection?.isBacklogged == false else { return }
-        if missed > 0 { write(EventType.gap.event(["missed": missed])) }
-        missed = 0
+        reportMissed()
         guard types.contains(.message), !isReading, position < inbox.state.lastSeq else { return }
         isReading = true
         storage.read({ [position, filter] store throws(StoreError) in
@@ -80,6 +87,11 @@ final class Subscription {
             (position, isReading) = (page.next, false)
             resume()
         }
+    }
+
+    private func reportMissed() {
+        if missed > 0 { write(EventType.gap.event(["missed": missed])) }
+        missed = 0
     }
 
     private func write(_ event: JSONObject) { connection?.write(DaemonLine.event(event).json.line) }

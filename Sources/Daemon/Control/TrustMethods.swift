@@ -41,7 +41,7 @@ struct TrustMethods: MethodGroup {
                     "\(peer.label) is trusted because it holds a mesh key; change the key, or use `peerctl block`"
                 )
             }
-            (peer.record.isTrusted, peer.isAdmitted) = (false, false)
+            (peer.record.isTrusted, peer.admittedRun) = (false, nil)
         }
     }
 

@@ -18,6 +18,8 @@ struct Finding {
         case discoveryFailed = "discovery_failed"
         case duplicateIdentity = "duplicate_identity"
         case incompatibleVersion = "incompatible_version"
+        case inboxFull = "inbox_full"
+        case outboxStuck = "outbox_stuck"
         case diskFull = "disk_full"
         case storageFailed = "storage_failed"
     }
@@ -164,6 +166,21 @@ extension Finding {
             kind: .incompatibleVersion, subject: id.description,
             cause: "\(label) has no protocol version in common with peerd \(Release.version)",
             fix: "upgrade whichever of the two is older")
+    }
+
+    static func inboxFull(cursor: String) -> Finding {
+        Finding(
+            kind: .inboxFull, subject: cursor,
+            cause:
+                "the inbox is full of messages that the cursor \(cursor.quoted) has not acknowledged, so new ones are refused",
+            fix: "start its reader, delete it with `peerctl cursors --delete`, or raise InboxSize=")
+    }
+
+    static func outboxStuck(_ peer: Peer, _ problem: PeerError) -> Finding {
+        Finding(
+            kind: .outboxStuck, subject: peer.id.description,
+            cause: "queued messages are held up: \(problem)",
+            fix: "or drop the first of them with `peerctl cancel`")
     }
 
     static func diskFull(directory: String) -> Finding {

@@ -16,7 +16,7 @@ struct Metrics {
 
     private(set) var text = ""
 
-    init(node: Node, roster: Roster, inbox: InboxService) {
+    init(node: Node, roster: Roster, inbox: InboxService, outbox: OutboxService) {
         let (peers, counters) = (roster.listed(includingAway: false).map(\.summary), node.counters)
         let identity: KeyValuePairs = [
             "id": node.id.description, "name": node.settings.name.text, "version": Release.version,
@@ -42,6 +42,7 @@ struct Metrics {
         add("messages_received_total", "Messages taken from peers", counters.messagesReceived)
         add("inbox_bytes", "What the inbox holds", inbox.state.bytes)
         add("inbox_limit_bytes", "InboxSize", node.settings.inboxBytes)
+        add("outbox_bytes", "What the outbox holds", outbox.bytes)
         let findings = node.health.findings
         add(
             "warnings", "Warnings in force, by name",

@@ -10,22 +10,16 @@ import Systemd
 /// senders, the more messages share a sync. What waits meanwhile is held back by its channel's credit.
 final class InboxService {
     private static let maxCommitBytes = 8 << 20
-    /// A guest gets this many bytes a second, and each message counts as at least `guestMessageCost`.
-    private static let guestRate = 1 << 20
-    private static let guestMessageCost = 1 << 10
 
     private final class Source {
         let peer: Peer
         var receiver: MessageReceiver?
-        var allowance = TokenBucket(perSecond: InboxService.guestRate, burst: .seconds(4))
         var isReady = false
 
         init(peer: Peer) { self.peer = peer }
     }
 
     private(set) var state: Inbox.State
-    /// Gets the messages of each commit, which follow on from the last without a hole.
-    var onStored: (([StoredMessage]) -> Void)?
 
     private let node: Node
     private let storage: Storage
@@ -53,6 +47,19 @@ final class InboxService {
         }
     }
 
+    /// Call when the limit may have been lowered, or a cursor has gone.
+    func trim() {
+        storage.read({ [limit = node.settings.inboxBytes] store throws(StoreError) in
+            defer { store.reclaimSpace() }
+            return (try store.inbox.trim(to: limit), store.inbox.state)
+        }) { [self] in if case .success(let (commit, state)) = $0 { adopt(commit, state) } }
+    }
+
+    private func adopt(_ commit: Inbox.Commit, _ state: Inbox.State) {
+        self.state = state
+        for cursor in commit.heldBy { node.health.raise(.inboxFull(cursor: cursor)) }
+    }
+
     private func markReady(_ source: Source) {
         if !source.isReady { ready.append(source) }
         source.isReady = true
@@ -77,16 +84,18 @@ final class InboxService {
         isCommitting = true
         let (batches, limit, time) = (taken.map(\.batch), node.settings.inboxBytes, SystemClock.timestamp)
         storage.write({ store throws(StoreError) in
-            (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
+            let before = store.inbox.state.bytes
+            defer { if store.inbox.state.bytes < before { store.reclaimSpace() } }
+            return (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
         }) { [self] result in
             switch result {
             case .success(let (commit, state)):
-                self.state = state
+                adopt(commit, state)
                 for ((receiver, batch), count) in zip(taken, commit.accepted) {
                     receiver.settle(accepted: count, refusal: count < batch.records.count ? .peerFull : nil)
                 }
                 node.counters.messagesReceived += commit.stored.count
-                onStored?(commit.stored)
+                for subscription in node.events.subscriptions { subscription.offer(commit.stored) }
             case .failure(let error):
                 for (receiver, _) in taken { receiver.settle(accepted: 0, refusal: error.name) }
             }
@@ -99,14 +108,14 @@ final class InboxService {
         let (isTrusted, now) = (source.peer.isTrusted, node.now)
         var records: [MessageRecord] = []
         while room > 0 {
-            guard isTrusted || source.allowance.readyAt <= now else {
+            guard source.peer.readyAt <= now else {
                 // A little longer than needed, so that the next commit is not of one message.
-                allowanceTimer.fire(noLaterThan: source.allowance.readyAt + .milliseconds(20))
+                allowanceTimer.fire(noLaterThan: source.peer.readyAt + .milliseconds(20))
                 return records
             }
             guard let record = source.receiver?.next(isTrusted: isTrusted) else { return records }
             let size = record.message.body.count
-            if !isTrusted { source.allowance.spend(max(size, Self.guestMessageCost), now: now) }
+            source.peer.spend(size)
             room -= size + Inbox.overheadBytes
             records.append(record)
         }

@@ -28,7 +28,11 @@ extension SendOutcome {
         case .tooLarge:
             "the message has \(bytes) bytes, and \(peer.label) takes \(ByteCount.spoken(Limits.guestMessageBytes)) "
                 + "at most from a guest; run `peerctl trust ID` there, with the ID that `peerctl id` prints here"
-        case .peerFull: "the inbox of \(peer.label) has no room for the message; raise InboxSize= there"
+        case .peerFull:
+            "the inbox of \(peer.label) is full; see `peerctl doctor` there, or raise its InboxSize="
+        case .noListener:
+            "nothing on \(peer.label) is reading live messages on this topic; run `peerctl watch` there"
+        case .peerUnreachable: "the session with \(peer.label) ended"
         case .noSpace: "the disk of \(peer.label) is full; make room there"
         case .storageFailed: "the database of \(peer.label) failed; see its log"
         case .stopping: "the daemon stopped before \(peer.label) confirmed the message"

@@ -1,53 +1,43 @@
 import ControlProtocol
 import Model
 import Session
-import Systemd
 
 /// Sends messages, and reports what became of each for each recipient.
 final class SendService {
+    struct Order {
+        let recipients: Recipients
+        let body: [UInt8]
+        let topic: Topic
+        let key: String?
+        let delivery: Delivery
+        let isQueued: Bool
+        let ttl: Duration?
+        let timeout: Duration
+    }
+
     /// A send outlives the connection that asked for it, so those connections' own bounds are not enough.
     private static let maxPendingBytes = 256 << 20
-    private static let overheadBytes = 512
-
-    /// The messages on their way to one peer, which is dialled while there are any.
-    private final class Lane {
-        let sender = MessageSender(kind: .storedMessages)
-        var demand: Demand?
-        /// Why the peer cannot be had, while that is being reported.
-        var refusal: PeerError?
-        var timer: Timer?
-    }
+    private static let overheadBytes = 1024
 
     private let node: Node
-    private let lookup: PeerLookup
-    private var lanes: [PeerID: Lane] = [:]
+    private let addressing: Addressing
+    private let lanes: Lanes
+    private let outbox: OutboxService
+    private let datagrams: DatagramService
     private var counter: UInt64 = 0
-    private var order: UInt64 = 0
     private var pendingBytes = 0
 
-    init(node: Node, roster: Roster, lookup: PeerLookup) {
-        (self.node, self.lookup) = (node, lookup)
-        roster.linkObservers.append { [unowned self] peer in
-            if let multiplexer = peer.session.multiplexer { lanes[peer.id]?.sender.use(multiplexer) }
-        }
-        roster.changeObservers.append { [unowned self] peer in
-            if peer.session.state == .disconnected, lanes[peer.id]?.sender.isIdle == true {
-                lanes[peer.id] = nil
-            }
-        }
+    init(node: Node, addressing: Addressing, lanes: Lanes, outbox: OutboxService, datagrams: DatagramService)
+    {
+        (self.node, self.addressing, self.lanes, self.outbox, self.datagrams) = (
+            node, addressing, lanes, outbox, datagrams
+        )
     }
 
-    /// `completion` gets the outcomes in the order of `recipients`, one for each distinct peer.
-    func send(
-        _ body: [UInt8], topic: Topic, to recipients: [String], timeout: Duration,
-        completion: @escaping (MessageID, [SendOutcome]) -> Void
-    ) throws(PeerError) {
-        guard body.count <= Limits.messageBytes else {
-            throw PeerError(
-                .tooLarge,
-                "the message has \(body.count) bytes; the limit is \(ByteCount.spoken(Limits.messageBytes))")
-        }
-        let cost = body.count + Self.overheadBytes * recipients.count
+    func send(_ order: Order, completion: @escaping (MessageID, Result<[SendOutcome], PeerError>) -> Void)
+        throws(PeerError)
+    {
+        let cost = order.body.count + Self.overheadBytes
         guard pendingBytes + cost <= Self.maxPendingBytes else {
             throw PeerError(
                 .busy,
@@ -56,65 +46,60 @@ final class SendService {
         }
         pendingBytes += cost
         counter += 1
-        let message = Message(id: MessageID(run: node.run, counter: counter), topic: topic, body: body)
-        let deadline = node.now + timeout
-        var outcomes = [SendOutcome?](repeating: nil, count: recipients.count)
-        var remaining = recipients.count
-        var addressed: Set<PeerID> = []
-        func finish(_ index: Int, _ outcome: SendOutcome?) {
-            outcomes[index] = outcome
-            if let outcome { node.counters.sendOutcomes[outcome.status, default: 0] += 1 }
-            remaining -= 1
-            guard remaining == 0 else { return }
+        let id = MessageID(run: order.isQueued ? outbox.run : node.run, counter: counter)
+        let message = Message(id: id, topic: order.topic, body: order.body, key: order.key)
+        let deadline = node.now + order.timeout
+        let finish = { [self] (result: Result<[SendOutcome], PeerError>) in
             pendingBytes -= cost
-            completion(message.id, outcomes.compactMap { $0 })
-        }
-        for (index, query) in recipients.enumerated() {
-            lookup.find(query, need: .identity, timeout: timeout) { [self] result in
-                switch result {
-                case .success(let peer):
-                    guard addressed.insert(peer.id).inserted else { return finish(index, nil) }
-                    deliver(message, to: peer, deadline: deadline) { finish(index, $0) }
-                case .failure(let failure):
-                    let name = failure.peer?.name ?? query
-                    finish(
-                        index,
-                        SendOutcome(
-                            peer: failure.peer?.id, name: name, status: .notSent, error: failure.error))
-                }
+            for outcome in (try? result.get()) ?? [] {
+                node.counters.sendOutcomes[outcome.status, default: 0] += 1
             }
+            completion(id, result)
         }
+        addressing.fanOut(
+            to: order.recipients,
+            need: order.isQueued ? .record : order.delivery == .unreliable ? .connection : .identity,
+            timeout: order.timeout,
+            missed: { SendOutcome(peer: $0.peer, name: $0.name, status: .notSent, error: $0.error) },
+            job: { [self] peer, report in
+                if order.isQueued {
+                    return report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .queued))
+                }
+                deliver(message, by: order.delivery, to: peer, deadline: deadline, report: report)
+            },
+            completion: { [self] result in
+                guard order.isQueued, case .success(let outcomes) = result else { return finish(result) }
+                enqueue(message, ttl: order.ttl, outcomes: outcomes) { finish(.success($0)) }
+            })
     }
-
-    func failAll(_ reason: PeerError.Name) { for lane in lanes.values { lane.sender.failAll(reason) } }
 
     private func deliver(
-        _ message: Message, to peer: Peer, deadline: Instant, report: @escaping (SendOutcome) -> Void
+        _ message: Message, by delivery: Delivery, to peer: Peer, deadline: Instant,
+        report: @escaping (SendOutcome) -> Void
     ) {
-        let lane = lanes[peer.id] ?? makeLane(for: peer)
-        lane.demand =
-            lane.demand
-            ?? Demand(peer, for: .use) { [unowned lane] error in
-                lane.refusal = error
-                lane.sender.failAll(error.name)
-                lane.refusal = nil
-            }
-        order += 1
-        lane.sender.send(MessageRecord(message, order: order), deadline: deadline) { [unowned lane] outcome in
-            report(SendOutcome(outcome, for: peer, bytes: message.body.count, refusal: lane.refusal))
-            if lane.sender.isIdle { lane.demand = nil }
+        guard delivery != .unreliable else {
+            datagrams.send(message, to: peer)
+            return report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .sent))
         }
-        lane.timer?.fire(noLaterThan: lane.sender.deadline)
+        let lane = lanes[peer, delivery == .stored ? .storedMessages : .liveMessages]
+        lane.send(lanes.record(message), deadline: deadline, isAwaited: true) { [unowned lane] outcome in
+            report(SendOutcome(outcome, for: peer, bytes: message.body.count, refusal: lane.refusal))
+        }
     }
 
-    private func makeLane(for peer: Peer) -> Lane {
-        let lane = Lane()
-        lane.timer = Timer(on: node.loop) { [unowned lane, node] in
-            lane.sender.timerFired(now: node.now)
-            lane.timer?.fire(at: lane.sender.deadline)
+    /// `outcomes` say `queued` of those that will be, once the commit has succeeded.
+    private func enqueue(
+        _ message: Message, ttl: Duration?, outcomes: [SendOutcome],
+        completion: @escaping ([SendOutcome]) -> Void
+    ) {
+        let recipients = outcomes.filter { $0.status == .queued }.compactMap(\.peer)
+        guard !recipients.isEmpty else { return completion(outcomes) }
+        outbox.add(message, for: recipients, ttl: ttl) { error in
+            completion(
+                outcomes.map {
+                    error == nil || $0.status != .queued
+                        ? $0 : SendOutcome(peer: $0.peer, name: $0.name, status: .notSent, error: error)
+                })
         }
-        if let multiplexer = peer.session.multiplexer { lane.sender.use(multiplexer) }
-        lanes[peer.id] = lane
-        return lane
     }
 }

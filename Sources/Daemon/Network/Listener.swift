@@ -2,18 +2,22 @@ import Glibc
 import Linux
 import Model
 import Session
+import Systemd
 
-/// Accepts links and takes them through their greeting.
+/// Our port: accepts links and takes them through their greeting, and passes datagrams in and out.
 final class Listener {
     /// Past this, the oldest handshake from the address that has most gives way, so that
     /// connections which never finish cannot shut out real ones.
     private static let maxGreetings = 192
 
+    private static let datagramsPerTurn = 256
+
     var onGreeted: ((GreetedLink) -> Void)?
+    var onDatagram: (([UInt8]) -> Void)?
 
     private let node: Node
     /// By interface index where `Interface=` confines us; otherwise one, under nil, for all.
-    private var acceptors: [Int?: Acceptor] = [:]
+    private var acceptors: [Int?: (tcp: Acceptor, udp: UDPSocket, watch: Watch)] = [:]
     private var greetings: [LinkID: Greeting] = [:]
 
     /// Sets `node.port`.
@@ -41,16 +45,39 @@ final class Listener {
         }
     }
 
+    /// A datagram that cannot be sent is as one that is lost.
+    func send(_ packet: [UInt8], to endpoint: Endpoint, interface: Int?) {
+        try? (acceptors[nil] ?? acceptors[interface])?.udp.send(packet, to: endpoint)
+    }
+
     func close() { (acceptors, greetings) = ([:], [:]) }
 
     private func listen(port: UInt16) throws(SystemError) {
         let wanted: [Int?] = node.settings.interfaces.isEmpty ? [nil] : node.interfaces.all.map(\.index)
         acceptors = acceptors.filter { wanted.contains($0.key) }
-        node.port = port == 0 ? try TCPSocket.listen(port: 0).localEndpoint?.port ?? 0 : port
+        node.port = port == 0 ? try Self.freePort() : port
         for interface in wanted where acceptors[interface] == nil {
             let socket = try TCPSocket.listen(port: node.port, interface: interface)
-            acceptors[interface] = try Acceptor(socket, node: node) { [unowned self] in greet($0) }
+            let udp = try UDPSocket(port: node.port, interface: interface)
+            let watch = try Watch(udp.descriptor, for: .readable, on: node.loop) { [unowned self] _ in
+                for _ in 0..<Self.datagramsPerTurn {
+                    guard let packet = try? udp.receive() else { return }
+                    onDatagram?(packet)
+                }
+            }
+            acceptors[interface] = (
+                try Acceptor(socket, node: node) { [unowned self] in greet($0) }, udp, watch
+            )
         }
+    }
+
+    /// One that is free for TCP and UDP alike.
+    private static func freePort() throws(SystemError) -> UInt16 {
+        for _ in 0..<32 {
+            let port = try TCPSocket.listen(port: 0).localEndpoint?.port ?? 0
+            if (try? UDPSocket(port: port, interface: nil)) != nil { return port }
+        }
+        throw SystemError("find a free port", code: EADDRINUSE)
     }
 
     private func greet(_ socket: FileDescriptor) {

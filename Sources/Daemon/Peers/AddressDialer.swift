@@ -90,7 +90,11 @@ final class AddressDialer {
                 Endpoint(address: address, port: port, scope: $0)
             }
         }
-        guard !endpoints.isEmpty else { return fail("no interface that is up leads there") }
+        guard !endpoints.isEmpty else {
+            return fail(
+                "no interface that is up\(node.settings.interfaces.isEmpty ? "" : " and that Interface= allows") leads there"
+            )
+        }
         dialer.plan.setEndpoints(endpoints)
         dialer.want(urgency)
     }

@@ -25,7 +25,7 @@ final class Admission {
         let peer = roster.peer(greeted.peer)
         guard let reason = objection(to: greeted, from: peer) else {
             if !greeted.link.isOutgoing { greeted.link.send(.hello(node.hello(on: greeted.link))) }
-            if hasConsent(for: peer) { peer.isAdmitted = true }
+            if hasConsent(for: peer) { peer.admittedRun = greeted.hello.run }
             peer.driver.attach(greeted)
             if !greeted.link.isOutgoing, !isAnswered, let invitation = greeted.intent.invitation {
                 invitations.announce(invitation, from: peer, name: greeted.hello.profile.name)
@@ -62,7 +62,7 @@ final class Admission {
         guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
         let profile = greeted.hello.profile
         guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
-        guard admitsGuest(peer) else { return refusal(of: profile) }
+        guard admitsGuest(peer, run: greeted.hello.run) else { return refusal(of: profile) }
         guard peer.session.state != .disconnected || makeRoomForGuest() else {
             peer.log(
                 .warning, "turned \(peer.label) away: \(Self.maxGuestSessions) guests are connected already")
@@ -71,8 +71,8 @@ final class Admission {
         return nil
     }
 
-    private func admitsGuest(_ peer: Peer) -> Bool {
-        node.settings.admit == .anyone || peer.isAdmitted || hasConsent(for: peer)
+    private func admitsGuest(_ peer: Peer, run: Nonce) -> Bool {
+        node.settings.admit == .anyone || peer.admittedRun == run || hasConsent(for: peer)
             || peer.outreach.isWanted(for: .pair)
     }
 
@@ -94,15 +94,16 @@ final class Admission {
         if let entry = invitations.waiting.first(where: { $0.greeted.peer == peer.id }) {
             if peer.record.isBlocked {
                 invitations.end(entry, .declined)
-            } else if peer.record.isTrusted || admitsGuest(peer) {
+            } else if peer.record.isTrusted || admitsGuest(peer, run: entry.greeted.hello.run) {
                 node.loop.afterThisEvent { [invitations] in invitations.end(entry, .accepted) }
             }
         }
-        guard peer.isConnected, let profile = peer.profile, !peer.isTrusted, !admitsGuest(peer) else {
+        guard let run = peer.run, let profile = peer.profile, !peer.isTrusted, !admitsGuest(peer, run: run)
+        else {
             return
         }
         node.loop.afterThisEvent { [self] in
-            guard peer.isConnected, !peer.isTrusted, !admitsGuest(peer) else { return }
+            guard peer.run == run, !peer.isTrusted, !admitsGuest(peer, run: run) else { return }
             peer.log(.info, "closed the session with \(peer.label), which is not trusted")
             peer.outreach.giveUp(explain(refusal(of: profile), label: peer.label))
             peer.driver.leave(refusal(of: profile))

@@ -92,15 +92,15 @@ final class Invitations {
             return greeted.link.close(reason: outcome == .declined ? .declined : .cancelled)
         }
         let peer = roster.peer(greeted.peer)
-        peer.isAdmitted = true
-        if peer.isConnected { greeted.link.close(reason: .cancelled) } else { admit(greeted) }
+        peer.admittedRun = greeted.hello.run
+        if peer.run == greeted.hello.run { greeted.link.close(reason: .cancelled) } else { admit(greeted) }
     }
 
     private func describe(_ invitation: Invitation, id: String, from peer: PeerID, name: DisplayName)
         -> JSONObject
     {
         var fields: JSONObject = ["id": id, "kind": "invitation", "from": peer, "name": name]
-        fields.appendBytes(invitation.context, as: "context")
+        fields.appendBytes(invitation.context, as: "context", room: 2 * Limits.contextBytes)
         return fields.appending([
             "certificates": CertificateChain.pem(of: invitation.certificates, from: peer),
             "time": SystemClock.timestamp,

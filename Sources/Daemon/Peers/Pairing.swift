@@ -15,6 +15,8 @@ final class Pairing {
         var onEnd: ((PeerError?) -> Void)?
         fileprivate(set) var code: String?
 
+        /// The run of the peer that was shown the code.
+        fileprivate var run: Nonce?
         fileprivate var demand: Demand?
         fileprivate var nonce: [UInt8] = []
         /// Where our commitment went.
@@ -125,13 +127,18 @@ final class Pairing {
         }
         let (dialler, listener) = link.isOutgoing ? (attempt.nonce, nonce) : (nonce, attempt.nonce)
         let code = binding.pairingCode(diallerNonce: dialler, listenerNonce: listener)
-        attempt.code = code
+        (attempt.code, attempt.run) = (code, attempt.peer.run)
         attempt.onCode?(code)
     }
 
     /// A code vouches for the key, so it holds on any later link. Before that, the exchange starts again.
     private func linkChanged(_ attempt: Attempt) {
         guard attempt.code == nil else {
+            guard attempt.run == attempt.peer.run else {
+                return end(
+                    attempt,
+                    PeerError(.declined, "\(attempt.peer.label) restarted before the pairing was confirmed"))
+            }
             if attempt.isConfirmedHere { send(.confirm, for: attempt) }
             return
         }

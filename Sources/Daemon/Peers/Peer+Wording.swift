@@ -14,6 +14,7 @@ extension Peer {
         summary.nearby = nearby != nil
         summary.trusted = isTrusted
         summary.blocked = record.isBlocked
+        summary.groups = record.groups.map(\.text)
         summary.info = (isConnected ? profile?.info : nearby?.info ?? profile?.info) ?? DiscoveryInfo()
         let inUse = driver.activeLink.map { [$0.listeningEndpoint] } ?? []
         summary.addresses = (inUse + (nearby?.endpoints ?? [])).map(node.interfaces.text).withoutRepeats

@@ -14,12 +14,16 @@ protocol PeerDelegate: AnyObject {
     func peer(_ peer: Peer, opened channel: Channel)
     func peer(_ peer: Peer, invited invitation: Invitation)
     func peer(_ peer: Peer, took step: PairingStep)
+    func peerAnsweredProbe(_ peer: Peer)
     /// It may have gone or, if `isCertain`, has said that it is going.
     func peerMayBeGone(_ peer: Peer, isCertain: Bool)
 }
 
 /// All that we know of one key, and our session with it.
 final class Peer {
+    /// A guest gets this many bytes a second, and each message counts as at least `guestMessageCost`.
+    private static let guestRate = 1 << 20
+    private static let guestMessageCost = 1 << 10
     private static let maxAddresses = 4
     /// How long it stays listed after losing its link: as long as a nearby peer has to answer.
     private static let linger = Duration.seconds(9)
@@ -36,8 +40,8 @@ final class Peer {
             noteChange()
         }
     }
-    /// A user has let it in, for as long as this session lasts.
-    var isAdmitted = false
+    /// The run of it that a user has let in, for as long as this session lasts.
+    var admittedRun: Nonce?
     /// From inside TLS, while there is a session.
     private(set) var profile: Profile?
     private(set) var roundTrip: Duration?
@@ -45,6 +49,7 @@ final class Peer {
     let node: Node
     private unowned let delegate: any PeerDelegate
     private var pings: [(token: UInt64, answered: (Duration) -> Void)] = []
+    private var allowance = TokenBucket(perSecond: Peer.guestRate, burst: .seconds(4))
     private var wasConnected = false
     private var hasReconfirmed = false
     private lazy var update = CoalescedTask(loop: node.loop) { [unowned self] in refresh() }
@@ -62,6 +67,7 @@ final class Peer {
 
     var session: Session { driver.session }
     var isConnected: Bool { session.state == .connected }
+    var run: Nonce? { driver.activeLink?.hello.run }
     var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
 
     /// `peer.list` shows it: it has been found, and not since lost.
@@ -76,11 +82,18 @@ final class Peer {
     /// Only while connected. `answered` is dropped if the session ends first.
     func ping(answered: @escaping (Duration) -> Void) { pings.append((driver.ping(), answered)) }
 
+    /// From when we take its next message or request. Only a guest ever has to wait.
+    var readyAt: Instant { isTrusted ? .zero : allowance.readyAt }
+
+    func spend(_ bytes: Int) {
+        if !isTrusted { allowance.spend(max(bytes, Self.guestMessageCost), now: node.now) }
+    }
+
     func noteChange() { update.schedule() }
 
     /// What a live session shows of it stays.
     func forget() {
-        (record, isAdmitted, outreach.isDismissed) = (KnownPeer(id: id), false, false)
+        (record, admittedRun, outreach.isDismissed) = (KnownPeer(id: id), nil, false)
         profile.map(adopt)
     }
 
@@ -106,7 +119,7 @@ final class Peer {
             if !isConnected { delegate.peerMayBeGone(self, isCertain: false) }
         }
         if session.state == .disconnected {
-            (profile, pings, isAdmitted) = (nil, [], false)
+            (profile, pings, admittedRun) = (nil, [], nil)
             lingering.fire(at: nil)
         }
         outreach.update()
@@ -118,6 +131,7 @@ final class Peer {
         case .activated(_, let hello): activated(with: hello)
         case .channelOpened(let channel): delegate.peer(self, opened: channel)
         case .profileChanged(let profile): adopt(profile)
+        case .probeAnswered: delegate.peerAnsweredProbe(self)
         case .invited(let invitation): delegate.peer(self, invited: invitation)
         case .pairing(let step): delegate.peer(self, took: step)
         case .answered(let token, let duration):
@@ -153,8 +167,11 @@ final class Peer {
 
     private func adopt(_ profile: Profile) {
         if profile != self.profile { noteChange() }
+        if self.profile?.isAdvertising == true, !profile.isAdvertising {
+            delegate.peerMayBeGone(self, isCertain: true)
+        }
         self.profile = profile
-        record.name = profile.name
+        (record.name, record.groups) = (profile.name, profile.groups)
         if record.isTrusted, record.pins.isEmpty { record.pin(profile.name.text) }
         checkMeshKey()
     }

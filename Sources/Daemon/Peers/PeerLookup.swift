@@ -10,6 +10,8 @@ final class PeerLookup {
         case sighting
         /// The key that the name belongs to, which need not be connected once the name is pinned.
         case identity
+        /// The same, but a name that the peer gave in an earlier session is good enough to pin.
+        case record
         case connection
         /// A connection that comes about by itself: nothing is dialled, and an unknown name is no error yet.
         case arrival
@@ -126,11 +128,13 @@ final class PeerLookup {
             if search.need == .sighting { return finish(search, .success(peer)) }
             let isByName = peer.name?.folded == search.query.lowercased()
             let isSettled = !isByName || peer.record.pins.contains(search.query)
-            if peer.isConnected, !isSettled, search.need != .arrival {
+            let isProved =
+                peer.isConnected || (search.need == .record && peer.record.name?.folded == peer.name?.folded)
+            if isProved, !isSettled, search.need != .arrival {
                 peer.record.pin(search.query)
                 roster.records.save(peer.record)
             }
-            if peer.isConnected || (isSettled && search.need == .identity) {
+            if isProved || (isSettled && [.identity, .record].contains(search.need)) {
                 return finish(search, .success(peer))
             }
             guard !isLate else {

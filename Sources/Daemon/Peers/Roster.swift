@@ -12,6 +12,7 @@ final class Roster: PeerDelegate {
     var onChannel: ((Peer, Channel) -> Void)?
     var onInvitation: ((Peer, Invitation) -> Void)?
     var onPairingStep: ((PairingStep, Peer) -> Void)?
+    var onProbeAnswer: ((Peer) -> Void)?
     var linkObservers: [(Peer) -> Void] = []
     /// Told when a peer's names, trust or state may have changed, or it has been dropped.
     var changeObservers: [(Peer) -> Void] = []
@@ -71,6 +72,7 @@ final class Roster: PeerDelegate {
     func peer(_ peer: Peer, opened channel: Channel) { onChannel?(peer, channel) }
     func peer(_ peer: Peer, invited invitation: Invitation) { onInvitation?(peer, invitation) }
     func peer(_ peer: Peer, took step: PairingStep) { onPairingStep?(step, peer) }
+    func peerAnsweredProbe(_ peer: Peer) { onProbeAnswer?(peer) }
     func peerActivatedLink(_ peer: Peer) { for observer in linkObservers { observer(peer) } }
 
     func peerMayBeGone(_ peer: Peer, isCertain: Bool) {
@@ -89,7 +91,7 @@ final class Roster: PeerDelegate {
         return peer
     }
 
-    private func sorted(_ peers: [Peer]) -> [Peer] {
+    func sorted(_ peers: [Peer]) -> [Peer] {
         peers.map { ($0.name?.folded ?? "", $0.id.description, $0) }.sorted { ($0.0, $0.1) < ($1.0, $1.1) }
             .map(\.2)
     }

@@ -1,0 +1,85 @@
+import ControlProtocol
+import Model
+import Session
+
+/// The methods that ask peers and answer them.
+final class RequestMethods: MethodGroup {
+    private typealias Answer = (fields: JSONObject, error: PeerError?)
+
+    let services: Services
+    private var counter = 0
+
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
+        router.on(.requestSend, send)
+        router.on(.requestListen) { [services] call in
+            guard let connection = call.connection else { return }
+            try services.responders.listen(
+                to: TopicFilter(call.params.required("topic")),
+                allowsGuests: call.params.optional("guests") ?? false, on: connection)
+            call.reply()
+        }
+        router.on(.requestReply) { [services] call in
+            guard let status = UInt8(exactly: try call.params.optional("exit_status", as: Int.self) ?? 0)
+            else {
+                throw PeerError.invalid("\"exit_status\" must be from 0 to 255")
+            }
+            try services.responders.reply(
+                to: call.params.required("id"), body: call.messageBody(), status: status,
+                from: call.connection)
+            call.reply()
+        }
+    }
+
+    private func send(_ call: Call) throws {
+        let (body, topic): ([UInt8], Topic) = (
+            try call.messageBody(), try call.params.optional("topic") ?? .none
+        )
+        let (timeout, isStreamed) = (
+            try call.timeout(default: Limits.sendTimeout), try call.params.optional("stream") ?? false
+        )
+        counter += 1
+        let (id, deadline) = ("\(node.run)-r\(counter)", node.now + timeout)
+        // All the answers share the reply's one line, unless each goes out on its own.
+        var room = Limits.controlLineBytes - (2 << 20)
+        func report(_ peer: PeerID?, _ name: String, _ result: Result<Exchange.Part, PeerError>) -> Answer {
+            var (fields, content): (JSONObject, JSONObject) = (["peer": peer, "name": name], [:])
+            do {
+                let answer = try result.get()
+                content.appendBytes(answer.body, as: "body")
+                if !isStreamed, case let size = content.json.line.count {
+                    guard size <= room else {
+                        throw PeerError(.tooLarge, "the answers do not fit one line; ask with \"stream\"")
+                    }
+                    room -= size
+                }
+                fields = fields.appending(["status": "answered", "exit_status": Int(answer.status)])
+                if isStreamed {
+                    call.connection?.write(.answer, fields.appending(["id": id]).appending(content))
+                }
+                return (isStreamed ? fields : fields.appending(content), nil)
+            } catch {
+                let error = error as? PeerError
+                fields = fields.appending(["status": "unanswered", "error": error])
+                if isStreamed { call.connection?.write(.answer, fields.appending(["id": id])) }
+                return (fields, error)
+            }
+        }
+        services.addressing.fanOut(
+            to: try Recipients(call.params), need: .connection, timeout: timeout,
+            missed: { report($0.peer, $0.name, .failure($0.error)) },
+            job: { peer, done in
+                let question = Question(body, topic: topic, to: peer, deadline: deadline) {
+                    done(report(peer.id, peer.name?.text ?? "", $0))
+                }
+                call.atEnd(question.withdraw)
+            },
+            completion: { result in
+                guard let answers = call.value(of: result) else { return }
+                call.finish(
+                    ["id": id, "results": answers.map(\.fields)], errors: answers.compactMap(\.error),
+                    total: answers.count)
+            })
+    }
+}

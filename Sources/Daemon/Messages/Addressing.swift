@@ -1,0 +1,147 @@
+import ControlProtocol
+import Model
+import Systemd
+
+/// Whom a call is for.
+struct Recipients {
+    enum Choice {
+        case named([String])
+        case all
+        case group(Label)
+    }
+
+    private static let maxNamed = 4096
+
+    let choice: Choice
+    let isTrustedOnly: Bool
+
+    init(_ params: JSONObject) throws(PeerError) {
+        isTrustedOnly = try params.optional("trusted") ?? false
+        switch (
+            try params.optional("to", as: [String].self), try params.optional("all") ?? false,
+            try params.optional("group", as: Label.self)
+        ) {
+        case (let names?, false, nil):
+            guard (1...Self.maxNamed).contains(names.count) else {
+                throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Self.maxNamed)")
+            }
+            choice = .named(names)
+        case (nil, true, nil): choice = .all
+        case (nil, false, let group?): choice = .group(group)
+        default: throw .invalid("give exactly one of \"to\", \"all\" and \"group\"")
+        }
+    }
+}
+
+/// Runs a job for each of a call's recipients, each as soon as it is found, so that none delays another.
+final class Addressing {
+    /// A recipient that the job never started for.
+    struct Miss {
+        let peer: PeerID?
+        let name: String
+        let error: PeerError
+    }
+
+    private let node: Node
+    private let roster: Roster
+    private let lookup: PeerLookup
+    /// Calls for `all` or a group that has nobody yet, as right after boot. Each returns true when it is done.
+    private var unaddressed: [() -> Bool] = []
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in retry() }
+
+    init(node: Node, roster: Roster, lookup: PeerLookup) {
+        (self.node, self.roster, self.lookup) = (node, roster, lookup)
+    }
+
+    /// `completion` gets one outcome for each distinct recipient, in the order given.
+    func fanOut<Outcome>(
+        to recipients: Recipients, need: PeerLookup.Need, timeout: Duration,
+        missed: @escaping (Miss) -> Outcome,
+        job: @escaping (Peer, @escaping (Outcome) -> Void) -> Void,
+        completion: @escaping (Result<[Outcome], PeerError>) -> Void
+    ) {
+        let (deadline, patience) = (node.now + timeout, node.now + min(timeout, Limits.unseenPeerWait))
+        let attempt = { [self] in
+            let queries = expand(recipients, isQueued: need == .record)
+            guard !queries.isEmpty else {
+                guard node.now >= patience else { return false }
+                completion(.failure(Self.nobody(recipients)))
+                return true
+            }
+            var outcomes = [Outcome?](repeating: nil, count: queries.count)
+            var (remaining, addressed) = (queries.count, Set<PeerID>())
+            func finish(_ index: Int, _ outcome: Outcome?) {
+                outcomes[index] = outcome
+                remaining -= 1
+                if remaining == 0 { completion(.success(outcomes.compactMap { $0 })) }
+            }
+            for (index, query) in queries.enumerated() {
+                lookup.find(query, need: need, timeout: deadline - node.now) { result in
+                    switch result {
+                    case .success(let peer) where recipients.isTrustedOnly && !peer.isTrusted:
+                        let error = PeerError(
+                            .notTrusted, "\(peer.label) is a guest, and only trusted peers were asked for")
+                        finish(index, missed(Miss(peer: peer.id, name: peer.name?.text ?? "", error: error)))
+                    case .success(let peer):
+                        if addressed.insert(peer.id).inserted {
+                            job(peer) { finish(index, $0) }
+                        } else {
+                            finish(index, nil)
+                        }
+                    case .failure(let failure):
+                        finish(
+                            index,
+                            missed(
+                                Miss(
+                                    peer: failure.peer?.id, name: failure.peer?.name ?? query,
+                                    error: failure.error)))
+                    }
+                }
+            }
+            return true
+        }
+        // Those that wait go first, to keep their order; but they are tried again only once one could succeed.
+        if !unaddressed.isEmpty, !expand(recipients, isQueued: need == .record).isEmpty { retry() }
+        guard !attempt() else { return }
+        unaddressed.append(attempt)
+        timer.fire(noLaterThan: node.now + .milliseconds(100))
+    }
+
+    private func retry() {
+        let waiting = unaddressed
+        unaddressed = []
+        unaddressed = waiting.filter { !$0() }
+        timer.fire(at: unaddressed.isEmpty ? nil : node.now + .milliseconds(100))
+    }
+
+    private func expand(_ recipients: Recipients, isQueued: Bool) -> [String] {
+        let isChosen: (Peer) -> Bool
+        // A session that is between two links still counts.
+        let isHere = { (peer: Peer) in peer.session.multiplexer != nil && peer.isPresent }
+        switch recipients.choice {
+        case .named(let names): return names
+        case .all: isChosen = { isHere($0) || (isQueued && $0.isTrusted) }
+        case .group(let group):
+            isChosen = { $0.record.groups.contains(group) && (isHere($0) || $0.isTrusted) }
+        }
+        let peers = roster.peers.values.filter { isChosen($0) && ($0.isTrusted || !recipients.isTrustedOnly) }
+        return roster.sorted(peers).map(\.id.description)
+    }
+
+    private static func nobody(_ recipients: Recipients) -> PeerError {
+        let peer = recipients.isTrustedOnly ? "trusted peer" : "peer"
+        guard case .group(let group) = recipients.choice else {
+            return PeerError(.peerNotFound, "no \(peer) is connected; see `peerctl doctor`")
+        }
+        return PeerError(.peerNotFound, "no \(peer) is in the group \(group.text.quoted); see `peerctl list`")
+    }
+}
+
+extension Call {
+    /// Replies with `result`, or fails with it attached if any of `total` recipients failed.
+    func finish(_ result: JSONObject, errors: [PeerError], total: Int) {
+        guard let first = errors.first else { return reply(result) }
+        let others = errors.count > 1 ? " (and \(errors.count - 1) more of \(total) failed)" : ""
+        fail(PeerError(first.name, first.message + others), details: result)
+    }
+}

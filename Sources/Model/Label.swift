@@ -1,0 +1,31 @@
+/// The name of a group or a cursor: one word, compared exactly.
+package struct Label: Hashable, Comparable, Sendable, CustomStringConvertible {
+    package let text: String
+
+    package init(_ text: String) throws(PeerError) {
+        guard (1...Limits.nameBytes).contains(text.utf8.count),
+            !text.unicodeScalars.contains(where: {
+                $0.steersTerminal || $0.properties.isWhitespace || $0 == ","
+            })
+        else {
+            throw .invalid(
+                "\(text.quoted) is not a valid name; use 1 to \(Limits.nameBytes) bytes with no space, comma or control character"
+            )
+        }
+        self.text = text
+    }
+
+    package var description: String { text }
+
+    package static func < (a: Label, b: Label) -> Bool { a.text < b.text }
+}
+
+extension [Label] {
+    package func joining(_ group: Label) throws(PeerError) -> [Label] {
+        guard !contains(group) else { return self }
+        guard count < Limits.groups else {
+            throw PeerError(.tooLarge, "a peer may be in \(Limits.groups) groups at most")
+        }
+        return (self + [group]).sorted()
+    }
+}

@@ -1,0 +1,101 @@
+import Model
+
+/// A named reader of the inbox.
+package struct Cursor: Hashable, Sendable {
+    package let name: String
+    /// It has acknowledged every message up to this `seq`.
+    package var position: Int
+    package var filter: MessageFilter
+}
+
+package final class Cursors {
+    package static let maxCount = 256
+
+    package private(set) var all: [Cursor] = []
+    private let database: Database
+
+    init(database: Database) throws(StoreError) {
+        self.database = database
+        try reload()
+    }
+
+    /// Makes the cursor or gives it a new filter, and returns its position; nil if there are too many.
+    /// Without `after`, a new one starts at the oldest message.
+    package func open(_ name: String, filter: MessageFilter, after: Int?) throws(StoreError) -> Int? {
+        let existing = all.first { $0.name == name }
+        guard existing != nil || all.count < Self.maxCount else { return nil }
+        let oldest = try database.integer(
+            "SELECT coalesce((SELECT min(seq) - 1 FROM inbox), last_seq) FROM inbox_state")
+        let cursor = Cursor(
+            name: name, position: after ?? existing?.position ?? Int(oldest ?? 0), filter: filter)
+        guard cursor != existing else { return cursor.position }
+        try database.run(
+            "REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", .text(name), .int(cursor.position),
+            .text(filter.topics.map { $0.text + "\n" }.joined()),
+            filter.sender.map { .blob($0.bytes) } ?? .null,
+            .bool(filter.isTrustedOnly))
+        try reload()
+        return cursor.position
+    }
+
+    /// Never moves one back. Returns the names that exist.
+    package func advance(_ positions: [String: Int]) throws(StoreError) -> Set<String> {
+        try database.transaction { () throws(StoreError) in
+            for (name, seq) in positions {
+                try database.run(
+                    "UPDATE cursors SET position = ?2 WHERE name = ?1 AND position < ?2", .text(name),
+                    .int(seq))
+            }
+        }
+        for index in all.indices {
+            all[index].position = max(all[index].position, positions[all[index].name] ?? 0)
+        }
+        return Set(all.map(\.name))
+    }
+
+    /// False if there is none.
+    package func delete(_ name: String) throws(StoreError) -> Bool {
+        try database.run("DELETE FROM cursors WHERE name = ?", .text(name))
+        let existed = database.changes > 0
+        try reload()
+        return existed
+    }
+
+    /// Each with the number of messages that it matches and has not acknowledged.
+    package func withBacklogs() throws(StoreError) -> [(cursor: Cursor, behind: Int)] {
+        var result = all.map { (cursor: $0, behind: 0) }
+        guard let start = all.map(\.position).min() else { return [] }
+        try database.scan("SELECT seq, sender, trusted, topic FROM inbox WHERE seq > ?", [.int(start)]) {
+            row throws(StoreError) in
+            let (seq, sender, topic) = (row.int(0), try row.peerID(1), row.text(3))
+            for index in result.indices
+            where all[index].awaits(seq, sender: sender, isTrusted: row.bool(2), topic: topic) {
+                result[index].behind += 1
+            }
+            return true
+        }
+        return result
+    }
+
+    private func reload() throws(StoreError) {
+        all = try database.rows("SELECT * FROM cursors ORDER BY name") { row in
+            var filter = MessageFilter()
+            // Each topic ends in a newline, since one may be empty.
+            filter.topics = row.blob(2).split(separator: 10, omittingEmptySubsequences: false).dropLast()
+                .compactMap { try? TopicFilter(String(decoding: $0, as: UTF8.self)) }
+            filter.senders = PeerID(bytes: row.blob(3)).map { [$0] }
+            filter.isTrustedOnly = row.bool(4)
+            return Cursor(name: row.text(0), position: row.int(1), filter: filter)
+        }
+    }
+}
+
+extension Cursor {
+    func awaits(_ seq: Int, sender: PeerID, isTrusted: Bool, topic: String) -> Bool {
+        seq > position && filter.matches(sender: sender, isTrusted: isTrusted, topic: topic)
+    }
+}
+
+extension MessageFilter {
+    package var sender: PeerID? { senders?.first }
+}

@@ -1,0 +1,203 @@
+import Model
+
+/// Messages that wait for their recipients: one copy each, however many those are.
+package final class Outbox {
+    package struct Item: Sendable {
+        package let message: Message
+        package let recipients: [PeerID]
+        /// On the `OutboxClock`.
+        package let expiry: Duration?
+
+        package init(message: Message, recipients: [PeerID], expiry: Duration?) {
+            (self.message, self.recipients, self.expiry) = (message, recipients, expiry)
+        }
+    }
+
+    package struct Listing: Sendable {
+        package let number: Int
+        package let id: MessageID
+        package let topic: String
+        package let key: String?
+        package let bodyBytes: Int
+        package let time: Timestamp
+        package let expiry: Duration?
+        package let recipients: [PeerID]
+    }
+
+    package struct State: Sendable {
+        package let bytes: Int
+        package let nextExpiry: Duration?
+    }
+
+    private static let overheadBytes = 128
+
+    private let database: Database
+
+    init(database: Database) { self.database = database }
+
+    package func state() throws(StoreError) -> State {
+        State(
+            bytes: Int(clamping: try database.integer("SELECT bytes FROM outbox_state") ?? 0),
+            nextExpiry: try database.integer("SELECT min(expiry) FROM outbox WHERE expiry IS NOT NULL").map {
+                .microseconds($0)
+            })
+    }
+
+    package func recipients() throws(StoreError) -> [PeerID] {
+        var ids: [PeerID] = []
+        // One seek for each, however long its queue.
+        while let next = try database.rows(
+            "SELECT peer FROM outbox_recipients WHERE peer > ? ORDER BY peer LIMIT 1",
+            .blob(ids.last?.bytes ?? []),
+            item: { row throws(StoreError) in try row.peerID(0) }
+        ).first { ids.append(next) }
+        return ids
+    }
+
+    /// As it was last saved.
+    package func clock() throws(StoreError) -> OutboxClock? {
+        try database.rows("SELECT boot, uptime, wall, clock FROM outbox_state WHERE boot IS NOT NULL") {
+            OutboxClock(
+                bootID: $0.text(0), uptime: Instant(microseconds: $0.integer(1)),
+                wall: Timestamp(unixMilliseconds: $0.integer(2)),
+                reading: .microseconds($0.integer(3)))
+        }.first
+    }
+
+    package func save(_ clock: OutboxClock) throws(StoreError) {
+        try database.run(
+            "UPDATE outbox_state SET boot = ?, uptime = ?, wall = ?, clock = ?", .text(clock.bootID),
+            .integer(clock.uptime.microseconds), .integer(clock.wall.unixMilliseconds),
+            .integer(clock.reading.inMicroseconds))
+    }
+
+    /// Says for each item whether it fitted within `limit`.
+    package func add(_ items: [Item], limit: Int, clock: OutboxClock) throws(StoreError) -> [Bool] {
+        try database.transaction { () throws(StoreError) in
+            var bytes = try state().bytes
+            let fitted = try items.map { item throws(StoreError) in
+                let message = item.message
+                let size =
+                    message.body.count + message.topic.text.utf8.count + Self.overheadBytes
+                    * item.recipients.count
+                guard bytes + size <= limit else { return false }
+                bytes += size
+                try database.run(
+                    "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", .bits(message.id.run.value),
+                    .bits(message.id.counter), item.expiry.map { .integer($0.inMicroseconds) } ?? .null,
+                    .int(size),
+                    .text(message.topic.text), message.key.map { .text($0) } ?? .null,
+                    .integer(clock.wall.unixMilliseconds),
+                    .blob(message.body))
+                let number = database.lastRowID
+                for peer in item.recipients {
+                    try database.run(
+                        "INSERT INTO outbox_recipients VALUES (?, ?)", .blob(peer.bytes), .integer(number))
+                }
+                return true
+            }
+            try database.run("UPDATE outbox_state SET bytes = ?", .int(bytes))
+            try save(clock)
+            return fitted
+        }
+    }
+
+    /// A peer's oldest messages that have not expired. A record's order is its number here.
+    package func next(for peer: PeerID, at now: Duration, maxBytes: Int) throws(StoreError) -> [(
+        record: MessageRecord, expiry: Duration?
+    )] {
+        var batch: [(MessageRecord, Duration?)] = []
+        var bytes = 0
+        try database.scan(
+            """
+            SELECT number, run, counter, expiry, size, topic, key, body FROM outbox_recipients JOIN outbox USING (number)
+            WHERE peer = ? AND (expiry IS NULL OR expiry > ?) ORDER BY outbox_recipients.number
+            """, [.blob(peer.bytes), .integer(now.inMicroseconds)]
+        ) { row in
+            let message = Message(
+                id: MessageID(run: Nonce(row.bits(1)), counter: row.bits(2)),
+                topic: (try? Topic(row.text(5))) ?? .none,
+                body: row.blob(7), key: row.isNull(6) ? nil : row.text(6))
+            batch.append((MessageRecord(message, order: row.bits(0)), row.duration(3)))
+            bytes += message.body.count + Self.overheadBytes
+            return bytes < maxBytes
+        }
+        return batch
+    }
+
+    /// The peer has these. A message goes when its last recipient has it.
+    package func confirm(_ orders: [UInt64], for peer: PeerID) throws(StoreError) {
+        try database.transaction { () throws(StoreError) in
+            for order in orders {
+                try database.run(
+                    "DELETE FROM outbox_recipients WHERE peer = ? AND number = ?", .blob(peer.bytes),
+                    .bits(order))
+                if try database.integer("SELECT 1 FROM outbox_recipients WHERE number = ?", .bits(order))
+                    == nil
+                {
+                    try remove(Int64(bitPattern: order))
+                }
+            }
+        }
+    }
+
+    /// Drops some of what has expired, and says how many; `state` shows whether more is due.
+    package func expire(at now: Duration) throws(StoreError) -> Int {
+        try removeAll(
+            "SELECT number FROM outbox WHERE expiry <= ? LIMIT 4096", [.integer(now.inMicroseconds)])
+    }
+
+    /// False if it is not there.
+    package func cancel(_ id: MessageID) throws(StoreError) -> Bool {
+        try removeAll(
+            "SELECT number FROM outbox WHERE run = ? AND counter = ?",
+            [.bits(id.run.value), .bits(id.counter)]) > 0
+    }
+
+    package func list(after: Int, limit: Int) throws(StoreError) -> [Listing] {
+        try database.rows(
+            """
+            SELECT number, run, counter, topic, key, length(body), time, expiry FROM outbox
+            WHERE number > ? ORDER BY number LIMIT ?
+            """, .int(after), .int(limit)
+        ) { row throws(StoreError) in
+            Listing(
+                number: row.int(0), id: MessageID(run: Nonce(row.bits(1)), counter: row.bits(2)),
+                topic: row.text(3),
+                key: row.isNull(4) ? nil : row.text(4), bodyBytes: row.int(5),
+                time: Timestamp(unixMilliseconds: row.integer(6)),
+                expiry: row.duration(7),
+                recipients: try database.rows(
+                    "SELECT peer FROM outbox_recipients WHERE number = ?", .int(row.int(0))
+                ) {
+                    row throws(StoreError) in try row.peerID(0)
+                })
+        }
+    }
+
+    private func removeAll(_ query: String, _ values: [Database.Value]) throws(StoreError) -> Int {
+        var numbers: [Int64] = []
+        try database.scan(query, values) { row in
+            numbers.append(row.integer(0))
+            return true
+        }
+        if !numbers.isEmpty {
+            try database.transaction { () throws(StoreError) in for number in numbers { try remove(number) } }
+        }
+        return numbers.count
+    }
+
+    private func remove(_ number: Int64) throws(StoreError) {
+        try database.run(
+            "UPDATE outbox_state SET bytes = bytes - coalesce((SELECT size FROM outbox WHERE number = ?), 0)",
+            .integer(number))
+        try database.run("DELETE FROM outbox WHERE number = ?", .integer(number))
+        try database.run("DELETE FROM outbox_recipients WHERE number = ?", .integer(number))
+    }
+}
+
+extension Database.Row {
+    fileprivate func duration(_ column: Int32) -> Duration? {
+        isNull(column) ? nil : .microseconds(integer(column))
+    }
+}
