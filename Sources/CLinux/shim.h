@@ -1,5 +1,7 @@
 // What Swift's Glibc module leaves out: some headers, and names behind _GNU_SOURCE.
 // <sys/socket.h> stays out, because a second copy would hide the Glibc module's names.
+#include <asm/unistd.h>
+#include <linux/memfd.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
 #include <malloc.h>
@@ -9,3 +11,14 @@
 
 int accept4(int fd, void *address, unsigned *length, int flags);
 int signalfd(int fd, const void *mask, int flags);
+int memfd_create(const char *name, unsigned flags);
+int pipe2(int *ends, int flags);
+
+// pidfd_open(2), which glibc wraps only from 2.36.
+static inline int open_process(int pid) {
+    extern long syscall(long number, ...);
+    return (int)syscall(__NR_pidfd_open, pid, 0);
+}
+int renameat2(int old_directory, const char *old_name, int new_directory, const char *new_name, unsigned flags);
+int sync_file_range(int fd, long long offset, long long count, unsigned flags);
+int syncfs(int fd);

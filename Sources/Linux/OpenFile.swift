@@ -1,0 +1,58 @@
+import CLinux
+import Glibc
+import Model
+
+package struct FileStatus: Equatable, Sendable {
+    package let size: Int64
+    package let modified: FileTime
+    package let mode: mode_t
+
+    init(_ info: stat) {
+        (size, mode) = (Int64(info.st_size), info.st_mode)
+        modified = FileTime(seconds: Int64(info.st_mtim.tv_sec), nanoseconds: info.st_mtim.tv_nsec)
+    }
+
+    package var isRegular: Bool { mode & S_IFMT == S_IFREG }
+    package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
+    package var isSocket: Bool { mode & S_IFMT == S_IFSOCK }
+    package var isExecutable: Bool { mode & S_IXUSR != 0 }
+}
+
+/// What only a file on a disk can do.
+extension FileDescriptor {
+    package func status() throws(SystemError) -> FileStatus {
+        var info = stat()
+        try systemCall("examine a file") { fstat(raw, &info) }
+        return FileStatus(info)
+    }
+
+    /// Empty at the end of the file.
+    package func read(upTo limit: Int, at offset: Int64) throws(SystemError) -> [UInt8] {
+        var bytes = [UInt8](unsafeUninitializedCapacity: limit) { _, count in count = limit }
+        bytes.removeLast(limit - (try systemCall("read") { pread(raw, &bytes, limit, off_t(offset)) }))
+        return bytes
+    }
+
+    package func set(mode: mode_t) throws(SystemError) { try systemCall("set a mode") { fchmod(raw, mode) } }
+
+    package func set(modified time: FileTime) throws(SystemError) {
+        let value = timespec(tv_sec: Int(clamping: time.seconds), tv_nsec: time.nanoseconds)
+        try systemCall("set a time") { futimens(raw, [value, value]) }
+    }
+
+    /// Starts writing what is dirty, so that a later `sync` has little left to wait for.
+    package func startWriteback() { _ = sync_file_range(raw, 0, 0, 2) }  // SYNC_FILE_RANGE_WRITE
+
+    /// One sync for everything on this file's file system.
+    package func syncFileSystem() throws(SystemError) { try systemCall("sync") { syncfs(raw) } }
+
+    /// Of this file's file system, in bytes: what an ordinary user may still write, and its whole size.
+    package func space() throws(SystemError) -> (free: Int64, total: Int64) {
+        var info = statvfs()
+        try systemCall("examine a disk") { fstatvfs(raw, &info) }
+        return (
+            Int64(clamping: info.f_bavail) * Int64(info.f_frsize),
+            Int64(clamping: info.f_blocks) * Int64(info.f_frsize)
+        )
+    }
+}
