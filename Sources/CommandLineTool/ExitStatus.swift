@@ -32,3 +32,8 @@ package enum ExitStatus: Int32, CaseIterable, Sendable {
 struct AlreadyReported: Error {
     let status: ExitStatus
 }
+
+/// Ends a command with the exit status of one that ran on a peer.
+struct RemoteExit: Error {
+    let status: Int
+}

@@ -30,13 +30,14 @@ package final class Client {
 
     /// With no `patience`, waits for as long as the daemon shows signs of life.
     /// No reply to a `submit` may be outstanding. Events that come meanwhile are kept for `next`.
-    package func call(_ method: String, _ params: JSONObject = [:], patience: Duration? = patience)
-        throws(CallFailure) -> JSONObject
-    {
-        let id = submit(method, params)
+    package func call(
+        _ method: String, _ params: JSONObject = [:], passing descriptor: FileDescriptor? = nil,
+        patience: Duration? = patience
+    ) throws(CallFailure) -> JSONObject {
+        let id = submit(method, params, passing: descriptor)
         let deadline = patience.map { SystemClock.now + $0 }
         while true {
-            switch try receive(until: deadline, orFor: nil) {
+            switch try receive(until: deadline, orForAny: []) {
             case .reply(id, let outcome): return try outcome.get()
             case .reply: throw .unreadable("it answers a call that was not made")
             case .event(let event): earlyEvents.append(event)
@@ -47,9 +48,14 @@ package final class Client {
 
     /// Starts a call, leaving out null parameters, and returns the ID that its reply will carry.
     /// It is written during `next`. The caller bounds how many are outstanding.
-    package func submit(_ method: String, _ params: JSONObject) -> Int {
+    /// A `descriptor` adds `descriptor: true`, and is held only until it has been passed.
+    package func submit(_ method: String, _ params: JSONObject, passing descriptor: FileDescriptor? = nil)
+        -> Int
+    {
         lastID += 1
-        connection.enqueue(Request(id: lastID.json, method: method, params: params.withoutNulls))
+        var params = params.withoutNulls
+        if descriptor != nil { params["descriptor"] = true.json }
+        connection.enqueue(Request(id: lastID.json, method: method, params: params), passing: descriptor)
         return lastID
     }
 
@@ -57,8 +63,14 @@ package final class Client {
     package func next(until deadline: Instant?, orFor other: Poll.Interest? = nil)
         throws(CallFailure) -> Activity
     {
+        try next(until: deadline, orForAny: [other])
+    }
+
+    package func next(until deadline: Instant?, orForAny others: [Poll.Interest?]) throws(CallFailure)
+        -> Activity
+    {
         if let event = earlyEvents.popFirst() { return .event(event) }
-        return try receive(until: deadline, orFor: other)
+        return try receive(until: deadline, orForAny: others)
     }
 
     /// The failure of a daemon that does not answer.
@@ -67,12 +79,12 @@ package final class Client {
         return CallFailure(PeerError(.timeout, message))
     }
 
-    private func receive(until deadline: Instant?, orFor other: Poll.Interest?) throws(CallFailure)
+    private func receive(until deadline: Instant?, orForAny others: [Poll.Interest?]) throws(CallFailure)
         -> Activity
     {
         var isProbing = false
         while true {
-            switch try connection.wait(until: deadline ?? SystemClock.now + Self.patience, orFor: other) {
+            switch try connection.wait(until: deadline ?? SystemClock.now + Self.patience, orForAny: others) {
             case .line(.event(let event)): return .event(event)
             case .line(.reply(Self.probeID.json, _)): isProbing = false
             case .line(.reply(let id, let outcome)):

@@ -16,6 +16,9 @@ struct Connection {
     private let socket: FileDescriptor
     private let path: String
     private var outgoing = ByteQueue()
+    private var writtenBytes = 0
+    /// Each goes with the byte at `position`, counted from the start of the connection.
+    private var descriptors = Queue<(position: Int, descriptor: FileDescriptor)>()
     private var incoming = LineSplitter()
 
     /// A full backlog is waited out until `deadline`.
@@ -35,29 +38,50 @@ struct Connection {
     }
 
     /// Written during `wait`.
-    mutating func enqueue(_ request: Request) { outgoing.append(request.json.line) }
+    mutating func enqueue(_ request: Request, passing descriptor: FileDescriptor? = nil) {
+        if let descriptor { descriptors.append((writtenBytes + outgoing.count, descriptor)) }
+        outgoing.append(request.json.line)
+    }
 
-    mutating func wait(until deadline: Instant?, orFor other: Poll.Interest?) throws(CallFailure) -> Wakeup {
+    mutating func wait(until deadline: Instant?, orForAny others: [Poll.Interest?]) throws(CallFailure)
+        -> Wakeup
+    {
         while true {
             if let line = incoming.next() { return .line(try parse(line)) }
-            write()
+            try write()
             let ready: [Bool]
             do {
                 let room: Poll.Interest? = outgoing.isEmpty ? nil : .writable(socket)
-                ready = try Poll.wait(for: [.readable(socket), other, room], until: deadline)
+                ready = try Poll.wait(for: [.readable(socket), room] + others, until: deadline)
             } catch {
                 throw CallFailure(error)
             }
-            if ready[1] { return .otherReady }
+            if ready[2...].contains(true) { return .otherReady }
             if ready[0] { try read() }
             if !ready.contains(true) { return .timedOut }
         }
     }
 
-    /// A failure is left for `read` to find, after whatever the daemon said before it closed.
-    private mutating func write() {
-        guard !outgoing.isEmpty else { return }
-        outgoing.consume((try? socket.send(outgoing.bytes)) ?? outgoing.count)
+    /// A closed connection is left for `read` to find, after whatever the daemon said before it closed.
+    private mutating func write() throws(CallFailure) {
+        while !outgoing.isEmpty {
+            let due = descriptors.first.flatMap { $0.position == writtenBytes ? $0.descriptor : nil }
+            let following = descriptors.first { $0.position > writtenBytes }
+            let length = following.map { $0.position - writtenBytes } ?? outgoing.count
+            let count: Int
+            do {
+                let bytes = outgoing.bytes.prefix(length)
+                count = if let due { try socket.send(bytes, passing: due) } else { try socket.send(bytes) }
+            } catch {
+                guard error.code == EPIPE || error.code == ECONNRESET else { throw CallFailure(error) }
+                (outgoing, descriptors) = (ByteQueue(), Queue())
+                return
+            }
+            guard count > 0 else { return }
+            if due != nil { _ = descriptors.popFirst() }
+            outgoing.consume(count)
+            writtenBytes += count
+        }
     }
 
     private mutating func read() throws(CallFailure) {

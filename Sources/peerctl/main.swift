@@ -4,4 +4,4 @@ import Linux
 
 Process.reserveStandardDescriptors()
 Process.ignoreWriteSignals()
-exit(Tool.run(arguments: Process.argumentBytes).rawValue)
+exit(Tool.run(arguments: Process.argumentBytes))

@@ -13,59 +13,18 @@ extension Command {
         details: "Reading them does not remove them.",
         options: [.after, limit, topic, .from],
         examples: ["peerctl inbox", "peerctl inbox --from alice --after 120 --json"],
-        run: { try $0.wantsJSON ? printJSON($0) : printTable($0) })
-}
-
-private func forEachPage(_ context: Context, _ body: ([JSONObject]) throws -> Void) throws {
-    let invocation = context.invocation
-    let client = try context.connect()
-    var after: Int? = invocation.value(of: .after)
-    var remaining: Int? = invocation.value(of: limit)
-    while remaining != 0 {
-        let params: JSONObject = [
-            "after": after, "limit": remaining, "topic": invocation[topic], "from": invocation[.from],
-        ]
-        let page = try client.call("message.list", params, patience: context.patience)
-        let messages: [JSONObject] = try page.member("messages")
-        if !messages.isEmpty { try body(messages) }
-        remaining = remaining.map { max(0, $0 - messages.count) }
-        guard try page.member("more") else { return }
-        let next: Int = try page.member("next")
-        guard next > after ?? 0 else { throw CallFailure.unreadable("its pages do not advance") }
-        after = next
-    }
-}
-
-private func printJSON(_ context: Context) throws {
-    let opening = "{\"messages\":["
-    var hasBegun = false
-    do {
-        try forEachPage(context) { messages in
-            let items = messages.map(\.json.text).joined(separator: ",")
-            try context.console.write(Array(((hasBegun ? "," : opening) + items).utf8))
-            hasBegun = true
-        }
-    } catch {
-        // The list is left open, so that no script takes it for the whole inbox.
-        if hasBegun { try? context.console.print("") }
-        throw error
-    }
-    try context.console.print((hasBegun ? "" : opening) + "]}")
-}
-
-private func printTable(_ context: Context) throws {
-    let console = context.console
-    var table = Table(
-        heading: ["SEQ", "TIME", "FROM", "ID", "TRUST", "TOPIC", "MESSAGE"], inColour: console.usesColour)
-    var isEmpty = true
-    try forEachPage(context) { messages in
-        isEmpty = false
-        let rows = try messages.map { row(for: try $0.decoded(), onTerminal: console.isTerminal) }
-        try console.print(lines: table.lines(for: rows))
-    }
-    guard isEmpty, console.isTerminal else { return }
-    let isFiltered = context.invocation.command.options.contains(where: context.invocation.has)
-    console.note(isFiltered ? "no messages match" : "the inbox is empty")
+        run: { context in
+            let invocation = context.invocation
+            let isFiltered = invocation.command.options.contains(where: invocation.has)
+            try MessagePages(
+                context: context, method: "message.list",
+                filters: ["topic": invocation[topic], "from": invocation[.from]],
+                after: invocation.value(of: .after), limit: invocation.value(of: limit)
+            ).show(
+                heading: ["SEQ", "TIME", "FROM", "ID", "TRUST", "TOPIC", "MESSAGE"],
+                whyEmpty: isFiltered ? "no messages match" : "the inbox is empty"
+            ) { [row(for: try $0.decoded(), onTerminal: context.console.isTerminal)] }
+        })
 }
 
 private func row(for message: ReceivedMessage, onTerminal: Bool) -> [Cell] {

@@ -9,15 +9,18 @@ final class LineSender {
     private let client: Client
     private let params: JSONObject
     private let patience: Duration
-    private var window = SendWindow()
+    private let key: String?
+    private var window: SendWindow
+    private var lineNumber = 0
     /// The extra byte is for a carriage return.
     private var input = LineSplitter(limit: Limits.messageBytes + 1)
     private var inputHasEnded = false
     /// The last reply, or the send that ended a pause.
     private var lastProgress = SystemClock.now
 
-    init(context: Context, params: JSONObject) throws {
-        self.context = context
+    /// Line N gets the key `key/N`. `success` is what becomes of a line when all goes well.
+    init(context: Context, params: JSONObject, key: String?, success: SendOutcome.Status) throws {
+        (self.context, self.key, window) = (context, key, SendWindow(success: success))
         self.params = params.appending(["timeout": context.timeout])
         patience = (context.timeout ?? Limits.sendTimeout) + Client.margin
         client = try context.connect()
@@ -48,7 +51,9 @@ final class LineSender {
             guard case .text(let text) = line, case let body = text.last == 13 ? text.dropLast() : text,
                 body.count <= Limits.messageBytes
             else { return window.refuse(CallFailure(.overMessageLimit("it"))) }
+            lineNumber += 1
             var params = params
+            params["key"] = key.map { .string("\($0)/\(lineNumber)") }
             params.appendBytes(Array(body), as: "body")
             if window.isEmpty { lastProgress = SystemClock.now }
             window.sent(id: client.submit("message.send", params), bytes: body.count)

@@ -23,10 +23,18 @@ extension Command {
             result["peers"] = peers.json
             try context.show(result) {
                 if peers.isEmpty { context.console.note(whyEmpty(invocation)) }
+                let groups = try peers.map {
+                    try $0.member("groups", as: [String].self).joined(separator: ",")
+                }
+                let hasGroups = groups.contains { !$0.isEmpty }
                 var table = Table(
-                    heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"],
+                    heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"]
+                        + (hasGroups ? ["GROUPS"] : []),
                     inColour: context.console.usesColour)
-                return table.lines(for: try peers.map { row(for: try $0.decoded()) })
+                return table.lines(
+                    for: try zip(peers, groups).map {
+                        try row(for: $0.decoded()) + (hasGroups ? [Cell(orDash: $1)] : [])
+                    })
             }
         })
 }

@@ -1,59 +1,73 @@
 import ControlProtocol
 import Model
 
-private let message = Argument(
-    name: "MESSAGE", kind: .bytes, count: .any,
-    summary: "Words, joined by spaces; a lone - sends all of standard input as one message")
 private let lines = Option(name: "lines", summary: "Send each line of standard input as a message")
 private let topic = Option(name: "topic", value: ("TOPIC", .topic), summary: "Label the message")
-private let standardInput = [Array("-".utf8)]
+private let delivery = Option(
+    name: "delivery", value: ("KIND", .delivery),
+    summary: "stored in the peer's inbox (the default), live to a subscriber, or unreliable")
+private let queue = Option(name: "queue", summary: "Leave it in the outbox, to go whenever the peer is there")
+private let ttl = Option(
+    name: "ttl", value: ("TIME", .duration), summary: "Drop a queued message that has waited this long")
+private let key = Option(
+    name: "key", value: ("KEY", .text), summary: "Messages sent with the same key are stored only once")
 
 extension Command {
     static let send = Command(
-        name: "send", usage: ["PEER MESSAGE...", "PEER -", "PEER --lines"],
+        name: "send",
+        usage: ["PEER MESSAGE...", "PEER -", "PEER --lines", "--to PEER|--all|--group GROUP MESSAGE..."],
         summary: "Send a message, and wait until the peer has stored it",
-        details: "It prints nothing if all goes well. Each message has \(Limits.sendTimeout.spoken) to arrive"
-            + " unless --timeout says otherwise.",
-        arguments: [.peer, message], options: [lines, topic],
+        details: "It prints nothing if all goes well, and each recipient's outcome if any fails. Each message"
+            + " has \(Limits.sendTimeout.spoken) to arrive unless --timeout says otherwise.",
+        arguments: [Recipients.argument, .message],
+        options: Recipients.options + [lines, topic, delivery, queue, ttl, key],
         examples: [
             "peerctl send bob hello there", "peerctl send bob --topic photos - < door.jpg",
-            "tail -f sensor.log | peerctl send bob --lines",
+            "tail -f sensor.log | peerctl send --all --lines --delivery live",
+            "peerctl send --group kiosks --queue --ttl 1d reload",
         ],
-        check: { invocation in
-            let words = invocation.words(of: message)
-            if invocation.has(lines), !words.isEmpty, words != standardInput {
-                throw invocation.command.misuse("--lines reads standard input, so it takes no MESSAGE")
-            }
-            if !invocation.has(lines), words.isEmpty {
-                throw invocation.command.misuse("send needs MESSAGE, or - or --lines for standard input")
-            }
-        },
+        check: checkSend,
         run: { context in
-            let invocation = context.invocation
-            var params: JSONObject = ["to": invocation[.peer], "topic": invocation[topic]]
-            if invocation.has(lines) { return try LineSender(context: context, params: params).run() }
-            let words = invocation.words(of: message)
-            let body =
-                words == standardInput
-                ? try readBody(from: context.console) : Array(words.joined(separator: [32]))
-            params.appendBytes(body, as: "body")
-            try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
+            do { try sendMessages(context) } catch let failure as CallFailure {
+                for line in Recipients.outcomeLines(for: failure) { context.console.printError(line) }
+                throw failure
+            }
         })
 }
 
-private func readBody(from console: Console) throws -> [UInt8] {
-    var body: [UInt8] = []
-    while body.count <= Limits.messageBytes {
-        let bytes = try console.read()
-        if bytes.isEmpty { return body }
-        body += bytes
+private func checkSend(_ invocation: Invocation) throws {
+    let command = invocation.command
+    try Recipients.check(invocation)
+    let hasWords = !invocation.words(of: .message).isEmpty
+    if invocation.has(lines), hasWords, !invocation.messageIsStandardInput {
+        throw command.misuse("--lines reads standard input, so it takes no MESSAGE")
     }
-    throw PeerError.overMessageLimit("standard input")
+    if !invocation.has(lines), !hasWords {
+        throw command.misuse("send needs MESSAGE, or - or --lines for standard input")
+    }
+    if invocation.has(ttl), !invocation.has(queue) { throw command.misuse("--ttl needs --queue") }
+    if let option = [queue, key].first(where: invocation.has),
+        invocation.value(of: delivery) ?? Delivery.stored != .stored
+    {
+        throw command.misuse("\(option.spelling) is only for --delivery stored")
+    }
 }
 
-extension PeerError {
-    static func overMessageLimit(_ subject: String) -> PeerError {
-        PeerError(
-            .tooLarge, "\(subject) passes the limit of \(ByteCount.spoken(Limits.messageBytes)) a message")
+private func sendMessages(_ context: Context) throws {
+    let invocation = context.invocation
+    var params = Recipients.params(invocation).appending([
+        "topic": invocation[topic], "delivery": invocation[delivery], "ttl": invocation[ttl],
+        "queue": invocation.has(queue) ? true : nil,
+    ])
+    if invocation.has(lines) {
+        let isUnreliable = invocation.value(of: delivery) == Delivery.unreliable
+        let success: SendOutcome.Status = invocation.has(queue) ? .queued : isUnreliable ? .sent : .delivered
+        return try LineSender(
+            context: context, params: params, key: invocation.value(of: key), success: success
+        )
+        .run()
     }
+    params["key"] = invocation[key]
+    params.appendBytes(try context.messageBody(), as: "body")
+    try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
 }

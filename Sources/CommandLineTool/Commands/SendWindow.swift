@@ -22,6 +22,10 @@ struct SendWindow {
     /// How many lines, from the first on with none missing, have been delivered.
     private var delivered = 0
 
+    private let success: SendOutcome.Status
+
+    init(success: SendOutcome.Status = .delivered) { self.success = success }
+
     var isEmpty: Bool { lines.isEmpty }
     var awaitsReplies: Bool { lines.contains { $0.outcome == nil } }
 
@@ -76,7 +80,7 @@ struct SendWindow {
             }
         }
         let total = delivered + later
-        var account = "\(total.counting("line")) \(total == 1 ? "was" : "were") delivered"
+        var account = "\(total.counting("line")) \(total == 1 ? "was" : "were") \(success.rawValue)"
         if later > 0 { account += ", \(later) of them after that line" }
         if unknown > 0 { account += "; \(unknown) more may have been" }
         return CallFailure(
@@ -86,7 +90,8 @@ struct SendWindow {
 }
 
 extension CallFailure {
+    /// Some recipient has it, or may have.
     fileprivate var leavesDoubt: Bool {
-        (try? details.optional("results", as: [SendOutcome].self))?.contains { $0.status == .unknown } == true
+        (try? details.optional("results", as: [SendOutcome].self))?.contains { $0.status != .notSent } == true
     }
 }

@@ -32,7 +32,7 @@ private func rows(of status: JSONObject) throws -> [[Cell]] {
     let used = ByteCount.spoken(try inbox.member("bytes"))
     let limit = ByteCount.spoken(try inbox.member("limit"))
     let last: Int = try inbox.memberIfPresent("last_seq") ?? 0
-    let facts: [(String, String)] = try [
+    var facts: [(String, String)] = try [
         ("Name", status.member("name")),
         ("ID", status.member("id")),
         ("Service", status.member("service")),
@@ -44,6 +44,13 @@ private func rows(of status: JSONObject) throws -> [[Cell]] {
         ("Peers", "\(nearby) nearby, \(connected) connected"),
         ("Inbox", "\(used) of \(limit)" + (last > 0 ? ", last message \(last)" : "")),
     ]
+    if let outbox: JSONObject = try status.memberIfPresent("outbox") {
+        let sizes = try ["bytes", "limit"].map { ByteCount.spoken(try outbox.member($0)) }
+        facts.append(("Outbox", sizes.joined(separator: " of ")))
+    }
+    if let groups: [String] = try status.memberIfPresent("groups"), !groups.isEmpty {
+        facts.append(("Groups", groups.joined(separator: ", ")))
+    }
     let warnings: [PeerError] = try status.member("warnings")
     return facts.map { [Cell($0, .bold), Cell(orDash: $1)] }
         + warnings.map { [Cell("Warning", .yellow), Cell("\($0.message) (\($0.name.text))")] }

@@ -11,24 +11,45 @@ private let topic = Option.topicFilter(.adds)
 private let trusted = Option(name: "trusted", summary: "Only from trusted peers")
 private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N events")
 private let raw = Option(name: "raw", summary: "Print only each message's body, and a newline")
+private let cursor = Option(
+    name: "cursor", value: ("NAME", .text),
+    summary: "Keep the place in the inbox under this name, and start from it next time")
+private let handler = Argument.command("Run for each message, with no shell and the body on standard input")
 
 extension Command {
     static let watch = Command(
-        name: "watch", usage: ["[OPTION...]"], summary: "Follow messages and peers as they come",
-        details:
-            "Without --type it follows everything, or only messages if --count, --raw, --topic or --after"
-            + " is given. If --timeout passes first, it exits 5.",
-        options: [eventType, topic, .from, trusted, .after, count, raw],
+        name: "watch", usage: ["[OPTION...] [-- COMMAND...]"],
+        summary: "Follow messages and peers as they come",
+        details: "Without --type it follows everything, or only messages if --count, --raw, --topic, --after,"
+            + " --cursor or a command is given. PEERD_FROM, PEERD_NAME, PEERD_TRUSTED, PEERD_TOPIC, PEERD_SEQ,"
+            + " PEERD_ID, PEERD_DELIVERY and PEERD_TYPE tell the command about the message. With --cursor, a"
+            + " command that fails is run again. It carries on when the daemon restarts. If --timeout passes"
+            + " first, it exits 5.",
+        arguments: [handler],
+        options: [eventType, topic, .from, trusted, .after, cursor, count, raw, .guests],
         examples: [
             "peerctl watch", "peerctl watch --raw --count 1 --timeout 1m",
-            "peerctl watch --type 'peer.*' --json",
+            "peerctl watch --type 'peer.*' --json", "peerctl watch --topic print --cursor printer -- lp",
         ],
         check: { invocation in
-            if invocation.has(raw), invocation.has(.json) {
-                throw invocation.command.misuse("give --raw or --json, not both")
+            let command = invocation.command
+            try invocation.checkCommand(handler, isRequired: false)
+            for (one, other) in [(raw, Option.json), (trusted, .guests)]
+            where invocation.has(one) && invocation.has(other) {
+                throw command.misuse("give \(one.spelling) or \(other.spelling), not both")
+            }
+            if invocation.runsCommand, invocation.has(raw) {
+                throw command.misuse("give --raw or a command, not both")
+            }
+            if !invocation.runsCommand, invocation.has(.guests) {
+                throw command.misuse("--guests needs a command; without one, guests are shown anyway")
             }
         },
         run: follow)
+}
+
+extension Invocation {
+    fileprivate var runsCommand: Bool { !words(of: handler).isEmpty }
 }
 
 /// Which events `watch` asks for, and which of them bring `--count` nearer.
@@ -36,7 +57,8 @@ struct EventSelection {
     private let asked: [String]?
 
     init(_ invocation: Invocation) {
-        let impliesMessages = [count, raw, topic, .after].contains(where: invocation.has)
+        let impliesMessages =
+            invocation.runsCommand || [count, raw, topic, .after, cursor].contains(where: invocation.has)
         asked = invocation.value(of: eventType) ?? (impliesMessages ? ["message"] : nil)
     }
 
@@ -53,28 +75,19 @@ private func follow(_ context: Context) throws {
     let invocation = context.invocation
     let deadline = context.timeout.map { SystemClock.now + $0 }
     let selection = EventSelection(invocation)
-    let client = try context.connect()
+    let command = invocation.runsCommand ? try UserCommand(handler, in: context) : nil
     let params: JSONObject = [
         "types": selection.types, "topics": invocation[topic], "from": invocation[.from],
-        "trusted": invocation.has(trusted) ? true : nil, "after": invocation[.after],
+        "trusted": invocation.has(trusted) ? true : nil,
     ]
-    _ = try client.call("event.subscribe", params, patience: context.patience)
-
-    let wanted: Int? = invocation.value(of: count)
-    var seen = 0
-    while seen != wanted {
-        if let deadline, SystemClock.now >= deadline {
-            let progress = wanted.map { ", with \(seen) of \($0.counting("event"))" } ?? ""
-            throw PeerError(.timeout, "timed out after \(context.patience.spoken)\(progress)")
-        }
-        switch try client.next(until: deadline, orFor: .closed(context.console.output)) {
-        case .event(let event):
-            try show(event, in: context)
-            if selection.counts(try event.member("type")) { seen += 1 }
-        case .otherReady: throw Console.ReaderGone()
-        case .reply, .timedOut: break
-        }
-    }
+    let feed = try EventFeed(
+        context, params: params, cursor: invocation.value(of: cursor), after: invocation.value(of: .after))
+    var watcher = Watcher(
+        context: context, feed: feed, selection: selection, deadline: deadline,
+        wanted: invocation.value(of: count),
+        runner: command.map { EventRunner($0, in: context, deadline: deadline) },
+        show: { try command == nil ? show($0, in: context) : note($0, on: context.console) })
+    try watcher.run()
 }
 
 private func show(_ event: JSONObject, in context: Context) throws {
@@ -88,6 +101,10 @@ private func show(_ event: JSONObject, in context: Context) throws {
         let body = try event.decoded(as: ReceivedMessage.self).body
         try console.write((console.isTerminal ? Array(body.escaped.utf8) : body) + [10])
     } else {
-        console.note(try EventLine(event, onTerminal: true).text(inColour: false))
+        try note(event, on: console)
     }
+}
+
+private func note(_ event: JSONObject, on console: Console) throws {
+    console.note(try EventLine(event, onTerminal: true).text(inColour: false))
 }

@@ -43,6 +43,7 @@ struct Completer {
         case .command: candidates = Command.all.map { Candidate(word: $0.name, summary: $0.summary) }
         case .eventType: candidates = EventType.allCases.map { Candidate(word: $0.rawValue) }
         case .onOrOff: candidates = [Candidate(word: "on"), Candidate(word: "off")]
+        case .delivery: candidates = Delivery.allCases.map { Candidate(word: $0.rawValue) }
         case .peer: candidates = Self.candidates(for: peers(line.socket))
         // That includes `peerID`: an ID to be trusted must come from its owner, not from the network.
         default: candidates = []

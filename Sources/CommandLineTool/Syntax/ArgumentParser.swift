@@ -17,7 +17,7 @@ enum ArgumentParser {
     private static let dash = UInt8(ascii: "-")
 
     static func parse(_ line: [[UInt8]]) throws -> Outcome {
-        let (given, words) = separate(line)
+        let (given, words, afterDashes) = separate(line)
         let command = try words.first.map { try Command.named(String(decoding: $0, as: UTF8.self)) }
         if given.contains(where: { $0.spelling == Option.help.spelling }) { return .help(command) }
         if given.contains(where: { $0.spelling == Option.version.spelling }) { return .version }
@@ -27,12 +27,15 @@ enum ArgumentParser {
         }
         var invocation = Invocation(command: command, options: try options(given, of: command))
         invocation.arguments = try arguments(words.dropFirst(), of: invocation)
+        invocation.wordsAfterDashes = min(afterDashes, words.count - 1)
         try command.check(invocation)
         return .run(invocation)
     }
 
     /// Options may precede the command, so those of every command are known here.
-    private static func separate(_ line: [[UInt8]]) -> (options: [GivenOption], words: [[UInt8]]) {
+    private static func separate(_ line: [[UInt8]]) -> (
+        options: [GivenOption], words: [[UInt8]], afterDashes: Int
+    ) {
         let known = Option.global + Command.all.flatMap(\.options)
         var (options, words) = ([GivenOption](), [[UInt8]]())
         var rest = line[...]
@@ -54,7 +57,7 @@ enum ArgumentParser {
             }
             options.append(option)
         }
-        return (options, words + rest)
+        return (options, words + rest, rest.count)
     }
 
     private static func options(_ given: [GivenOption], of command: Command?)

@@ -5,6 +5,7 @@ struct Command: Sendable {
     /// In the order that help lists them. To add a command, declare it in `Commands` and name it here.
     static let all: [Command] = [
         .list, .status, .id, .doctor, .metrics, .wait, .ping, .send, .inbox, .watch, .ticket, .connect,
+        .request, .respond, .join, .leave, .outbox, .cancel, .cursors, .call,
         .scan, .advertise, .browse, .info, .rename, .invite, .disconnect, .pending, .accept, .decline,
         .prompt, .pick, .chat,
         .pair, .trust, .untrust, .block, .unblock, .forget, .resetIdentity,

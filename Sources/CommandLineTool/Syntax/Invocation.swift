@@ -7,6 +7,8 @@ struct Invocation {
     var options: [String: [JSON]] = [:]
     /// By argument name.
     var arguments: [String: [[UInt8]]] = [:]
+    /// How many of the arguments came after `--`.
+    var wordsAfterDashes = 0
 
     func has(_ option: Option) -> Bool { options[option.name] != nil }
 

@@ -4,7 +4,7 @@ import Model
 /// What an argument or an option's value is: how it is checked, and what a shell could offer for it.
 enum ValueKind: Sendable {
     case peer, peerID, address, path, command, eventType, topic, topicFilter, infoPair, number, duration
-    case text, onOrOff
+    case text, onOrOff, delivery
     /// Taken exactly, UTF-8 or not.
     case bytes
 
@@ -35,6 +35,7 @@ enum ValueKind: Sendable {
             guard text == "on" || text == "off" else {
                 throw .invalid("\(text.quoted) is not a choice; use on or off")
             }
+        case .delivery: _ = try Delivery(json: .string(text))
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)
         case .infoPair:

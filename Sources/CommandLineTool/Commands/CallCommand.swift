@@ -1,0 +1,54 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+private let method = Argument(
+    name: "METHOD", kind: .text, summary: "A control method; `peerctl call rpc.discover` describes them all")
+private let parameters = Argument(
+    name: "JSON", kind: .text, count: .optional,
+    summary: "Its parameters, as one object; - reads them from standard input")
+
+extension Command {
+    static let call = Command(
+        name: "call", usage: ["METHOD [JSON]"], summary: "Call any method of the control socket",
+        details: "It prints the result, and any event that comes before it, as a line of JSON. After"
+            + " event.subscribe it goes on printing events.",
+        arguments: [method, parameters],
+        examples: ["peerctl call daemon.status", #"peerctl call peer.ping '{"peer":"bob"}'"#],
+        run: makeCall)
+}
+
+private func makeCall(_ context: Context) throws {
+    let name = context.invocation[method] ?? ""
+    let params = try readParameters(context)
+    let deadline = context.timeout.map { SystemClock.now + $0 }
+    let client = try context.connect()
+    _ = client.submit(name, params)
+    var isFollowing = false
+    while deadline.map({ SystemClock.now < $0 }) ?? true {
+        switch try client.next(until: deadline, orFor: isFollowing ? .closed(context.console.output) : nil) {
+        case .event(let event): try context.console.print(json: event)
+        case .reply(_, let outcome):
+            try context.console.print(json: outcome.get())
+            guard name == "event.subscribe" else { return }
+            isFollowing = true
+        case .otherReady: return
+        case .timedOut: break
+        }
+    }
+    throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+}
+
+private func readParameters(_ context: Context) throws -> JSONObject {
+    guard let text = context.invocation[parameters] else { return [:] }
+    let limit = Limits.controlLineBytes
+    guard let bytes = text == "-" ? try context.console.readAll(upTo: limit) : Array(text.utf8) else {
+        throw PeerError(.tooLarge, "standard input passes the limit of \(ByteCount.spoken(limit)) a call")
+    }
+    do {
+        return try JSONObject(json: JSON(parsing: bytes[...]))
+    } catch {
+        throw context.invocation.command.misuse("the parameters must be a JSON object: \(error.message)")
+    }
+}

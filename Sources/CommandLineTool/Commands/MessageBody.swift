@@ -1,0 +1,44 @@
+import Model
+
+extension Argument {
+    static let message = Argument(
+        name: "MESSAGE", kind: .bytes, count: .any,
+        summary: "Words, joined by spaces; a lone - sends all of standard input as one message")
+}
+
+extension Invocation {
+    var messageIsStandardInput: Bool { words(of: .message) == [Array("-".utf8)] }
+}
+
+extension Context {
+    /// What `Argument.message` stands for.
+    func messageBody() throws -> [UInt8] {
+        guard invocation.messageIsStandardInput else {
+            return Array(invocation.words(of: .message).joined(separator: [32]))
+        }
+        guard let body = try console.readAll(upTo: Limits.messageBytes) else {
+            throw PeerError.overMessageLimit("standard input")
+        }
+        return body
+    }
+}
+
+extension Console {
+    /// Nil if there is more.
+    func readAll(upTo limit: Int) throws -> [UInt8]? {
+        var all: [UInt8] = []
+        while all.count <= limit {
+            let bytes = try read()
+            if bytes.isEmpty { return all }
+            all += bytes
+        }
+        return nil
+    }
+}
+
+extension PeerError {
+    static func overMessageLimit(_ subject: String) -> PeerError {
+        PeerError(
+            .tooLarge, "\(subject) passes the limit of \(ByteCount.spoken(Limits.messageBytes)) a message")
+    }
+}

@@ -1,0 +1,50 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+/// The ways to say whom something is for.
+enum Recipients {
+    private static let to = Option(
+        name: "to", value: ("PEER", .peer), repetition: .adds, summary: "This peer, in place of PEER")
+    private static let all = Option(name: "all", summary: "Every connected peer, in place of PEER")
+    private static let group = Option(
+        name: "group", value: ("GROUP", .text), summary: "The members of this group, in place of PEER")
+    private static let trusted = Option(name: "trusted", summary: "Leave guests out")
+
+    static let options = [to, all, group, trusted]
+    static let argument = Argument(
+        name: Argument.peer.name, kind: .peer, replacedBy: [to, all, group], summary: Argument.peer.summary)
+
+    static func check(_ invocation: Invocation) throws(PeerError) {
+        guard argument.replacedBy.count(where: invocation.has) <= 1 else {
+            throw invocation.command.misuse("give only one of --to, --all and --group")
+        }
+    }
+
+    static func params(_ invocation: Invocation) -> JSONObject {
+        [
+            "to": invocation[to] ?? invocation[argument]?.json, "all": invocation.has(all) ? true : nil,
+            "group": invocation[group], "trusted": invocation.has(trusted) ? true : nil,
+        ]
+    }
+
+    /// It goes by the command line, so that the form of the output does not depend on who is there.
+    static func mayBeSeveral(_ invocation: Invocation) -> Bool {
+        invocation.has(all) || invocation.has(group) || (invocation.value(of: to) ?? [String]()).count > 1
+    }
+
+    /// A line for each recipient of a send that failed. None for a lone one, of whom the error says all.
+    static func outcomeLines(for failure: CallFailure) -> [String] {
+        guard let outcomes: [SendOutcome] = try? failure.details.optional("results"), outcomes.count > 1
+        else { return [] }
+        var table = Table(inColour: false)
+        return table.lines(
+            for: outcomes.map { outcome in
+                [
+                    Cell(outcome.peer?.label(name: outcome.name) ?? outcome.name),
+                    Cell(outcome.status.rawValue),
+                ]
+                    + (outcome.error.map { [Cell($0.message)] } ?? [])
+            })
+    }
+}

@@ -1,0 +1,67 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+private let topic = Argument(name: "TOPIC", kind: .topic, summary: "Which responder is to answer")
+
+extension Command {
+    static let request = Command(
+        name: "request",
+        usage: ["PEER TOPIC [MESSAGE...]", "--to PEER|--all|--group GROUP TOPIC [MESSAGE...]"],
+        summary: "Ask peers that run `peerctl respond`, and print the answers",
+        details: "With one recipient it exits with the responder's status, and with several 0 only if all"
+            + " answered 0. It waits \(Limits.sendTimeout.spoken) unless --timeout says otherwise.",
+        arguments: [Recipients.argument, topic, .message], options: Recipients.options,
+        examples: [
+            "peerctl request bob motor/speed 40", "peerctl request --group kiosks uptime --timeout 5",
+        ],
+        check: { try Recipients.check($0) },
+        run: ask)
+}
+
+private func ask(_ context: Context) throws {
+    let invocation = context.invocation
+    let timeout = context.timeout ?? Limits.sendTimeout
+    var params = Recipients.params(invocation).appending([
+        "topic": invocation[topic], "timeout": timeout, "stream": true,
+    ])
+    params.appendBytes(try context.messageBody(), as: "body")
+    let client = try context.connect()
+    _ = client.submit("request.send", params)
+    let deadline = SystemClock.now + timeout
+    while true {
+        // Time spent on a slow reader of our output is not the daemon's fault.
+        switch try client.next(until: max(deadline, SystemClock.now) + Client.margin) {
+        case .event(let event) where event["type"] == .string("answer"): try show(event, in: context)
+        case .reply(_, let outcome): return try conclude(outcome, in: context)
+        case .timedOut: throw client.silence(lasting: timeout + Client.margin)
+        case .event, .otherReady: break
+        }
+    }
+}
+
+private func show(_ event: JSONObject, in context: Context) throws {
+    let console = context.console
+    if context.wantsJSON { return try console.print(json: event) }
+    let answer = try Answer(event)
+    let isNamed = Recipients.mayBeSeveral(context.invocation)
+    guard isNamed || console.isTerminal else { return try console.write(answer.body) }
+    try answer.render(isNamed: isNamed, to: console.write)
+    if isNamed, let problem = answer.problem { console.note(problem) }
+}
+
+private func conclude(_ outcome: Result<JSONObject, CallFailure>, in context: Context) throws {
+    switch outcome {
+    case .success(let result):
+        let statuses = try result.member("results", as: [JSONObject].self).map { try Answer($0).exitStatus }
+        guard let status = statuses.first(where: { $0 != 0 }) else { return }
+        throw RemoteExit(status: statuses.count == 1 ? status ?? 1 : 1)
+    case .failure(let failure):
+        let answers = try failure.details.memberIfPresent("results", as: [JSONObject].self)?.map(Answer.init)
+        guard !context.wantsJSON, Recipients.mayBeSeveral(context.invocation), let answers, !answers.isEmpty
+        else { throw failure }
+        let answered = answers.count { $0.error == nil }
+        throw PeerError(failure.error.name, "\(answered) of \(answers.count.counting("peer")) answered")
+    }
+}

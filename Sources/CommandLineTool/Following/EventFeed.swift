@@ -1,0 +1,100 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+/// A subscription that keeps its place among the stored messages, across restarts of the daemon.
+/// It reads only when asked for an event, so a slow reader leaves the backlog with the daemon.
+final class EventFeed {
+    /// Acknowledgements on their way at once: enough to share a sync, and few enough for the socket to
+    /// take them all, so that the daemon has them even if we are killed.
+    private static let maxUnconfirmed = 128
+
+    private let context: Context
+    private let params: JSONObject
+    private let cursor: String?
+    private var daemon: LastingClient?
+    private var daemonID: PeerID?
+    /// Every stored message up to this one has been dealt with. Nil while only the cursor knows.
+    private var position: Int?
+    /// A connection of its own, because replies on the other would wait behind the backlog.
+    private var acknowledgements: Client?
+    private var unconfirmed = 0
+
+    init(_ context: Context, params: JSONObject, cursor: String?, after: Int?) throws {
+        (self.context, self.params, self.cursor, position) = (context, params, cursor, after)
+        daemon = try LastingClient(
+            context, setUp: { [unowned self] in try subscribe(on: $0) },
+            onLoss: { [unowned self] in acknowledgements = nil })
+    }
+
+    /// Whether a cursor stands before this event until `finish`.
+    func keeps(_ event: JSONObject) -> Bool { cursor != nil && event["seq"] != nil }
+
+    func next(until deadline: Instant?, orFor other: Poll.Interest?) throws -> Client.Activity {
+        try daemon?.next(until: deadline, orForAny: [other]) ?? .timedOut
+    }
+
+    /// Moves past the event. The cursor follows, but only `settle` waits for that.
+    /// A gap moves nothing: messages within its range may have survived, and come after it.
+    func finish(_ event: JSONObject) throws {
+        guard let seq: Int = try event.memberIfPresent("seq") else { return }
+        position = seq
+        acknowledge()
+        try collectConfirmations(leaving: Self.maxUnconfirmed - 1)
+    }
+
+    /// Waits until the cursor is on disk. False if the daemon has gone first.
+    @discardableResult
+    func settle() throws -> Bool {
+        try collectConfirmations(leaving: 0)
+        return unconfirmed == 0
+    }
+
+    private func subscribe(on client: Client) throws {
+        let status = try client.call("daemon.status", patience: context.patience)
+        let id: PeerID = try status.member("id")
+        let last: Int = try status.member("inbox", as: JSONObject.self).memberIfPresent("last_seq") ?? 0
+        if let old = position, old > last {
+            // Another identity's inbox is all new to us. One restored from a backup holds nothing new.
+            position = daemonID == nil || daemonID == id ? last : 0
+            if daemonID != nil {
+                context.console.note("the inbox was replaced; it ends at \(last), not \(old)")
+            }
+        }
+        if cursor == nil { position = position ?? last }
+        daemonID = id
+        _ = try client.call(
+            "event.subscribe", params.appending(["cursor": cursor, "after": position]),
+            patience: context.patience)
+        guard cursor != nil else { return }
+        acknowledgements = try context.connect()
+        let wasLost = unconfirmed > 0
+        unconfirmed = 0
+        if wasLost { acknowledge() }
+    }
+
+    private func acknowledge() {
+        guard let cursor else { return }
+        unconfirmed += 1
+        _ = acknowledgements?.submit("cursor.ack", ["name": cursor, "seq": position])
+    }
+
+    private func collectConfirmations(leaving allowed: Int) throws(CallFailure) {
+        do throws(CallFailure) {
+            while unconfirmed > 0, let client = acknowledgements {
+                let mustWait = unconfirmed > allowed
+                switch try client.next(until: mustWait ? SystemClock.now + Client.patience : .zero) {
+                case .reply(_, let outcome):
+                    _ = try outcome.get()
+                    unconfirmed -= 1
+                case .timedOut where mustWait: throw client.silence(lasting: Client.patience)
+                case .timedOut: return
+                case .event, .otherReady: break
+                }
+            }
+        } catch {
+            try daemon?.survive(error)
+        }
+    }
+}

@@ -1,0 +1,50 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+extension Argument {
+    static func command(_ summary: String) -> Argument {
+        Argument(name: "COMMAND", kind: .bytes, count: .any, summary: summary)
+    }
+}
+
+extension Option {
+    static let guests = Option(name: "guests", summary: "Run the command for guests too")
+}
+
+extension Invocation {
+    /// Only what follows `--` is ever run, so that a stray word is not.
+    func checkCommand(_ argument: Argument, isRequired: Bool) throws(PeerError) {
+        let words = words(of: argument)
+        if let stray = words.first, words.count > wordsAfterDashes {
+            let word = String(decoding: stray, as: UTF8.self).quoted
+            throw command.misuse("unexpected argument \(word); put -- before a command")
+        }
+        guard words.count == wordsAfterDashes, !(isRequired && words.isEmpty) else {
+            throw command.misuse("\(command.name) needs -- COMMAND, after its other arguments")
+        }
+    }
+}
+
+/// The command that the user gave after `--`.
+struct UserCommand {
+    private let program: Program
+    private let socket: String
+
+    init(_ argument: Argument, in context: Context) throws(SystemError) {
+        program = try Program(context.invocation.words(of: argument))
+        socket = SocketPath.choose(given: context.invocation.value(of: .socket))
+    }
+
+    var name: String { program.name.quoted }
+
+    /// A peerctl that the command runs speaks to the same daemon as this one.
+    func start(variables: [String: String], input: FileDescriptor, output: FileDescriptor?, leadsGroup: Bool)
+        throws(SystemError) -> ChildProcess
+    {
+        try ChildProcess(
+            program, variables: variables.merging(["PEERD_SOCKET": socket]) { $1 }, input: input,
+            output: output, leadsGroup: leadsGroup)
+    }
+}

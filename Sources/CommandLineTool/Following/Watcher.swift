@@ -1,0 +1,69 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+/// Runs `watch`: shows each event or runs the command for it, and only then moves past it.
+struct Watcher {
+    let context: Context
+    let feed: EventFeed
+    let selection: EventSelection
+    let deadline: Instant?
+    let wanted: Int?
+    var runner: EventRunner?
+    let show: (JSONObject) throws -> Void
+    var seen = 0
+    var failures = 0
+
+    mutating func run() throws {
+        do {
+            while seen != wanted {
+                if let event = try next() { try handle(event) }
+            }
+            // Events that come while the daemon is waited for are not finished, so the next run gets them.
+            while try !feed.settle() { _ = try next() }
+        } catch let gone as Console.ReaderGone {
+            try feed.settle()
+            throw gone
+        }
+        guard failures == 0 else {
+            throw PeerError(
+                "command_failed", "the command failed for \(failures) of \(seen.counting("event"))")
+        }
+    }
+
+    private var timeout: PeerError {
+        let progress = wanted.map { ", with \(seen) of \($0.counting("event"))" } ?? ""
+        return PeerError(.timeout, "timed out after \(context.patience.spoken)\(progress)")
+    }
+
+    private func next() throws -> JSONObject? {
+        if let deadline, SystemClock.now >= deadline { throw timeout }
+        switch try feed.next(until: deadline, orFor: .closed(context.console.output)) {
+        case .event(let event): return event
+        case .otherReady: throw Console.ReaderGone()
+        case .reply, .timedOut: return nil
+        }
+    }
+
+    private mutating func handle(_ event: JSONObject) throws {
+        let counts = selection.counts(try event.member("type"))
+        guard runner != nil, counts else {
+            try show(event)
+            if counts { seen += 1 }
+            return try feed.finish(event)
+        }
+        let input = try CommandInput(event)
+        if runner?.skips(input) == true { return try feed.finish(event) }
+        // With the cursor on disk before each run, not even a power cut repeats more than one message.
+        // If the daemon has gone, it sends this one again when it is back.
+        if feed.keeps(event), try !feed.settle() { return }
+        switch try runner?.run(for: input, untilItSucceeds: feed.keeps(event)) {
+        case .timedOut: throw timeout
+        case .failed: failures += 1
+        default: break
+        }
+        seen += 1
+        try feed.finish(event)
+    }
+}

@@ -1,0 +1,48 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+/// What one recipient made of a request.
+struct Answer {
+    let body: [UInt8]
+    /// Nil if it did not answer.
+    let exitStatus: Int?
+    let error: PeerError?
+    private let label: String
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        let name: String = try fields.member("name")
+        label = try fields.memberIfPresent("peer", as: PeerID.self)?.label(name: name) ?? name.printable
+        exitStatus = try fields.memberIfPresent("exit_status")
+        error = try fields.memberIfPresent("error")
+        do { body = try fields.bytes("body") ?? [] } catch { throw .unreadable(error.message) }
+    }
+
+    /// The body for people, in pieces of whole lines, each line under the peer's name if `isNamed`.
+    /// All but tabs is escaped, so that no peer can steer a terminal or write under another's name.
+    func render(isNamed: Bool, to write: ([UInt8]) throws -> Void) rethrows {
+        guard error == nil, isNamed || !body.isEmpty else { return }
+        var piece: [UInt8] = []
+        var rest = body[...]
+        repeat {
+            let line = rest.prefix { $0 != 10 }
+            rest = rest.dropFirst(line.count + 1)
+            if isNamed { piece += (label + (line.isEmpty ? ":" : ": ")).utf8 }
+            var fields = line
+            while let tab = fields.firstIndex(of: 9) {
+                piece += (fields[..<tab].escaped + "\t").utf8
+                fields = fields[(tab + 1)...]
+            }
+            piece += (fields.escaped + "\n").utf8
+            if piece.count >= 64 << 10 || rest.isEmpty {
+                try write(piece)
+                piece = []
+            }
+        } while !rest.isEmpty
+    }
+
+    var problem: String? {
+        if let error { return error.message.contains(label) ? error.message : "\(label): \(error.message)" }
+        return exitStatus.flatMap { $0 == 0 ? nil : "\(label) answered with exit status \($0)" }
+    }
+}

@@ -1,0 +1,93 @@
+import ControlProtocol
+import Model
+import Testing
+
+@testable import CommandLineTool
+
+private let bob = String(repeating: "a", count: 52)
+
+struct MessagingTests {
+    @Test(arguments: [
+        ("send bob hi", #"{"to":"bob"}"#, false),
+        ("send --to bob hi", #"{"to":["bob"]}"#, false),
+        ("send --to a --to b hi", #"{"to":["a","b"]}"#, true),
+        ("send hi --all --trusted", #"{"all":true,"trusted":true}"#, true),
+        ("request --group g uptime", #"{"group":"g"}"#, true),
+    ])
+    func recipientsBecomeParameters(line: String, params: String, mayBeSeveral: Bool) throws {
+        let invocation = try invocation(parse(line))
+        #expect(Recipients.params(invocation).withoutNulls.json.text == params)
+        #expect(Recipients.mayBeSeveral(invocation) == mayBeSeveral)
+    }
+
+    @Test(arguments: [
+        ("send --all --group g hi", "only one of"),
+        ("request --to a --all t", "only one of"),
+        ("send --all", "needs MESSAGE"),
+        ("send bob hi --ttl 5", "--ttl needs --queue"),
+        ("send bob hi --queue --delivery live", "--queue is only for"),
+        ("send bob hi --key k --delivery unreliable", "--key is only for"),
+        ("send bob hi --delivery fast", "stored, live, unreliable"),
+        ("request bob", "needs TOPIC"),
+        ("watch reboot", "put -- before a command"),
+        ("watch reboot -- now", "put -- before a command"),
+        ("watch --raw -- cat", "not both"),
+        ("watch --guests", "needs a command"),
+        ("watch --guests --trusted -- cat", "not both"),
+        ("respond t", "needs -- COMMAND"),
+        ("respond t cat", "put -- before a command"),
+        ("respond -- sudo reboot", "needs -- COMMAND"),
+        ("respond t --jobs 0 -- cat", "1 to 256"),
+    ])
+    func refusalNamesTheCause(line: String, cause: String) throws {
+        let error = try #require(throws: PeerError.self) { try parse(line) }
+        #expect(error.message.contains(cause))
+    }
+
+    @Test(arguments: ["watch --cursor c", "watch -- ls --json"])
+    func aCursorOrACommandMeansMessages(line: String) throws {
+        #expect(try EventSelection(invocation(parse(line))).types == ["message", "gap"])
+    }
+
+    @Test func aFailedSendToSeveralGivesALineForEach() {
+        let outcomes = [
+            SendOutcome(peer: PeerID(bob), name: "bob", status: .delivered),
+            SendOutcome(peer: nil, name: "e\nve", status: .notSent, error: PeerError(.peerNotFound, "who?")),
+        ]
+        func lines(_ outcomes: [SendOutcome]) -> [String] {
+            Recipients.outcomeLines(for: CallFailure(.invalid(""), details: ["results": outcomes]))
+        }
+        #expect(lines(outcomes) == ["bob (aaaaaaaa)  delivered", #"e\nve           not_sent  who?"#])
+        #expect(lines([outcomes[1]]).isEmpty)
+    }
+
+    @Test(arguments: [
+        ("", "", "bob:\n"), ("a", "a\n", "bob: a\n"), ("a\n\nb\n", "a\n\nb\n", "bob: a\nbob:\nbob: b\n"),
+        ("a\tb\reve: x", "a\tb\\reve: x\n", "bob: a\tb\\reve: x\n"),
+    ])
+    func everyLineOfAnAnswerIsEscapedAndNamed(body: String, alone: String, named: String) throws {
+        let answer = try Answer(["name": "bob", "exit_status": 0, "body": body])
+        for (isNamed, expected) in [(false, alone), (true, named)] {
+            var shown: [UInt8] = []
+            answer.render(isNamed: isNamed) { shown += $0 }
+            #expect(shown == Array(expected.utf8))
+        }
+    }
+
+    @Test(arguments: [(1, 500), (2, 1000), (7, 32_000), (8, 60_000), (Int.max, 60_000)])
+    func thePauseBetweenAttemptsGrowsToAMinute(failures: Int, milliseconds: Int) {
+        #expect(EventRunner.pause(afterFailures: failures) == .milliseconds(milliseconds))
+    }
+
+    @Test func anEventThatIsNoMessageReachesACommandAsJSON() throws {
+        let peer: JSONObject = ["id": bob, "name": "bob", "trusted": false]
+        let found: JSONObject = ["type": "peer.found", "peer": peer]
+        let input = try CommandInput(found)
+        #expect(input.body == found.json.line && input.isFromGuest)
+        #expect(input.variables["PEERD_FROM"] == bob && input.variables["PEERD_SEQ"] == "")
+
+        let warning = try CommandInput(["type": "warning", "name": "inbox_full", "message": "full"])
+        #expect(!warning.isFromGuest && warning.variables["PEERD_NAME"] == "")
+        #expect(try CommandInput(["type": "pairing", "from": bob, "name": "bob"]).isFromGuest)
+    }
+}
