@@ -1,17 +1,23 @@
 import Model
 
-/// A control method, as clients are promised it. The daemon checks each request against this.
+/// A control method, as clients are promised it. The daemon checks each request against this, and
+/// `rpc.discover` is made from it.
 package struct Method: Sendable {
     package let name: String
-    package let summary: String
-    package let parameters: [Field]
+    let summary: String
+    let parameters: [Field]
+    let result: Shape?
+    /// Besides those that any request can meet.
+    let errors: [PeerError.Name]
     /// Only root and the daemon's own user may call it.
     package let isPrivileged: Bool
 
-    init(_ name: String, _ summary: String, _ parameters: [Field] = [], isPrivileged: Bool = false) {
-        (self.name, self.summary, self.parameters, self.isPrivileged) = (
-            name, summary, parameters, isPrivileged
-        )
+    init(
+        _ name: String, _ summary: String, _ parameters: [Field] = [], result: Shape? = nil,
+        errors: [PeerError.Name] = [], isPrivileged: Bool = false
+    ) {
+        (self.name, self.summary, self.parameters) = (name, summary, parameters)
+        (self.result, self.errors, self.isPrivileged) = (result, errors, isPrivileged)
     }
 
     /// Refuses a parameter that the method does not have. Values are checked as they are read.
@@ -24,14 +30,32 @@ package struct Method: Sendable {
     }
 }
 
-package struct Field: Sendable {
-    package enum Kind: Sendable { case text, texts, flag, count, seconds, pairs }
+/// A parameter, or a member of an object.
+struct Field: Sendable {
+    let name: String
+    let isRequired: Bool
+    let shape: Shape
+    let summary: String
 
-    package let name: String
-    package let kind: Kind
-    package let summary: String
-
-    init(_ name: String, _ kind: Kind, _ summary: String) {
-        (self.name, self.kind, self.summary) = (name, kind, summary)
+    /// A name that ends in `?` may be left out.
+    init(_ name: String, _ shape: Shape, _ summary: String = "") {
+        isRequired = !name.hasSuffix("?")
+        (self.name, self.shape, self.summary) = (isRequired ? name : String(name.dropLast()), shape, summary)
     }
+
+    var optional: Field { Field(name + "?", shape, summary) }
+}
+
+/// Errors that many methods share.
+extension [PeerError.Name] {
+    /// Of writing to the state directory.
+    static let storing: Self = [.noSpace, .storageFailed]
+    /// Of working out which peer is meant.
+    static let naming: Self = [.peerNotFound, .peerAmbiguous]
+    /// Of finding a peer and being let in by it.
+    static let reaching: Self =
+        naming + [
+            .peerKeyChanged, .peerUnreachable, .timeout, .declined, .notTrusted, .duplicateIdentity,
+            .incompatibleVersion,
+        ]
 }

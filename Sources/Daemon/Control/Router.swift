@@ -11,6 +11,10 @@ final class Router {
 
     private var routes: [String: (method: Method, handler: Handler)] = [:]
 
+    init() {
+        on(.rpcDiscover) { [unowned self] in $0.reply(OpenRPC.document(of: routes.values.map(\.method))) }
+    }
+
     /// The handler answers its call, now or later, or throws a `PeerError`.
     func on(_ method: Method, _ handler: @escaping Handler) { routes[method.name] = (method, handler) }
 

@@ -1,0 +1,47 @@
+import Model
+
+/// Describes the control protocol in the form that https://spec.open-rpc.org defines.
+package enum OpenRPC {
+    /// Those that any request can meet, whatever its method.
+    private static let commonErrors: [PeerError.Name] = [
+        .parseError, .invalidRequest, .methodNotFound, .invalidParams, .tooLarge, "system_error",
+    ]
+
+    /// Errors are listed by name under `x-errors`: OpenRPC's own list wants a distinct code for each.
+    package static func document(of methods: [Method]) -> JSONObject {
+        var schemas = JSONObject()
+        let described = methods.sorted { $0.name < $1.name }.map { describe($0, &schemas) }
+        let events = EventType.allCases.map { type -> JSONObject in
+            ["name": type, "summary": type.summary, "schema": type.shape.schema(&schemas)]
+        }
+        let info: JSONObject = [
+            "title": "peerd", "version": Release.version,
+            "description": "JSON-RPC 2.0 on a Unix socket, one object a line. An error's name is its "
+                + "data.name. An event is the params of a notification whose method is \"event\".",
+        ]
+        return [
+            "openrpc": "1.3.2", "info": info, "methods": described,
+            "x-errors": commonErrors.map(\.text), "x-events": events,
+            "components": ["schemas": schemas] as JSONObject,
+        ]
+    }
+
+    private static func describe(_ method: Method, _ schemas: inout JSONObject) -> JSONObject {
+        // OpenRPC wants the required ones first, even where they go by name.
+        let ordered = method.parameters.filter(\.isRequired) + method.parameters.filter { !$0.isRequired }
+        let parameters = ordered.map { field -> JSONObject in
+            [
+                "name": field.name, "summary": field.summary, "required": field.isRequired,
+                "schema": field.shape.schema(&schemas),
+            ]
+        }
+        let result = method.result.map { ["name": "result", "schema": $0.schema(&schemas)] as JSONObject }
+        let errors = method.errors + (method.isPrivileged ? [.permissionDenied] : [])
+        let fields: JSONObject = [
+            "name": method.name, "summary": method.summary, "paramStructure": "by-name", "params": parameters,
+            "result": result, "x-errors": Set(errors.map(\.text)).sorted(),
+            "x-privileged": method.isPrivileged,
+        ]
+        return fields.withoutNulls
+    }
+}
