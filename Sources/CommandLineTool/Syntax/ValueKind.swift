@@ -5,6 +5,7 @@ import Model
 enum ValueKind: Sendable {
     case peer, peerID, address, path, command, eventType, topic, topicFilter, infoPair, number, duration
     case text, onOrOff, delivery
+    case label, tcpAddress
     /// Taken exactly, UTF-8 or not.
     case bytes
 
@@ -36,6 +37,8 @@ enum ValueKind: Sendable {
                 throw .invalid("\(text.quoted) is not a choice; use on or off")
             }
         case .delivery: _ = try Delivery(json: .string(text))
+        case .label: _ = try Label(text)
+        case .tcpAddress: _ = try TCPAddress(text)
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)
         case .infoPair:
