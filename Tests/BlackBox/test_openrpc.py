@@ -164,10 +164,14 @@ def tour_peers(lab, contract, alice, bob):
     wait_until(lambda: not bob.is_connected(alice), "bob notices")
     contract.call(hers, "peer.connect", address=contract.call(his, "daemon.ticket")["ticket"])
 
-    sides = [(hers, bob.id), (his, alice.id)]
-    for name, params in [("pair.start", {}), ("pair.confirm", {"match": True})]:
-        for finish in [contract.start(control, name, peer=peer, **params) for control, peer in sides]:
-            finish()
+    contract.call(his, "event.subscribe", types="pairing")
+    started = contract.start(hers, "pair.start", peer=bob.id)
+    his.next_event("pairing")
+    contract.call(his, "pair.start", peer=alice.id)
+    started()
+    confirmed = contract.start(hers, "pair.confirm", peer=bob.id, match=True)
+    contract.call(his, "pair.confirm", peer=alice.id, match=True)
+    confirmed()
 
     dave = lab.daemon("dave", admit="ask")
     theirs = dave.subscribe()
@@ -182,7 +186,7 @@ def tour_peers(lab, contract, alice, bob):
     dave.stop()
     wait_until(lambda: not alice.peer(dave), "dave has gone")
     contract.call(hers, "peer.list", all=True)
-    contract.check_events(theirs)
+    contract.check_events(his, theirs)
 
 
 def tour_messages(lab, contract, alice, bob):
@@ -232,13 +236,12 @@ def tour_requests(lab, contract, alice, bob):
 
 
 def test_real_replies_and_events_fit_their_schemas(lab, alice, bob, contract):
-    watchers = [daemon.subscribe(types=["peer.*", "pairing"]) for daemon in [alice, bob]]
+    watcher = alice.subscribe(types="peer.*")
 
     for tour in [tour_the_daemon, tour_peers, tour_messages, tour_requests]:
         tour(lab, contract, alice, bob)
 
-    for watcher in watchers:
-        watcher.call("daemon.id")
-    contract.check_events(*watchers)
+    watcher.next_event("peer.lost", name="dave")
+    contract.check_events(watcher)
     assert contract.methods_seen == set(contract.methods), "add the missing methods to a tour"
     assert contract.events_seen == set(contract.events), "add the missing events to a tour"
