@@ -1,4 +1,5 @@
 import CSQLite
+import Linux
 
 /// One SQLite connection, for one thread at a time. Values reach SQL only as bound parameters.
 final class Database {
@@ -34,10 +35,12 @@ final class Database {
 
     enum Access { case read, write }
 
+    private let path: String
     private var connection: OpaquePointer?
     private var statements: [String: OpaquePointer] = [:]
 
     init(path: String, access: Access) throws(StoreError) {
+        self.path = path
         let flags = access == .read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE
         try check(sqlite3_open_v2(path, &connection, flags | SQLITE_OPEN_NOMUTEX, nil))
         // Someone may be looking in with the sqlite3 shell.
@@ -115,8 +118,24 @@ final class Database {
         } catch {
             // Some errors roll back by themselves.
             if sqlite3_get_autocommit(connection) == 0 { try? run("ROLLBACK") }
+            // A log that cannot grow must start again, or not even a deletion could be committed.
+            if error.kind == .noSpace { try? execute("PRAGMA wal_checkpoint(RESTART)") }
             throw error
         }
+    }
+
+    /// What the disk would have free once the log had been folded into the database.
+    func roomOnDisk() throws(StoreError) -> Int64 {
+        guard let free = try? Files.freeBytes(at: path), let file = try? Files.status(of: path) else {
+            return .max
+        }
+        let size = try (integer("PRAGMA page_count") ?? 0) * (integer("PRAGMA page_size") ?? 0)
+        return free - max(0, size - Int64(file.size))
+    }
+
+    /// Does so before the log, which grows to 4 MiB, can take the room that folding it needs.
+    func foldLogIfDiskIsLow() {
+        if let room = try? roomOnDisk(), room < 8 << 20 { try? execute("PRAGMA wal_checkpoint(TRUNCATE)") }
     }
 
     private func prepare(_ sql: String) throws(StoreError) -> OpaquePointer {

@@ -30,6 +30,8 @@ package final class Outbox {
     }
 
     private static let overheadBytes = 128
+    /// Removing messages takes room too, so an outbox that had filled its disk could never be emptied.
+    private static let spareDiskBytes = 2 << 20
 
     private let database: Database
 
@@ -73,8 +75,11 @@ package final class Outbox {
 
     /// Says for each item whether it fitted within `limit`.
     package func add(_ items: [Item], limit: Int, clock: OutboxClock) throws(StoreError) -> [Bool] {
-        try database.transaction { () throws(StoreError) in
-            var bytes = try state().bytes
+        database.foldLogIfDiskIsLow()
+        defer { database.foldLogIfDiskIsLow() }
+        return try database.transaction { () throws(StoreError) in
+            let before = try state().bytes
+            var bytes = before
             let fitted = try items.map { item throws(StoreError) in
                 let message = item.message
                 let size =
@@ -98,6 +103,10 @@ package final class Outbox {
             }
             try database.run("UPDATE outbox_state SET bytes = ?", .int(bytes))
             try save(clock)
+            // What was added goes through the log first.
+            guard try database.roomOnDisk() >= bytes - before + Self.spareDiskBytes else {
+                throw StoreError(.noSpace, "the disk is nearly full")
+            }
             return fitted
         }
     }

@@ -32,6 +32,9 @@ struct MessageMethods: MethodGroup {
         guard order.isQueued || order.ttl == nil else {
             throw PeerError.invalid("\"ttl\" is for a message with \"queue\"")
         }
+        guard order.ttl != .zero else {
+            throw PeerError.invalid("a \"ttl\" of 0 would expire at once; leave it out for no limit")
+        }
         if let key = order.key, !(1...Limits.keyBytes).contains(key.utf8.count) {
             throw PeerError.invalid("\"key\" has \(key.utf8.count) bytes; use 1 to \(Limits.keyBytes)")
         }
@@ -82,6 +85,8 @@ struct MessageMethods: MethodGroup {
                 return call.fail(
                     PeerError(.busy, "there are \(Cursors.maxCount) cursors already; delete one"))
             }
+            // Its position or its filter may have changed. If not, the next refusal raises this again.
+            node.health.clear(.inboxFull, about: name.text)
             start(subscription, after: opened, for: call)
         }
     }

@@ -66,7 +66,7 @@ final class RequestMethods: MethodGroup {
                 return (fields, error)
             }
         }
-        services.addressing.fanOut(
+        let pending = services.addressing.fanOut(
             to: try Recipients(call.params), need: .connection, timeout: timeout,
             missed: { report($0.peer, $0.name, .failure($0.error)) },
             job: { peer, done in
@@ -81,5 +81,6 @@ final class RequestMethods: MethodGroup {
                     ["id": id, "results": answers.map(\.fields)], errors: answers.compactMap(\.error),
                     total: answers.count)
             })
+        call.atEnd(pending.cancel)
     }
 }

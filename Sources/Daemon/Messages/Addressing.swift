@@ -42,11 +42,29 @@ final class Addressing {
         let error: PeerError
     }
 
+    /// The recipients of one call that have yet to be found.
+    final class Pending {
+        /// Returns false while `all` or a group has nobody.
+        fileprivate var attempt: (() -> Bool)?
+        fileprivate var searches: [PeerLookup.Search] = []
+
+        /// No more jobs start, and what they would have needed is let go.
+        func cancel() {
+            attempt = nil
+            for search in searches { search.cancel() }
+        }
+
+        fileprivate func mustWait() -> Bool {
+            if attempt?() != false { attempt = nil }
+            return attempt != nil
+        }
+    }
+
     private let node: Node
     private let roster: Roster
     private let lookup: PeerLookup
-    /// Calls for `all` or a group that has nobody yet, as right after boot. Each returns true when it is done.
-    private var unaddressed: [() -> Bool] = []
+    /// Calls for `all` or a group that has nobody yet, as right after boot.
+    private var unaddressed: [Pending] = []
     private lazy var timer = Timer(on: node.loop) { [unowned self] in retry() }
 
     init(node: Node, roster: Roster, lookup: PeerLookup) {
@@ -54,14 +72,16 @@ final class Addressing {
     }
 
     /// `completion` gets one outcome for each distinct recipient, in the order given.
+    @discardableResult
     func fanOut<Outcome>(
         to recipients: Recipients, need: PeerLookup.Need, timeout: Duration,
         missed: @escaping (Miss) -> Outcome,
         job: @escaping (Peer, @escaping (Outcome) -> Void) -> Void,
         completion: @escaping (Result<[Outcome], PeerError>) -> Void
-    ) {
+    ) -> Pending {
         let (deadline, patience) = (node.now + timeout, node.now + min(timeout, Limits.unseenPeerWait))
-        let attempt = { [self] in
+        let pending = Pending()
+        pending.attempt = { [self, unowned pending] in
             let queries = expand(recipients, isQueued: need == .record)
             guard !queries.isEmpty else {
                 guard node.now >= patience else { return false }
@@ -76,7 +96,7 @@ final class Addressing {
                 if remaining == 0 { completion(.success(outcomes.compactMap { $0 })) }
             }
             for (index, query) in queries.enumerated() {
-                lookup.find(query, need: need, timeout: deadline - node.now) { result in
+                let search = lookup.find(query, need: need, timeout: deadline - node.now) { result in
                     switch result {
                     case .success(let peer) where recipients.isTrustedOnly && !peer.isTrusted:
                         let error = PeerError(
@@ -97,20 +117,23 @@ final class Addressing {
                                     error: failure.error)))
                     }
                 }
+                pending.searches.append(search)
             }
             return true
         }
         // Those that wait go first, to keep their order; but they are tried again only once one could succeed.
         if !unaddressed.isEmpty, !expand(recipients, isQueued: need == .record).isEmpty { retry() }
-        guard !attempt() else { return }
-        unaddressed.append(attempt)
-        timer.fire(noLaterThan: node.now + .milliseconds(100))
+        if pending.mustWait() {
+            unaddressed.append(pending)
+            timer.fire(noLaterThan: node.now + .milliseconds(100))
+        }
+        return pending
     }
 
     private func retry() {
         let waiting = unaddressed
         unaddressed = []
-        unaddressed = waiting.filter { !$0() }
+        unaddressed = waiting.filter { $0.mustWait() }
         timer.fire(at: unaddressed.isEmpty ? nil : node.now + .milliseconds(100))
     }
 

@@ -56,6 +56,8 @@ final class LiveService {
 
     private func drainAll() {
         isHolding = false
+        // Before the room is used up, or stored messages would wait for as long as live ones keep coming.
+        for subscription in node.events.subscriptions { subscription.resume() }
         for source in sources.values.flatMap(\.values).shuffled() { drain(source) }
     }
 

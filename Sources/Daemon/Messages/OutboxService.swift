@@ -98,6 +98,8 @@ final class OutboxService {
     /// A copy that has already left may still arrive.
     func cancel(_ id: MessageID, completion: @escaping (Result<Bool, PeerError>) -> Void) {
         change({ outbox throws(StoreError) in try outbox.cancel(id) }) { [self] result in
+            // Withdrawn but still queued, it would be overtaken, and then be taken for a repeat.
+            guard case .success(true) = result else { return completion(result) }
             for (peer, entry) in feeds {
                 if entry.isBusy { lanes[entry.demand.peer, .storedMessages].sender.withdraw(id) }
                 entry.retry = nil

@@ -15,6 +15,8 @@ final class SendService {
         let timeout: Duration
     }
 
+    private typealias Recipient = (peer: Peer, report: (SendOutcome) -> Void)
+
     /// A send outlives the connection that asked for it, so those connections' own bounds are not enough.
     private static let maxPendingBytes = 256 << 20
     private static let overheadBytes = 1024
@@ -56,21 +58,24 @@ final class SendService {
             }
             completion(id, result)
         }
+        // Those found at once share a queued copy. One found later gets its own, so that it holds up nobody.
+        var foundAtOnce: [Recipient]? = []
         addressing.fanOut(
             to: order.recipients,
             need: order.isQueued ? .record : order.delivery == .unreliable ? .connection : .identity,
             timeout: order.timeout,
             missed: { SendOutcome(peer: $0.peer, name: $0.name, status: .notSent, error: $0.error) },
             job: { [self] peer, report in
-                if order.isQueued {
-                    return report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .queued))
+                if !order.isQueued {
+                    deliver(message, by: order.delivery, to: peer, deadline: deadline, report: report)
+                } else if foundAtOnce == nil {
+                    enqueue(message, ttl: order.ttl, for: [(peer, report)])
+                } else {
+                    foundAtOnce?.append((peer, report))
                 }
-                deliver(message, by: order.delivery, to: peer, deadline: deadline, report: report)
             },
-            completion: { [self] result in
-                guard order.isQueued, case .success(let outcomes) = result else { return finish(result) }
-                enqueue(message, ttl: order.ttl, outcomes: outcomes) { finish(.success($0)) }
-            })
+            completion: finish)
+        enqueue(message, ttl: order.ttl, for: foundAtOnce.take() ?? [])
     }
 
     private func deliver(
@@ -87,19 +92,13 @@ final class SendService {
         }
     }
 
-    /// `outcomes` say `queued` of those that will be, once the commit has succeeded.
-    private func enqueue(
-        _ message: Message, ttl: Duration?, outcomes: [SendOutcome],
-        completion: @escaping ([SendOutcome]) -> Void
-    ) {
-        let recipients = outcomes.filter { $0.status == .queued }.compactMap(\.peer)
-        guard !recipients.isEmpty else { return completion(outcomes) }
-        outbox.add(message, for: recipients, ttl: ttl) { error in
-            completion(
-                outcomes.map {
-                    error == nil || $0.status != .queued
-                        ? $0 : SendOutcome(peer: $0.peer, name: $0.name, status: .notSent, error: error)
-                })
+    private func enqueue(_ message: Message, ttl: Duration?, for recipients: [Recipient]) {
+        guard !recipients.isEmpty else { return }
+        outbox.add(message, for: recipients.map(\.peer.id), ttl: ttl) { error in
+            for (peer, report) in recipients {
+                let status: SendOutcome.Status = error == nil ? .queued : .notSent
+                report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: status, error: error))
+            }
         }
     }
 }
