@@ -43,6 +43,26 @@ struct MessageTests {
         #expect(mail.inbox.map(\.order) == [1, 3, 4])
     }
 
+    @Test func aRefusedChainedMessageTakesTheChainWithItAndNoOther() {
+        for isChained in [true, true, false, true] { mail.send(isChained: isChained) }
+        mail.pair.settle()
+        mail.read()
+        mail.commit(room: 1)
+        mail.drain()
+        let refused = MessageSender.Outcome.failed(.peerFull, mayHaveArrived: false)
+        #expect(mail.reports == [.delivered, refused, .delivered, refused])
+        #expect(mail.inbox.map(\.order) == [1, 3])
+    }
+
+    @Test func theChainOutlivesTheRefusalOfAnother() {
+        for isChained in [false, true, true] { mail.send(isChained: isChained) }
+        mail.pair.settle()
+        mail.read()
+        mail.commit(room: 0)
+        mail.drain()
+        #expect(mail.reports == [.failed(.peerFull, mayHaveArrived: false), .delivered, .delivered])
+    }
+
     /// An inbox would take order 0 for a repeat, and confirm it without storing it.
     @Test(arguments: [0, 1 << 63] as [UInt64])
     func anOrderOutOfRangeIsRefused(order: UInt64) {

@@ -24,11 +24,14 @@ final class Messaging {
     /// In the order of sending.
     var reports: [MessageSender.Outcome] { sent.flatMap { outcomes[$0.message.id] ?? [] } }
 
-    func send(bytes: Int = 10, topic: Topic = .none, timeout: Duration = .seconds(30), order: UInt64? = nil) {
+    func send(
+        bytes: Int = 10, topic: Topic = .none, timeout: Duration = .seconds(30), order: UInt64? = nil,
+        isChained: Bool = false
+    ) {
         let order = order ?? UInt64(sent.count + 1)
         let record = makeRecord(order, run: source.hello.run.value, bytes: bytes, topic: topic)
         sent.append(record)
-        sender.send(record, deadline: pair.now + timeout) { [unowned self] in
+        sender.send(record, deadline: pair.now + timeout, isChained: isChained) { [unowned self] in
             outcomes[record.message.id, default: []].append($0)
         }
     }

@@ -135,4 +135,6 @@ class Control:
 
 
 def _matches(event, type, fields):
-    return event["type"] == type and fields.items() <= {**event, **event.get("peer", {})}.items()
+    # In an answer, `peer` is only an ID.
+    peer = event["peer"] if isinstance(event.get("peer"), dict) else {}
+    return event["type"] == type and fields.items() <= {**event, **peer}.items()

@@ -1,0 +1,108 @@
+"""Lists, `all`, groups and `trusted`."""
+
+import signal
+
+from harness import wait_until
+from harness.messaging import befriend, outcomes, switch_off, wait_drained
+
+
+def wait_for_groups(daemon, other, groups):
+    wait_until(lambda: (daemon.peer(other) or {}).get("groups") == groups, f"{other.name} is in {groups}")
+
+
+def test_all_is_whoever_is_connected_and_trusted_leaves_guests_out(lab, alice, bob):
+    carol, dave = lab.daemon("carol"), lab.daemon("dave")
+    befriend(alice, carol)
+    befriend(alice, dave)
+    switch_off(dave, seen_by=alice)
+
+    sent = alice.call("message.send", all=True, body="all")
+    assert outcomes(sent) == [("bob", "delivered"), ("carol", "delivered")]
+    assert outcomes(alice.call("message.send", all=True, trusted=True, body="few")) == [
+        ("carol", "delivered")
+    ]
+    error = alice.refusal("message.send", to=["carol", "bob", carol.id], trusted=True, body="named")
+    assert (error.name, outcomes(error.data)) == (
+        "not_trusted",
+        [("carol", "delivered"), ("bob", "not_trusted")],
+    )
+    assert (bob.bodies(), carol.bodies()) == ([b"all"], [b"all", b"few", b"named"])
+
+
+def test_a_group_is_its_connected_members_and_its_trusted_ones_that_are_away(lab, alice, bob):
+    carol, dave, erin = (lab.daemon(name, group="kiosks") for name in ["carol", "dave", "erin"])
+    alice.wait_connected(carol, erin)
+    befriend(alice, dave)
+    switch_off(dave, seen_by=alice)
+    switch_off(erin, seen_by=alice)
+    alice.restart()
+    alice.wait_connected(bob, carol)
+
+    error = alice.refusal("message.send", group="kiosks", body="now", timeout=2)
+    assert outcomes(error.data) == [("carol", "delivered"), ("dave", "timeout")]
+    sent = alice.call("message.send", group="kiosks", body="later", queue=True)
+    assert outcomes(sent) == [("carol", "queued"), ("dave", "queued")]
+    dave.start()
+    wait_drained(alice)
+    assert (bob.bodies(), carol.bodies(), dave.bodies()) == ([], [b"now", b"later"], [b"later"])
+
+
+def test_joining_and_leaving_are_seen_and_kept_until_the_setting_changes(alice, bob):
+    assert bob.call("group.join", group="b") == {"groups": ["b"]}
+    assert bob.call("group.join", group="a") == {"groups": ["a", "b"]}
+    wait_for_groups(alice, bob, ["a", "b"])
+    assert bob.call("group.leave", group="b") == {"groups": ["a"]}
+    wait_for_groups(alice, bob, ["a"])
+    assert alice.refusal("message.send", group="b", body="x", timeout=0.2).name == "peer_not_found"
+
+    bob.kill()
+    bob.start()
+    assert bob.status()["groups"] == ["a"]
+    bob.restart(group=["c", "d"])
+    assert bob.status()["groups"] == ["c", "d"]
+
+
+def test_group_names_and_their_number_are_limited(alice, bob):
+    for group in ["", "a b", "a,b", "a\n", "g" * 64]:
+        assert bob.refusal("group.join", group=group).name == "invalid_params"
+    groups = [f"{number:063}" for number in range(64)]
+    for group in groups:
+        bob.call("group.join", group=group)
+
+    assert "64" in bob.refusal("group.join", group="more").message
+    wait_for_groups(alice, bob, groups)
+
+
+def test_a_group_that_has_nobody_yet_is_waited_for_in_order(alice, bob):
+    control = alice.control()
+    calls = [control.submit("message.send", group="late", body=str(number)) for number in range(3)]
+    control.call("daemon.id")
+    bob.call("group.join", group="late")
+    calls.append(control.submit("message.send", group="late", body="3"))
+    for call in calls:
+        control.result(call)
+
+    assert bob.bodies() == [b"0", b"1", b"2", b"3"]
+
+
+def test_no_recipient_at_all_is_an_error(alice):
+    for params in [{}, {"queue": True}, {"delivery": "unreliable"}]:
+        assert (
+            alice.refusal("message.send", all=True, body="x", timeout=0.1, **params).name == "peer_not_found"
+        )
+    assert alice.refusal("request.send", all=True, body="x", timeout=0.1).name == "peer_not_found"
+    for params in [{}, {"to": []}]:
+        assert alice.refusal("message.send", body="x", **params).name == "invalid_params"
+
+
+def test_a_frozen_recipient_delays_no_other(lab, alice, bob):
+    carol = lab.daemon("carol")
+    alice.wait_connected(carol)
+    bob.process.signal(signal.SIGSTOP)
+    control = alice.control()
+    calls = [control.submit("message.send", to=["bob", "carol"], body=str(number)) for number in range(50)]
+
+    wait_until(lambda: len(carol.inbox()) == 50, "carol has them all")
+    bob.process.signal(signal.SIGCONT)
+    for call in calls:
+        assert outcomes(control.result(call)) == [("bob", "delivered"), ("carol", "delivered")]
