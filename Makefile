@@ -2,13 +2,15 @@
 
 VENV := .build/venv
 TOOLS := $(VENV)/bin
-BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev
+BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev
 NETWORK_PACKAGES := iproute2 util-linux mount
 # Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
 AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
 TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon shellcheck python3-venv python3-dbusmock gcc
 # The tests of completion and of the man pages.
 TEST_PACKAGES += zsh fish man-db
+# OpenSSH is unpacked as Avahi is. These are the libraries it loads.
+TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
@@ -81,7 +83,7 @@ build-packages:
 
 test-tools:
 	@scripts/install-packages.sh $(TEST_PACKAGES)
-	@scripts/install-packages.sh --unpack .build/unpacked avahi-daemon avahi-utils
+	@scripts/install-packages.sh --unpack .build/unpacked avahi-daemon avahi-utils openssh-server openssh-client
 	@$(MAKE) --no-print-directory --silent $(VENV)/installed
 
 $(VENV)/installed: Tests/requirements.txt

@@ -13,11 +13,13 @@ let package = Package(
         .systemLibrary(name: "COpenSSL"),
         .systemLibrary(name: "CSQLite"),
         .systemLibrary(name: "CSystemd"),
+        .systemLibrary(name: "CXXHash"),
 
         .target(name: "Model"),
         .target(name: "Linux", dependencies: ["Model", "CLinux"]),
         .target(name: "Systemd", dependencies: ["Model", "Linux", "CSystemd"]),
         .target(name: "Store", dependencies: ["Model", "Linux", "CSQLite"]),
+        .target(name: "Disk", dependencies: ["Model", "Linux", "CXXHash"]),
         .target(name: "Security", dependencies: ["Model", "COpenSSL"]),
         .target(name: "Discovery", dependencies: ["Model"]),
         .target(name: "Session", dependencies: ["Model"]),
@@ -27,7 +29,7 @@ let package = Package(
             name: "Daemon",
             dependencies: [
                 "Model", "Linux", "Systemd", "Store", "Security", "Discovery", "Session", "ControlProtocol",
-                "Settings",
+                "Settings", "Disk",
             ]),
         .executableTarget(name: "peerd", dependencies: ["Daemon", "Linux", "Settings", "Systemd"]),
 

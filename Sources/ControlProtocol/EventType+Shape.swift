@@ -12,7 +12,7 @@ extension EventType {
                 [
                     "seq?": .count, "id": .text, "from": .peerID, "name": .text, "trusted": .flag,
                     "topic": .text, "delivery": .choice(of: Delivery.self), "time": .time,
-                ] + .bytes("body")
+                ] + .bytes("body") + .bytes("file")
             )
         case .peerFound: ("A peer has appeared", ["peer": .peer])
         case .peerChanged: ("What is known of a peer has changed", ["peer": .peer])
@@ -34,6 +34,16 @@ extension EventType {
             )
         case .requestCancelled: ("The asker has given up", ["id": .text])
         case .answer: ("One recipient's result of a streamed request", ["id": .text] + .answer)
+        case .transferOffered: ("A guest's file waits for an answer", .transfer)
+        case .transferStarted: ("A file has begun to move, or goes on after a break", .transfer)
+        case .transferProgress: ("More of a file has moved", .transfer)
+        case .transferFinished: ("A transfer has ended; with error, it failed", .transfer)
+        case .streamIncoming:
+            (
+                "A stream for this connection to accept",
+                ["id": .text, "from": .peerID, "name": .text.orNull, "trusted": .flag, "stream": .text]
+            )
+        case .streamBroken: ("A stream of this connection has broken", ["id": .text, "error": .problem])
         case .warning: ("Something has gone wrong, and lasts", .finding)
         case .gap:
             (

@@ -12,6 +12,12 @@ package enum EventType: String, Sendable, JSONChoice {
     case request
     case requestCancelled = "request.cancelled"
     case answer
+    case transferOffered = "transfer.offered"
+    case transferStarted = "transfer.started"
+    case transferProgress = "transfer.progress"
+    case transferFinished = "transfer.finished"
+    case streamIncoming = "stream.incoming"
+    case streamBroken = "stream.broken"
     case warning
     case gap
 

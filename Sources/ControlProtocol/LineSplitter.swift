@@ -20,6 +20,12 @@ package struct LineSplitter {
 
     package mutating func append(_ bytes: [UInt8]) { pending.append(bytes) }
 
+    /// What has not been given out as lines.
+    package mutating func takeRest() -> [UInt8] {
+        searched = 0
+        return pending.take(pending.count)
+    }
+
     /// Makes a last line that lacks its newline into a whole one.
     package mutating func finish() {
         if let last = pending.bytes.last, last != 10 { pending.append([10]) }

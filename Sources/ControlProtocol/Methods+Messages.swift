@@ -1,7 +1,7 @@
 /// The methods for messages, requests and events.
 extension Method {
     private static let cursor = Field("name", .text, "The cursor's name")
-    private static let outcome: Shape = [
+    static let outcome: Shape = [
         "peer": .peerID.orNull, "name": .text, "status": .choice(of: SendOutcome.Status.self),
         "error?": .problem,
     ]

@@ -42,7 +42,8 @@ extension Method {
         [.peer.optional, Field("all?", .flag, "Every session, in place of one peer's")],
         result: ["peers": .list(.peer)], errors: .naming)
     package static let pendingList = Method(
-        "pending.list", "Lists what waits for an answer", result: ["pending": .list(.invitation)])
+        "pending.list", "Lists what waits for an answer",
+        result: ["pending": .list(.either(.invitation, .fileOffer))])
     package static let pendingAccept = Method(
         "pending.accept", "Accepts what waits, which grants no trust", [pendingID], result: .pendingSummary,
         errors: [.notFound])

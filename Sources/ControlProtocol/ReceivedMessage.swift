@@ -16,11 +16,14 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
     package let delivery: Delivery
     package let body: [UInt8]
     package let time: Timestamp
+    /// The path of the file that it announces.
+    package let file: [UInt8]?
 
     package init(
         seq: Int?, id: String, from: PeerID, name: String, trusted: Bool, topic: String, delivery: Delivery,
-        body: [UInt8], time: Timestamp
+        body: [UInt8], time: Timestamp, file: [UInt8]? = nil
     ) {
+        self.file = file
         (self.seq, self.id, self.from, self.name, self.trusted) = (seq, id, from, name, trusted)
         (self.topic, self.delivery, self.body, self.time) = (topic, delivery, body, time)
     }
@@ -34,6 +37,7 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
         topic = try fields.required("topic")
         delivery = try fields.required("delivery")
         body = try fields.requiredBytes("body")
+        file = try fields.bytes("file")
         time = try fields.required("time")
     }
 
@@ -44,6 +48,7 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
         ]
         if seq == nil { fields["seq"] = nil }
         fields.appendBytes(body, as: "body")
+        if let file { fields.appendBytes(file, as: "file") }
         fields.append("time", time.json)
         return fields
     }

@@ -12,7 +12,7 @@ extension Shape {
     static let problem = named("Problem", ["name": text, "message": text])
     static let finding = named("Finding", ["name": text, "message": text, "cause": text, "fix": text])
     static let pendingSummary: Shape = [
-        "id": text, "kind": choice("invitation"), "from": peerID, "name": text,
+        "id": text, "kind": choice("invitation", "file"), "from": peerID, "name": text,
     ]
     static let invitation =
         pendingSummary + bytes("context") + ["certificates": list(text), "time": time, "pending": flag]

@@ -36,7 +36,7 @@ package final class Daemon {
             node = try Node(loop: EventLoop(), log: log, identity: identity, settings: settings)
             node.certificates = try Self.certificates(in: settings, for: node.id)
             services = try Services(
-                node: node, store: Store(path: directory.databasePath), identityPath: directory.identityPath)
+                node: node, store: Store(path: directory.databasePath), directory: directory)
         } catch {
             socket.remove()
             throw (error as? StoreError).map(directory.explain) ?? error
@@ -116,6 +116,8 @@ package final class Daemon {
         services.listener.close()
         services.lanes.failAll(.stopping)
         services.leave(.stopping)
+        // After the goodbyes, so that peers see a restart, which they can resume from, and not a failure.
+        for transfer in services.transfers.active { transfer.stop?(.stopping) }
         node.loop.afterThisEvent { [services, node] in
             services.roster.records.save()
             services.outbox.saveClock()

@@ -1,3 +1,5 @@
+import Disk
+import Linux
 import Model
 import Security
 import Store
@@ -24,15 +26,20 @@ final class Services {
     let responders = Responders()
     let sending: SendService
     let inbox: InboxService
+    let streams: Streams
+    let transfers = Transfers()
+    let downloads: Downloads
+    let uploads: Uploads
+    let fileQueue: FileQueue
     let checkup: Checkup
     let statusLine: StatusLine
 
-    init(node: Node, store: sending Store, identityPath: String) throws {
+    init(node: Node, store: sending Store, directory: StateDirectory) throws {
         let (known, overrides, inboxState) = (
             try store.peers.all(), try store.overrides.all(), store.inbox.state
         )
-        let queued = try OutboxService.Saved(store.outbox)
-        (self.node, self.identityPath) = (node, identityPath)
+        let (queued, queuedFiles) = (try OutboxService.Saved(store.outbox), try store.files.all())
+        (self.node, self.identityPath) = (node, directory.identityPath)
         storage = try Storage(store, node: node)
         settings = LiveSettings(overrides, node: node, storage: storage)
         interfaces = try InterfaceMonitor(node: node)
@@ -56,6 +63,18 @@ final class Services {
         sending = SendService(
             node: node, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
         inbox = InboxService(state: inboxState, node: node, storage: storage, roster: roster)
+        streams = Streams(node: node, roster: roster)
+        let writing = DiskThread(loop: node.loop)
+        downloads = Downloads(
+            directory: ReceiveDirectory(
+                path: Files.absolute(node.settings.receiveDirectory ?? directory.path + "/received")),
+            node: node,
+            roster: roster, storage: storage, inbox: inbox, transfers: transfers, writing: writing)
+        uploads = Uploads(
+            spool: Spool(path: directory.path + "/spool"), node: node, roster: roster, transfers: transfers,
+            writing: writing)
+        fileQueue = FileQueue(
+            queuedFiles, node: node, roster: roster, storage: storage, outbox: outbox, uploads: uploads)
         checkup = Checkup(node: node, roster: roster, discovery: discovery, configured: configuredPeers)
         statusLine = StatusLine(node: node, roster: roster)
 
@@ -67,11 +86,13 @@ final class Services {
         }
         settings.onChange = { [unowned self] in settingsChanged() }
         roster.onProbeAnswer = datagrams.probeAnswered
-        roster.onChannel = { [inbox, responders] peer, channel in
+        roster.onChannel = { [inbox, responders, streams, downloads] peer, channel in
             switch channel.kind {
             case .storedMessages: inbox.accept(channel, from: peer)
             case .liveMessages: live.accept(channel, from: peer, delivery: .live)
             case .unreliableMessages: live.accept(channel, from: peer, delivery: .unreliable)
+            case .stream: streams.incoming(channel, from: peer)
+            case .file: downloads.incoming(channel, from: peer)
             case .request: responders.accept(channel, from: peer)
             }
         }
@@ -101,6 +122,8 @@ final class Services {
         OutboxMethods(self).register(with: router)
         CursorMethods(self).register(with: router)
         RequestMethods(self).register(with: router)
+        FileMethods(self).register(with: router)
+        StreamMethods(self).register(with: router)
         return router
     }
 

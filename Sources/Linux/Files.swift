@@ -124,6 +124,13 @@ package enum Files {
         return Int64(clamping: Process.user == 0 ? info.f_bfree : info.f_bavail) * Int64(info.f_frsize)
     }
 
+    /// For paths that are shown to other processes, whose working directory is not ours.
+    package static func absolute(_ path: String) -> String {
+        guard !path.hasPrefix("/"), let directory = getcwd(nil, 0) else { return path }
+        defer { free(directory) }
+        return String(cString: directory) + "/" + path
+    }
+
     package static func parent(of path: String) -> String {
         let parts = path.utf8.split(separator: UInt8(ascii: "/")).dropLast()
         let joined = String(decoding: Array(parts.joined(separator: "/".utf8)), as: UTF8.self)

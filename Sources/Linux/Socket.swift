@@ -25,6 +25,9 @@ extension FileDescriptor {
         } ?? 0
     }
 
+    /// Ends it for every holder, where closing would drop only our share.
+    package func shutDownBoth() { _ = shutdown(raw, Int32(SHUT_RDWR)) }
+
     package func shutDownWriting() { _ = shutdown(raw, Int32(SHUT_WR)) }
 
     package var localEndpoint: Endpoint? { endpoint(from: getsockname) }

@@ -25,12 +25,15 @@ package struct Message: Hashable, Sendable {
     package let body: [UInt8]
     /// Chosen by a sender that may retry; the recipient stores one message for each.
     package let key: String?
+    /// The path of the received file that it announces. It never travels.
+    package let file: [UInt8]?
 
-    package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil) {
+    package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil, file: [UInt8]? = nil) {
         self.id = id
         self.topic = topic
         self.body = body
         self.key = key
+        self.file = file
     }
 }
 

@@ -9,6 +9,8 @@ package final class Channel {
         case liveMessages
         case unreliableMessages
         case request
+        case stream
+        case file
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.

@@ -76,6 +76,9 @@ package struct SettingKey: Sendable {
         SettingKey("StateDirectory", "DIR", "Where the identity and the inbox are kept") {
             $0.stateDirectory = try path($1)
         },
+        SettingKey("ReceiveDirectory", "DIR", "Where files arrive (received, in the state directory)") {
+            $0.receiveDirectory = try path($1)
+        },
         SettingKey("Socket", "PATH", "The control socket") { $0.socket = try path($1) },
     ]
 }

@@ -33,6 +33,8 @@ package struct Settings: Equatable, Sendable {
     /// Nil where a user's environment does not say.
     package var stateDirectory = Scope.current.stateDirectory
     package var socket = Scope.current.socket
+    /// Nil for `received` in the state directory.
+    package var receiveDirectory: String?
     var chosenAdmit: Admit?
 
     package var admit: Admit { chosenAdmit ?? (meshKeys.isEmpty ? .anyone : .trusted) }
@@ -47,6 +49,7 @@ package struct Settings: Equatable, Sendable {
         keep("Service", \.service)
         keep("Port", \.port)
         keep("StateDirectory", \.stateDirectory)
+        keep("ReceiveDirectory", \.receiveDirectory)
         keep("Socket", \.socket)
         return names
     }

@@ -90,6 +90,11 @@ package final class Inbox {
         }
     }
 
+    package func has(key: String, from sender: PeerID) throws(StoreError) -> Bool {
+        try RetryKeys(database: database, sender: Sender(id: sender, name: "", isTrusted: false)).contains(
+            key)
+    }
+
     /// Drops what a lowered limit has no room for, as far as cursors allow.
     package func trim(to limit: Int) throws(StoreError) -> Commit {
         let over = [true, false].filter { state[isTrusted: $0].bytes > Self.quota(limit, isTrusted: $0) }
@@ -131,17 +136,20 @@ package final class Inbox {
         for record in batch.records {
             let message = record.message
             if try marks.isNew(record), try message.key.map(keys.contains) != true {
-                let size = message.body.count + message.topic.text.utf8.count + Self.overheadBytes
+                let size =
+                    message.body.count + message.topic.text.utf8.count + (message.file?.count ?? 0)
+                    + Self.overheadBytes
                 guard try prune(isTrusted: sender.isTrusted, toAtMost: quota - size, into: &commit) else {
                     break
                 }
                 state.lastSeq += 1
                 state[isTrusted: sender.isTrusted].bytes += size
                 try database.run(
-                    "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     .int(state.lastSeq), .bool(sender.isTrusted), .int(size), .blob(sender.id.bytes),
                     .text(message.topic.text), .bits(message.id.run.value), .bits(message.id.counter),
-                    .text(sender.name), .integer(time.unixMilliseconds), .blob(message.body))
+                    .text(sender.name), .integer(time.unixMilliseconds),
+                    message.file.map { .blob($0) } ?? .null, .blob(message.body))
                 if let key = message.key { try keys.insert(key) }
                 marks.advance(to: record, seq: state.lastSeq)
                 commit.stored.append(

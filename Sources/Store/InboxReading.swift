@@ -48,7 +48,7 @@ extension Inbox {
         var (rows, bytes) = (0, 0)
         try database.scan(
             """
-            SELECT seq, trusted, size, sender, topic, run, counter, name, time FROM inbox WHERE seq > ? ORDER BY seq
+            SELECT seq, trusted, size, sender, topic, run, counter, name, time, file FROM inbox WHERE seq > ? ORDER BY seq
             """, [.int(after)]
         ) { row throws(StoreError) in
             let (seq, sender, topic) = (row.int(0), try row.peerID(3), row.text(4))
@@ -66,7 +66,9 @@ extension Inbox {
             page.messages.append(
                 StoredMessage(
                     seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
-                    message: Message(id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? []),
+                    message: Message(
+                        id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? [],
+                        file: row.isNull(9) ? nil : row.blob(9)),
                     time: Timestamp(unixMilliseconds: row.integer(8))))
             return true
         }

@@ -20,6 +20,8 @@ struct Marks {
     init(database: Database, sender: Sender) { (self.database, self.sender) = (database, sender) }
 
     mutating func isNew(_ record: MessageRecord) throws(StoreError) -> Bool {
+        // Order 0 never comes off the wire: it is a file's message, which its key alone keeps from repeating.
+        guard record.order != 0 else { return true }
         let run = record.message.id.run
         if let mark = marks[run] { return record.order > mark.order }
         let stored = try database.integer(
@@ -32,6 +34,7 @@ struct Marks {
 
     /// Only after `isNew`.
     mutating func advance(to record: MessageRecord, seq: Int) {
+        guard record.order != 0 else { return }
         marks[record.message.id.run]?.order = record.order
         marks[record.message.id.run]?.seq = seq
     }

@@ -20,7 +20,7 @@ enum Schema {
         CREATE TABLE inbox (
             seq INTEGER PRIMARY KEY, trusted INTEGER NOT NULL, size INTEGER NOT NULL, sender BLOB NOT NULL,
             topic TEXT NOT NULL, run INTEGER NOT NULL, counter INTEGER NOT NULL, name TEXT NOT NULL,
-            time INTEGER NOT NULL, body BLOB NOT NULL
+            time INTEGER NOT NULL, file BLOB, body BLOB NOT NULL
         );
         CREATE TABLE inbox_state (
             last_seq INTEGER NOT NULL, trusted_bytes INTEGER NOT NULL, trusted_pruned INTEGER NOT NULL,
@@ -54,6 +54,12 @@ enum Schema {
         CREATE INDEX outbox_recipients_by_number ON outbox_recipients (number);
         CREATE TABLE outbox_state (bytes INTEGER NOT NULL, boot TEXT, uptime INTEGER, wall INTEGER, clock INTEGER);
         INSERT INTO outbox_state (bytes) VALUES (0);
+
+        -- The content is in the spool directory, under the ID.
+        CREATE TABLE file_queue (
+            run INTEGER NOT NULL, counter INTEGER NOT NULL, peer BLOB NOT NULL, header BLOB NOT NULL, expiry INTEGER,
+            UNIQUE (run, counter, peer)
+        );
         """
     ]
 

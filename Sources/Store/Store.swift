@@ -9,6 +9,7 @@ package final class Store {
     package let peers: PeerTable
     package let overrides: OverrideTable
     package let cursors: Cursors
+    package let files: FileQueueTable
     package let outbox: Outbox
     package let inbox: Inbox
     private let database: Database
@@ -33,6 +34,7 @@ package final class Store {
         try Schema.migrate(database)
         peers = PeerTable(database: database)
         overrides = OverrideTable(database: database)
+        files = FileQueueTable(database: database)
         outbox = Outbox(database: database)
         cursors = try Cursors(database: database)
         inbox = try Inbox(database: database, cursors: cursors)

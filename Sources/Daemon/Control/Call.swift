@@ -1,4 +1,5 @@
 import ControlProtocol
+import Linux
 import Model
 import Systemd
 
@@ -6,6 +7,8 @@ import Systemd
 final class Call {
     /// Emptied once the handler has returned, so that a body is not held twice.
     var params: JSONObject
+    /// The one that came with the request. Dropped with `params`.
+    var descriptor: FileDescriptor?
     let requestBytes: Int
     /// Nil once the call has been answered or the client has gone.
     private(set) weak var connection: ControlConnection?
@@ -15,6 +18,7 @@ final class Call {
 
     init(_ request: Request, bytes: Int, connection: ControlConnection) {
         (id, params, requestBytes, self.connection) = (request.id, request.params, bytes, connection)
+        if case .bool(true)? = params["descriptor"] { descriptor = connection.takeDescriptor() }
         connection.began(self)
     }
 
@@ -61,7 +65,12 @@ final class Call {
         while let cleanUp = cleanUps.popLast() { cleanUp() }
     }
 
-    private func finish(_ result: Result<JSONObject, CallFailure>) {
+    /// Ends the call and its connection, and hands over the socket. Nil if the client has gone.
+    func detach() -> RawConnection? {
+        connection?.detach().map { RawConnection(socket: $0.socket, unread: $0.unread, requestID: id) }
+    }
+
+    func finish(_ result: Result<JSONObject, CallFailure>) {
         if let id { connection?.write(DaemonLine.reply(id: id, result).json.line) }
         connection?.finished(self)
         abandon()

@@ -8,6 +8,8 @@ final class ControlConnection {
     private static let maxCalls = 8192
     private static let maxCallBytes = 16 << 20
     private static let maxUnsentBytes = 1 << 20
+    /// Descriptors that no request has claimed. Any more are closed.
+    private static let maxDescriptors = 64
     private static let patience = Duration.seconds(5)
 
     let user: UInt32
@@ -29,7 +31,9 @@ final class ControlConnection {
     private var lastProgress = Instant.zero
     private var calls: [ObjectIdentifier: Call] = [:]
     private var callBytes = 0
-    private var closeHandlers: [() -> Void] = []
+    private var descriptors = Queue<FileDescriptor>()
+    private var closeHandlers: [Int: () -> Void] = [:]
+    private var closeHandlerCount = 0
     private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in advance() }
 
     init(_ socket: FileDescriptor, router: Router, node: Node) throws(SystemError) {
@@ -69,7 +73,31 @@ final class ControlConnection {
         task.schedule()
     }
 
-    func whenClosed(_ handler: @escaping () -> Void) { closeHandlers.append(handler) }
+    /// Returns a key for `forgetCloseHandler`.
+    @discardableResult
+    func whenClosed(_ handler: @escaping () -> Void) -> Int {
+        closeHandlerCount += 1
+        closeHandlers[closeHandlerCount] = handler
+        return closeHandlerCount
+    }
+
+    func forgetCloseHandler(_ key: Int?) { if let key { closeHandlers[key] = nil } }
+
+    func takeDescriptor() -> FileDescriptor? { descriptors.popFirst() }
+
+    /// Nothing but the one call is under way, so the bytes that follow it cannot be mistaken.
+    var canDetach: Bool {
+        flush()
+        return calls.count == 1 && unsent.isEmpty && !isListening
+    }
+
+    func detach() -> (socket: FileDescriptor, unread: [UInt8])? {
+        guard let socket else { return nil }
+        // A watch lives on while its handler runs, and epoll takes a descriptor only once.
+        watch?.isPaused = true
+        defer { close() }
+        return (socket, input.takeRest())
+    }
 
     func stopReading() {
         (input, hasInputEnded) = (LineSplitter(), true)
@@ -79,8 +107,8 @@ final class ControlConnection {
     func close() {
         guard socket.take() != nil else { return }
         (watch, isOutputBroken, unsent) = (nil, true, ByteQueue())
-        let (abandoned, handlers) = (calls.values, closeHandlers)
-        (calls, closeHandlers, subscriptions) = ([:], [], [])
+        let (abandoned, handlers) = (calls.values, closeHandlers.values)
+        (calls, closeHandlers, subscriptions) = ([:], [:], [])
         for call in abandoned { call.abandon() }
         node.loop.afterThisEvent { withExtendedLifetime(self) {} }
         for handler in handlers { handler() }
@@ -99,7 +127,10 @@ final class ControlConnection {
 
     private func read() {
         do {
-            guard let bytes = try socket?.read(upTo: 256 << 10) else { return }
+            guard let (bytes, passed) = try socket?.receive(upTo: 256 << 10) else { return }
+            for descriptor in passed where descriptors.count < Self.maxDescriptors {
+                descriptors.append(descriptor)
+            }
             input.append(bytes)
             hasInputEnded = bytes.isEmpty
         } catch {

@@ -11,7 +11,12 @@ struct InvitationMethods: MethodGroup {
     func register(with router: Router) {
         router.on(.peerInvite, invite)
         router.on(.peerDisconnect, disconnect)
-        router.on(.pendingList) { $0.reply(["pending": services.invitations.waiting.map(\.fields)]) }
+        router.on(.pendingList) {
+            $0.reply([
+                "pending": services.invitations.waiting.map(\.fields)
+                    + services.transfers.offers.map(\.pendingFields)
+            ])
+        }
         router.on(.pendingAccept) { try answer($0, .accepted) }
         router.on(.pendingDecline) { try answer($0, .declined) }
     }
@@ -60,6 +65,10 @@ struct InvitationMethods: MethodGroup {
 
     private func answer(_ call: Call, _ outcome: Invitations.Outcome) throws {
         let id = try call.params.required("id", as: String.self)
+        if let offer = services.transfers.offers.first(where: { $0.id == id }) {
+            if outcome == .accepted { offer.accept?() } else { offer.stop?(.declined) }
+            return call.reply(offer.pendingFields)
+        }
         guard let entry = services.invitations.waiting.first(where: { $0.id == id }) else {
             throw PeerError(.notFound, "nothing with the ID \(id.quoted) is waiting; see `peerctl pending`")
         }

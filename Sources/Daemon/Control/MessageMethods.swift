@@ -106,6 +106,10 @@ struct MessageMethods: MethodGroup {
         where subscription.wants(.invitation, about: .init(id: entry.greeted.peer, isTrusted: false)) {
             connection.write(.invitation, entry.fields)
         }
+        for offer in services.transfers.offers
+        where subscription.wants(.transferOffered, about: offer.peer.subject) {
+            connection.write(.transferOffered, offer.fields)
+        }
     }
 }
 

@@ -45,8 +45,11 @@ final class Router {
                     .permissionDenied, "\(method.name) needs root or the daemon's own user; try sudo")
             }
             try method.check(call.params)
+            guard try call.descriptor != nil || call.params.optional("descriptor") != true else {
+                throw PeerError.invalid("no descriptor came with the request; send one with SCM_RIGHTS")
+            }
             try handler(call)
-            call.params = [:]
+            (call.params, call.descriptor) = ([:], nil)
         } catch {
             call.fail(error as? PeerError ?? PeerError("system_error", "\(error)"))
         }

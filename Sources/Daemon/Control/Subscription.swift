@@ -123,6 +123,6 @@ extension ReceivedMessage {
             seq: stored.seq, id: stored.message.id.description, from: stored.sender.id,
             name: stored.sender.name,
             trusted: stored.sender.isTrusted, topic: stored.message.topic.text, delivery: .stored,
-            body: stored.message.body, time: stored.time)
+            body: stored.message.body, time: stored.time, file: stored.message.file)
     }
 }

@@ -180,7 +180,7 @@ extension Finding {
         Finding(
             kind: .outboxStuck, subject: peer.id.description,
             cause: "queued messages are held up: \(problem)",
-            fix: "or drop the first of them with `peerctl cancel`")
+            fix: "mend that, or drop the first of them with `peerctl cancel`")
     }
 
     static func diskFull(directory: String) -> Finding {

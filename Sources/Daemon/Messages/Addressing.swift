@@ -161,10 +161,16 @@ final class Addressing {
 }
 
 extension Call {
-    /// Replies with `result`, or fails with it attached if any of `total` recipients failed.
     func finish(_ result: JSONObject, errors: [PeerError], total: Int) {
-        guard let first = errors.first else { return reply(result) }
+        finish(Self.answer(result, errors: errors, total: total))
+    }
+
+    /// `result`, or a failure with it attached if any of `total` recipients failed.
+    static func answer(_ result: JSONObject, errors: [PeerError], total: Int) -> Result<
+        JSONObject, CallFailure
+    > {
+        guard let first = errors.first else { return .success(result) }
         let others = errors.count > 1 ? " (and \(errors.count - 1) more of \(total) failed)" : ""
-        fail(PeerError(first.name, first.message + others), details: result)
+        return .failure(CallFailure(PeerError(first.name, first.message + others), details: result))
     }
 }

@@ -47,6 +47,15 @@ final class InboxService {
         }
     }
 
+    /// Stores a message that did not come by a channel: a file's.
+    func add(_ message: Message, from peer: Peer, completion: @escaping (PeerError?) -> Void) {
+        store([Inbox.Batch(sender: peer.sender, records: [MessageRecord(message, order: 0)])]) { result in
+            completion(
+                result.failure
+                    ?? ((try? result.get()) == [1] ? nil : PeerError(.peerFull, "the inbox is full")))
+        }
+    }
+
     /// Call when the limit may have been lowered, or a cursor has gone.
     func trim() {
         storage.read({ [limit = node.settings.inboxBytes] store throws(StoreError) in
@@ -76,31 +85,36 @@ final class InboxService {
             guard let receiver = source.receiver, case let records = take(from: source, room: &room),
                 !records.isEmpty
             else { continue }
-            let peer = source.peer
-            let sender = Sender(id: peer.id, name: peer.record.name?.text ?? "", isTrusted: peer.isTrusted)
-            taken.append((receiver, Inbox.Batch(sender: sender, records: records)))
+            taken.append((receiver, Inbox.Batch(sender: source.peer.sender, records: records)))
         }
         guard !taken.isEmpty else { return }
         isCommitting = true
-        let (batches, limit, time) = (taken.map(\.batch), node.settings.inboxBytes, SystemClock.timestamp)
+        store(taken.map(\.batch)) { [self] result in
+            for (index, (receiver, batch)) in taken.enumerated() {
+                let count = (try? result.get()[index]) ?? 0
+                receiver.settle(
+                    accepted: count,
+                    refusal: result.failure?.name ?? (count < batch.records.count ? .peerFull : nil))
+            }
+            isCommitting = false
+            task.schedule()
+        }
+    }
+
+    /// Says how many of each batch the inbox now has.
+    private func store(_ batches: [Inbox.Batch], completion: @escaping (Result<[Int], PeerError>) -> Void) {
+        let (limit, time) = (node.settings.inboxBytes, SystemClock.timestamp)
         storage.write({ store throws(StoreError) in
             let before = store.inbox.state.bytes
             defer { if store.inbox.state.bytes < before { store.reclaimSpace() } }
             return (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
         }) { [self] result in
-            switch result {
-            case .success(let (commit, state)):
+            if case .success(let (commit, state)) = result {
                 adopt(commit, state)
-                for ((receiver, batch), count) in zip(taken, commit.accepted) {
-                    receiver.settle(accepted: count, refusal: count < batch.records.count ? .peerFull : nil)
-                }
                 node.counters.messagesReceived += commit.stored.count
                 for subscription in node.events.subscriptions { subscription.offer(commit.stored) }
-            case .failure(let error):
-                for (receiver, _) in taken { receiver.settle(accepted: 0, refusal: error.name) }
             }
-            isCommitting = false
-            task.schedule()
+            completion(result.map(\.0.accepted))
         }
     }
 
@@ -122,4 +136,8 @@ final class InboxService {
         markReady(source)
         return records
     }
+}
+
+extension Peer {
+    fileprivate var sender: Sender { Sender(id: id, name: record.name?.text ?? "", isTrusted: isTrusted) }
 }

@@ -90,7 +90,9 @@ final class Pairing {
             let isNews = commitments.updateValue((link.id, value), forKey: peer.id) == nil
             if let attempt {
                 if attempt.answered == nil { revealIfDue(attempt) } else { end(attempt, gaveUp) }
-            } else if isNews {
+            } else if isNews, peer.readyAt <= node.now {
+                // As dear as the largest message, since it asks for a user's attention.
+                peer.spend(Limits.guestMessageBytes)
                 peer.log(.info, "\(peer.label) wants to pair; answer with `peerctl pair \(peer.id.short)`")
                 node.events.publish(.pairing, about: peer.subject, ["from": peer.id, "name": peer.name])
             }

@@ -1,0 +1,173 @@
+import ControlProtocol
+import Disk
+import Linux
+import Model
+import Session
+
+/// The methods for files.
+final class FileMethods: MethodGroup {
+    private static let pageFiles = 1000
+
+    let services: Services
+    private let run = Nonce.random()
+    private var counter: UInt64 = 0
+    /// Sources of no stated size whose end awaits `file.end`, by connection.
+    private var unconfirmed: [ObjectIdentifier: PipeSource] = [:]
+
+    init(_ services: Services) { self.services = services }
+
+    func register(with router: Router) {
+        router.on(.fileSend, send)
+        router.on(.fileEnd, end)
+        router.on(.fileList, list)
+        router.on(.fileRemove, remove)
+        router.on(.transferList) { [services] in $0.reply(["transfers": services.transfers.all]) }
+        router.on(.transferCancel, cancel)
+    }
+
+    private func send(_ call: Call) throws {
+        let (params, connection) = (call.params, call.connection)
+        guard !services.uploads.isFull else {
+            throw PeerError(.busy, "too many transfers are under way; try again")
+        }
+        let status = try call.descriptor?.status()
+        let (recipients, offer) = (
+            try Recipients(params), try offer(params, regularFile: status?.isRegular == true ? status : nil)
+        )
+        let (isQueued, ttl): (Bool, Duration?) = (
+            try params.optional("queue") ?? false, try params.optional("ttl")
+        )
+        guard isQueued || ttl == nil else { throw PeerError.invalid("\"ttl\" is for a file with \"queue\"") }
+        let (timeout, wantsProgress) = (
+            try call.timeout(default: Limits.sendTimeout), try params.optional("progress") ?? false
+        )
+        let needsConfirming = try params.optional("confirm") == true && offer.size == nil
+        var raw: RawConnection?
+        let source: any ByteSource
+        switch try DataPath(call) {
+        case .descriptor(let file):
+            if let status, status.isRegular {
+                source = FileSource(file, as: status, on: services.uploads.reading)
+            } else {
+                source = try pipe(file, unread: [], offer: offer, confirmedBy: needsConfirming ? call : nil)
+            }
+        case .connection:
+            guard let detached = call.detach() else { return }
+            raw = detached
+            detached.reply(.success(["id": offer.id.description]))
+            source = try pipe(detached.socket, unread: detached.unread, offer: offer, confirmedBy: nil)
+        }
+        let sending = FileSending(
+            offer, source: source, isQueued: isQueued, timeout: timeout, services: services)
+        (sending.ttl, sending.observer) = (ttl, wantsProgress ? connection : nil)
+        if raw == nil { call.atEnd(sending.cancel) }
+        sending.run(to: recipients) { [raw] result in
+            let answer = result.mapError { CallFailure($0) }.flatMap { outcomes in
+                Call.answer(
+                    ["id": offer.id.description, "results": outcomes], errors: outcomes.compactMap(\.error),
+                    total: outcomes.count)
+            }
+            if let raw { raw.reply(answer) } else { call.finish(answer) }
+        }
+    }
+
+    private func offer(_ params: JSONObject, regularFile status: FileStatus?) throws -> FileOffer {
+        counter += 1
+        var offer = FileOffer(
+            id: MessageID(run: run, counter: counter), name: try FileName(params.requiredBytes("name")),
+            token: Nonce(0))
+        offer.isFolder = try params.optional("folder") ?? false
+        offer.topic = try params.optional("topic") ?? .none
+        offer.size =
+            try status?.size
+            ?? params.optional("size", as: Int.self).map { min(Int64($0), FileOffer.maxSize) }
+        offer.isExecutable = try params.optional("executable") ?? status?.isExecutable ?? false
+        offer.modified = status?.modified
+        if let seconds: Double = try params.optional("mtime") {
+            guard let whole = Int64(exactly: seconds.rounded(.down)) else {
+                throw PeerError.invalid("\"mtime\" is out of range")
+            }
+            offer.modified = FileTime(seconds: whole, nanoseconds: try params.optional("mtime_ns") ?? 0)
+        }
+        let version: String = try params.optional("version") ?? ""
+        let traits: JSONObject = [
+            "size": offer.size.map(JSON.integer), "folder": offer.isFolder, "version": version,
+            "time": offer.modified.map { "\($0.seconds).\($0.nanoseconds)" },
+        ]
+        let digest = Checksum()
+        digest.add(offer.name.bytes + traits.json.line)
+        offer.token =
+            offer.size == nil ? .random() : Nonce(digest.value.prefix(8).reduce(0) { $0 << 8 | UInt64($1) })
+        return offer
+    }
+
+    private func pipe(
+        _ descriptor: FileDescriptor, unread: [UInt8], offer: FileOffer, confirmedBy call: Call?
+    ) throws -> PipeSource {
+        guard
+            let source = try? PipeSource(
+                descriptor, unread: unread, size: offer.size, needsConfirming: call != nil, loop: node.loop)
+        else {
+            throw PeerError.invalid("the descriptor must be a regular file, a pipe or a socket")
+        }
+        guard let call, let key = call.connection.map(ObjectIdentifier.init) else { return source }
+        guard unconfirmed[key] == nil else {
+            throw PeerError(.busy, "this connection has a file that awaits file.end already")
+        }
+        unconfirmed[key] = source
+        call.atEnd { [self] in if unconfirmed[key] === source { unconfirmed[key] = nil } }
+        return source
+    }
+
+    private func end(_ call: Call) {
+        call.connection.flatMap { unconfirmed.removeValue(forKey: ObjectIdentifier($0)) }?.isEndConfirmed =
+            true
+        call.reply()
+    }
+
+    private func cancel(_ call: Call) throws {
+        let id: String = try call.params.required("id")
+        let chosen = services.transfers.active.filter { $0.id == id }
+        guard !chosen.isEmpty else {
+            throw PeerError(
+                .notFound, "no transfer with the ID \(id.quoted) is under way; see `peerctl transfers`")
+        }
+        for transfer in chosen { transfer.stop?(.cancelled) }
+        // Behind the removal of a queued file from the database.
+        services.storage.read({ _ in }) { _ in call.reply(["id": id]) }
+    }
+
+    private func list(_ call: Call) {
+        let directory = services.downloads.directory
+        call.holdConnection()
+        services.downloads.writing.run({ try directory.list(limit: Self.pageFiles + 1) }) { [roster] result in
+            guard let items = call.value(of: result) else { return }
+            let files = items.prefix(Self.pageFiles).map { item in
+                var fields: JSONObject = [
+                    "from": item.sender, "peer_name": roster.peers[item.sender]?.record.name?.text ?? "",
+                    "folder": item.isFolder,
+                ]
+                fields.appendBytes(item.name.bytes, as: "name")
+                fields.appendBytes(directory.path(of: item.name, from: item.sender), as: "file")
+                return fields
+            }
+            call.reply(["files": files, "more": items.count > Self.pageFiles])
+        }
+    }
+
+    private func remove(_ call: Call) throws {
+        let (sender, name) = (
+            try lookup.sender(call.params.required("from")), try FileName(call.params.requiredBytes("name"))
+        )
+        services.downloads.writing.run({ [directory = services.downloads.directory] in
+            try directory.remove(name, from: sender)
+        }) { result in
+            call.finish(
+                with: result.flatMap {
+                    $0
+                        ? .success([:])
+                        : .failure(PeerError(.notFound, "there is no file \(name) from that peer"))
+                })
+        }
+    }
+}

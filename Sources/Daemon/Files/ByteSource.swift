@@ -1,0 +1,116 @@
+import Linux
+import Model
+import Systemd
+
+/// A file's content, read piece by piece. One read at a time; it never answers before it has returned.
+protocol ByteSource: AnyObject {
+    /// Empty at the end.
+    func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void)
+    /// The same bytes from their start, if they can still be had.
+    func rewound() -> (any ByteSource)?
+}
+
+extension PeerError {
+    static let sourceChanged = PeerError(
+        .sourceChanged, "the source changed while it was being sent; send it again")
+}
+
+/// A regular file, which must stay as it was.
+final class FileSource: ByteSource {
+    private static let pieceBytes = 256 << 10
+
+    private let file: FileDescriptor
+    private let expected: FileStatus
+    private let thread: DiskThread
+    private var offset: Int64 = 0
+
+    init(_ file: FileDescriptor, as expected: FileStatus, on thread: DiskThread) {
+        (self.file, self.expected, self.thread) = (file, expected, thread)
+    }
+
+    func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void) {
+        thread.run({ [file, expected, offset] in
+            let bytes = try file.read(
+                upTo: Int(min(Int64(Self.pieceBytes), expected.size - offset + 1)), at: offset)
+            let (end, now) = (offset + Int64(bytes.count), try file.status())
+            guard bytes.isEmpty ? end == expected.size : end <= expected.size,
+                (now.size, now.modified) == (expected.size, expected.modified)
+            else { throw PeerError.sourceChanged }
+            return bytes
+        }) { [self] result in
+            offset += Int64((try? result.get().count) ?? 0)
+            completion(result)
+        }
+    }
+
+    func rewound() -> (any ByteSource)? { FileSource(file, as: expected, on: thread) }
+}
+
+/// A socket or a pipe, which can be read only once.
+final class PipeSource: ByteSource {
+    /// The client has said that the end of its input is meant.
+    var isEndConfirmed: Bool { didSet { watch?.isPaused = waiting == nil } }
+
+    private let descriptor: FileDescriptor
+    private let loop: EventLoop
+    private var remaining: Int64?
+    private var unread: [UInt8]
+    private var isTouched = false
+    private var watch: Watch?
+    private var waiting: ((Result<[UInt8], PeerError>) -> Void)?
+
+    init(_ descriptor: FileDescriptor, unread: [UInt8], size: Int64?, needsConfirming: Bool, loop: EventLoop)
+        throws(SystemError)
+    {
+        (self.descriptor, self.loop, remaining, isEndConfirmed) = (descriptor, loop, size, !needsConfirming)
+        self.unread = Array(unread.prefix(Int(clamping: size ?? .max)))
+        try descriptor.setNonBlocking()
+        watch = try Watch(descriptor, for: .readable, on: loop) { [weak self] _ in self?.advance() }
+        watch?.isPaused = true
+    }
+
+    func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void) {
+        (waiting, isTouched) = (completion, true)
+        if remaining == 0 || !unread.isEmpty {
+            loop.afterThisEvent { [self] in advance() }
+        } else {
+            watch?.isPaused = false
+        }
+    }
+
+    /// Fails a read that waits for bytes which may never come.
+    func cancel() { answer(.failure(PeerError(.cancelled, "the transfer was cancelled"))) }
+
+    func rewound() -> (any ByteSource)? { isTouched ? nil : self }
+
+    private func advance() {
+        var bytes = unread
+        unread = []
+        if bytes.isEmpty, remaining != 0 {
+            do {
+                guard let more = try descriptor.read(upTo: Int(min(remaining ?? .max, 256 << 10))) else {
+                    return
+                }
+                bytes = more
+            } catch {
+                return answer(.failure(PeerError(.sourceChanged, "the source failed: \(error)")))
+            }
+            if bytes.isEmpty, remaining != nil {
+                return answer(.failure(PeerError(.sourceChanged, "the source ended before its stated size")))
+            }
+            guard !bytes.isEmpty || isEndConfirmed else {
+                watch?.isPaused = true
+                return
+            }
+        }
+        remaining = remaining.map { $0 - Int64(bytes.count) }
+        answer(.success(bytes))
+    }
+
+    private func answer(_ result: Result<[UInt8], PeerError>) {
+        withExtendedLifetime(self) {
+            waiting.take()?(result)
+            if waiting == nil || remaining == 0 { watch?.isPaused = true }
+        }
+    }
+}

@@ -1,0 +1,130 @@
+import Disk
+import Linux
+import Model
+import Session
+import Systemd
+
+/// Takes peers' files: a trusted peer's at once, and a guest's as an offer to our user.
+final class Downloads {
+    /// Each holds a few MiB. The others wait their turn.
+    private static let maxRunning = 8
+    /// So that one peer's stalled transfers leave room for other peers'.
+    private static let maxRunningPerPeer = 4
+    private static let maxPerPeer = 64
+    private static let maxOffersPerGuest = 8
+    private static let maxOffers = 64
+    private static let offerLifetime = Duration.seconds(300)
+    private static let partialLifetimeSeconds: Int64 = 7 * 86400
+
+    let directory: ReceiveDirectory
+    let writing: DiskThread
+    let storage: Storage
+    let inbox: InboxService
+
+    private let node: Node
+    private let transfers: Transfers
+    private var waiting: [(transfer: Transfer, channel: Channel)] = []
+    private var running: [ObjectIdentifier: (transfer: Transfer, download: Download)] = [:]
+    /// Those that stand on their sender being trusted.
+    private var unasked: Set<ObjectIdentifier> = []
+    private lazy var sweeper = Timer(on: node.loop) { [unowned self] in sweep() }
+
+    init(
+        directory: ReceiveDirectory, node: Node, roster: Roster, storage: Storage, inbox: InboxService,
+        transfers: Transfers, writing: DiskThread
+    ) {
+        (self.directory, self.node, self.storage, self.inbox, self.transfers, self.writing) = (
+            directory, node, storage, inbox, transfers, writing
+        )
+        roster.changeObservers.append { [unowned self] peer in
+            for transfer in transfers.active where transfer.peer === peer && !transfer.isSending {
+                if peer.isTrusted {
+                    transfer.accept?()
+                } else if unasked.contains(ObjectIdentifier(transfer)) {
+                    transfer.stop?(.notTrusted)
+                }
+            }
+        }
+        if (try? Files.status(of: directory.path)) != nil { sweep() }
+    }
+
+    func incoming(_ channel: Channel, from peer: Peer) {
+        guard let offer = try? FileOffer(header: channel.header) else { return channel.abort(.protocolError) }
+        let theirs = transfers.active.count { $0.peer === peer && !$0.isSending }
+        let hasRoom =
+            peer.isTrusted
+            ? theirs < Self.maxPerPeer
+            : theirs < Self.maxOffersPerGuest && transfers.offers.count < Self.maxOffers
+        guard hasRoom, peer.readyAt <= node.now else { return channel.abort(.busy) }
+        let transfer = Transfer(id: node.nextPendingID(), peer: peer, offer: offer, isSending: false)
+        transfers.add(transfer)
+        transfer.stop = { [unowned self, unowned transfer] reason in
+            channel.abort(reason)
+            end(transfer, error: PeerError(reason, "it ended before it had begun (\(reason.text))"))
+        }
+        channel.onChange = { [unowned channel, weak transfer] in
+            if let failure = channel.failure { transfer?.stop?(failure) }
+        }
+        guard !peer.isTrusted else {
+            unasked.insert(ObjectIdentifier(transfer))
+            return enqueue(transfer, channel)
+        }
+        // As dear as the largest message, since each offer costs a user's attention.
+        peer.spend(Limits.guestMessageBytes)
+        let expiry = Timer(on: node.loop) { [weak transfer] in transfer?.stop?(.timeout) }
+        expiry.fire(after: Self.offerLifetime)
+        transfer.accept = { [unowned self, unowned transfer] in
+            expiry.fire(at: nil)
+            transfer.accept = nil
+            transfer.enter(.connecting)
+            enqueue(transfer, channel)
+        }
+        FileReply.offered(UInt32(transfer.id, radix: 16) ?? 0).write(to: channel)
+        peer.log(.info, "\(peer.label) offers the file \(offer.name); see `peerctl pending`")
+        transfer.enter(.offered)
+    }
+
+    private func enqueue(_ transfer: Transfer, _ channel: Channel) {
+        waiting.append((transfer, channel))
+        startNext()
+    }
+
+    private func startNext() {
+        while running.count < Self.maxRunning,
+            let index = waiting.firstIndex(where: { mayStart($0.transfer) })
+        {
+            let (transfer, channel) = waiting.remove(at: index)
+            let download = Download(transfer, channel: channel, service: self) { [unowned self] in
+                end(transfer, error: $0)
+            }
+            running[ObjectIdentifier(transfer)] = (transfer, download)
+            transfer.stop = download.stop
+            download.start()
+            sweeper.fire(noLaterThan: node.now + .seconds(86400))
+        }
+    }
+
+    /// Two transfers of the same content would share a partial file.
+    private func mayStart(_ transfer: Transfer) -> Bool {
+        let theirs = running.values.filter { $0.transfer.peer.id == transfer.peer.id }
+        return theirs.count < Self.maxRunningPerPeer
+            && !theirs.contains { $0.transfer.offer.token == transfer.offer.token }
+    }
+
+    private func end(_ transfer: Transfer, error: PeerError?) {
+        let held = running.removeValue(forKey: ObjectIdentifier(transfer))
+        node.loop.afterThisEvent { [self] in withExtendedLifetime((held, transfer)) { startNext() } }
+        waiting.removeAll { $0.transfer === transfer }
+        unasked.remove(ObjectIdentifier(transfer))
+        transfers.end(transfer, error: error)
+    }
+
+    private func sweep() {
+        // A folder that is being unpacked may already bear its sender's old date.
+        guard running.isEmpty else { return sweeper.fire(after: .seconds(3600)) }
+        let cutoff = SystemClock.timestamp.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
+        writing.run({ [directory] in directory.sweep(before: cutoff) }) { [self] in
+            if case .success(true) = $0 { sweeper.fire(noLaterThan: node.now + .seconds(86400)) }
+        }
+    }
+}

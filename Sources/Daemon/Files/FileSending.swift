@@ -1,0 +1,107 @@
+import ControlProtocol
+import Disk
+import Model
+import Session
+
+/// One `file.send`: finds the recipients, spools if it must, and gathers the outcomes.
+final class FileSending {
+    var ttl: Duration?
+    weak var observer: ControlConnection?
+
+    private let services: Services
+    private let isQueued: Bool
+    private let timeout: Duration
+    private var offer: FileOffer
+    private var source: (any ByteSource)?
+    private var stops: [(PeerError.Name) -> Void] = []
+    private var isCancelled = false
+
+    init(_ offer: FileOffer, source: any ByteSource, isQueued: Bool, timeout: Duration, services: Services) {
+        (self.offer, self.source, self.isQueued, self.timeout, self.services) = (
+            offer, source, isQueued, timeout, services
+        )
+    }
+
+    func cancel() {
+        isCancelled = true
+        (source as? PipeSource)?.cancel()
+        for stop in stops { stop(.cancelled) }
+    }
+
+    func run(to recipients: Recipients, completion: @escaping (Result<[SendOutcome], PeerError>) -> Void) {
+        let missed = { (miss: Addressing.Miss) in
+            SendOutcome(peer: miss.peer, name: miss.name, status: .notSent, error: miss.error)
+        }
+        let finish = { [self] (result: Result<[SendOutcome], PeerError>) in
+            (source, stops) = (nil, [])
+            completion(result)
+        }
+        let direct = { [self] in
+            _ = services.addressing.fanOut(
+                to: recipients, need: .identity, timeout: timeout, missed: missed, job: send,
+                completion: finish)
+        }
+        guard !isQueued else {
+            services.addressing.fanOut(
+                to: recipients, need: .record, timeout: timeout, missed: missed,
+                job: { peer, done in
+                    done(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .queued))
+                },
+                completion: { [self] result in
+                    guard case .success(let outcomes) = result else { return finish(result) }
+                    enqueue(outcomes, completion: finish)
+                })
+            return
+        }
+        if case .named(let names) = recipients.choice, names.count == 1 { return direct() }
+        guard source is PipeSource else { return direct() }
+        spool { error in if let error { finish(.failure(error)) } else { direct() } }
+    }
+
+    private func spool(completion: @escaping (PeerError?) -> Void) {
+        guard let source else { return }
+        services.uploads.spool(source, for: offer, isKept: isQueued, isCancelled: { [self] in isCancelled }) {
+            [self] result in
+            if case .success(let (copy, size)) = result { (self.source, offer.size) = (copy, size) }
+            completion(result.failure)
+        }
+    }
+
+    private func enqueue(
+        _ outcomes: [SendOutcome], completion: @escaping (Result<[SendOutcome], PeerError>) -> Void
+    ) {
+        let peers = outcomes.filter { $0.status == .queued }.compactMap(\.peer)
+        guard !peers.isEmpty else { return completion(.success(outcomes)) }
+        spool { [self] error in
+            if let error { return completion(.failure(error)) }
+            services.fileQueue.add(offer, for: peers, ttl: ttl) {
+                completion($0.map { .failure($0) } ?? .success(outcomes))
+            }
+        }
+    }
+
+    private func send(to peer: Peer, done: @escaping (SendOutcome) -> Void) {
+        let name = peer.name?.text ?? ""
+        guard !isCancelled, let source = source?.rewound() else {
+            return done(
+                SendOutcome(
+                    peer: peer.id, name: name, status: .notSent,
+                    error: PeerError(.cancelled, "the transfer was cancelled")))
+        }
+        let (transfer, transfers) = (
+            Transfer(id: offer.id.description, peer: peer, offer: offer, isSending: true), services.transfers
+        )
+        transfer.observer = observer
+        transfers.add(transfer)
+        let stop = services.uploads.start(transfer, source: source, timeout: timeout) {
+            error, mayHaveArrived in
+            transfers.end(transfer, error: error)
+            done(
+                SendOutcome(
+                    peer: peer.id, name: name,
+                    status: error == nil ? .delivered : mayHaveArrived ? .unknown : .notSent, error: error))
+        }
+        transfer.stop = stop
+        stops.append(stop)
+    }
+}

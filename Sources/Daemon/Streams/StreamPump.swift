@@ -1,0 +1,103 @@
+import Linux
+import Model
+import Session
+import Systemd
+
+/// Copies between a client's socket and a channel, both ways, each no faster than its reader reads.
+///
+/// We end the channel only when both directions have ended and our client has had everything, so the
+/// other side's clean end is a receipt.
+final class StreamPump {
+    private static let readBytes = 256 << 10
+
+    private(set) var sent: Int64 = 0
+    private(set) var received: Int64 = 0
+    /// The client has said that the end of its input is meant.
+    var isEndConfirmed: Bool { didSet { advance() } }
+    /// The client has said that it has dealt with all that it was sent.
+    var isReadingConfirmed: Bool { didSet { advance() } }
+
+    private let channel: Channel
+    private let socket: FileDescriptor
+    private var watch: Watch?
+    private var reader = ChunkReader()
+    private var hasInputEnded = false
+    private var hasSentEnd = false
+    private var hasDeliveredEnd = false
+    private var completion: ((PeerError.Name?) -> Void)?
+
+    /// `completion` gets nil for a clean end. Call `advance` to start.
+    init(
+        _ channel: Channel, socket: FileDescriptor, unread: [UInt8], needsConfirming: Bool, loop: EventLoop,
+        completion: @escaping (PeerError.Name?) -> Void
+    ) throws(SystemError) {
+        (self.channel, self.socket, self.completion) = (channel, socket, completion)
+        (isEndConfirmed, isReadingConfirmed) = (!needsConfirming, !needsConfirming)
+        try socket.setNonBlocking()
+        watch = try Watch(socket, for: .readable, on: loop) { [weak self] _ in self?.advance() }
+        channel.onChange = { [weak self] in self?.advance() }
+        channel.writeChunk(unread[...])
+        sent = Int64(unread.count)
+    }
+
+    func abort(_ reason: PeerError.Name) { finish(reason) }
+
+    func advance() {
+        guard completion != nil else { return }
+        if let failure = channel.failure { return finish(failure) }
+        let isBlocked: Bool
+        do {
+            isBlocked = try deliver()
+            try collect()
+        } catch {
+            return finish(.cancelled)
+        }
+        if hasSentEnd, hasDeliveredEnd, isReadingConfirmed { channel.end() }
+        if channel.isFinished { return finish(nil) }
+        if channel.hasPeerEnded, !hasDeliveredEnd, !isBlocked { return finish(.protocolError) }
+        var interest: Watch.Events = isBlocked ? .writable : []
+        if !hasInputEnded, channel.room > 0 { interest.insert(.readable) }
+        watch?.interest = interest
+        // A hang-up is reported whether we ask or not.
+        watch?.isPaused = interest.isEmpty
+    }
+
+    /// True if the socket is full.
+    private func deliver() throws(SystemError) -> Bool {
+        while case let wanted = reader.peek(channel).count, wanted > 0 {
+            let count = try socket.send(channel.incoming.prefix(wanted))
+            reader.consume(count, from: channel)
+            received += Int64(count)
+            if count < wanted { return true }
+        }
+        if reader.isAtEnd, !hasDeliveredEnd {
+            socket.shutDownWriting()
+            hasDeliveredEnd = true
+        }
+        return false
+    }
+
+    private func collect() throws(SystemError) {
+        if !hasInputEnded, channel.room > 0,
+            let bytes = try socket.read(upTo: min(max(channel.room, 16 << 10), Self.readBytes))
+        {
+            channel.writeChunk(bytes[...])
+            sent += Int64(bytes.count)
+            hasInputEnded = bytes.isEmpty
+        }
+        if hasInputEnded, isEndConfirmed, !hasSentEnd {
+            channel.endChunks()
+            hasSentEnd = true
+        }
+    }
+
+    private func finish(_ failure: PeerError.Name?) {
+        guard let completion = completion.take() else { return }
+        channel.abort(failure ?? .cancelled)
+        withExtendedLifetime(self) {
+            completion(failure)
+            watch = nil
+            socket.shutDownBoth()
+        }
+    }
+}

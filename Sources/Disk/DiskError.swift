@@ -1,0 +1,32 @@
+import Glibc
+import Linux
+import Model
+
+extension PeerError {
+    /// What a user is told of a failure on the disk.
+    package init(disk error: any Error) {
+        if let known = error as? PeerError {
+            self = known
+        } else {
+            let isFull = (error as? SystemError).map { [ENOSPC, EDQUOT, EFBIG].contains($0.code) } == true
+            self.init(isFull ? .noSpace : .storageFailed, "\(error)")
+        }
+    }
+}
+
+extension FileDescriptor {
+    /// Files must leave a reserve free, so that the inbox and the rest of the machine go on working.
+    package func requireRoom(for bytes: Int64) throws {
+        let (free, total) = try space()
+        // Some file systems have no size.
+        guard total == 0 || free - min(64 << 20, total / 20) >= bytes else {
+            throw PeerError(.noSpace, "the disk has no room for \(bytes) more bytes beside its reserve")
+        }
+    }
+
+    /// Writes at the end of what has been written, within the reserve.
+    package func append(_ bytes: [UInt8]) throws {
+        try requireRoom(for: Int64(bytes.count))
+        try writeAll(bytes)
+    }
+}

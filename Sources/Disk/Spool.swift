@@ -1,0 +1,37 @@
+import Glibc
+import Linux
+import Model
+
+/// Our own copies of files that wait to be sent. Every call blocks.
+package struct Spool: Sendable {
+    private let path: String
+
+    package init(path: String) { self.path = path }
+
+    package var exists: Bool { (try? Files.status(of: path)) != nil }
+
+    /// Unless `isKept`, it has no name, and goes when it is closed.
+    package func create(_ id: MessageID, size: Int64?, isKept: Bool) throws -> FileDescriptor {
+        try Files.makeDirectory(path, mode: 0o700)
+        let directory = try Directory(path: path)
+        try directory.descriptor.requireRoom(for: size ?? 0)
+        let file = try directory.file(Self.name(id), flags: O_RDWR | O_CREAT | O_EXCL)
+        if isKept { try directory.descriptor.sync() } else { try directory.remove(Self.name(id)) }
+        return file
+    }
+
+    package func open(_ id: MessageID) throws -> FileDescriptor {
+        try Directory(path: path).file(Self.name(id), flags: O_RDONLY)
+    }
+
+    package func remove(_ id: MessageID) { try? Directory(path: path).remove(Self.name(id)) }
+
+    /// Drops what a crash has left.
+    package func removeAll(but kept: Set<MessageID>) {
+        for name in (try? Directory(path: path).names()) ?? [] {
+            if let id = MessageID(name.description), !kept.contains(id) { remove(id) }
+        }
+    }
+
+    private static func name(_ id: MessageID) -> FileName { FileName(own: id.description) }
+}

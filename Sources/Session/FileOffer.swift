@@ -1,0 +1,95 @@
+import Model
+
+/// The header of a file's channel.
+package struct FileOffer: Hashable, Sendable {
+    /// 2^60, which keeps sums of sizes from overflowing.
+    package static let maxSize: Int64 = 1 << 60
+
+    package let id: MessageID
+    package let name: FileName
+    /// The bytes are a tar archive of its contents.
+    package var isFolder = false
+    package var size: Int64?
+    package var modified: FileTime?
+    package var isExecutable = false
+    package var topic = Topic.none
+    /// The same whenever the same content is sent, so that a new transfer can go on from an old one.
+    package var token: Nonce
+
+    package init(id: MessageID, name: FileName, token: Nonce) {
+        (self.id, self.name, self.token) = (id, name, token)
+    }
+
+    package init(header: [UInt8]) throws {
+        let fields = try Fields(reading: header[...])
+        id = MessageID(run: Nonce(try fields.number(1)), counter: try fields.number(2))
+        name = try FileName(Array(fields.values(3).first ?? []))
+        isFolder = try fields.number(4) as UInt64 != 0
+        size = fields.values(5).isEmpty ? nil : min(try fields.number(5, as: Int64.self), Self.maxSize)
+        if !fields.values(6).isEmpty {
+            modified = FileTime(
+                seconds: Int64(bitPattern: try fields.number(6)),
+                nanoseconds: try fields.number(7, as: Int.self))
+        }
+        isExecutable = try fields.number(8) as UInt64 != 0
+        topic = try Topic(fields.text(9))
+        token = Nonce(try fields.number(10))
+    }
+
+    package var header: [UInt8] {
+        var fields = Fields()
+        fields.add(1, number: id.run.value)
+        fields.add(2, number: id.counter)
+        fields.add(3, bytes: name.bytes)
+        fields.add(4, number: isFolder ? 1 : 0)
+        if let size { fields.add(5, number: UInt64(size)) }
+        if let modified {
+            fields.add(6, number: UInt64(bitPattern: modified.seconds))
+            fields.add(7, number: UInt64(modified.nanoseconds))
+        }
+        fields.add(8, number: isExecutable ? 1 : 0)
+        fields.add(9, text: topic.text)
+        fields.add(10, number: token.value)
+        return fields.encoded
+    }
+}
+
+/// What the recipient of a file says, short of aborting.
+package enum FileReply: Equatable {
+    /// Its user is being asked, under this number.
+    case offered(UInt32)
+    case start(at: Int64)
+    case done
+
+    private static let byteCount = 9
+
+    package func write(to channel: Channel) {
+        let (kind, value): (UInt8, UInt64) =
+            switch self {
+            case .offered(let number): (1, UInt64(number))
+            case .start(let offset): (2, UInt64(offset))
+            case .done: (3, 0)
+            }
+        var bytes = [kind]
+        bytes.append(bigEndian: value)
+        channel.write(bytes[...])
+    }
+
+    /// Skips kinds that we do not know.
+    package static func take(from channel: Channel) -> FileReply? {
+        while channel.incoming.count >= byteCount {
+            let (kind, value) = (
+                channel.incoming.first,
+                channel.incoming.prefix(byteCount).dropFirst().reduce(UInt64(0)) { $0 << 8 | UInt64($1) }
+            )
+            channel.consume(byteCount)
+            switch kind {
+            case 1: return .offered(UInt32(truncatingIfNeeded: value))
+            case 2: return .start(at: Int64(clamping: value))
+            case 3: return .done
+            default: break
+            }
+        }
+        return nil
+    }
+}

@@ -1,0 +1,48 @@
+import Model
+
+/// A spooled file that waits for one recipient.
+package struct QueuedFile: Sendable {
+    package let id: MessageID
+    package let peer: PeerID
+    /// Its offer, as the wire has it.
+    package let header: [UInt8]
+    /// On the `OutboxClock`.
+    package let expiry: Duration?
+
+    package init(id: MessageID, peer: PeerID, header: [UInt8], expiry: Duration?) {
+        (self.id, self.peer, self.header, self.expiry) = (id, peer, header, expiry)
+    }
+}
+
+package struct FileQueueTable {
+    let database: Database
+
+    /// Oldest first.
+    package func all() throws(StoreError) -> [QueuedFile] {
+        try database.rows("SELECT run, counter, peer, header, expiry FROM file_queue ORDER BY rowid") {
+            row throws(StoreError) in
+            QueuedFile(
+                id: MessageID(run: Nonce(row.bits(0)), counter: row.bits(1)), peer: try row.peerID(2),
+                header: row.blob(3),
+                expiry: row.isNull(4) ? nil : .microseconds(row.integer(4)))
+        }
+    }
+
+    package func add(_ files: [QueuedFile]) throws(StoreError) {
+        try database.transaction { () throws(StoreError) in
+            for file in files {
+                try database.run(
+                    "INSERT INTO file_queue VALUES (?, ?, ?, ?, ?)", .bits(file.id.run.value),
+                    .bits(file.id.counter),
+                    .blob(file.peer.bytes), .blob(file.header),
+                    file.expiry.map { .integer($0.inMicroseconds) } ?? .null)
+            }
+        }
+    }
+
+    package func remove(_ id: MessageID, for peer: PeerID) throws(StoreError) {
+        try database.run(
+            "DELETE FROM file_queue WHERE run = ? AND counter = ? AND peer = ?", .bits(id.run.value),
+            .bits(id.counter), .blob(peer.bytes))
+    }
+}
