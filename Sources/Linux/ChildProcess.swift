@@ -38,7 +38,7 @@ package final class ChildProcess {
     /// A nil `output` is this process's own. With `leadsGroup`, signals also reach what the child starts,
     /// but it cannot read the terminal.
     package init(
-        _ program: Program, variables: [String: String], input: FileDescriptor, output: FileDescriptor?,
+        _ program: Program, variables: [String: [UInt8]], input: FileDescriptor, output: FileDescriptor?,
         leadsGroup: Bool
     ) throws(SystemError) {
         let held = SignalRelay.hold()

@@ -21,7 +21,7 @@ package struct Program: Sendable {
     }
 
     /// The child has every signal unblocked and at its default, and none of the descriptors that we opened.
-    func spawn(variables: [String: String], input: FileDescriptor, output: FileDescriptor?, leadsGroup: Bool)
+    func spawn(variables: [String: [UInt8]], input: FileDescriptor, output: FileDescriptor?, leadsGroup: Bool)
         throws(SystemError) -> pid_t
     {
         func check(_ code: Int32) throws(SystemError) {
@@ -53,7 +53,7 @@ package struct Program: Sendable {
         return id
     }
 
-    private static func environment(with variables: [String: String]) -> [[UInt8]] {
+    private static func environment(with variables: [String: [UInt8]]) -> [[UInt8]] {
         var entries: [[UInt8]] = []
         var next = environ
         while let entry = next.pointee {
@@ -62,7 +62,7 @@ package struct Program: Sendable {
             if variables[key] == nil { entries.append(bytes) }
             next += 1
         }
-        return entries + variables.map { Array("\($0)=\($1)".utf8) }
+        return entries + variables.map { Array("\($0)=".utf8) + $1 }
     }
 
     /// Ends with nil. The caller frees each.

@@ -23,15 +23,16 @@ extension Command {
             ).show(
                 heading: ["SEQ", "TIME", "FROM", "ID", "TRUST", "TOPIC", "MESSAGE"],
                 whyEmpty: isFiltered ? "no messages match" : "the inbox is empty"
-            ) { [row(for: try $0.decoded(), onTerminal: context.console.isTerminal)] }
+            ) { [try row(for: $0, onTerminal: context.console.isTerminal)] }
         })
 }
 
-private func row(for message: ReceivedMessage, onTerminal: Bool) -> [Cell] {
-    [
+private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
+    let message: ReceivedMessage = try fields.decoded()
+    return [
         Cell(orDash: message.seq.map(String.init)), Cell(message.time.local, .dim),
         Cell(orDash: message.name),
         Cell(message.from.short), Cell(trusted: message.trusted), Cell(orDash: message.topic),
-        Cell(BodyPreview.text(of: message.body, onTerminal: onTerminal)),
+        Cell(try fields.filePreview ?? BodyPreview.text(of: message.body, onTerminal: onTerminal)),
     ]
 }

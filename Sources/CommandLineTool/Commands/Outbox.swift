@@ -3,7 +3,8 @@ import Linux
 import Model
 import PeerClient
 
-private let item = Argument(name: "ID", kind: .text, summary: "From the first column of `peerctl outbox`")
+private let item = Argument(
+    name: "ID", kind: .text, summary: "From the first column of `peerctl transfers` or `peerctl outbox`")
 
 extension Command {
     static let outbox = Command(
@@ -17,11 +18,21 @@ extension Command {
         })
 
     static let cancel = Command(
-        name: "cancel", usage: ["ID"], summary: "Take a queued message out of the outbox",
+        name: "cancel", usage: ["ID"], summary: "Stop a file transfer, or take a message out of the outbox",
         details: "Peers that already have it keep it.",
         arguments: [item],
         examples: ["peerctl cancel $id"],
-        run: { try $0.show($0.call("outbox.cancel", ["id": $0.invocation[item]])) })
+        run: { try $0.show(cancelItem($0.invocation[item] ?? "", in: $0)) })
+}
+
+private func cancelItem(_ id: String, in context: Context) throws(CallFailure) -> JSONObject {
+    for method in ["transfer.cancel", "outbox.cancel"] {
+        do { return try context.call(method, ["id": id]) } catch {
+            guard error.error.name == .notFound else { throw error }
+        }
+    }
+    throw CallFailure(
+        PeerError(.notFound, "no transfer under way and nothing in the outbox has the ID \(id.quoted)"))
 }
 
 /// One for each recipient that has yet to get it.

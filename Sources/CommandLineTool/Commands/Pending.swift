@@ -4,11 +4,13 @@ import Model
 import PeerClient
 
 private let item = Argument(name: "ID", kind: .text, summary: "From the first column of `peerctl pending`")
+private let folder = Argument(
+    name: "DIR", kind: .anyPath, count: .optional, summary: "Wait for the file, and move it into this folder")
 
 extension Command {
     static let pending = Command(
-        name: "pending", summary: "List the invitations that wait for an answer",
-        details: "Strangers wait only where Admit=ask.",
+        name: "pending", summary: "List the invitations and file offers that wait for an answer",
+        details: "Invitations wait only where Admit=ask. A guest's file waits for 5 minutes.",
         examples: ["peerctl pending"],
         run: { context in
             let console = context.console
@@ -23,14 +25,18 @@ extension Command {
         })
 
     static let accept = Command(
-        name: "accept", usage: ["ID"], summary: "Accept an invitation",
-        details: "The peer comes in as a guest: accepting grants no trust.",
-        arguments: [item],
-        examples: ["peerctl accept 3"],
-        run: { try answer("pending.accept", reportedAs: "accepted", in: $0) })
+        name: "accept", usage: ["ID [DIR]"], summary: "Accept an invitation or a file",
+        details: "Accepting grants no trust. Without DIR, a file is left for `peerctl receive`.",
+        arguments: [item, folder],
+        examples: ["peerctl accept 3", "peerctl accept 4 ~/Downloads"],
+        run: { context in
+            guard let path = context.invocation.words(of: folder).first, let id = context.invocation[item]
+            else { return try answer("pending.accept", reportedAs: "accepted", in: context) }
+            try AcceptedFile(id: id, client: context.connect(), context: context).move(into: FilePath(path))
+        })
 
     static let decline = Command(
-        name: "decline", usage: ["ID"], summary: "Decline an invitation",
+        name: "decline", usage: ["ID"], summary: "Decline an invitation or a file",
         details: "The peer may ask again; `peerctl block` stops that.",
         arguments: [item],
         examples: ["peerctl decline 3"],
@@ -40,9 +46,10 @@ extension Command {
 private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
     let item = try PendingItem(fields)
     return [
-        Cell(item.id), Cell(try fields.member("time", as: Timestamp.self).local, .dim), Cell(item.kind),
+        Cell(item.id), Cell(try fields.memberIfPresent("time", as: Timestamp.self)?.local ?? "-", .dim),
+        Cell(item.kind),
         Cell(orDash: item.name), Cell(item.from.short),
-        Cell(orDash: BodyPreview.text(of: item.context, onTerminal: onTerminal)),
+        Cell(orDash: item.file?.title ?? BodyPreview.text(of: item.context, onTerminal: onTerminal)),
     ]
 }
 

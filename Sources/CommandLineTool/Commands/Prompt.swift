@@ -7,7 +7,8 @@ private let count = Option(name: "count", value: ("N", .number), summary: "Stop 
 
 extension Command {
     static let prompt = Command(
-        name: "prompt", usage: ["[--count N]"], summary: "Ask about each invitation as it comes",
+        name: "prompt", usage: ["[--count N]"],
+        summary: "Ask about each invitation and file offer as it comes",
         details: "It reads y or n from standard input until that ends. Strangers wait only where Admit=ask. "
             + "If --timeout passes first, it exits 5.",
         options: [count],
@@ -36,7 +37,8 @@ private final class Prompter {
 
     func run(answering wanted: Int?) throws {
         let deadline = context.timeout.map { SystemClock.now + $0 }
-        _ = try client.call("event.subscribe", ["types": ["invitation*", "gap"]], patience: context.patience)
+        let types = ["invitation*", "transfer.offered", "transfer.started", "transfer.finished", "gap"]
+        _ = try client.call("event.subscribe", ["types": types], patience: context.patience)
         if questioner.isOnTerminal { context.console.printError("Waiting for invitations; Ctrl-D ends.") }
         defer { questioner.drop() }
         while answers != wanted {
@@ -62,12 +64,14 @@ private final class Prompter {
         pauseEnds = nil
         guard asked == nil, let item = waiting.first else { return }
         asked = item
-        var lines = "Invitation from \(item.name.printable)\n  ID:      \(item.from)\n"
+        let heading = item.file == nil ? "Invitation" : "Offer"
+        var lines = "\(heading) from \(item.name.printable)\n  ID:      \(item.from)\n"
+        if let file = item.file { lines += "  File:    \(file.title)\n" }
         if !item.context.isEmpty {
             lines += "  Context: \(BodyPreview.text(of: item.context, onTerminal: true))\n"
         }
         // The question names the sender again, since a long context could scroll the heading away.
-        questioner.ask("Accept \(item.sender)?", after: lines)
+        questioner.ask("Accept \(item.file == nil ? "" : "the file from ")\(item.sender)?", after: lines)
     }
 
     private func pass(on answer: Questioner.Answer) throws {
@@ -100,6 +104,14 @@ private final class Prompter {
             waiting.removeAll { $0.id == id }
             let outcome = try event.member("outcome", as: String.self).printable
             fate = outcome == "withdrawn" ? "was withdrawn" : "was \(outcome) elsewhere"
+        case let type where type.hasPrefix("transfer."):
+            let transfer = try Transfer(event)
+            guard transfer.isIncoming else { return }
+            if type != "transfer.offered" {
+                waiting.removeAll { $0.id == transfer.id }
+            } else if !waiting.contains(where: { $0.id == transfer.id }) {
+                waiting.append(PendingItem(offer: transfer))
+            }
         case "gap":
             let list = try client.call("pending.list", patience: context.patience)
             waiting = try list.member("pending", as: [JSONObject].self).map(PendingItem.init)

@@ -6,7 +6,8 @@ import PeerClient
 private let eventType = Option(
     name: "type", value: ("TYPE", .eventType), repetition: .adds,
     summary: "Only events of this type: message, peer.found, peer.changed, peer.lost, peer.state,"
-        + " invitation, invitation.ended, pairing, warning, gap, or a prefix such as peer.*")
+        + " invitation, invitation.ended, pairing, transfer.offered, transfer.started,"
+        + " transfer.progress, transfer.finished, warning, gap, or a prefix such as peer.*")
 private let topic = Option.topicFilter(.adds)
 private let trusted = Option(name: "trusted", summary: "Only from trusted peers")
 private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N events")
@@ -22,7 +23,8 @@ extension Command {
         summary: "Follow messages and peers as they come",
         details: "Without --type it follows everything, or only messages if --count, --raw, --topic, --after,"
             + " --cursor or a command is given. PEERD_FROM, PEERD_NAME, PEERD_TRUSTED, PEERD_TOPIC, PEERD_SEQ,"
-            + " PEERD_ID, PEERD_DELIVERY and PEERD_TYPE tell the command about the message. With --cursor, a"
+            + " PEERD_ID, PEERD_DELIVERY, PEERD_TYPE and PEERD_FILE tell the command about the message."
+            + " With --cursor, a"
             + " command that fails is run again. It carries on when the daemon restarts. If --timeout passes"
             + " first, it exits 5.",
         arguments: [handler],

@@ -39,7 +39,7 @@ struct Completer {
     private func values(of kind: ValueKind, on line: UnfinishedLine, lead: String = "") -> Offer {
         let candidates: [Candidate]
         switch kind {
-        case .path: return .files
+        case .path, .anyPath: return .files
         case .command: candidates = Command.all.map { Candidate(word: $0.name, summary: $0.summary) }
         case .eventType: candidates = EventType.allCases.map { Candidate(word: $0.rawValue) }
         case .onOrOff: candidates = [Candidate(word: "on"), Candidate(word: "off")]

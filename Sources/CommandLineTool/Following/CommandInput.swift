@@ -10,6 +10,8 @@ struct CommandInput {
     let sender: PeerID?
     /// A message's or a request's body, and for any other event its line of JSON.
     let body: [UInt8]
+    /// The path of a file that has arrived, or empty.
+    let file: [UInt8]
     private let name: String
     private let isTrusted: Bool
     private let details: [String: String?]
@@ -17,8 +19,10 @@ struct CommandInput {
     init(_ event: JSONObject) throws(CallFailure) {
         type = try event.member("type")
         let peer = try? event.optional("peer", as: JSONObject.self)
-        sender = try (peer ?? event).memberIfPresent(peer == nil ? "from" : "id")
-        name = try sender == nil ? "" : (peer ?? event).memberIfPresent("name") ?? ""
+        let keys = type.hasPrefix("transfer.") ? ("peer", "peer_name") : (peer == nil ? "from" : "id", "name")
+        sender = try (peer ?? event).memberIfPresent(keys.0)
+        name = try sender == nil ? "" : (peer ?? event).memberIfPresent(keys.1) ?? ""
+        file = try event.bytesIfPresent("file") ?? []
         isTrusted = try (peer ?? event).memberIfPresent("trusted") ?? false
         do {
             body = try type == "message" || type == "request" ? event.requiredBytes("body") : event.json.line

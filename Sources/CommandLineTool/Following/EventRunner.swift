@@ -65,7 +65,8 @@ struct EventRunner {
     /// Nil if the deadline came first. The command shares our process group, so it may use the terminal.
     private func attempt(_ input: CommandInput) throws(SystemError) -> ChildProcess.Ending? {
         let child = try command.start(
-            variables: input.variables, input: .holding(input.body), output: nil, leadsGroup: false)
+            variables: input.variables, file: input.file, input: .holding(input.body), output: nil,
+            leadsGroup: false)
         if try Poll.wait(for: [.readable(child.end)], until: deadline) == [true] { return child.wait() }
         child.terminate()
         try Poll.wait(for: [.readable(child.end)], until: SystemClock.now + ChildProcess.grace)

@@ -40,11 +40,15 @@ struct UserCommand {
     var name: String { program.name.quoted }
 
     /// A peerctl that the command runs speaks to the same daemon as this one.
-    func start(variables: [String: String], input: FileDescriptor, output: FileDescriptor?, leadsGroup: Bool)
+    func start(
+        variables: [String: String], file: [UInt8] = [], input: FileDescriptor, output: FileDescriptor?,
+        leadsGroup: Bool
+    )
         throws(SystemError) -> ChildProcess
     {
-        try ChildProcess(
-            program, variables: variables.merging(["PEERD_SOCKET": socket]) { $1 }, input: input,
+        let own = ["PEERD_SOCKET": Array(socket.utf8), "PEERD_FILE": file]
+        return try ChildProcess(
+            program, variables: variables.mapValues { Array($0.utf8) }.merging(own) { $1 }, input: input,
             output: output, leadsGroup: leadsGroup)
     }
 }

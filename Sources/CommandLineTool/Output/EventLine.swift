@@ -16,7 +16,7 @@ struct EventLine {
             let message: ReceivedMessage = try event.decoded()
             let sender = message.from.label(name: message.name) + (message.trusted ? "" : ", a guest")
             let topic = message.topic.isEmpty ? "" : ", on \(message.topic)"
-            let body = BodyPreview.text(of: message.body, onTerminal: onTerminal)
+            let body = try event.filePreview ?? BodyPreview.text(of: message.body, onTerminal: onTerminal)
             cells = [Cell("\(sender)\(topic):", .bold), Cell(body)]
         case "peer.found", "peer.changed", "peer.lost":
             let peer: PeerSummary = try event.member("peer")
@@ -37,6 +37,7 @@ struct EventLine {
             let peer: PeerID = try event.member("from")
             let label = peer.label(name: try event.member("name"))
             cells = [Cell("\(label) wants to pair:", .bold), Cell("run `peerctl pair \(peer.short)`")]
+        case _ where type.hasPrefix("transfer."): cells = try Transfer(event).cells(for: type)
         case "warning": cells = [Cell("warning:", .yellow), Cell(try event.member("message"))]
         case "gap": cells = [Cell("gap:", .yellow), Cell(try Self.describe(gap: event))]
         default: cells = [Cell(type), Cell(event.json.text)]

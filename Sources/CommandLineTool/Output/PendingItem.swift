@@ -9,6 +9,8 @@ struct PendingItem: Equatable {
     let from: PeerID
     let name: String
     let context: [UInt8]
+    /// Nil unless it is the offer of a file.
+    let file: FileItem?
 
     init(_ fields: JSONObject) throws(CallFailure) {
         id = try fields.member("id")
@@ -16,10 +18,15 @@ struct PendingItem: Equatable {
         from = try fields.member("from")
         name = try fields.member("name")
         do { context = try fields.bytes("context") ?? [] } catch { throw .unreadable(error.message) }
+        file = kind == "file" ? try FileItem(fields, nameKey: "file_name") : nil
+    }
+
+    init(offer: Transfer) {
+        (id, kind, from, name, context, file) = (offer.id, "file", offer.peer, offer.peerName, [], offer.item)
     }
 
     var sender: String { from.label(name: name) }
 
     /// `the invitation from bob (k5qm2xwa)`.
-    var title: String { "the \(kind.printable) from \(sender)" }
+    var title: String { "\(file?.title ?? "the \(kind.printable)") from \(sender)" }
 }

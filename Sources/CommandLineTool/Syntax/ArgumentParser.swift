@@ -92,7 +92,7 @@ enum ArgumentParser {
             return .invalid("\(problem); did you mean \"--\(nearest)\"?")
         }
         guard let command else { return .invalid("\(problem); see `peerctl help`") }
-        let takesWords = command.arguments.contains { $0.kind == .bytes }
+        let takesWords = command.arguments.contains { $0.kind == .bytes || $0.kind == .anyPath }
         return command.misuse(problem + (takesWords ? " (put -- before words that start with a dash)" : ""))
     }
 

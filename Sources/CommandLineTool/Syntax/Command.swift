@@ -7,6 +7,7 @@ struct Command: Sendable {
         .list, .status, .id, .doctor, .metrics, .wait, .ping, .send, .inbox, .watch, .ticket, .connect,
         .request, .respond, .join, .leave, .outbox, .cancel, .cursors, .call,
         .stream, .listen, .forward,
+        .sendFile, .receive, .transfers,
         .scan, .advertise, .browse, .info, .rename, .invite, .disconnect, .pending, .accept, .decline,
         .prompt, .pick, .chat,
         .pair, .trust, .untrust, .block, .unblock, .forget, .resetIdentity,

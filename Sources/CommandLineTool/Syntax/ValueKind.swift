@@ -8,22 +8,28 @@ enum ValueKind: Sendable {
     case label, tcpAddress
     /// Taken exactly, UTF-8 or not.
     case bytes
+    /// Also taken exactly. As a value, a `fileName` is an object with `name` or `name_base64`.
+    case anyPath, fileName
 
     /// The value as a call's parameter. Null for `bytes`.
     func parse(_ word: [UInt8]) throws(PeerError) -> JSON {
         let text = String(decoding: word, as: UTF8.self)
-        guard self == .bytes || text.utf8.elementsEqual(word) else {
+        guard [.bytes, .anyPath, .fileName].contains(self) || text.utf8.elementsEqual(word) else {
             throw .invalid("\"\(word.prefix(100).escaped)\" is not UTF-8")
         }
         switch self {
         case .bytes: return .null
+        case .fileName:
+            var fields = JSONObject()
+            fields.appendBytes(try FileName(word).bytes, as: "name")
+            return fields.json
         case .duration: return try Duration(parsing: text).json
         case .number:
             guard let number = Int(text), number >= 0 else {
                 throw .invalid("\(text.quoted) is not a whole number from 0 up")
             }
             return number.json
-        case .peer, .address, .path, .eventType, .command:
+        case .peer, .address, .path, .anyPath, .eventType, .command:
             guard !text.isEmpty else { throw .invalid("it is empty") }
         case .peerID:
             guard PeerID(text) != nil else {

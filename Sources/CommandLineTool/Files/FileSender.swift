@@ -1,0 +1,123 @@
+import ControlProtocol
+import Linux
+import Model
+import PeerClient
+
+/// Runs `send-file`, several paths at once. Our end, by Ctrl-C or otherwise, cancels what is under way.
+final class FileSender {
+    private struct Job {
+        let source: FileSource
+        var pump: SourcePump?
+        var attempt = 1
+        /// Why we cut its bytes short, which says more than the daemon can.
+        var problem: PeerError?
+    }
+
+    /// Enough for small files to share round trips and syncs.
+    private static let maxJobs = 32
+    /// As many offers as a peer keeps for one guest.
+    private static let maxOffers = 8
+    /// More would only share the link, and take the receiver's places from the small ones.
+    private static let maxLargeJobs = 2
+    private static let largeBytes: Int64 = 8 << 20
+    private static let maxAttempts = 4
+    /// After one of these, the paths not yet started would fare no better.
+    private static let finalErrors: [PeerError.Name] = [
+        .peerNotFound, .peerAmbiguous, .peerKeyChanged, .peerUnreachable, .timeout, .notTrusted, .stopping,
+    ]
+
+    private let client: Client
+    private let params: JSONObject
+    private var report: SendReport
+    private var small = Queue<FileSource>()
+    private var large = Queue<FileSource>()
+    /// By call.
+    private var jobs: [Int: Job] = [:]
+    private var hasGivenUp = false
+
+    init(_ sources: [FileSource], params: JSONObject, client: Client, in context: Context) {
+        (self.params, self.client, report) = (params, client, SendReport(of: sources, in: context))
+        for source in sources {
+            if Self.isLarge(source) { large.append(source) } else { small.append(source) }
+        }
+    }
+
+    func run() throws {
+        defer { report.progress.erase() }
+        while true {
+            try startJobs()
+            if jobs.isEmpty { return try report.conclude(untried: small.count + large.count) }
+            let interests = jobs.values.map { $0.pump?.interest }
+            var activity = try client.next(until: report.progress.nextDrawing, orForAny: interests)
+            if case .otherReady = activity {
+                try pump()
+                // A pump that is always ready must not keep the daemon from being heard.
+                activity = try client.next(until: .zero)
+            }
+            switch activity {
+            case .event(let event): try report.follow(event)
+            case .reply(let call, let outcome): try finish(call, outcome)
+            case .otherReady, .timedOut: break
+            }
+            report.progress.drawIfDue()
+        }
+    }
+
+    private static func isLarge(_ source: FileSource) -> Bool { source.size ?? .max >= largeBytes }
+
+    private func startJobs() throws {
+        let limit = report.sent > 0 && !report.hasSeenOffer ? Self.maxJobs : Self.maxOffers
+        while !hasGivenUp, jobs.count < limit {
+            let hasRoom = !large.isEmpty && jobs.values.count { Self.isLarge($0.source) } < Self.maxLargeJobs
+            guard let source = hasRoom ? large.popFirst() : small.popFirst() else { return }
+            try start(source, attempt: 1)
+        }
+    }
+
+    private func start(_ source: FileSource, attempt: Int) throws {
+        do throws(SystemError) {
+            let (descriptor, pump) = try source.start()
+            let call = client.submit("file.send", params.appending(source.params), passing: descriptor)
+            jobs[call] = Job(source: source, pump: pump, attempt: attempt)
+        } catch {
+            try report.fail(source, CallFailure(error))
+        }
+    }
+
+    private func pump() throws {
+        let pumps = jobs.compactMap { call, job in job.pump.map { (call, $0) } }
+        let ready = try Poll.wait(for: pumps.map(\.1.interest), until: .zero)
+        for ((call, pump), isReady) in zip(pumps, ready) where isReady {
+            do throws(PeerError) {
+                let state = try pump.advance()
+                if state != .running { jobs[call]?.pump = nil }
+                if state == .complete, jobs[call]?.source.size == nil { _ = client.submit("file.end", [:]) }
+            } catch {
+                // With no size to fall short of, only closing the connection calls it off.
+                guard jobs[call]?.source.size != nil else { throw error }
+                jobs[call]?.pump = nil
+                jobs[call]?.problem = error
+            }
+        }
+    }
+
+    /// The reply to `file.end` is passed over: that to `file.send` tells the outcome.
+    private func finish(_ call: Int, _ outcome: Result<JSONObject, CallFailure>) throws {
+        guard let job = jobs.removeValue(forKey: call) else { return }
+        switch outcome {
+        case .success(let result): try report.succeed(job.source, result)
+        case .failure(let failure):
+            let name = failure.error.name
+            let outcomes: [SendOutcome] = (try? failure.details.optional("results")) ?? []
+            // Among several recipients, some may have it already.
+            let isForOne = outcomes.count <= 1
+            if name == "interrupted", isForOne, job.source.isFolder, job.problem == nil,
+                job.attempt < Self.maxAttempts
+            {
+                return try start(job.source, attempt: job.attempt + 1)
+            }
+            if isForOne, Self.finalErrors.contains(name) { hasGivenUp = true }
+            try report.fail(job.source, CallFailure(job.problem ?? failure.error, details: failure.details))
+        }
+    }
+}

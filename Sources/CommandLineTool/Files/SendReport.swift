@@ -1,0 +1,77 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+/// Tells the user of `send-file` how it goes.
+struct SendReport {
+    let progress: ProgressLine
+    private let context: Context
+    private let count: Int
+    private(set) var sent = 0
+    private(set) var hasSeenOffer = false
+    private var firstFailure: PeerError?
+
+    init(of sources: [FileSource], in context: Context) {
+        let sizes = sources.compactMap(\.size)
+        let total = sizes.count == sources.count ? sizes.reduce(0) { $0 + Double($1) } : nil
+        let title = sources.count == 1 ? sources[0].name.bytes.escaped : sources.count.counting("item")
+        (self.context, count) = (context, sources.count)
+        progress = ProgressLine(title: title, bytesEach: total)
+    }
+
+    mutating func follow(_ event: JSONObject) throws {
+        let type: String = try event.member("type")
+        guard type.hasPrefix("transfer.") else { return }
+        let transfer = try Transfer(event)
+        progress.follow(transfer)
+        guard type == "transfer.offered", let offer = transfer.offer else { return }
+        hasSeenOffer = true
+        progress.erase()
+        context.console.note(
+            "\(transfer.peerLabel) must accept \(transfer.title): its user runs `peerctl accept \(offer)`")
+    }
+
+    mutating func succeed(_ source: FileSource, _ result: JSONObject) throws {
+        sent += 1
+        progress.erase()
+        if context.wantsJSON {
+            // Nobody reading the results is no reason to cancel the other paths.
+            do { try context.console.print(json: naming(source, in: result)) } catch is Console.ReaderGone {}
+        } else if progress.isShown {
+            let id = try result.member("id", as: String.self).printable
+            for outcome in try result.member("results", as: [SendOutcome].self) {
+                let peer = outcome.peer?.label(name: outcome.name) ?? outcome.name.printable
+                let name = source.name.bytes.escaped
+                context.console.printError(
+                    outcome.status == .queued
+                        ? "queued \(name) for \(peer), as \(id)" : "sent \(name) to \(peer)")
+            }
+        }
+    }
+
+    mutating func fail(_ source: FileSource, _ failure: CallFailure) throws {
+        firstFailure = firstFailure ?? failure.error
+        progress.erase()
+        let console = context.console
+        if context.wantsJSON {
+            let named = CallFailure(failure.error, details: naming(source, in: failure.details))
+            try? console.print(json: ["error": named])
+        }
+        for line in Recipients.outcomeLines(for: failure) { console.printError(line) }
+        console.note((count > 1 ? "\(source.path.quoted): " : "") + failure.error.message)
+    }
+
+    func conclude(untried: Int) throws {
+        guard let firstFailure else { return }
+        if count > 1 {
+            context.console.note("sent \(sent) of \(count)" + (untried > 0 ? "; \(untried) not tried" : ""))
+        }
+        throw AlreadyReported(status: ExitStatus(firstFailure.name))
+    }
+
+    private func naming(_ source: FileSource, in fields: JSONObject) -> JSONObject {
+        var fields = fields
+        fields.appendBytes(source.path.bytes, as: "path")
+        return fields
+    }
+}

@@ -1,0 +1,96 @@
+import ControlProtocol
+import Model
+import PeerClient
+
+/// A file on its way to or from one peer, as `transfer.list` and the `transfer.*` events show it.
+struct Transfer {
+    let id: String
+    let isIncoming: Bool
+    let peer: PeerID
+    let peerName: String
+    let item: FileItem
+    let done: Int
+    let state: String
+    /// What the receiver gives to `accept`.
+    let offer: String?
+    let file: [UInt8]?
+    let error: PeerError?
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        id = try fields.member("id")
+        isIncoming = try fields.member("direction") == "receive"
+        peer = try fields.member("peer")
+        peerName = try fields.member("peer_name")
+        item = try FileItem(fields, nameKey: "name")
+        done = try fields.member("done")
+        state = try fields.member("state")
+        offer = try fields.memberIfPresent("offer")
+        file = try fields.bytesIfPresent("file")
+        error = try fields.memberIfPresent("error")
+    }
+
+    var peerLabel: String { peer.label(name: peerName) }
+    var title: String { item.title }
+
+    /// `42%`, or what has moved if the size is not known.
+    var share: String {
+        guard let size = item.size else { return Double(done).asSize }
+        guard size > 0 else { return state == "finished" ? "100%" : "0%" }
+        return "\(Int(min(1, Double(done) / Double(size)) * 100))%"
+    }
+
+    /// For a line about the event of this type.
+    func cells(for type: String) -> [Cell] {
+        let subject = "\(title) \(isIncoming ? "from" : "to") \(peerLabel)"
+        if let error { return [Cell(subject), Cell("failed:", .yellow), Cell(error.message)] }
+        switch type {
+        case "transfer.offered" where isIncoming:
+            return [Cell("\(peerLabel) offers \(title):", .bold), Cell("run `peerctl accept \(id)`")]
+        case "transfer.offered": return [Cell(subject), Cell("waits to be accepted")]
+        case "transfer.started": return [Cell(subject), Cell("started")]
+        case "transfer.finished": return [Cell(subject), Cell(state, .green)]
+        default: return [Cell(subject), Cell(share)]
+        }
+    }
+}
+
+/// What a transfer or an offer carries.
+struct FileItem: Equatable {
+    let name: [UInt8]
+    let isFolder: Bool
+    let size: Int?
+
+    init(_ fields: JSONObject, nameKey: String) throws(CallFailure) {
+        name = try fields.bytesIfPresent(nameKey) ?? []
+        isFolder = try fields.memberIfPresent("folder") ?? false
+        size = try fields.memberIfPresent("size")
+    }
+
+    var shownName: String { name.escaped + (isFolder ? "/" : "") }
+
+    /// `"photos/" (1.2 MiB)`.
+    var title: String { "\"\(shownName)\" (\(size.map { Double($0).asSize } ?? "size unknown"))" }
+}
+
+extension JSONObject {
+    /// Shown in place of the body of a message that tells of a file.
+    var filePreview: String? {
+        get throws(CallFailure) { try bytesIfPresent("file").map { "(file) \($0.escaped)" } }
+    }
+
+    /// From `KEY` or `KEY_base64`, in what the daemon sent.
+    func bytesIfPresent(_ key: String) throws(CallFailure) -> [UInt8]? {
+        do { return try bytes(key) } catch { throw .unreadable(error.message) }
+    }
+}
+
+extension Double {
+    /// A count of bytes: `512 B`, `1.2 MiB`, `340 GiB`.
+    var asSize: String {
+        var (value, units) = (self, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][...])
+        while value >= 999.5, units.count > 1 { (value, units) = (value / 1024, units.dropFirst()) }
+        let (tenths, unit) = (Int((value * 10).rounded()), units[units.startIndex])
+        return unit == "B" || tenths >= 1000
+            ? "\(Int(value.rounded())) \(unit)" : "\(tenths / 10).\(tenths % 10) \(unit)"
+    }
+}
