@@ -67,7 +67,9 @@ final class LiveSettings {
         guard Set(keep) != Set(stored) else { return completion(.success(())) }
         let before = stored
         stored = keep
-        storage.write({ [keep] store throws(StoreError) in try store.overrides.replaceAll(with: keep) }) {
+        storage.write { [keep] store throws(StoreError) in
+            try store.overrides.replaceAll(with: keep)
+        } completion: {
             [self] in
             if case .failure = $0 { stored = before }
             completion($0)

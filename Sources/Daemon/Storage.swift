@@ -19,7 +19,9 @@ final class Storage {
         _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, PeerError>) -> Void
     ) {
-        worker.run({ store in Result { () throws(StoreError) in try job(store) } }) { [self] result in
+        worker.run { store in
+            Result { () throws(StoreError) in try job(store) }
+        } completion: { [self] result in
             completion(result.mapError(report))
         }
     }

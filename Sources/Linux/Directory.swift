@@ -98,9 +98,9 @@ package struct Directory: Sendable {
     }
 
     private func rename(_ name: FileName, into target: Directory, as new: FileName) throws(SystemError) {
-        let (from, to) = (descriptor.raw, target.descriptor.raw)
+        let (from, to, noReplace) = (descriptor.raw, target.descriptor.raw, UInt32(1))
         do {
-            try systemCall("rename \(name)") { renameat2(from, name.cString, to, new.cString, 1) }  // RENAME_NOREPLACE
+            try systemCall("rename \(name)") { renameat2(from, name.cString, to, new.cString, noReplace) }
         } catch {
             // NFS and some FUSE file systems lack the flag.
             guard error.code == EINVAL else { throw error }

@@ -27,6 +27,7 @@ def test_status_and_the_peer_list_have_the_documented_shape(alice, bob):
         "state": "connected",
         "nearby": True,
         "trusted": False,
+        "blocked": False,
         "info": {},
         "groups": [],
         "path": "direct",

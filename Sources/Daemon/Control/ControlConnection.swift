@@ -26,7 +26,7 @@ final class ControlConnection {
     private var watch: Watch?
     private var input = LineSplitter()
     private var hasInputEnded = false
-    private var isOutputBroken = false
+    private(set) var isOutputBroken = false
     private var unsent = ByteQueue()
     private var lastProgress = Instant.zero
     private var calls: [ObjectIdentifier: Call] = [:]

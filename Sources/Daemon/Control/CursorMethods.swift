@@ -8,7 +8,9 @@ final class CursorMethods: MethodGroup {
     private lazy var acks = GroupCommit<(name: String, seq: Int), Bool>(loop: node.loop) {
         [services] acks, done in
         let positions = Dictionary(acks, uniquingKeysWith: max)
-        services.storage.write({ store throws(StoreError) in try store.cursors.advance(positions) }) {
+        services.storage.write { store throws(StoreError) in
+            try store.cursors.advance(positions)
+        } completion: {
             result in
             done(result.map { known in acks.map { known.contains($0.name) } })
         }
@@ -33,7 +35,9 @@ final class CursorMethods: MethodGroup {
 
     private func delete(_ call: Call) throws {
         let name: Label = try call.params.required("name")
-        services.storage.write({ store throws(StoreError) in try store.cursors.delete(name.text) }) {
+        services.storage.write { store throws(StoreError) in
+            try store.cursors.delete(name.text)
+        } completion: {
             [self] in
             moved(name, $0, for: call)
             services.inbox.trim()
@@ -51,7 +55,9 @@ final class CursorMethods: MethodGroup {
     }
 
     private func list(_ call: Call) {
-        services.storage.read({ store throws(StoreError) in try store.cursors.withBacklogs() }) { result in
+        services.storage.read { store throws(StoreError) in
+            try store.cursors.withBacklogs()
+        } completion: { result in
             let cursors = call.value(of: result)?.map { cursor, behind -> JSONObject in
                 [
                     "name": cursor.name, "seq": cursor.position, "behind": behind,

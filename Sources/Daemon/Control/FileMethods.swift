@@ -134,13 +134,18 @@ final class FileMethods: MethodGroup {
         }
         for transfer in chosen { transfer.stop?(.cancelled) }
         // Behind the removal of a queued file from the database.
-        services.storage.read({ _ in }) { _ in call.reply(["id": id]) }
+        services.storage.read { _ in
+        } completion: { _ in
+            call.reply(["id": id])
+        }
     }
 
     private func list(_ call: Call) {
         let directory = services.downloads.directory
         call.holdConnection()
-        services.downloads.writing.run({ try directory.list(limit: Self.pageFiles + 1) }) { [roster] result in
+        services.downloads.writing.run {
+            try directory.list(limit: Self.pageFiles + 1)
+        } completion: { [roster] result in
             guard let items = call.value(of: result) else { return }
             let files = items.prefix(Self.pageFiles).map { item in
                 var fields: JSONObject = [
@@ -159,9 +164,9 @@ final class FileMethods: MethodGroup {
         let (sender, name) = (
             try lookup.sender(call.params.required("from")), try FileName(call.params.requiredBytes("name"))
         )
-        services.downloads.writing.run({ [directory = services.downloads.directory] in
+        services.downloads.writing.run { [directory = services.downloads.directory] in
             try directory.remove(name, from: sender)
-        }) { result in
+        } completion: { result in
             call.finish(
                 with: result.flatMap {
                     $0

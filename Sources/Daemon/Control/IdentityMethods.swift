@@ -59,7 +59,9 @@ final class IdentityMethods: MethodGroup {
         let identity = try Identity.generate()
         let (tls, pem, path) = (try TLSContext(identity: identity), try identity.pem(), services.identityPath)
         isResetting = true
-        services.storage.read({ _ in Result { try Files.writeAtomically(pem, to: path) } }) { [self] result in
+        services.storage.read { _ in
+            Result { try Files.writeAtomically(pem, to: path) }
+        } completion: { [self] result in
             isResetting = false
             guard let written = call.value(of: result) else { return }
             if case .failure(let error) = written { return call.fail(PeerError(.storageFailed, "\(error)")) }

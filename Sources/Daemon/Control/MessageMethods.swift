@@ -53,9 +53,9 @@ struct MessageMethods: MethodGroup {
             try call.params.optional("after") ?? 0, try call.params.optional("limit") ?? Int.max
         )
         call.holdConnection()
-        services.storage.read({ [filter] store throws(StoreError) in
+        services.storage.read { [filter] store throws(StoreError) in
             try store.inbox.page(after: after, filter: filter, limit: limit, maxBytes: Self.pageBytes)
-        }) { result in
+        } completion: { result in
             call.finish(
                 with: result.map {
                     ["messages": $0.messages.map(ReceivedMessage.init), "more": $0.hasMore, "next": $0.next]
@@ -77,9 +77,9 @@ struct MessageMethods: MethodGroup {
         // What a cursor waits for is stored, so the sender must be known now.
         if let sender: String = try call.params.optional("from") { _ = try lookup.sender(sender) }
         call.holdConnection()
-        services.storage.write({ [filter = subscription.filter] store throws(StoreError) in
+        services.storage.write { [filter = subscription.filter] store throws(StoreError) in
             try store.cursors.open(name.text, filter: filter, after: after)
-        }) { result in
+        } completion: { result in
             guard let opened = call.value(of: result) else { return }
             guard opened != nil else {
                 return call.fail(

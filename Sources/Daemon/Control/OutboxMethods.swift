@@ -19,9 +19,9 @@ struct OutboxMethods: MethodGroup {
         let after = try call.params.optional("after") ?? 0
         let limit = min(try call.params.optional("limit") ?? .max, Self.pageMessages)
         call.holdConnection()
-        services.storage.read({ store throws(StoreError) in
+        services.storage.read { store throws(StoreError) in
             try store.outbox.list(after: after, limit: limit + 1)
-        }) { result in
+        } completion: { result in
             guard let found = call.value(of: result) else { return }
             let page = found.prefix(limit)
             call.reply([

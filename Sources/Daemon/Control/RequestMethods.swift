@@ -47,6 +47,10 @@ final class RequestMethods: MethodGroup {
             var (fields, content): (JSONObject, JSONObject) = (["peer": peer, "name": name], [:])
             do {
                 let answer = try result.get()
+                guard call.connection?.isOverwhelmed != true else {
+                    throw PeerError(
+                        .busy, "the answer was dropped, because this connection is not being read")
+                }
                 content.appendBytes(answer.body, as: "body")
                 if !isStreamed, case let size = content.json.line.count {
                     guard size <= room else {

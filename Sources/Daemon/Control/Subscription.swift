@@ -44,7 +44,7 @@ final class Subscription {
     /// False if there was no room for it.
     @discardableResult
     func offer(_ line: [UInt8]) -> Bool {
-        guard connection?.isBacklogged == false else {
+        guard connection?.isBacklogged == false, connection?.isOutputBroken == false else {
             missed += 1
             return false
         }
@@ -75,9 +75,9 @@ final class Subscription {
         reportMissed()
         guard types.contains(.message), !isReading, position < inbox.state.lastSeq else { return }
         isReading = true
-        storage.read({ [position, filter] store throws(StoreError) in
+        storage.read { [position, filter] store throws(StoreError) in
             try store.inbox.page(after: position, filter: filter, limit: .max, maxBytes: Self.pageBytes)
-        }) { [self] result in
+        } completion: { [self] result in
             guard case .success(let page) = result else { return connection?.close() ?? () }
             if let gap = page.gap {
                 write(

@@ -29,7 +29,7 @@ final class FileSource: ByteSource {
     }
 
     func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void) {
-        thread.run({ [file, expected, offset] in
+        thread.run { [file, expected, offset] in
             let bytes = try file.read(
                 upTo: Int(min(Int64(Self.pieceBytes), expected.size - offset + 1)), at: offset)
             let (end, now) = (offset + Int64(bytes.count), try file.status())
@@ -37,7 +37,7 @@ final class FileSource: ByteSource {
                 (now.size, now.modified) == (expected.size, expected.modified)
             else { throw PeerError.sourceChanged }
             return bytes
-        }) { [self] result in
+        } completion: { [self] result in
             offset += Int64((try? result.get().count) ?? 0)
             completion(result)
         }

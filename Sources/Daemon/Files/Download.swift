@@ -34,9 +34,9 @@ final class Download {
 
     func start() {
         channel.onChange = { [weak self] in self?.advance() }
-        service.storage.read({ [sender = transfer.peer.id, retryKey] store throws(StoreError) in
+        service.storage.read { [sender = transfer.peer.id, retryKey] store throws(StoreError) in
             try store.inbox.has(key: retryKey, from: sender)
-        }) {
+        } completion: {
             [self] result in
             guard let isRepeat = proceed(result) else { return }
             // We have it already, and only our receipt was lost.
@@ -53,11 +53,11 @@ final class Download {
     }
 
     private func openPartial() {
-        service.writing.run({ [directory = service.directory, sender = transfer.peer.id, offer] in
+        service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
             try directory.openPartial(
                 from: sender, token: offer.token, size: offer.size,
                 extraBytes: offer.isFolder ? offer.size ?? 0 : 0)
-        }) { [self] result in
+        } completion: { [self] result in
             partial = try? result.get()
             guard let partial = proceed(result) else { return }
             FileReply.start(at: partial.existingBytes).write(to: channel)
@@ -72,7 +72,9 @@ final class Download {
             isWriting = false
             return advance()
         }
-        service.writing.run({ [position] in try partial.file.read(upTo: Self.writeBytes, at: position) }) {
+        service.writing.run { [position] in
+            try partial.file.read(upTo: Self.writeBytes, at: position)
+        } completion: {
             [self] result in
             guard let bytes = proceed(result) else { return }
             guard !bytes.isEmpty else {
@@ -116,10 +118,10 @@ final class Download {
         isWriting = true
         // An archive is deleted once it is unpacked, so it need never reach the disk.
         let startsWriteback = !offer.isFolder && position >> 24 != (position - Int64(bytes.count)) >> 24
-        service.writing.run({
+        service.writing.run {
             try partial.file.append(bytes)
             if startsWriteback { partial.file.startWriteback() }
-        }) { [self] result in
+        } completion: { [self] result in
             guard proceed(result) != nil else { return }
             isWriting = false
             transfer.progress(to: position)
@@ -128,10 +130,10 @@ final class Download {
     }
 
     private func unpack(_ unpacker: Unpacker, _ partial: ReceiveDirectory.Partial) {
-        service.writing.run({
+        service.writing.run {
             var unpacker = unpacker
             return try unpacker.step() ? unpacker : nil
-        }) { [self] (result: Result<Unpacker?, PeerError>) in
+        } completion: { [self] (result: Result<Unpacker?, PeerError>) in
             guard let next = proceed(result) else { return }
             if let next { unpack(next, partial) } else { publish(partial) }
         }
@@ -139,11 +141,11 @@ final class Download {
 
     private func publish(_ partial: ReceiveDirectory.Partial) {
         let (directory, sender, offer) = (service.directory, transfer.peer.id, offer)
-        service.writing.run({
+        service.writing.run {
             try directory.publish(
                 partial, from: sender, as: offer.name, isFolder: offer.isFolder,
                 isExecutable: offer.isExecutable, modified: offer.modified)
-        }) { [self] result in
+        } completion: { [self] result in
             guard let name = proceed(result) else { return }
             let path = directory.path(of: name, from: sender)
             let message = Message(

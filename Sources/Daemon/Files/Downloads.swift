@@ -123,7 +123,9 @@ final class Downloads {
         // A folder that is being unpacked may already bear its sender's old date.
         guard running.isEmpty else { return sweeper.fire(after: .seconds(3600)) }
         let cutoff = SystemClock.timestamp.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
-        writing.run({ [directory] in directory.sweep(before: cutoff) }) { [self] in
+        writing.run { [directory] in
+            directory.sweep(before: cutoff)
+        } completion: { [self] in
             if case .success(true) = $0 { sweeper.fire(noLaterThan: node.now + .seconds(86400)) }
         }
     }

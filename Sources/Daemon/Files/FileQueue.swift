@@ -63,10 +63,10 @@ final class FileQueue {
         let files = peers.map {
             QueuedFile(id: offer.id, peer: $0, header: offer.header, expiry: ttl.map { clock.reading + $0 })
         }
-        storage.write({ store throws(StoreError) in
+        storage.write { store throws(StoreError) in
             try store.outbox.save(clock)
             try store.files.add(files)
-        }) { [self] result in
+        } completion: { [self] result in
             if let error = result.failure { return fail(error) }
             files.forEach(adopt)
             completion(nil)
@@ -109,10 +109,10 @@ final class FileQueue {
 
     private func send(_ entry: Entry) {
         entry.isRunning = true
-        uploads.reading.run({ [spool = uploads.spool, id = entry.transfer.offer.id] in
+        uploads.reading.run { [spool = uploads.spool, id = entry.transfer.offer.id] in
             let file = try spool.open(id)
             return (file, try file.status())
-        }) { [self] result in
+        } completion: { [self] result in
             guard entries.contains(where: { $0 === entry }) else { return }
             guard case .success(let (file, status)) = result else {
                 return ended(entry, error: result.failure)
@@ -146,7 +146,9 @@ final class FileQueue {
         entry.stopUpload?(.cancelled)
         uploads.transfers.end(entry.transfer, error: error)
         let isLast = !entries.contains { $0.transfer.offer.id == id }
-        storage.write({ store throws(StoreError) in try store.files.remove(id, for: peer) }) {
+        storage.write { store throws(StoreError) in
+            try store.files.remove(id, for: peer)
+        } completion: {
             [uploads] result in
             if isLast, result.failure == nil {
                 uploads.writing.run { [spool = uploads.spool] in spool.remove(id) }

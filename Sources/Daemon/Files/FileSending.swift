@@ -14,6 +14,7 @@ final class FileSending {
     private var offer: FileOffer
     private var source: (any ByteSource)?
     private var stops: [(PeerError.Name) -> Void] = []
+    private var pending: Addressing.Pending?
     private var isCancelled = false
 
     init(_ offer: FileOffer, source: any ByteSource, isQueued: Bool, timeout: Duration, services: Services) {
@@ -24,6 +25,7 @@ final class FileSending {
 
     func cancel() {
         isCancelled = true
+        pending.take()?.cancel()
         (source as? PipeSource)?.cancel()
         for stop in stops { stop(.cancelled) }
     }
@@ -33,11 +35,11 @@ final class FileSending {
             SendOutcome(peer: miss.peer, name: miss.name, status: .notSent, error: miss.error)
         }
         let finish = { [self] (result: Result<[SendOutcome], PeerError>) in
-            (source, stops) = (nil, [])
+            (source, stops, pending) = (nil, [], nil)
             completion(result)
         }
         let direct = { [self] in
-            _ = services.addressing.fanOut(
+            pending = services.addressing.fanOut(
                 to: recipients, need: .identity, timeout: timeout, missed: missed, job: send,
                 completion: finish)
         }
@@ -60,7 +62,8 @@ final class FileSending {
 
     private func spool(completion: @escaping (PeerError?) -> Void) {
         guard let source else { return }
-        services.uploads.spool(source, for: offer, isKept: isQueued, isCancelled: { [self] in isCancelled }) {
+        let isCancelled = { [self] in self.isCancelled }
+        services.uploads.spool(source, for: offer, isKept: isQueued, isCancelled: isCancelled) {
             [self] result in
             if case .success(let (copy, size)) = result { (self.source, offer.size) = (copy, size) }
             completion(result.failure)

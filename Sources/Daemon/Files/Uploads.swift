@@ -60,11 +60,11 @@ final class Uploads {
             guard !isCancelled() else { return fail(PeerError(.cancelled, "the transfer was cancelled")) }
             source.read { [self] result in
                 guard case .success(let bytes) = result else { return result.failure.map(fail) ?? () }
-                writing.run({ () -> FileStatus? in
+                writing.run { () -> FileStatus? in
                     try file.append(bytes)
                     if bytes.isEmpty, isKept { try file.sync() }
                     return bytes.isEmpty ? try file.status() : nil
-                }) { [self] result in
+                } completion: { [self] result in
                     switch result {
                     case .success(let status?):
                         completion(.success((FileSource(file, as: status, on: reading), status.size)))
@@ -74,7 +74,9 @@ final class Uploads {
                 }
             }
         }
-        writing.run({ [spool] in try spool.create(offer.id, size: offer.size, isKept: isKept) }) { result in
+        writing.run { [spool] in
+            try spool.create(offer.id, size: offer.size, isKept: isKept)
+        } completion: { result in
             switch result {
             case .success(let file): copy(to: file)
             case .failure(let error): fail(error)

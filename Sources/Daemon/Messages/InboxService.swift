@@ -25,6 +25,7 @@ final class InboxService {
     private let storage: Storage
     private var sources: [PeerID: Source] = [:]
     private var ready = Queue<Source>()
+    private var lastLimit = 0
     private var isCommitting = false
     private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in commit() }
     private lazy var allowanceTimer = Timer(on: node.loop) { [unowned self] in
@@ -56,12 +57,20 @@ final class InboxService {
         }
     }
 
-    /// Call when the limit may have been lowered, or a cursor has gone.
+    /// Call when the limit may have changed, or a cursor has gone.
     func trim() {
-        storage.read({ [limit = node.settings.inboxBytes] store throws(StoreError) in
+        // Whatever still holds the inbox full is reported again.
+        for finding in node.health.findings
+        where finding.kind == .inboxFull && lastLimit != node.settings.inboxBytes {
+            node.health.clear(.inboxFull, about: finding.subject)
+        }
+        lastLimit = node.settings.inboxBytes
+        storage.read { [limit = node.settings.inboxBytes] store throws(StoreError) in
             defer { store.reclaimSpace() }
             return (try store.inbox.trim(to: limit), store.inbox.state)
-        }) { [self] in if case .success(let (commit, state)) = $0 { adopt(commit, state) } }
+        } completion: { [self] in
+            if case .success(let (commit, state)) = $0 { adopt(commit, state) }
+        }
     }
 
     private func adopt(_ commit: Inbox.Commit, _ state: Inbox.State) {
@@ -104,11 +113,11 @@ final class InboxService {
     /// Says how many of each batch the inbox now has.
     private func store(_ batches: [Inbox.Batch], completion: @escaping (Result<[Int], PeerError>) -> Void) {
         let (limit, time) = (node.settings.inboxBytes, SystemClock.timestamp)
-        storage.write({ store throws(StoreError) in
+        storage.write { store throws(StoreError) in
             let before = store.inbox.state.bytes
             defer { if store.inbox.state.bytes < before { store.reclaimSpace() } }
             return (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
-        }) { [self] result in
+        } completion: { [self] result in
             if case .success(let (commit, state)) = result {
                 adopt(commit, state)
                 node.counters.messagesReceived += commit.stored.count

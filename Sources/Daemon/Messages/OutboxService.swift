@@ -97,7 +97,9 @@ final class OutboxService {
 
     /// A copy that has already left may still arrive.
     func cancel(_ id: MessageID, completion: @escaping (Result<Bool, PeerError>) -> Void) {
-        change({ outbox throws(StoreError) in try outbox.cancel(id) }) { [self] result in
+        change { outbox throws(StoreError) in
+            try outbox.cancel(id)
+        } completion: { [self] result in
             // Withdrawn but still queued, it would be overtaken, and then be taken for a repeat.
             guard case .success(true) = result else { return completion(result) }
             for (peer, entry) in feeds {
@@ -113,7 +115,10 @@ final class OutboxService {
     /// So that time to live is not lost to a reboot of a machine whose wall clock cannot be believed.
     func saveClock() {
         guard expiry.deadline != nil else { return }
-        storage.write({ [clock] store throws(StoreError) in try store.outbox.save(clock) }) { _ in }
+        storage.write { [clock] store throws(StoreError) in
+            try store.outbox.save(clock)
+        } completion: { _ in
+        }
     }
 
     private func wake(_ id: PeerID) {
@@ -125,7 +130,9 @@ final class OutboxService {
 
     /// Stops dialling the peers that nothing is queued for any more.
     private func releaseIdleFeeds() {
-        storage.read({ store throws(StoreError) in Set(try store.outbox.recipients()) }) { [self] result in
+        storage.read { store throws(StoreError) in
+            Set(try store.outbox.recipients())
+        } completion: { [self] result in
             guard case .success(let wanted) = result else { return }
             for (id, entry) in feeds where !wanted.contains(id) && !entry.isBusy { release(id) }
         }
@@ -142,9 +149,9 @@ final class OutboxService {
         }
         (entry.isBusy, entry.hasNews) = (true, false)
         let maxBytes = entry.problem == nil ? Self.batchBytes : 0
-        storage.read({ [now = clock.reading] store throws(StoreError) in
+        storage.read { [now = clock.reading] store throws(StoreError) in
             try store.outbox.next(for: id, at: now, maxBytes: maxBytes)
-        }) { [self] result in
+        } completion: { [self] result in
             guard case .success(let batch) = result else { return rest(entry, problem: nil) }
             guard batch.isEmpty else { return send(batch, for: entry) }
             entry.isBusy = false
@@ -179,7 +186,9 @@ final class OutboxService {
 
     private func confirm(_ orders: [UInt64], for entry: Feed, problem: PeerError?) {
         let id = entry.demand.peer.id
-        change({ outbox throws(StoreError) in try outbox.confirm(orders, for: id) }) { [self] result in
+        change { outbox throws(StoreError) in
+            try outbox.confirm(orders, for: id)
+        } completion: { [self] result in
             guard case .success = result, problem == nil else { return rest(entry, problem: problem) }
             (entry.isBusy, entry.problem) = (false, nil)
             node.health.clear(.outboxStuck, about: id.description)
@@ -200,7 +209,9 @@ final class OutboxService {
     }
 
     private func expire() {
-        change({ [now = clock.reading] outbox throws(StoreError) in try outbox.expire(at: now) }) {
+        change { [now = clock.reading] outbox throws(StoreError) in
+            try outbox.expire(at: now)
+        } completion: {
             [self] result in
             guard case .success(let count) = result else { return expiry.fire(after: Self.retryDelay) }
             guard count > 0 else { return }
@@ -213,10 +224,10 @@ final class OutboxService {
         _ job: @escaping @Sendable (Outbox) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, PeerError>) -> Void
     ) {
-        storage.write({ store throws(StoreError) in
+        storage.write { store throws(StoreError) in
             defer { store.reclaimSpace() }
             return (try job(store.outbox), try store.outbox.state())
-        }) { [self] result in
+        } completion: { [self] result in
             if case .success(let (_, state)) = result { adopt(state) }
             completion(result.map(\.0))
         }

@@ -48,8 +48,9 @@ final class PeerRecords {
         let ids = unsaved
         unsaved = []
         let (changed, removed) = (ids.compactMap { records[$0] }, ids.filter { records[$0] == nil })
-        storage.write({ store throws(StoreError) in try store.peers.save(changed, removing: Array(removed)) })
-        { [self] in
+        storage.write { store throws(StoreError) in
+            try store.peers.save(changed, removing: Array(removed))
+        } completion: { [self] in
             if case .failure = $0 { unsaved.formUnion(ids) }
             completion($0)
         }
