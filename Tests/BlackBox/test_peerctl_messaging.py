@@ -160,6 +160,7 @@ def test_a_command_gets_the_body_and_the_facts_and_nothing_else(alice, friend):
     assert output("echo", "$PEERD_NAME;", "--json") == "$PEERD_NAME; --json\n"
     assert sorted(line for line in output("env").splitlines() if line.startswith("PEERD_")) == [
         "PEERD_DELIVERY=stored",
+        "PEERD_FILE=",
         f"PEERD_FROM={alice.id}",
         f"PEERD_ID={message['id']}",
         "PEERD_NAME=alice",

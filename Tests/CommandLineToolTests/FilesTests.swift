@@ -27,7 +27,7 @@ struct FilesTests {
             let header = header(pathBytes: pathBytes, size: 513)
             var bytes: [UInt8] = []
             header.append(to: &bytes)
-            let record = String(decoding: bytes[512...].prefix { $0 != 0 }, as: UTF8.self)
+            let record = String(decoding: bytes[512...].dropLast(512).prefix { $0 != 0 }, as: UTF8.self)
             #expect(record.hasPrefix("\(record.utf8.count) path=a") && record.hasSuffix("a\n"))
             #expect(header.memberBytes == Int64(bytes.count + 1024))
         }

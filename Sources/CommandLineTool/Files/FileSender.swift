@@ -45,7 +45,7 @@ final class FileSender {
     func run() throws {
         defer { report.progress.erase() }
         while true {
-            try startJobs()
+            startJobs()
             if jobs.isEmpty { return try report.conclude(untried: small.count + large.count) }
             let interests = jobs.values.map { $0.pump?.interest }
             var activity = try client.next(until: report.progress.nextDrawing, orForAny: interests)
@@ -65,22 +65,22 @@ final class FileSender {
 
     private static func isLarge(_ source: FileSource) -> Bool { source.size ?? .max >= largeBytes }
 
-    private func startJobs() throws {
+    private func startJobs() {
         let limit = report.sent > 0 && !report.hasSeenOffer ? Self.maxJobs : Self.maxOffers
         while !hasGivenUp, jobs.count < limit {
             let hasRoom = !large.isEmpty && jobs.values.count { Self.isLarge($0.source) } < Self.maxLargeJobs
             guard let source = hasRoom ? large.popFirst() : small.popFirst() else { return }
-            try start(source, attempt: 1)
+            start(source, attempt: 1)
         }
     }
 
-    private func start(_ source: FileSource, attempt: Int) throws {
+    private func start(_ source: FileSource, attempt: Int) {
         do throws(SystemError) {
             let (descriptor, pump) = try source.start()
             let call = client.submit("file.send", params.appending(source.params), passing: descriptor)
             jobs[call] = Job(source: source, pump: pump, attempt: attempt)
         } catch {
-            try report.fail(source, CallFailure(error))
+            report.fail(source, CallFailure(error))
         }
     }
 
@@ -114,10 +114,13 @@ final class FileSender {
             if name == "interrupted", isForOne, job.source.isFolder, job.problem == nil,
                 job.attempt < Self.maxAttempts
             {
-                return try start(job.source, attempt: job.attempt + 1)
+                return start(job.source, attempt: job.attempt + 1)
             }
-            if isForOne, Self.finalErrors.contains(name) { hasGivenUp = true }
-            try report.fail(job.source, CallFailure(job.problem ?? failure.error, details: failure.details))
+            let isFinal = isForOne && Self.finalErrors.contains(name)
+            hasGivenUp = hasGivenUp || isFinal
+            let cause = CallFailure(job.problem ?? failure.error, details: failure.details)
+            // An offer that runs out names no path, and may be the only one that did.
+            report.fail(job.source, cause, isAboutPeer: isFinal && !report.hasSeenOffer)
         }
     }
 }

@@ -10,6 +10,7 @@ struct SendReport {
     private(set) var sent = 0
     private(set) var hasSeenOffer = false
     private var firstFailure: PeerError?
+    private var lastPeerFailure: PeerError?
 
     init(of sources: [FileSource], in context: Context) {
         let sizes = sources.compactMap(\.size)
@@ -49,7 +50,8 @@ struct SendReport {
         }
     }
 
-    mutating func fail(_ source: FileSource, _ failure: CallFailure) throws {
+    /// A failure that `isAboutPeer` is the same for every path, and is said once.
+    mutating func fail(_ source: FileSource, _ failure: CallFailure, isAboutPeer: Bool = false) {
         firstFailure = firstFailure ?? failure.error
         progress.erase()
         let console = context.console
@@ -58,7 +60,11 @@ struct SendReport {
             try? console.print(json: ["error": named])
         }
         for line in Recipients.outcomeLines(for: failure) { console.printError(line) }
-        console.note((count > 1 ? "\(source.path.quoted): " : "") + failure.error.message)
+        guard isAboutPeer else {
+            return console.note((count > 1 ? "\(source.path.quoted): " : "") + failure.error.message)
+        }
+        if lastPeerFailure != failure.error { console.note(failure.error.message) }
+        lastPeerFailure = failure.error
     }
 
     func conclude(untried: Int) throws {
