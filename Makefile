@@ -11,6 +11,7 @@ TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon she
 TEST_PACKAGES += zsh fish man-db
 # OpenSSH is unpacked as Avahi is. These are the libraries it loads.
 TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
+MEASURE_PACKAGES := rsync
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
@@ -20,7 +21,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo measure clean build-packages test-tools
-.PHONY: install uninstall deb test-systemd
+.PHONY: install uninstall deb test-slow test-systemd
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -59,6 +60,9 @@ unit-test: build-packages
 black-box-test: build test-tools
 	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
 
+test-slow: $(BINARIES) test-tools
+	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)
+
 test-systemd: deb test-tools
 	@scripts/install-packages.sh $(SYSTEMD_TEST_PACKAGES)
 	$(TOOLS)/pytest Tests/Systemd -n $(JOBS) $(PYTEST_ARGS)
@@ -71,8 +75,9 @@ demo: build
 	@scripts/install-packages.sh $(NETWORK_PACKAGES)
 	@scripts/demo.sh
 
-measure: build test-tools
-	PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/measure.py
+measure: $(BINARIES) test-tools
+	@scripts/install-packages.sh $(MEASURE_PACKAGES)
+	PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/measure.py $(MEASURE_ARGS)
 
 clean:
 	rm -rf .build .mypy_cache .ruff_cache

@@ -1,14 +1,18 @@
-"""Prints the time to connect, the time of one send, and idle memory. Run it with `make measure`.
+"""Prints peerd's figures. Run it with `make measure`; `MEASURE_ARGS=--help` lists the options.
 
-Two hosts on a bridge, with their state directories on the disk that holds the project.
+Two hosts on a bridge. The parts in this file keep their state on the disk that holds the project.
 """
 
-import statistics
+import argparse
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import transfers
+from report import heading, report
 
 from harness import Lab, sandbox
 
@@ -77,20 +81,57 @@ def measure_memory(disk):
     report("Idle with one peer, private", private, "MB", 1e-6)
 
 
-def report(title, samples, unit, scale):
-    median, low, high = (scale * pick(samples) for pick in [statistics.median, min, max])
-    print(f"{title:30} {median:7.1f} {unit}   {f'{low:.1f} to {high:.1f}':16} {len(samples):7}", flush=True)
+def on_disk(measure):
+    def part(_options):
+        with tempfile.TemporaryDirectory(dir=sandbox.PROJECT / ".build") as disk:
+            measure(Path(disk))
+
+    return part
+
+
+PARTS = {
+    "start": on_disk(measure_starts),
+    "send": on_disk(measure_sends),
+    "memory": on_disk(measure_memory),
+    "file": transfers.measure_file,
+    "folder": transfers.measure_folder,
+    "stream": transfers.measure_stream,
+    "ping": transfers.measure_ping,
+}
+
+
+def positive(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be 1 or more")
+    return int(text)
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description="Measures peerd between two network namespaces.")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (all)")
+    parser.add_argument("--mib", type=positive, default=1024, help="size of the file and the stream (1024)")
+    parser.add_argument("--files", type=positive, default=10_000, help="files in the folder (10000)")
+    parser.add_argument("--pings", type=positive, default=300, help="pings in each run (300)")
+    parser.add_argument("--runs", type=positive, default=3, help="runs of each transfer (3)")
+    options = parser.parse_args()
+    options.parts = options.parts or list(PARTS)
+    for name in options.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part named {name!r}; choose from {', '.join(PARTS)}")
+    if {"file", "folder"} & set(options.parts) and os.geteuid() != 0:
+        parser.error("the parts `file` and `folder` start an sshd, which needs root; or name other parts")
+    return options
 
 
 def main():
+    options = parse_options()
     try:
         sandbox.enter()
     except sandbox.Unavailable as error:
         sys.exit(str(error))
-    print(f"{'':30} {'Median':>10}   {'Range':16} Samples", flush=True)
-    for measure in [measure_starts, measure_sends, measure_memory]:
-        with tempfile.TemporaryDirectory(dir=sandbox.PROJECT / ".build") as disk:
-            measure(Path(disk))
+    heading()
+    for name in options.parts:
+        PARTS[name](options)
 
 
 if __name__ == "__main__":
