@@ -52,7 +52,7 @@ def test_no_link_is_accepted_on_another_interface(hub, near, far):
     far.host.ip(f"route add {allowed.ipv4} via {other.ipv4}")
 
     for address in [other.ipv4, f"[{other.ipv6}%eth0]:21421", allowed.ipv4]:
-        far.peerctl("connect", address, "--timeout", 2, status=1)
+        far.peerctl("connect", address, status=1)
     near.peerctl("connect", allowed.ipv4)
     assert hub.peer(far) is None
 

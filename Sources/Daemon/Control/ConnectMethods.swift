@@ -75,7 +75,8 @@ final class ConnectMethods: MethodGroup {
         case .wrongKey(let id):
             PeerError(
                 .peerKeyChanged, "another peer (\(id)) answers at the ticket's address; make a new ticket")
-        case .excluded:
+        case .excluded,
+            .silent where attempt.isPartlyExcluded, .system where attempt.isPartlyExcluded:
             PeerError(.peerUnreachable, "cannot reach \(attempt.address): \(LinkFailure.excluded)")
         default:
             PeerError(

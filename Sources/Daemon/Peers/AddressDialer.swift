@@ -28,6 +28,9 @@ final class AddressDialer {
     /// Until the next link.
     var problem: String?
 
+    /// `Interface=` has kept us from one of the addresses, which may have been the one that works.
+    private(set) var isPartlyExcluded = false
+
     private let node: Node
     private let resolver: Resolver
     private var urgency: DialPlan.Urgency?
@@ -39,6 +42,7 @@ final class AddressDialer {
         dialer = Dialer(expecting: address.id, node: node)
         dialer.intent = { intent }
         dialer.onFailure = { [unowned self] failure, _ in
+            if case .excluded = failure { isPartlyExcluded = true }
             problem = failure.description
             if case .refused = failure {
                 dialer.plan.pause(until: node.now + .seconds(10))
