@@ -39,6 +39,7 @@ let package = Package(
 
         .testTarget(name: "ModelTests", dependencies: ["Model"]),
         .testTarget(name: "StoreTests", dependencies: ["Store"]),
+        .testTarget(name: "DiskTests", dependencies: ["Disk"]),
         .testTarget(name: "SecurityTests", dependencies: ["Security"]),
         .testTarget(name: "SessionTests", dependencies: ["Session"]),
         .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol"]),

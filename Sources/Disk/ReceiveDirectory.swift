@@ -51,7 +51,7 @@ package struct ReceiveDirectory: Sendable {
         try Files.makeDirectory(path, mode: 0o750)
         let (directory, name) = (
             try Directory(path: path).directory(Self.partials, creating: 0o700),
-            FileName(own: "\(sender)-\(token)")
+            Self.partialName(sender, token)
         )
         if let left = try? directory.status(of: name).size, left > size ?? 0 { try directory.remove(name) }
         let existing = (try? directory.status(of: name).size) ?? 0
@@ -59,6 +59,10 @@ package struct ReceiveDirectory: Sendable {
         return Partial(
             file: try directory.file(name, flags: O_RDWR | O_CREAT | O_APPEND), existingBytes: existing,
             directory: directory, name: name)
+    }
+
+    package func discardPartial(from sender: PeerID, token: Nonce) {
+        try? Directory(path: path).directory(Self.partials).remove(Self.partialName(sender, token))
     }
 
     /// Syncs it and gives it its name, with a number if that is taken. A folder must be unpacked already.
@@ -122,6 +126,10 @@ package struct ReceiveDirectory: Sendable {
             try? partials.remove(name)
         }
         return (try? partials.names(limit: 1).isEmpty) == false
+    }
+
+    private static func partialName(_ sender: PeerID, _ token: Nonce) -> FileName {
+        FileName(own: "\(sender)-\(token)")
     }
 
     private func folder(of sender: PeerID) throws(SystemError) -> Directory {

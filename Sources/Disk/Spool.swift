@@ -20,8 +20,15 @@ package struct Spool: Sendable {
         return file
     }
 
-    package func open(_ id: MessageID) throws -> FileDescriptor {
-        try Directory(path: path).file(Self.name(id), flags: O_RDONLY)
+    /// Fails with `sourceChanged` if the copy is lost for good.
+    package func open(_ id: MessageID, size: Int64?) throws -> FileDescriptor {
+        do throws(SystemError) {
+            let file = try Directory(path: path).file(Self.name(id), flags: O_RDONLY)
+            if try file.status().size == size { return file }
+        } catch {
+            if error.code != ENOENT { throw error }
+        }
+        throw PeerError(.sourceChanged, "its copy in \(path) is missing or damaged; send it again")
     }
 
     package func remove(_ id: MessageID) { try? Directory(path: path).remove(Self.name(id)) }

@@ -23,15 +23,19 @@ struct TarReader {
 
     init(size: Int64) { self.size = size }
 
-    /// Nil at the end. `read` gives the bytes of a range inside the archive.
+    /// Nil at the end mark, without which a cut between entries would pass for the whole.
+    /// `read` gives the bytes of a range inside the archive.
     mutating func next(read: (Range<Int64>) throws -> [UInt8]) throws -> Entry? {
         var overrides: [String: [UInt8]] = [:]
         for _ in 0..<Self.maxExtensions {
-            guard offset < size || !overrides.isEmpty else { return nil }
             guard size - offset >= Self.block, case let header = try read(offset..<offset + Self.block),
                 header.count == Self.block
             else { throw Self.invalid("it is cut short") }
-            guard header.contains(where: { $0 != 0 }) else { return nil }
+            guard header.contains(where: { $0 != 0 }) else {
+                let following = try read(offset + Self.block..<min(offset + 2 * Self.block, size))
+                if overrides.isEmpty, following.allSatisfy({ $0 == 0 }) { return nil }
+                throw Self.invalid("an entry has no header")
+            }
             let sum =
                 header.reduce(Int64(0)) { $0 + Int64($1) } - header[148..<156].reduce(0) { $0 + Int64($1) }
                 + 8 * 32
@@ -64,7 +68,7 @@ struct TarReader {
         let path =
             overrides["path"] ?? Array(prefix) + (prefix.isEmpty ? [] : [47])
             + header[..<100].prefix { $0 != 0 }
-        let shown = String(decoding: path, as: UTF8.self).quoted
+        var shown: String { String(decoding: path, as: UTF8.self).quoted }
         guard type == "0" || type == "\0" || type == "5", overrides["sparse"] == nil else {
             throw invalid("\(shown) is neither a plain file nor a folder")
         }

@@ -60,8 +60,11 @@ final class FileMethods: MethodGroup {
         let sending = FileSending(
             offer, source: source, isQueued: isQueued, timeout: timeout, services: services)
         (sending.ttl, sending.observer) = (ttl, wantsProgress ? connection : nil)
+        let rawSource = raw == nil ? nil : source as? PipeSource
+        rawSource?.onHangUp = { [weak sending] in sending?.cancel() }
         if raw == nil { call.atEnd(sending.cancel) }
         sending.run(to: recipients) { [raw] result in
+            rawSource?.onHangUp = nil
             let answer = result.mapError { CallFailure($0) }.flatMap { outcomes in
                 Call.answer(
                     ["id": offer.id.description, "results": outcomes], errors: outcomes.compactMap(\.error),

@@ -49,7 +49,9 @@ final class FileSource: ByteSource {
 /// A socket or a pipe, which can be read only once.
 final class PipeSource: ByteSource {
     /// The client has said that the end of its input is meant.
-    var isEndConfirmed: Bool { didSet { watch?.isPaused = waiting == nil } }
+    var isEndConfirmed: Bool { didSet { listen(forBytes: waiting != nil) } }
+    /// For a client's own connection, where only a half-close is an end: it has closed altogether.
+    var onHangUp: (() -> Void)? { didSet { listen(forBytes: waiting != nil) } }
 
     private let descriptor: FileDescriptor
     private let loop: EventLoop
@@ -65,7 +67,7 @@ final class PipeSource: ByteSource {
         (self.descriptor, self.loop, remaining, isEndConfirmed) = (descriptor, loop, size, !needsConfirming)
         self.unread = Array(unread.prefix(Int(clamping: size ?? .max)))
         try descriptor.setNonBlocking()
-        watch = try Watch(descriptor, for: .readable, on: loop) { [weak self] _ in self?.advance() }
+        watch = try Watch(descriptor, for: .readable, on: loop) { [weak self] in self?.handle($0) }
         watch?.isPaused = true
     }
 
@@ -74,7 +76,7 @@ final class PipeSource: ByteSource {
         if remaining == 0 || !unread.isEmpty {
             loop.afterThisEvent { [self] in advance() }
         } else {
-            watch?.isPaused = false
+            listen(forBytes: true)
         }
     }
 
@@ -82,6 +84,17 @@ final class PipeSource: ByteSource {
     func cancel() { answer(.failure(PeerError(.cancelled, "the transfer was cancelled"))) }
 
     func rewound() -> (any ByteSource)? { isTouched ? nil : self }
+
+    private func listen(forBytes isWanted: Bool) {
+        watch?.interest = isWanted ? .readable : []
+        watch?.isPaused = !isWanted && onHangUp == nil
+    }
+
+    private func handle(_ events: Watch.Events) {
+        guard !events.isDisjoint(with: .broken), let hungUp = onHangUp else { return advance() }
+        onHangUp = nil
+        hungUp()
+    }
 
     private func advance() {
         var bytes = unread
@@ -98,10 +111,7 @@ final class PipeSource: ByteSource {
             if bytes.isEmpty, remaining != nil {
                 return answer(.failure(PeerError(.sourceChanged, "the source ended before its stated size")))
             }
-            guard !bytes.isEmpty || isEndConfirmed else {
-                watch?.isPaused = true
-                return
-            }
+            guard !bytes.isEmpty || isEndConfirmed else { return listen(forBytes: false) }
         }
         remaining = remaining.map { $0 - Int64(bytes.count) }
         answer(.success(bytes))
@@ -110,7 +120,7 @@ final class PipeSource: ByteSource {
     private func answer(_ result: Result<[UInt8], PeerError>) {
         withExtendedLifetime(self) {
             waiting.take()?(result)
-            if waiting == nil || remaining == 0 { watch?.isPaused = true }
+            if waiting == nil || remaining == 0 { listen(forBytes: false) }
         }
     }
 }

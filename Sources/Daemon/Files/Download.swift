@@ -15,6 +15,7 @@ final class Download {
     private let checksum = Checksum()
     private var reader = ChunkReader()
     private var partial: ReceiveDirectory.Partial?
+    private var isOpening = false
     private var position: Int64 = 0
     private var isWriting = true
     /// From here on it is seen through, whatever becomes of the channel.
@@ -53,12 +54,13 @@ final class Download {
     }
 
     private func openPartial() {
+        isOpening = true
         service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
             try directory.openPartial(
                 from: sender, token: offer.token, size: offer.size,
                 extraBytes: offer.isFolder ? offer.size ?? 0 : 0)
         } completion: { [self] result in
-            partial = try? result.get()
+            (partial, isOpening) = (try? result.get(), false)
             guard let partial = proceed(result) else { return }
             FileReply.start(at: partial.existingBytes).write(to: channel)
             channel.window = Self.window
@@ -176,6 +178,12 @@ final class Download {
         let isResumable =
             offer.size != nil && [.peerUnreachable, .timeout, .stopping, .peerFull].contains(error?.name)
         if let partial { service.writing.run { partial.discard(keepingBytes: isResumable) } }
+        if isOpening, !isResumable {
+            // Now, and not once it is open: by then another transfer may be using the same file.
+            service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
+                directory.discardPartial(from: sender, token: offer.token)
+            }
+        }
         if let error {
             channel.abort(error.name)
         } else {

@@ -38,9 +38,10 @@ final class Downloads {
         )
         roster.changeObservers.append { [unowned self] peer in
             for transfer in transfers.active where transfer.peer === peer && !transfer.isSending {
-                if peer.isTrusted {
-                    transfer.accept?()
-                } else if unasked.contains(ObjectIdentifier(transfer)) {
+                if peer.isTrusted, let accept = transfer.accept {
+                    unasked.insert(ObjectIdentifier(transfer))
+                    accept()
+                } else if !peer.isTrusted, unasked.contains(ObjectIdentifier(transfer)) {
                     transfer.stop?(.notTrusted)
                 }
             }

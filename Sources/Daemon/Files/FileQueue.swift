@@ -109,13 +109,14 @@ final class FileQueue {
 
     private func send(_ entry: Entry) {
         entry.isRunning = true
-        uploads.reading.run { [spool = uploads.spool, id = entry.transfer.offer.id] in
-            let file = try spool.open(id)
+        uploads.reading.run { [spool = uploads.spool, offer = entry.transfer.offer] in
+            let file = try spool.open(offer.id, size: offer.size)
             return (file, try file.status())
         } completion: { [self] result in
             guard entries.contains(where: { $0 === entry }) else { return }
             guard case .success(let (file, status)) = result else {
-                return ended(entry, error: result.failure)
+                let isLost = result.failure?.name == .sourceChanged
+                return isLost ? remove(entry, error: result.failure) : ended(entry, error: result.failure)
             }
             entry.stopUpload = uploads.start(
                 entry.transfer, source: FileSource(file, as: status, on: uploads.reading), timeout: nil

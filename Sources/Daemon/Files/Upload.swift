@@ -66,6 +66,7 @@ final class Upload {
         while let reply = FileReply.take(from: attempt.channel) {
             switch reply {
             case .offered(let number):
+                guard attempt.start == nil else { continue }
                 transfer.offerID = String(number, radix: 16).zeroPadded(to: 8)
                 transfer.enter(.offered)
             case .start(let offset):
