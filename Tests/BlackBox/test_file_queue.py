@@ -1,0 +1,106 @@
+"""Files that wait in the spool for their recipients."""
+
+import socket
+
+import pytest
+
+from harness import wait_until
+from harness.messaging import MIB, befriend, outcomes, switch_off
+from harness.streams import noise
+from harness.transfers import Sending, transfers, unfinished
+from harness.trees import arrivals, names, transfer_in, write
+
+
+@pytest.fixture
+def absent(alice, bob):
+    befriend(alice, bob)
+    switch_off(bob, seen_by=alice)
+    return bob
+
+
+@pytest.fixture
+def source(lab):
+    return write(lab.directory / "source", noise(MIB))
+
+
+def spooled(daemon):
+    return names(daemon.state / "spool")
+
+
+def wait_empty(daemon):
+    wait_until(lambda: not unfinished(daemon) and not spooled(daemon), "the queue and the spool are empty")
+
+
+def test_one_copy_serves_all_recipients_across_restarts(lab, alice, absent, source):
+    carol = lab.daemon("carol")
+    befriend(alice, carol)
+    switch_off(carol, seen_by=alice)
+    result = Sending(alice, source, to=["bob", "carol"], queue=True).result()
+    assert outcomes(result) == [("bob", "queued"), ("carol", "queued")]
+    source.write_bytes(b"changed since")
+
+    for recipient in [absent, carol]:
+        alice.kill()
+        alice.start()
+        assert spooled(alice) == [result["id"]]
+        recipient.start()
+        wait_until(lambda: transfers(alice, "finished"), "it arrives")
+    wait_empty(alice)
+    alice.restart()
+    assert unfinished(alice) == []
+    for recipient in [absent, carol]:
+        assert (arrivals(recipient, alice) / "file").read_bytes() == noise(MIB)
+        assert recipient.bodies() == [b"file"]
+
+
+def test_the_expired_and_the_cancelled_never_arrive_and_the_rest_do_in_order(alice, absent, source):
+    ids = {
+        name: Sending(alice, source, to="bob", name=name, queue=True, **params).result()["id"]
+        for name, params in [
+            ("first", {"ttl": 600}),
+            ("cancelled", {}),
+            ("second", {}),
+            ("expired", {"ttl": 1}),
+        ]
+    }
+    alice.call("transfer.cancel", id=ids["cancelled"])
+    alice.kill()
+    alice.start()
+    failed = transfer_in(alice, "failed")
+    assert (failed["name"], failed["error"]["name"]) == ("expired", "timeout")
+    wait_until(lambda: spooled(alice) == sorted([ids["first"], ids["second"]]), "two copies are left")
+
+    absent.start()
+    wait_empty(alice)
+    assert absent.bodies() == [b"first", b"second"]
+
+
+def test_a_copy_that_a_crash_cut_short_is_dropped(lab, alice, absent):
+    _, silent = map(lab.enter_context, socket.socketpair())
+    Sending(alice, silent, to="bob", queue=True)
+    wait_until(lambda: spooled(alice), "the copy has begun")
+    alice.kill()
+    alice.start()
+
+    wait_empty(alice)
+
+
+@pytest.mark.parametrize("damage", ["deleted", "shortened"])
+def test_a_damaged_copy_fails_and_does_not_hold_up_the_next(alice, absent, source, damage):
+    first, _ = [Sending(alice, source, to="bob", name=name, queue=True).result()["id"] for name in "ab"]
+    copy = alice.state / "spool" / first
+    copy.unlink() if damage == "deleted" else copy.write_bytes(b"short")
+
+    absent.start()
+    wait_empty(alice)
+    assert absent.bodies() == [b"b"]
+    assert [each["error"]["name"] for each in transfers(alice, "failed")] == ["source_changed"]
+
+
+def test_a_declined_file_leaves_the_queue(alice, bob, source):
+    alice.trust(bob)
+    assert Sending(alice, source, to="bob", queue=True).outcome() == "queued"
+    bob.call("pending.decline", id=wait_until(bob.pending, "it is offered")[0]["id"])
+
+    wait_empty(alice)
+    assert [each["error"]["name"] for each in transfers(alice, "failed")] == ["declined"]
