@@ -153,7 +153,7 @@ final class Services {
         listener.close()
         node.become(id, tls: tls)
         discovery.identityChanged()
-        for peer in roster.peers.values { peer.session.isLeader = id < peer.id }
+        for peer in roster.peers.values { peer.driver.identityChanged(peer: peer.id) }
         node.health.clear(.duplicateIdentity)
         if wasAwake { wake() }
     }

@@ -308,6 +308,19 @@ def test_after_a_disconnect_neither_redials_until_a_user_acts(alice, bob, actor)
     assert receiver.is_connected(sender)
 
 
+def test_a_user_who_acts_while_an_automatic_dial_is_turned_away_still_gets_through(lab, alice):
+    wire, control = WirePeer(lab), alice.control()
+    wire.advertise()
+    automatic = wire.accept()
+    automatic.expect(frames.HELLO)
+    control.submit("peer.ping", peer=wire.id)
+    control.call("daemon.id")
+
+    automatic.write(frames.frame(frames.CLOSE, b"\x0cdisconnected"))
+
+    assert int.from_bytes(wire.accept().greet()[6]) == 1
+
+
 def test_disconnecting_everyone_leaves_the_others_connected(lab, alice, bob):
     carol = lab.daemon("carol")
     alice.wait_connected(carol)

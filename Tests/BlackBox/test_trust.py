@@ -1,5 +1,6 @@
 """Taking trust away, names pinned to keys, and who may do either."""
 
+import json
 import os
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ import pytest
 
 from harness import wait_until
 from harness.host import NOBODY
+from harness.identity import id_bytes, leads
+from harness.wire import WirePeer
 
 
 def record(daemon, other):
@@ -174,6 +177,46 @@ def test_a_reset_identity_is_a_stranger_that_keeps_its_inbox_and_its_trust_in_ot
     bob.restart()
     assert bob.id == result["id"]
     assert (bob.state / "identity.pem").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_leader_that_resets_its_identity_follows_a_peer_whose_clock_is_behind(lab, alice):
+    """A daemon's selects count from its uptime, and this peer's from 1."""
+    wire = WirePeer(lab)
+    while not 64 <= id_bytes(wire.id)[0] < 192:
+        wire = WirePeer(lab, host=wire.host)
+    for is_leader in [True, False]:
+        while leads(alice.id, wire.id) != is_leader:
+            alice.id = alice.call("daemon.reset_identity")["id"]
+        wire.connect(alice).sync()
+    assert alice.is_connected(wire)
+
+
+def test_a_link_made_with_the_old_key_is_not_used_after_a_reset(lab, alice):
+    door, control = lab.daemon("door", admit="ask"), alice.control()
+    connect = control.submit("peer.connect", address=door.host.link.ipv4)
+    [invitation] = wait_until(door.pending, "the door is asked")
+
+    alice.call("daemon.reset_identity")
+    door.call("pending.accept", id=invitation["id"])
+
+    assert "identity was reset" in control.reply(connect)["error"]["message"]
+    wait_until(lambda: not door.is_connected(alice), "the old key has no session")
+
+
+def test_a_trust_that_cannot_be_stored_does_not_undo_a_later_block(lab):
+    alice, bob = lab.daemon("alice", start=False), WirePeer(lab)
+    alice.state.mkdir()
+    alice.host.run("mount", "--no-mtab", "-t", "tmpfs", "-o", "size=1M,mode=700", "disk", alice.state)
+    alice.start()
+    alice.host.run("dd", "if=/dev/zero", f"of={alice.state}/filler", status=1)
+    control = alice.control()
+
+    methods = ["peer.trust", "peer.block"]
+    calls = [{"id": method, "method": method, "params": {"peer": bob.id}} for method in methods]
+    control.write("".join(json.dumps(call) + "\n" for call in calls).encode())
+
+    assert [control.reply(method)["error"]["data"]["name"] for method in methods] == ["no_space"] * 2
+    assert (record(alice, bob)["trusted"], record(alice, bob)["blocked"]) == (False, True)
 
 
 @pytest.mark.needs_root

@@ -36,7 +36,7 @@ struct InvitationMethods: MethodGroup {
             try call.params.required("peer"), need: .connection, timeout: timeout, invitation: invitation
         ) { result in
             guard let peer = call.value(of: result.mapError(\.error)) else { return }
-            peer.admittedRun = peer.run
+            peer.admittedRun = peer.run ?? peer.admittedRun
             if peer.outreach.carried.take() != invitation { peer.session.announce(.invitation(invitation)) }
             call.expire(at: deadline, on: node.loop) {
                 PeerError(.peerUnreachable, "\(peer.label) does not answer")

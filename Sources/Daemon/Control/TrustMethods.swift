@@ -72,6 +72,8 @@ extension Roster {
             switch result {
             case .success: peer.log(.info, "trusted \(peer.label)")
             case .failure:
+                // A later block or untrust stands.
+                guard peer.record.isTrusted else { break }
                 (peer.record.isTrusted, peer.record.isBlocked) = (before.isTrusted, before.isBlocked)
             }
             completion(result)

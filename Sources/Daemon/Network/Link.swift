@@ -40,6 +40,8 @@ final class Link {
     /// The index of the interface that had `local` when the link was made.
     let interface: Int?
     let isOutgoing: Bool
+    /// Who we were when the link was made.
+    let ownID: PeerID
     /// Set once TLS has proved the other side's key.
     private(set) var binding: LinkBinding?
     weak var delegate: (any LinkDelegate)?
@@ -71,7 +73,7 @@ final class Link {
         throws(SystemError)
     {
         (self.socket, self.remote, self.node, id) = (socket, remote, node, node.nextLinkID())
-        (local, self.isOutgoing) = (socket.localEndpoint, isOutgoing)
+        (local, self.isOutgoing, ownID) = (socket.localEndpoint, isOutgoing, node.id)
         interface = local.flatMap(node.interfaces.owner)?.index
         watch = try Watch(socket, for: isOutgoing ? .writable : .readable, on: node.loop) {
             [weak self] events in

@@ -21,6 +21,10 @@ final class Admission {
     /// Returns why the link was closed, if it was.
     @discardableResult
     func admit(_ greeted: GreetedLink, isAnswered: Bool = false) -> PeerError? {
+        guard greeted.link.ownID == node.id else {
+            greeted.link.close(reason: .stopping)
+            return PeerError(.peerUnreachable, "this daemon's identity was reset meanwhile; try again")
+        }
         guard greeted.peer != node.id else { return meetTwin(greeted) }
         let peer = roster.peer(greeted.peer)
         guard let reason = objection(to: greeted, from: peer) else {

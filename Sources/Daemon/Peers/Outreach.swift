@@ -114,7 +114,7 @@ final class Outreach {
             return dialer.plan.pause(until: node.now + .seconds(reason == .protocolError ? 3 : 1))
         }
         refusal = reason
-        if reason == .disconnected { isDismissed = true }
+        if reason == .disconnected, isFinal || !isWantedByUser { isDismissed = true }
         if isFinal { giveUp(peer.explain(reason)) }
     }
 

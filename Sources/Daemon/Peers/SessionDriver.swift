@@ -4,7 +4,7 @@ import Systemd
 
 /// Gives a session its links and its timer.
 final class SessionDriver: LinkDelegate {
-    let session: Session
+    private(set) var session: Session
     /// Gets every action but `close`, which is carried out here.
     var onAction: ((Session.Action) -> Void)?
     var onLinkLost: ((LinkFailure) -> Void)?
@@ -20,7 +20,21 @@ final class SessionDriver: LinkDelegate {
 
     init(peer: PeerID, node: Node) {
         self.node = node
-        session = Session(isLeader: node.id < peer, timing: Self.timing(node), seed: .random(in: 0 ... .max))
+        session = Self.makeSession(with: peer, node: node)
+        wakeLinksOnOutput()
+    }
+
+    /// Only while disconnected. The other side may lead now, and its selects count from its own clock.
+    func identityChanged(peer: PeerID) {
+        session = Self.makeSession(with: peer, node: node)
+        wakeLinksOnOutput()
+    }
+
+    private static func makeSession(with peer: PeerID, node: Node) -> Session {
+        Session(isLeader: node.id < peer, timing: timing(node), seed: .random(in: 0 ... .max))
+    }
+
+    private func wakeLinksOnOutput() {
         session.onOutput = { [unowned self] in for entry in links.values { entry.link.wake() } }
     }
 
