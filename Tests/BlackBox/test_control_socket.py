@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from harness import wait_until
+from harness.streams import by_descriptor
 
 
 def test_status_and_the_peer_list_have_the_documented_shape(alice, bob):
@@ -145,6 +146,26 @@ def test_clients_that_vanish_do_no_harm(alice, bob):
 
     bob.send(alice, "still there?")
     assert alice.bodies() == [b"still there?"]
+
+
+def test_a_client_that_makes_its_copy_of_a_streams_socket_blocking_stalls_nobody(alice, bob):
+    listener, opener = bob.control(), alice.control()
+    listener.call("stream.listen", name="s", guests=True)
+    ours, passed = socket.socketpair()
+    request = {
+        "id": "open",
+        "method": "stream.open",
+        "params": {"peer": bob.id, "name": "s", "descriptor": True},
+    }
+    socket.send_fds(opener.socket, [json.dumps(request).encode() + b"\n"], [passed.fileno()])
+    _, far = by_descriptor(listener, "stream.accept", id=listener.next_event("stream.incoming")["id"])
+    opener.result("open")
+
+    with ours, passed, far:
+        passed.setblocking(True)
+        far.send(b"x")
+        assert ours.recv(1) == b"x"
+        assert opener.call("daemon.id") == {"id": alice.id}
 
 
 def test_a_subscription_starts_with_the_present_peers_but_no_old_messages(alice, bob):

@@ -150,6 +150,7 @@ final class ControlConnection {
             hasSpoken = true
             router.dispatch(line, from: self)
         }
+        guard socket != nil else { return }
         flush()
         if !isBacklogged, !subscriptions.isEmpty {
             // Live messages first: a reader that is behind on stored ones would never have room for them.

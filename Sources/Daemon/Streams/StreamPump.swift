@@ -33,7 +33,6 @@ final class StreamPump {
     ) throws(SystemError) {
         (self.channel, self.socket, self.completion) = (channel, socket, completion)
         (isEndConfirmed, isReadingConfirmed) = (!needsConfirming, !needsConfirming)
-        try socket.setNonBlocking()
         watch = try Watch(socket, for: .readable, on: loop) { [weak self] _ in self?.advance() }
         channel.onChange = { [weak self] in self?.advance() }
         channel.writeChunk(unread[...])
@@ -47,6 +46,8 @@ final class StreamPump {
         if let failure = channel.failure { return finish(failure) }
         let isBlocked: Bool
         do {
+            // The flag is shared with any copy that the client has kept.
+            try socket.setNonBlocking()
             isBlocked = try deliver()
             try collect()
         } catch {
