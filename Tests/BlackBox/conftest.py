@@ -49,3 +49,17 @@ def bob(lab, alice):
     alice.wait_connected(bob)
     bob.wait_connected(alice)
     return bob
+
+
+@pytest.fixture
+def friend(alice, bob):
+    """bob, trusting alice."""
+    bob.trust(alice)
+    return bob
+
+
+@pytest.fixture
+def here(lab):
+    """An empty folder."""
+    (lab.directory / "here").mkdir()
+    return lab.directory / "here"

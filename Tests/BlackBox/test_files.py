@@ -14,19 +14,6 @@ from harness.terminal import Terminal
 from harness.trees import ODD_NAMES, arrivals, named, names, snapshot, transfer_in, write
 
 
-@pytest.fixture
-def friend(alice, bob):
-    """bob, trusting alice."""
-    bob.trust(alice)
-    return bob
-
-
-@pytest.fixture
-def here(lab):
-    (lab.directory / "here").mkdir()
-    return lab.directory / "here"
-
-
 def slow_down(daemon):
     daemon.host.run(
         "tc", "-batch", "-", input="qdisc add dev eth0 root tbf rate 16mbit burst 32k latency 50ms\n"

@@ -15,19 +15,6 @@ from harness.trees import arrivals, named, names, snapshot, transfer_in, write
 
 
 @pytest.fixture
-def friend(alice, bob):
-    """bob, trusting alice."""
-    bob.trust(alice)
-    return bob
-
-
-@pytest.fixture
-def here(lab):
-    (lab.directory / "here").mkdir()
-    return lab.directory / "here"
-
-
-@pytest.fixture
 def out(lab):
     return lab.directory / "out/new"
 

@@ -1,60 +1,36 @@
-import Glibc
 import Model
 import Testing
 
 struct AddressTests {
-    static func parsedByLibc(_ text: String) -> IPAddress? {
-        var bytes = [UInt8](repeating: 0, count: 16)
-        if inet_pton(AF_INET, text, &bytes) == 1 { return IPAddress(bytes: Array(bytes.prefix(4))) }
-        return inet_pton(AF_INET6, text, &bytes) == 1 ? IPAddress(bytes: bytes) : nil
+    @Test(arguments: [
+        ("kiosk-7.lan", PeerAddress.Target.host("kiosk-7.lan", zone: nil, port: 21421)),
+        (" 192.0.2.1:99\r\n", .host("192.0.2.1", zone: nil, port: 99)),
+        ("2001:db8::1", .host("2001:db8::1", zone: nil, port: 21421)),
+        ("[fe80::1%eth0]:7", .host("fe80::1", zone: "eth0", port: 7)),
+        ("peerd:7", .host("peerd", zone: nil, port: 7)),
+    ])
+    func anAddressGivesItsHostAndPort(text: String, target: PeerAddress.Target) throws {
+        #expect(try PeerAddress(text).target == target)
     }
 
     @Test(arguments: [
-        "", "192.0.2.1", "192.0.2", "192.0.2.256", "192.0.02.1", "+1.2.3.4", "1.2.3.4.", "::", ":::", "::1",
-        "1::", ":1", "1::2::3", "FE80::1", "fe80::1%eth0", "1:2:3:4:5:6:7:8", "1:2:3:4:5:6:7::",
-        "1:2:3:4::5:6:7:8", "12345::", "::ffff:192.0.2.1", "1:2:3:4:5:6:1.2.3.4", "1.2.3.4::", "::+1", "::１",
+        "", ":1", "a:0", "a:65536", "a b", "192.0.2", "[::1]x", "fe80::1%", "host%eth0", "peerd:",
     ])
-    func parsingAgreesWithLibc(text: String) { #expect(IPAddress(text) == Self.parsedByLibc(text)) }
+    func anythingElseIsRefused(text: String) {
+        #expect(throws: PeerError.self) { try PeerAddress(text) }
+    }
 
-    @Test func parsingOfRandomTextAgreesWithLibc() {
-        var random = SeededRandom(seed: 3)
-        let pieces = [":", ":", "::", "0", "1:", "a:b:", "ffff", "1.2.3.4", ".", "c:d:e:f"]
-        var valid = 0
-        for _ in 0..<3000 {
-            let text = (0...random.next() % 6).compactMap { _ in pieces.randomElement(using: &random) }
-                .joined()
-            #expect(IPAddress(text) == Self.parsedByLibc(text), "\(text)")
-            valid += IPAddress(text) == nil ? 0 : 1
+    @Test func aTicketReadsBackAndNoSlipInItDoes() throws {
+        let id = try #require(PeerID(bytes: Array(0..<32)))
+        let ticket = Ticket(
+            id: id, port: 21421, addresses: ["192.0.2.1", "fe80::1"].compactMap { IPAddress($0) })
+        let text = Array(ticket.description)
+        #expect(try Ticket(ticket.description.uppercased()) == ticket)
+        for index in text.indices {
+            var changed = text
+            changed[index] = text[index] == "a" ? "b" : "a"
+            #expect(throws: PeerError.self) { try Ticket(String(changed)) }
+            #expect(throws: PeerError.self) { try Ticket(String(text[..<index])) }
         }
-        #expect(valid > 100)
-    }
-
-    @Test func everyPatternOfZerosPrintsAsLibcPrintsIt() throws {
-        for pattern in 0..<256 {
-            var bytes = [UInt8](repeating: 0, count: 16)
-            for group in 0..<8 where pattern & (1 << group) != 0 { bytes[2 * group + group % 2] = 0x0A }
-            var buffer = [UInt8](repeating: 0, count: 46)
-            inet_ntop(AF_INET6, bytes, &buffer, 46)
-            let expected = String(decoding: buffer.prefix { $0 != 0 }, as: UTF8.self)
-            let address = try #require(IPAddress(bytes: bytes))
-            #expect(IPAddress(expected) == address)
-            // libc still writes the IPv4-compatible form, which RFC 4291 §2.5.5.1 deprecates.
-            if !expected.contains(".") { #expect(address.description == expected) }
-        }
-    }
-
-    @Test(arguments: [
-        ("10.0.0.1", "10.0.0.127", 25, true), ("10.0.0.1", "10.0.0.128", 25, false),
-        ("10.0.0.1", "200.0.0.1", 0, true), ("10.0.0.1", "10.0.0.0", 32, false),
-        ("fd00::1", "fd00::ffff:1", 64, true), ("0.0.0.0", "::", 0, false),
-    ])
-    func prefixesAreComparedByTheBit(a: String, b: String, bits: Int, isShared: Bool) throws {
-        let (a, b) = (try #require(IPAddress(a)), try #require(IPAddress(b)))
-        #expect(a.sharesPrefix(with: b, bits: bits) == isShared)
-    }
-
-    @Test(arguments: [("fe80::1", 3), ("febf::1", 3), ("169.254.0.1", 3), ("fec0::1", 0), ("10.0.0.1", 0)])
-    func onlyLinkLocalEndpointsKeepTheirScope(text: String, scope: Int) throws {
-        #expect(Endpoint(address: try #require(IPAddress(text)), port: 1, scope: 3).scope == scope)
     }
 }

@@ -28,7 +28,7 @@ extension Command {
         name: "accept", usage: ["ID [DIR]"], summary: "Accept an invitation or a file",
         details: "Accepting grants no trust. Without DIR, a file is left for `peerctl receive`.",
         arguments: [item, folder],
-        examples: ["peerctl accept 3", "peerctl accept 4 ~/Downloads"],
+        examples: ["peerctl accept 3f9c01ab", "peerctl accept 3f9c01ab ~/Downloads"],
         run: { context in
             guard let path = context.invocation.words(of: folder).first, let id = context.invocation[item]
             else { return try answer("pending.accept", reportedAs: "accepted", in: context) }
@@ -39,7 +39,7 @@ extension Command {
         name: "decline", usage: ["ID"], summary: "Decline an invitation or a file",
         details: "The peer may ask again; `peerctl block` stops that.",
         arguments: [item],
-        examples: ["peerctl decline 3"],
+        examples: ["peerctl decline 3f9c01ab"],
         run: { try answer("pending.decline", reportedAs: "declined", in: $0) })
 }
 
