@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from harness import wait_until
+from harness import CallError, wait_until
 from harness.messaging import MIB, befriend, outcomes
 from harness.streams import as_raw_bytes, noise
 from harness.transfers import (
@@ -192,6 +192,25 @@ def test_more_files_than_the_receiver_takes_at_once_all_arrive(lab, alice, frien
 
     assert [each.outcome() for each in sendings] == ["delivered"] * 100
     assert len(names(arrivals(friend, alice))) == len(friend.inbox()) == 100
+
+
+@pytest.mark.parametrize("is_folder", [False, True])
+def test_a_file_that_a_full_inbox_cannot_announce_does_not_appear(lab, alice, is_folder):
+    bob = lab.daemon("bob", inbox_size="256K")
+    befriend(alice, bob)
+    bob.subscribe(cursor="slow", types=["warning"])
+    for size in [60_000, 6000, 600, 0]:
+        with pytest.raises(CallError, match="peer_full"):
+            for _ in range(100):
+                alice.send(bob, "x" * size)
+    source = write(lab.directory / "source", archive(entry("inner")))
+
+    assert Sending(alice, source, to="bob", folder=is_folder).outcome() == "peer_full"
+    assert bob.call("file.list")["files"] == []
+    bob.call("cursor.delete", name="slow")
+    assert Sending(alice, source, to="bob", folder=is_folder).outcome() == "delivered"
+    assert names(arrivals(bob, alice)) == ["file"]
+    wait_no_partials(bob)
 
 
 @pytest.fixture

@@ -57,6 +57,16 @@ def test_another_implementation_can_deliver_a_file_once(alice, wire, sender):
     assert [(each["file"], each["topic"]) for each in alice.inbox()] == [(str(path), "backup")]
 
 
+def test_a_repeat_drops_the_archive_that_a_crash_left(alice, wire, sender):
+    tree = archive(entry("inner"))
+    assert sender.send("tree", tree, folder=True, number=10**9) == "done"
+    wait_no_partials(alice)
+    write(received(alice) / f".partial/{wire.id}-{10**9:016x}", tree)
+
+    assert sender.offer("tree", len(tree), folder=True, number=10**9) == "done"
+    wait_no_partials(alice)
+
+
 def test_a_name_that_is_not_one_component_is_refused(alice, sender, outside):
     bad = ["", ".", "..", "../x", "../../../outside/new", str(outside), "/", "a/b", "a/", "a\0b", "n" * 256]
     for name in bad:

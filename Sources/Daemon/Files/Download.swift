@@ -40,8 +40,10 @@ final class Download {
         } completion: {
             [self] result in
             guard let isRepeat = proceed(result) else { return }
-            // We have it already, and only our receipt was lost.
-            if isRepeat { finish(nil) } else { openPartial() }
+            guard isRepeat else { return openPartial() }
+            // We have it already, and only our receipt was lost, perhaps in a crash that left an archive.
+            discardUnopened()
+            finish(nil)
         }
     }
 
@@ -66,6 +68,12 @@ final class Download {
             channel.window = Self.window
             transfer.enter(.running)
             sumExisting(partial)
+        }
+    }
+
+    private func discardUnopened() {
+        service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
+            directory.discardPartial(from: sender, token: offer.token)
         }
     }
 
@@ -178,12 +186,8 @@ final class Download {
         let isResumable =
             offer.size != nil && [.peerUnreachable, .timeout, .stopping, .peerFull].contains(error?.name)
         if let partial { service.writing.run { partial.discard(keepingBytes: isResumable) } }
-        if isOpening, !isResumable {
-            // Now, and not once it is open: by then another transfer may be using the same file.
-            service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
-                directory.discardPartial(from: sender, token: offer.token)
-            }
-        }
+        // Now, and not once it is open: by then another transfer may be using the same file.
+        if isOpening, !isResumable { discardUnopened() }
         if let error {
             channel.abort(error.name)
         } else {
