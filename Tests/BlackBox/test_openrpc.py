@@ -1,11 +1,14 @@
 """rpc.discover, held against what real daemons take and give."""
 
 import copy
+import socket
 
 import pytest
 from jsonschema import Draft7Validator, ValidationError
 
 from harness import CallError, wait_until
+from harness.transfers import submit
+from harness.trees import write
 
 SAMPLES = {"string": "x", "boolean": True, "integer": 0}
 
@@ -27,9 +30,11 @@ class Contract:
                 each["additionalProperties"] = False
         Draft7Validator(whole).validate(value)
 
-    def start(self, control, name, /, **params):
-        """Returns a function that waits for the result."""
+    def start(self, control, name, source=None, /, **params):
+        """Returns a function that waits for the result. The descriptor of `source` goes with the call."""
         method = self.methods[name]
+        if source:
+            params["descriptor"] = True
         self.check(
             params,
             {
@@ -37,7 +42,7 @@ class Contract:
                 "required": [each["name"] for each in method["params"] if each["required"]],
             },
         )
-        id = control.submit(name, **params)
+        id = submit(control, source, name, **params) if source else control.submit(name, **params)
 
         def finish():
             try:
@@ -114,7 +119,8 @@ def test_what_is_marked_required_cannot_be_left_out(alice, bob, contract):
             for each in method["params"]
             if each["required"]
         }
-        either = {"body": ""} if any(each["name"] == "body" for each in method["params"]) else {}
+        known = {each["name"] for each in method["params"]}
+        either = {key: "x" for key in ["body", "name"] if f"{key}_base64" in known}
         for missing in required:
             error = alice.refusal(name, **either, **{k: v for k, v in required.items() if k != missing})
             assert (error.name, error.message) == ("invalid_params", f'"{missing}" is missing'), name
@@ -235,10 +241,74 @@ def tour_requests(lab, contract, alice, bob):
     contract.check_events(hers, his)
 
 
+def tour_files(lab, contract, alice, bob):
+    hers, his = alice.control(), bob.subscribe(types=["transfer.*", "message"])
+    bob.call("peer.untrust", peer=alice.id)
+    ours, theirs = map(lab.enter_context, socket.socketpair())
+    sent = contract.start(
+        hers, "file.send", theirs, to="bob", name_base64="/w==", confirm=True, progress=True
+    )
+    his.next_event("transfer.offered")
+    contract.call(his, "pending.accept", id=contract.call(his, "pending.list")["pending"][0]["id"])
+    ours.sendall(b"content")
+    hers.next_event("transfer.progress")
+    ours.close()
+    contract.call(hers, "file.end")
+    sent()
+    his.next_event("message", body_base64="/w==")
+    assert contract.call(his, "file.list")["files"]
+    contract.call(his, "file.remove", name_base64="/w==", **{"from": alice.id})
+    assert contract.refusal(his, "file.remove", name="gone", **{"from": alice.id}) == "not_found"
+
+    source = write(lab.directory / "source")
+    declined = contract.start(hers, "file.send", source, to="bob", name="file", progress=True)
+    contract.call(his, "pending.decline", id=his.next_event("transfer.offered")["id"])
+    with pytest.raises(CallError):
+        declined()
+    away = "c" * 51 + "a"
+    alice.call("peer.trust", peer=away)
+    queued = contract.start(hers, "file.send", source, to=away, name="file", queue=True, ttl=60)()
+    assert len(contract.call(hers, "transfer.list")["transfers"]) == 3
+    contract.call(hers, "transfer.cancel", id=queued["id"])
+    contract.check_events(hers, his)
+
+
+def tour_streams(lab, contract, alice, bob):
+    hers, his = alice.control(), bob.control()
+    contract.call(his, "stream.listen", name="pipe", guests=True)
+
+    def knock():
+        ours, theirs = map(lab.enter_context, socket.socketpair())
+        opened = contract.start(hers, "stream.open", theirs, peer="bob", name="pipe", confirm=True)
+        return ours, opened, his.next_event("stream.incoming")["id"]
+
+    def connect():
+        her_end, opened, id = knock()
+        his_end, theirs = map(lab.enter_context, socket.socketpair())
+        contract.start(his, "stream.accept", theirs, id=id)()
+        return opened()["id"], [her_end, his_end]
+
+    _, declined, id = knock()
+    contract.call(his, "stream.decline", id=id)
+    with pytest.raises(CallError):
+        declined()
+
+    id, ends = connect()
+    for end in ends:
+        end.shutdown(socket.SHUT_WR)
+    contract.call(hers, "stream.end", id=id)
+    contract.call(hers, "stream.wait", id=id)
+
+    id, _ = connect()
+    contract.call(hers, "stream.abort", id=id)
+    his.next_event("stream.broken")
+    contract.check_events(hers, his)
+
+
 def test_real_replies_and_events_fit_their_schemas(lab, alice, bob, contract):
     watcher = alice.subscribe(types="peer.*")
 
-    for tour in [tour_the_daemon, tour_peers, tour_messages, tour_requests]:
+    for tour in [tour_the_daemon, tour_peers, tour_messages, tour_requests, tour_files, tour_streams]:
         tour(lab, contract, alice, bob)
 
     watcher.next_event("peer.lost", name="dave")
