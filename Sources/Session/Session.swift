@@ -55,8 +55,6 @@ package final class Session {
     private static let maxLinks = 4
 
     package var timing: Timing
-    /// May change only while the session is disconnected.
-    package var isLeader: Bool
     /// Called when `output(for:limit:)` may have something new.
     package var onOutput: (() -> Void)? {
         didSet { multiplexer?.onOutput = onOutput }
@@ -65,6 +63,7 @@ package final class Session {
     /// Nil while no session is held.
     package private(set) var multiplexer: Multiplexer?
 
+    private let isLeader: Bool
     private var random: SeededRandom
     private var links: [LinkID: Link] = [:]
     /// The link that we, as leader, have selected and the follower has yet to confirm.

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -216,3 +217,17 @@ def test_a_subscriber_that_does_not_read_stalls_nobody_and_misses_nothing(alice,
     bob.peerctl("send", "alice", "--lines", input="\n".join(lines))
 
     assert [idle.next_event("message")["body"][:5] for _ in lines] == [line[:5] for line in lines]
+
+
+@pytest.mark.parametrize("line", [b"{oops\n", b'{"id":"x","method":"daemon.id"}\n'])
+def test_a_descriptor_that_its_line_did_not_take_is_not_given_to_the_next(here, alice, friend, line):
+    control = alice.control()
+    send = b'{"id":"send","method":"file.send","params":{"to":"bob","name":"a","descriptor":true}}\n'
+    for name, request in [("private", line), ("meant", send)]:
+        (here / name).write_text(name)
+        with open(here / name) as file:
+            socket.send_fds(control.socket, [request], [file.fileno()])
+
+    control.result("send")
+    [message] = friend.inbox()
+    assert Path(message["file"]).read_text() == "meant"

@@ -31,7 +31,9 @@ final class ControlConnection {
     private var lastProgress = Instant.zero
     private var calls: [ObjectIdentifier: Call] = [:]
     private var callBytes = 0
-    private var descriptors = Queue<FileDescriptor>()
+    /// Each with how many bytes had been read once it had come.
+    private var descriptors = Queue<(descriptor: FileDescriptor, offset: Int64)>()
+    private var bytesRead: Int64 = 0
     private var closeHandlers: [Int: () -> Void] = [:]
     private var closeHandlerCount = 0
     private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in advance() }
@@ -83,7 +85,7 @@ final class ControlConnection {
 
     func forgetCloseHandler(_ key: Int?) { if let key { closeHandlers[key] = nil } }
 
-    func takeDescriptor() -> FileDescriptor? { descriptors.popFirst() }
+    func takeDescriptor() -> FileDescriptor? { descriptors.popFirst()?.descriptor }
 
     /// Nothing but the one call is under way, so the bytes that follow it cannot be mistaken.
     var canDetach: Bool {
@@ -128,8 +130,9 @@ final class ControlConnection {
     private func read() {
         do {
             guard let (bytes, passed) = try socket?.receive(upTo: 256 << 10) else { return }
+            bytesRead += Int64(bytes.count)
             for descriptor in passed where descriptors.count < Self.maxDescriptors {
-                descriptors.append(descriptor)
+                descriptors.append((descriptor, bytesRead))
             }
             input.append(bytes)
             hasInputEnded = bytes.isEmpty
@@ -149,6 +152,10 @@ final class ControlConnection {
             }
             hasSpoken = true
             router.dispatch(line, from: self)
+            // One that its own line did not take must not pass for a later request's.
+            while let first = descriptors.first, first.offset <= bytesRead - Int64(input.bufferedBytes) {
+                _ = descriptors.popFirst()
+            }
         }
         guard socket != nil else { return }
         flush()
