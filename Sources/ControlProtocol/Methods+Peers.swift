@@ -45,10 +45,12 @@ extension Method {
         "pending.list", "Lists what waits for an answer",
         result: ["pending": .list(.either(.invitation, .fileOffer))])
     package static let pendingAccept = Method(
-        "pending.accept", "Accepts what waits, which grants no trust", [pendingID], result: .pendingSummary,
+        "pending.accept", "Accepts what waits, which grants no trust", [pendingID],
+        result: .either(.pendingSummary, .fileOffer),
         errors: [.notFound])
     package static let pendingDecline = Method(
-        "pending.decline", "Declines what waits", [pendingID], result: .pendingSummary, errors: [.notFound])
+        "pending.decline", "Declines what waits", [pendingID], result: .either(.pendingSummary, .fileOffer),
+        errors: [.notFound])
 
     package static let pairStart = Method(
         "pair.start", "Starts pairing, and gives the code once the peer has started too", [.peer, .timeout],

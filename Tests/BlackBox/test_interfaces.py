@@ -62,7 +62,7 @@ def test_no_link_is_dialled_on_another_interface(hub, near, far):
     with Capture(link) as capture:
         hub.start(interface="eth0", peer=link.ipv4)
         for address in [link.ipv4, f"[{link.ipv6}%eth1]:21421", far.call("daemon.ticket")["ticket"]]:
-            assert "Interface=" in hub.peerctl("connect", address, "--timeout", 2, status=1).err
+            assert "Interface=" in hub.peerctl("connect", address, status=1).err
         hub.peerctl("connect", near.host.link.ipv4)
 
     assert capture.packets("tcp") == []
