@@ -11,7 +11,9 @@ TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon she
 TEST_PACKAGES += zsh fish man-db
 # OpenSSH is unpacked as Avahi is. These are the libraries it loads.
 TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
-MEASURE_PACKAGES := rsync
+# The benchmark's servers are unpacked too. It installs their libraries, and the clients.
+BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
+BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
@@ -20,7 +22,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 # The black-box tests mostly wait, so they run two to a core.
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
-.PHONY: build test lint unit-test black-box-test format demo measure clean build-packages test-tools
+.PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
 .PHONY: install uninstall deb test-slow test-systemd
 .NOTPARALLEL:
 
@@ -75,9 +77,10 @@ demo: build
 	@scripts/install-packages.sh $(NETWORK_PACKAGES)
 	@scripts/demo.sh
 
-measure: $(BINARIES) test-tools
-	@scripts/install-packages.sh $(MEASURE_PACKAGES)
-	PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/measure.py $(MEASURE_ARGS)
+bench: $(BINARIES) test-tools
+	@scripts/install-packages.sh $(BENCH_PACKAGES)
+	@scripts/install-packages.sh --unpack .build/unpacked $(BENCH_SERVERS)
+	@PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/bench.py $(BENCH_ARGS)
 
 clean:
 	rm -rf .build .mypy_cache .ruff_cache

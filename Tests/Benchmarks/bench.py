@@ -1,0 +1,141 @@
+"""Measures peerd beside the tools that it replaces. Run it with `make bench`; see docs/performance.md."""
+
+import argparse
+import importlib
+import os
+import sys
+import time
+
+import report
+
+from harness import sandbox
+
+RESULTS = sandbox.PROJECT / ".build/bench"
+CHART = sandbox.PROJECT / "docs/performance.svg"
+
+# In the table's order: each part's module, and the function there that returns its rows.
+COMPARISONS = {
+    "file": ("transfers", "file"),
+    "stream": ("transfers", "stream"),
+    "folder": ("transfers", "folder"),
+    "live": ("messages", "live"),
+    "stored": ("messages", "stored"),
+    "request": ("round_trips", "request"),
+    "start": ("membership", "start"),
+    "send": ("commands", "send"),
+    "cut": ("membership", "cut"),
+    "memory": ("membership", "memory"),
+    "file-disk": ("transfers", "file_on_disk"),
+    "folder-disk": ("transfers", "folder_on_disk"),
+    "stored-disk": ("messages", "stored_on_disk"),
+    "ping": ("busy_link", "ping"),
+}
+PARTS = [*COMPARISONS, "scale"]
+NEED_SSHD = {"file", "folder", "file-disk", "folder-disk"}
+SIZES = {
+    "runs": (5, "runs of each tool"),
+    "mib": (1024, "size of the file and the stream"),
+    "files": (10_000, "files in the folder"),
+    "live": (500_000, "live messages in a run"),
+    "stored": (50_000, "stored messages in a run"),
+    "requests": (3000, "requests in a run"),
+    "sends": (20, "commands in a run"),
+    "pings": (200, "pings in a run"),
+}
+
+
+def positive(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be 1 or more")
+    return int(text)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description="Measures peerd beside other tools, on a private network.")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (all)")
+    for name, (default, meaning) in SIZES.items():
+        parser.add_argument(
+            f"--{name}", type=positive, default=default, metavar="N", help=f"{meaning} ({default})"
+        )
+    parser.add_argument("--only", choices=["peerd"], help="leave the other tools out, and save nothing")
+    parser.add_argument(
+        "--remake", action="store_true", help="measure nothing: make the table and chart from saved results"
+    )
+    arguments = parser.parse_intermixed_args()
+    if arguments.remake and (arguments.parts or arguments.only or changed_sizes(arguments)):
+        parser.error("--remake takes no other arguments")
+    arguments.parts = arguments.parts or PARTS
+    for name in arguments.parts:
+        if name not in PARTS:
+            parser.error(f"there is no part named {name!r}; choose from {', '.join(PARTS)}")
+    if NEED_SSHD & set(arguments.parts) and os.geteuid() != 0 and not (arguments.only or arguments.remake):
+        parser.error("the file and folder parts start an sshd, which needs root; or name other parts")
+    return arguments
+
+
+def changed_sizes(arguments):
+    return {name: size for name in SIZES if (size := getattr(arguments, name)) != SIZES[name][0]}
+
+
+def compare(name, arguments):
+    began = time.monotonic()
+    print(f"Measuring {name}", end="", file=sys.stderr, flush=True)
+    module, function = COMPARISONS[name]
+    rows = getattr(importlib.import_module(module), function)(arguments)
+    print(f" took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    if not arguments.only:
+        report.save(RESULTS / f"{name}.json", rows, changed_sizes(arguments))
+    return rows
+
+
+def saved_rows():
+    """The latest rows of every part, and what keeps them from being a full result."""
+    rows, flaws = [], []
+    for name in COMPARISONS:
+        if not (RESULTS / f"{name}.json").exists():
+            flaws.append(f"`{name}` has not been run")
+            continue
+        saved, sizes = report.load(RESULTS / f"{name}.json")
+        rows += saved
+        if sizes:
+            flaws.append(f"`{name}` was run with {' '.join(f'--{k} {v}' for k, v in sizes.items())}")
+    return rows, flaws
+
+
+def write_results(rows, publish):
+    import chart
+
+    (RESULTS / "table.md").write_text(report.table(rows) + "\n")
+    for path in [RESULTS / "chart.svg", *([CHART] if publish else [])]:
+        path.write_text(chart.draw(rows))
+
+
+def remake():
+    rows, flaws = saved_rows()
+    if not rows:
+        sys.exit(f"there are no results in {RESULTS}; run `make bench` first")
+    print(report.table(rows), flush=True)
+    write_results(rows, publish=not flaws)
+    if flaws:
+        sys.exit(f"{CHART} is left as it was, since {'; '.join(flaws)}")
+
+
+def measure(arguments):
+    try:
+        sandbox.enter()
+    except sandbox.Unavailable as error:
+        sys.exit(str(error))
+    names = [name for name in COMPARISONS if name in arguments.parts]
+    rows = [row for name in names for row in compare(name, arguments)]
+    if rows:
+        print(f"\n{report.table(rows)}\n", flush=True)
+    if rows and not arguments.only:
+        is_full = len(names) == len(COMPARISONS) and not changed_sizes(arguments)
+        write_results(saved_rows()[0], publish=is_full)
+    if "scale" in arguments.parts:
+        importlib.import_module("scale").run(arguments)
+
+
+if __name__ == "__main__":
+    given = parse_arguments()
+    remake() if given.remake else measure(given)
