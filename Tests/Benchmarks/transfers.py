@@ -1,48 +1,29 @@
-"""Files, folders and streams, beside scp and rsync. All files are in memory, so no disk is measured."""
+"""Files, folders and streams. Every copy is compared with its source, once the clock has stopped."""
 
 import json
-import math
 import os
 import shlex
 import shutil
 import signal
-import statistics
 import subprocess
 import time
-from contextlib import contextmanager
+from functools import cache, partial
+from itertools import count
 
-from report import report
+import agents
+from arena import Arena, each, wait_listening
+from report import Row
 
-from harness import Lab, wait_until
+from harness import wait_until
 from harness.ssh import SSHServer
 from harness.streams import listening
-from harness.trees import arrivals, transfer_in
+from harness.trees import arrivals
 
 MIB = 1 << 20
 SMALL_FILE_BYTES = 4096
-SHAPED_BITS_PER_SECOND = 100_000_000
-PING_PAUSE_SECONDS = 0.02
-
-
-@contextmanager
-def trusting_pair():
-    """alice, whom bob trusts, and a folder for their files."""
-    with Lab() as lab:
-        alice, bob = (lab.daemon(name, lab.host(name, ipv6=False)) for name in ["alice", "bob"])
-        bob.trust(alice)
-        alice.wait_connected(bob)
-        bob.wait_connected(alice)
-        yield alice, bob, lab.directory
-
-
-def ssh_client(host):
-    """Starts an sshd on the LAN address of `host`, and returns the start of a command that logs in."""
-    server = SSHServer(host)
-    with (server.folder / "sshd_config").open("a") as settings:
-        settings.write(f"\nListenAddress {host.link.ipv4}:22\nSubsystem sftp internal-sftp\n")
-    server.process.signal(signal.SIGHUP)
-    server.process.wait_for_output(f"Server listening on {host.link.ipv4}")
-    return server.client(HostKeyAlias=host.name)
+SOCAT_PORT, SOCAT_BUFFER = 4433, 256 << 10
+IPERF_PORT = 5201
+SYNCTHING_PATIENCE = 600
 
 
 def write_noise(path, mib):
@@ -52,114 +33,205 @@ def write_noise(path, mib):
     return path
 
 
-def timed(start):
-    """The seconds until the process that `start` returns has exited 0."""
+def write_small_files(folder, number):
+    for name in range(number):
+        (folder / str(name)).write_bytes(os.urandom(SMALL_FILE_BYTES))
+    return folder
+
+
+def timed(start, *others):
+    """The seconds until the process that `start` returns, and the others, have exited 0."""
     began = time.perf_counter()
-    process = start()
-    # A wait with a timeout polls, which would blur the time.
-    process.popen.wait()
-    elapsed = time.perf_counter() - began
-    process.finish()
-    return elapsed
+    processes = [start(), *others]
+    for process in processes:
+        # A wait with a timeout polls, which would blur the time.
+        process.popen.wait()
+        process.finish()
+    return time.perf_counter() - began
+
+
+def check(copy, source):
+    subprocess.run(["diff", "--recursive", "--brief", source, copy], check=True)
 
 
 def check_and_remove(copy, source):
-    subprocess.run(["diff", "--recursive", "--brief", source, copy], check=True)
+    check(copy, source)
     shutil.rmtree(copy) if copy.is_dir() else copy.unlink()
 
 
-def race(title, source, alice, bob, runs):
-    """The tools take turns, so that a change in the machine's load falls on all of them."""
-    ssh = ssh_client(bob.host)
-    landing = bob.host.directory / "landing"
-    landing.mkdir()
-    target = f"{bob.host.link.ipv4}:{landing}/"
-    tools = {
-        "peerctl send-file": (
-            arrivals(bob, alice),
-            ["peerctl", "--socket", alice.socket, "send-file", "bob"],
-            [],
-        ),
-        "scp": (landing, ["scp", *ssh[1:], "-qrp"], [target]),
-        "rsync over ssh": (landing, ["rsync", "-rt", "--rsh", shlex.join(ssh)], [target]),
-    }
-    times = {name: [] for name in tools}
-    for _ in range(runs):
-        for name, (folder, before, after) in tools.items():
-            times[name].append(timed(lambda: alice.host.spawn(*before, source, *after)))
-            check_and_remove(folder / source.name, source)
-    for name, samples in times.items():
-        report(f"{title}, {name}", samples, "ms", 1e3)
+def copier(host, command, source, landing):
+    def run():
+        seconds = timed(lambda: host.spawn(*command))
+        check_and_remove(landing / source.name, source)
+        return seconds
+
+    return run
 
 
-def measure_file(options):
-    with trusting_pair() as (alice, bob, folder):
-        race(f"{options.mib} MiB file", write_noise(folder / "file", options.mib), alice, bob, options.runs)
+def send_file(source, arena):
+    alice, bob = arena.peerd_pair()
+    command = ["peerctl", "--socket", alice.socket, "send-file", "bob", source]
+    return copier(arena.alice, command, source, arrivals(bob, alice))
 
 
-def measure_folder(options):
-    with trusting_pair() as (alice, bob, folder):
-        source = folder / "folder"
-        source.mkdir()
-        for number in range(options.files):
-            (source / str(number)).write_bytes(os.urandom(SMALL_FILE_BYTES))
-        race(f"{options.files} files of 4 KiB", source, alice, bob, options.runs)
+@cache
+def ssh_to_bob(arena):
+    """The start of an ssh command that uses a connection which is already logged in."""
+    address, server = arena.bob.link.ipv4, SSHServer(arena.bob)
+    with (server.folder / "sshd_config").open("a") as settings:
+        settings.write(f"\nListenAddress {address}:22\nSubsystem sftp internal-sftp\n")
+    server.process.signal(signal.SIGHUP)
+    server.process.wait_for_output(f"Server listening on {address}")
+    shared = server.folder / "master"
+    ssh = server.client(HostKeyAlias="bob", Ciphers="aes128-gcm@openssh.com", ControlPath=shared)
+    arena.alice.spawn(*ssh, "-MN", address)
+    wait_until(shared.exists, "ssh has logged in")
+    return ssh
 
 
-def measure_stream(options):
-    times = []
-    with trusting_pair() as (alice, bob, folder):
-        source, copy = write_noise(folder / "file", options.mib), folder / "copy"
-        for run in range(options.runs):
-            with source.open("rb") as reading, copy.open("wb") as writing:
-                listener = listening(bob, "listen", f"run{run}", stdout=writing)
-                times.append(timed(lambda: alice.spawn_peerctl("stream", "bob", f"run{run}", stdin=reading)))
-            listener.finish()
-            check_and_remove(copy, source)
-    report(f"{options.mib} MiB stream", times, "ms", 1e3)
+def scp(source, arena):
+    ssh, landing = ssh_to_bob(arena), arena.new_folder()
+    command = ["scp", "-S", shutil.which("ssh"), *ssh[1:], "-qp", source, f"{arena.bob.link.ipv4}:{landing}/"]
+    return copier(arena.alice, command, source, landing)
 
 
-def bytes_sent(host):
-    [queue] = json.loads(host.run("tc", "-json", "-stats", "qdisc", "show", "dev", "eth0").out)
-    return queue["bytes"]
+def rsync(source, arena, then_sync=False):
+    ssh, landing, address = ssh_to_bob(arena), arena.new_folder(), arena.bob.link.ipv4
+    command = ["rsync", "-rtW", "--rsh", shlex.join(ssh), str(source), f"{address}:{landing}/"]
+    if then_sync:
+        sync = [*ssh, address, "sync", "--file-system", str(landing)]
+        command = ["sh", "-c", f"{shlex.join(command)} && {shlex.join(sync)}"]
+    return copier(arena.alice, command, source, landing)
 
 
-def ping_during_transfer(alice, bob, source, count):
-    """Returns the round trips, and the bits a second that the link carried meanwhile."""
-    send = alice.spawn_peerctl("send-file", "bob", source)
-    transfer_in(bob, "running")
-    began, before = time.perf_counter(), bytes_sent(alice.host)
-    wait_until(lambda: bytes_sent(alice.host) > before + 4 * MIB, "the queue has filled")
-    trips = []
-    for _ in range(count):
-        trips.append(alice.peerctl("ping", "bob", "--json").json["rtt"])
-        time.sleep(PING_PAUSE_SECONDS)
-    rate = 8 * (bytes_sent(alice.host) - before) / (time.perf_counter() - began)
-    assert send.running, f"the transfer ended before the pings did:\n{send.err}"
+def syncthing(source, arena):
+    """From the order to scan, until the copy has its name."""
+    alice, bob = agents.start_syncthing_pair(arena)
+    numbers = count()
 
-    # The rest need not take its time.
-    alice.host.run("tc", "qdisc", "delete", "dev", "eth0", "root")
-    send.finish(timeout=None)
-    check_and_remove(arrivals(bob, alice) / source.name, source)
-    return sorted(trips), rate
+    def run():
+        name = f"file{next(numbers)}"
+        shared, copy = alice.folder / name, bob.folder / name
+        shared.hardlink_to(source)
+        began = time.perf_counter()
+        alice.scan()
+        wait_until(copy.exists, "Syncthing has made the copy", SYNCTHING_PATIENCE)
+        seconds = time.perf_counter() - began
+        check(copy, source)
+        # Otherwise the next run would take its blocks from this copy.
+        shared.unlink()
+        alice.scan()
+        wait_until(lambda: not copy.exists(), "Syncthing has removed the copy")
+        return seconds
+
+    return run
 
 
-def measure_ping(options):
-    runs = []
-    with trusting_pair() as (alice, bob, folder):
-        # Two MiB last 170 ms on that link, far longer than a ping and its pause.
-        source = write_noise(folder / "file", 64 + 2 * options.pings)
-        for _ in range(options.runs):
-            alice.host.run(
-                *["tc", "qdisc", "add", "dev", "eth0", "root", "tbf"],
-                *["rate", SHAPED_BITS_PER_SECOND, "burst", "32kb", "latency", "20ms"],
-            )
-            runs.append(ping_during_transfer(alice, bob, source, options.pings))
-    trips, rates = zip(*runs, strict=True)
-    for name, pick in [
-        ("median", statistics.median),
-        ("99th percentile", lambda run: run[math.ceil(0.99 * len(run)) - 1]),
-        ("worst", max),
-    ]:
-        report(f"Ping during a transfer, {name}", [pick(run) for run in trips], "ms", 1e3)
-    report("Use of the 100 Mbit/s meanwhile", rates, "% ", 100 / SHAPED_BITS_PER_SECOND)
+def rates(arguments, tools, on_disk=False):
+    """Each tool's MB/s with one file."""
+    with Arena(on_disk) as arena:
+        source = write_noise(arena.store / "file", arguments.mib)
+        times = arena.race(arguments, {name: partial(tool, source) for name, tool in tools.items()})
+    return each(times, lambda seconds: arguments.mib * MIB / 1e6 / seconds)
+
+
+def size(arguments):
+    return f"{arguments.mib} MiB" if arguments.mib % 1024 else f"{arguments.mib // 1024} GiB"
+
+
+def file(arguments):
+    others = {"scp": scp, "rsync": rsync, "Syncthing": syncthing}
+    samples, work = rates(arguments, {"peerd": send_file, **others}), f"One {size(arguments)} file"
+    return [Row(work, "MB/s", samples, list(others), factor=2.5, caption=work)]
+
+
+def file_on_disk(arguments):
+    others = {"rsync (no sync)": rsync, "rsync and sync": partial(rsync, then_sync=True)}
+    samples = rates(arguments, {"peerd": send_file, **others}, on_disk=True)
+    return [Row(f"On disk: one {size(arguments)} file", "MB/s", samples, list(others))]
+
+
+def folder_times(arguments, others, on_disk=False):
+    with Arena(on_disk) as arena:
+        source = write_small_files(arena.new_folder(), arguments.files)
+        tools = {name: partial(tool, source) for name, tool in {"peerd": send_file, **others}.items()}
+        return each(arena.race(arguments, tools), lambda seconds: 1e3 * seconds)
+
+
+def folder(arguments):
+    times, work = folder_times(arguments, {"rsync": rsync}), f"{arguments.files:,} files of 4 KiB"
+    return [Row(work, "ms", times, ["rsync"], factor=1, caption=work)]
+
+
+def folder_on_disk(arguments):
+    others = {"rsync (no sync)": rsync, "rsync and sync": partial(rsync, then_sync=True)}
+    times = folder_times(arguments, others, on_disk=True)
+    return [Row(f"On disk: {arguments.files:,} files of 4 KiB", "ms", times, list(others))]
+
+
+def streamer(source, arena, listen, send):
+    """From one command's standard input to another's standard output, both of them files."""
+    copy = arena.new_folder() / "copy"
+
+    def run():
+        with source.open("rb") as reading, copy.open("wb") as writing:
+            listener = listen(stdout=writing)
+            seconds = timed(lambda: send(stdin=reading), listener)
+        check_and_remove(copy, source)
+        return seconds
+
+    return run
+
+
+def peerctl_stream(source, arena):
+    alice, bob = arena.peerd_pair()
+    send = partial(alice.spawn_peerctl, "stream", "bob", "bench")
+    return streamer(source, arena, partial(listening, bob, "listen", "bench"), send)
+
+
+def socat(source, arena):
+    key, certificate = arena.certificate()
+    command, environment = ["socat", "-u", f"-b{SOCAT_BUFFER}"], arena.fast_openssl()
+    keys = f"key={key},cert={certificate},cafile={certificate}"
+
+    def listen(stdout):
+        address = f"OPENSSL-LISTEN:{SOCAT_PORT},reuseaddr,{keys}"
+        listener = arena.bob.spawn(*command, address, "STDOUT", env=environment, stdout=stdout)
+        wait_listening(arena.bob, SOCAT_PORT)
+        return listener
+
+    def send(stdin):
+        address = f"OPENSSL:{arena.bob.link.ipv4}:{SOCAT_PORT},{keys}"
+        return arena.alice.spawn(*command, "STDIN", address, env=environment, stdin=stdin)
+
+    return streamer(source, arena, listen, send)
+
+
+def iperf(source, arena):
+    """The ceiling: as many bytes, with no encryption and no file."""
+    arena.bob.spawn("iperf3", "--server", "--port", IPERF_PORT)
+    total = source.stat().st_size
+
+    def run():
+        wait_listening(arena.bob, IPERF_PORT)
+        command = [
+            "iperf3",
+            "--client",
+            arena.bob.link.ipv4,
+            "--port",
+            IPERF_PORT,
+            "--bytes",
+            total,
+            "--json",
+        ]
+        end = json.loads(arena.alice.run(*command).out)["end"]
+        assert end["sum_sent"]["bytes"] >= total, end
+        return 8 * total / end["sum_received"]["bits_per_second"]
+
+    return run
+
+
+def stream(arguments):
+    samples = rates(arguments, {"peerd": peerctl_stream, "socat": socat, "iperf3 (no TLS)": iperf})
+    work = f"A {size(arguments)} stream"
+    return [Row(work, "MB/s", samples, ["socat"], factor=1, caption=work)]

@@ -1,0 +1,100 @@
+"""Serf and Syncthing in an arena."""
+
+import json
+
+from arena import Logged, connect, read_until
+
+SYNCTHING_PORT, SYNCTHING_API_PORT = 22000, 8384
+SYNCTHING_CONNECTED = "Established secure connection"
+_API_KEY = "bench"
+
+
+def start_serf(host, join=None):
+    """Returns at once. With its default, the `lan` profile, and without encryption."""
+    joining = [f"-join={join.link.ipv4}"] if join else []
+    return Logged(host, "serf", "agent", f"-node={host.name}", f"-bind={host.link.ipv4}", *joining)
+
+
+def start_first_serf(arena):
+    serf = start_serf(arena.alice)
+    serf.wait_for("EventMemberJoin: alice")
+    return serf
+
+
+def start_serf_pair(arena):
+    alice, bob = start_first_serf(arena), start_serf(arena.bob, join=arena.alice)
+    alice.wait_for("EventMemberJoin: bob")
+    bob.wait_for("EventMemberJoin: alice")
+    return alice, bob
+
+
+class Syncthing:
+    """A device with its keys made. It talks to nothing but the one other device."""
+
+    def __init__(self, arena, host):
+        self.host = host
+        self.home, self.folder = arena.new_folder(), arena.new_folder()
+        (self.folder / ".stfolder").mkdir()
+        host.run("syncthing", "generate", f"--home={self.home}", "--no-default-folder")
+        self.id = host.run("syncthing", f"--home={self.home}", "--device-id").out.strip()
+        self.log = None
+
+    def share_with(self, other):
+        (self.home / "config.xml").write_text(f"""<configuration version="36">
+            <folder id="bench" path="{self.folder}" type="sendreceive" rescanIntervalS="0"
+                    fsWatcherEnabled="false">
+                <device id="{self.id}"/><device id="{other.id}"/>
+            </folder>
+            <device id="{other.id}" compression="never">
+                <address>tcp://{other.host.link.ipv4}:{SYNCTHING_PORT}</address>
+            </device>
+            <gui enabled="true">
+                <address>127.0.0.1:{SYNCTHING_API_PORT}</address><apikey>{_API_KEY}</apikey>
+            </gui>
+            <options>
+                <listenAddress>tcp://{self.host.link.ipv4}:{SYNCTHING_PORT}</listenAddress>
+                <globalAnnounceEnabled>false</globalAnnounceEnabled>
+                <localAnnounceEnabled>false</localAnnounceEnabled>
+                <relaysEnabled>false</relaysEnabled>
+                <natEnabled>false</natEnabled>
+                <urAccepted>-1</urAccepted>
+                <crashReportingEnabled>false</crashReportingEnabled>
+                <autoUpgradeIntervalH>0</autoUpgradeIntervalH>
+                <setLowPriority>false</setLowPriority>
+            </options>
+        </configuration>""")
+
+    def launch(self):
+        # The variable leaves out the second process, which only watches the first.
+        command = ["syncthing", "serve", f"--home={self.home}", "--no-browser"]
+        self.log = Logged(self.host, *command, env={"STMONITORED": "yes"})
+
+    def call(self, method, path):
+        with connect(self.host, SYNCTHING_API_PORT) as connection:
+            connection.settimeout(None)
+            connection.sendall(f"{method} /rest/{path} HTTP/1.0\r\nX-API-Key: {_API_KEY}\r\n\r\n".encode())
+            reply = read_until(connection, b"\r\n\r\n") + b"".join(iter(lambda: connection.recv(65536), b""))
+        head, _, body = reply.partition(b"\r\n\r\n")
+        assert head.split()[1] == b"200", reply
+        return json.loads(body or "null")
+
+    def scan(self):
+        self.call("POST", "db/scan?folder=bench")
+
+
+def first_syncthing_of_two(arena):
+    """Only alice's is running."""
+    alice, bob = Syncthing(arena, arena.alice), Syncthing(arena, arena.bob)
+    alice.share_with(bob)
+    bob.share_with(alice)
+    alice.launch()
+    alice.log.wait_for("Access the GUI")
+    return alice, bob
+
+
+def start_syncthing_pair(arena):
+    alice, bob = first_syncthing_of_two(arena)
+    bob.launch()
+    alice.log.wait_for(SYNCTHING_CONNECTED)
+    bob.log.wait_for("Access the GUI")
+    return alice, bob
