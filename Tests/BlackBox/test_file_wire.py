@@ -209,6 +209,7 @@ def test_a_guests_bytes_wait_for_a_yes_that_covers_one_file(alice, wire):
     assert guest.offer("second", 1) == "offered"
     alice.call("pending.decline", id=alice.pending()[0]["id"])
     assert guest.answer() == "declined"
+    wait_until(lambda: len(transfers(alice, "failed")) == 2, "both transfers end")
     assert_nothing_arrived(alice)
     assert sorted(each["error"]["name"] for each in transfers(alice, "failed")) == [
         "declined",
