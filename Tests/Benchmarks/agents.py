@@ -9,20 +9,19 @@ SYNCTHING_CONNECTED = "Established secure connection"
 _API_KEY = "bench"
 
 
-def start_serf(host, join=None):
+def start_serf(host, *flags):
     """Returns at once. With its default, the `lan` profile, and without encryption."""
-    joining = [f"-join={join.link.ipv4}"] if join else []
-    return Logged(host, "serf", "agent", f"-node={host.name}", f"-bind={host.link.ipv4}", *joining)
+    return Logged(host, "serf", "agent", f"-node={host.name}", f"-bind={host.link.ipv4}", *flags)
 
 
-def start_first_serf(arena):
-    serf = start_serf(arena.alice)
+def start_first_serf(arena, *flags):
+    serf = start_serf(arena.alice, *flags)
     serf.wait_for("EventMemberJoin: alice")
     return serf
 
 
 def start_serf_pair(arena):
-    alice, bob = start_first_serf(arena), start_serf(arena.bob, join=arena.alice)
+    alice, bob = start_first_serf(arena), start_serf(arena.bob, f"-join={arena.alice.link.ipv4}")
     alice.wait_for("EventMemberJoin: bob")
     bob.wait_for("EventMemberJoin: alice")
     return alice, bob
@@ -72,7 +71,8 @@ class Syncthing:
     def call(self, method, path):
         with connect(self.host, SYNCTHING_API_PORT) as connection:
             connection.settimeout(None)
-            connection.sendall(f"{method} /rest/{path} HTTP/1.0\r\nX-API-Key: {_API_KEY}\r\n\r\n".encode())
+            headers = f"Host: 127.0.0.1\r\nX-API-Key: {_API_KEY}\r\n"
+            connection.sendall(f"{method} /rest/{path} HTTP/1.0\r\n{headers}\r\n".encode())
             reply = read_until(connection, b"\r\n\r\n") + b"".join(iter(lambda: connection.recv(65536), b""))
         head, _, body = reply.partition(b"\r\n\r\n")
         assert head.split()[1] == b"200", reply

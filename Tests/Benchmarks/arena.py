@@ -27,12 +27,12 @@ Ciphersuites = TLS_AES_128_GCM_SHA256
 class Arena(Lab):
     """The hosts `alice` and `bob`, with a `store` for all that the tools keep: in memory, or on the disk."""
 
-    def __init__(self, on_disk=False):
+    def __init__(self, on_disk=False, ipv6=False):
         super().__init__()
         self.on_disk = on_disk
         place = sandbox.PROJECT / ".build" if on_disk else self.directory
         self.store = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir=place)))
-        self.alice, self.bob = (self.host(name, ipv6=False) for name in ["alice", "bob"])
+        self.alice, self.bob = (self.host(name, ipv6=ipv6) for name in ["alice", "bob"])
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.store))
@@ -133,7 +133,8 @@ class Logged:
     """A server whose log is read from a pipe, so that a line is seen the moment it is written."""
 
     def __init__(self, host, *command, **options):
-        self.process = host.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+        pipe = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "pipesize": 1 << 20}
+        self.process = host.spawn(*command, **pipe, **options)
         self._unread = b""
 
     def wait_for(self, text):

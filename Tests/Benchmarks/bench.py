@@ -37,7 +37,7 @@ SIZES = {
     "mib": (1024, "size of the file and the stream"),
     "files": (10_000, "files in the folder"),
     "live": (500_000, "live messages in a run"),
-    "stored": (50_000, "stored messages in a run"),
+    "stored": (100_000, "stored messages in a run"),
     "requests": (3000, "requests in a run"),
     "sends": (20, "commands in a run"),
     "pings": (200, "pings in a run"),

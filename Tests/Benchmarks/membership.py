@@ -17,7 +17,8 @@ QUIET_SECONDS = 2.5
 
 def in_new_arena(measure, on_disk=False):
     def run():
-        with Arena(on_disk) as arena:
+        # Serf's discovery crashes on a host without IPv6.
+        with Arena(on_disk, ipv6=True) as arena:
             return measure(arena)
 
     return run
@@ -42,8 +43,19 @@ def start_peerd(arena):
 
 
 def start_serf(arena):
+    """It finds the other node by multicast DNS, as peerd does."""
+    for host in [arena.alice, arena.bob]:
+        host.ip(f"route add 224.0.0.0/4 dev {host.link.interface}")
+    flags = ["-discover=bench", f"-iface={arena.alice.link.interface}"]
+    alice = agents.start_first_serf(arena, *flags)
+    time.sleep(QUIET_SECONDS)
+    launch = partial(agents.start_serf, arena.bob, *flags)
+    return seconds_between(launch, lambda: alice.wait_for("EventMemberJoin: bob"))
+
+
+def start_serf_by_address(arena):
     alice = agents.start_first_serf(arena)
-    launch = partial(agents.start_serf, arena.bob, join=arena.alice)
+    launch = partial(agents.start_serf, arena.bob, f"-join={arena.alice.link.ipv4}")
     return seconds_between(launch, lambda: alice.wait_for("EventMemberJoin: bob"))
 
 
@@ -57,6 +69,7 @@ def start(arguments):
         "peerd": in_new_arena(start_peerd),
         "peerd on disk": in_new_arena(start_peerd, on_disk=True),
         "Serf": in_new_arena(start_serf),
+        "Serf (by address)": in_new_arena(start_serf_by_address),
         "Syncthing": in_new_arena(start_syncthing),
     }
     times = each(take_turns(arguments, tools), lambda seconds: 1e3 * seconds)
@@ -121,8 +134,7 @@ def memory(arguments):
             for name, processes in pairs.items():
                 resident[name].append(megabytes(processes, "VmRSS"))
                 private[name].append(megabytes(processes, "RssAnon"))
-    rivals = ["Serf", "Syncthing"]
     return [
-        Row("Idle with one peer, resident", "MB", resident, rivals, limit=20, caption="Idle memory"),
-        Row("Idle with one peer, private", "MB", private, rivals, limit=4),
+        Row("Idle with one peer, resident", "MB", resident, limit=20, caption="Idle memory"),
+        Row("Idle with one peer, private", "MB", private, limit=4),
     ]

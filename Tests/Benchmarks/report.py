@@ -37,8 +37,10 @@ class Row:
 
     @property
     def ratio(self):
-        """Above 1, peerd is ahead. None unless it and all its rivals were measured."""
-        if not self.rivals or not {"peerd", *self.rivals} <= self.samples.keys():
+        """Above 1, peerd is ahead of its rivals, or within its limit. None unless all were measured."""
+        if self.limit is not None:
+            return self.limit / self.median("peerd")
+        if not self.rivals or not set(self.rivals) <= self.samples.keys():
             return None
         ours, theirs = self.median("peerd"), [self.median(tool) for tool in self.rivals]
         return ours / max(theirs) if self.more_is_better else min(theirs) / ours
@@ -54,11 +56,9 @@ class Row:
 
     @property
     def verdict(self):
-        if self.limit is not None and "peerd" in self.samples:
-            return "met" if self.median("peerd") <= self.limit else "missed"
-        if self.factor is not None and self.ratio is not None:
-            return "met" if self.ratio >= self.factor else "missed"
-        return ""
+        if not self.target or self.ratio is None:
+            return ""
+        return "met" if self.ratio >= (self.factor or 1) else "missed"
 
 
 def percentile(samples, percent):
@@ -87,7 +87,7 @@ def table(rows):
     def cells(row):
         return [
             f"{row.work}, {row.unit}",
-            spread(row.samples["peerd"]) if "peerd" in row.samples else "",
+            spread(row.samples["peerd"]),
             "; ".join(f"{tool} {spread(row.samples[tool])}" for tool in row.others),
             row.target,
             # Rounded down, so that a near miss does not read as the target.

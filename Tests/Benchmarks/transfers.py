@@ -79,7 +79,7 @@ def ssh_to_bob(arena):
     """The start of an ssh command that uses a connection which is already logged in."""
     address, server = arena.bob.link.ipv4, SSHServer(arena.bob)
     with (server.folder / "sshd_config").open("a") as settings:
-        settings.write(f"\nListenAddress {address}:22\nSubsystem sftp internal-sftp\n")
+        settings.write(f"\nListenAddress {address}:22\n")
     server.process.signal(signal.SIGHUP)
     server.process.wait_for_output(f"Server listening on {address}")
     shared = server.folder / "master"
@@ -90,8 +90,17 @@ def ssh_to_bob(arena):
 
 
 def scp(source, arena):
+    """With its older protocol, which is faster than SFTP."""
     ssh, landing = ssh_to_bob(arena), arena.new_folder()
-    command = ["scp", "-S", shutil.which("ssh"), *ssh[1:], "-qp", source, f"{arena.bob.link.ipv4}:{landing}/"]
+    command = [
+        "scp",
+        "-S",
+        shutil.which("ssh"),
+        *ssh[1:],
+        "-Oqp",
+        source,
+        f"{arena.bob.link.ipv4}:{landing}/",
+    ]
     return copier(arena.alice, command, source, landing)
 
 
@@ -146,7 +155,11 @@ def file(arguments):
 
 
 def file_on_disk(arguments):
-    others = {"rsync (no sync)": rsync, "rsync and sync": partial(rsync, then_sync=True)}
+    others = {
+        "rsync (no sync)": rsync,
+        "rsync and sync": partial(rsync, then_sync=True),
+        "Syncthing": syncthing,
+    }
     samples = rates(arguments, {"peerd": send_file, **others}, on_disk=True)
     return [Row(f"On disk: one {size(arguments)} file", "MB/s", samples, list(others))]
 
