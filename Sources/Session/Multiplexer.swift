@@ -15,7 +15,7 @@ package final class Multiplexer {
     let id: Nonce
     /// Called when there is something new for the link to send.
     var onOutput: (() -> Void)?
-    private(set) var received: UInt64 = 0
+    package private(set) var received: UInt64 = 0
     private(set) var hasEnded = false
 
     private var channels: [ChannelID: Channel] = [:]
@@ -32,6 +32,11 @@ package final class Multiplexer {
     init(id: Nonce, isLeader: Bool) {
         self.id = id
         nextChannelID = isLeader ? 1 : 2
+    }
+
+    /// No request, stream or file is under way, and no message waits to be read.
+    package var isAtRest: Bool {
+        channels.values.allSatisfy { ![.request, .stream, .file].contains($0.kind) && $0.incoming.isEmpty }
     }
 
     package func open(_ kind: Channel.Kind, header: [UInt8] = []) -> Channel {
