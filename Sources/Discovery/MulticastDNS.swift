@@ -70,6 +70,10 @@ package final class MulticastDNS {
         guard let station = station(path.interface), station.paths.contains(path) else { return [] }
         let source = Endpoint(address: from.address, port: from.port, scope: path.interface)
         if !station.interface.isLoopback, !ownAddresses.contains(source.address) { station.lastHeard = now }
+        // On a crowded link these are most of the packets, and few of them concern us.
+        if DNSMessage.continuesQuery(packet), !station.awaitsKnownAnswers(from: source.address, on: path) {
+            return []
+        }
         // RFC 6762 §18.3, §18.11.
         guard let message = DNSMessage(packet: packet),
             message.flags.isDisjoint(with: [.opcode, .responseCode])

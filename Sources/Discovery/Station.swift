@@ -66,6 +66,11 @@ final class Station {
         for browser in browsers { browser.hear(query: query, from: source, on: path, at: moment) }
     }
 
+    func awaitsKnownAnswers(from source: IPAddress, on path: MulticastPath) -> Bool {
+        responders[path]?.isHoldingQuery(from: source) == true
+            || browsers.contains { $0.isOverhearing(source, on: path) }
+    }
+
     /// Only for a source on the link, so that a forged one cannot aim our reply elsewhere.
     func legacyReply(to query: DNSMessage, from source: Endpoint, on path: MulticastPath, now: Instant)
         -> [Action]

@@ -49,6 +49,10 @@ final class Browser {
         }
     }
 
+    func isOverhearing(_ source: IPAddress, on path: MulticastPath) -> Bool {
+        schedules.contains { $0.path == path && $0.queries.standIn == source }
+    }
+
     func queriesDue(at moment: Moment) -> [MulticastDNS.Action] {
         guard let deadline, deadline <= moment.now else { return [] }
         let questions = Packets.query(cache.questionsDue(at: moment))

@@ -46,7 +46,8 @@ final class CachedInstance {
 
     var deadline: Instant? {
         let question = Instant.earliest(
-            inquiry?.next, service?.nextRefresh, text?.nextRefresh, addresses.compactMap(\.nextRefresh).min())
+            inquiry?.next, service?.nextRefresh, text?.nextRefresh,
+            addresses.lazy.compactMap(\.nextRefresh).min())
         return .earliest(
             farewell ?? question.map { max($0, quietUntil) }, inquiry?.ends, service?.expires, text?.expires,
             addresses.lazy.map(\.expires).min())
@@ -83,9 +84,9 @@ final class CachedInstance {
 
     /// Takes all the address records that one packet has for its host.
     func learn(addresses records: [DNSRecord], at moment: Moment) {
-        let flushed = Set(records.filter { $0.flushesCache && $0.ttlSeconds > 0 }.map(\.type))
         for index in addresses.indices where addresses[index].received + .seconds(1) < moment.now {
-            if flushed.contains(addresses[index].value.family == .v4 ? .a : .aaaa) {
+            let type: RecordType = addresses[index].value.family == .v4 ? .a : .aaaa
+            if records.contains(where: { $0.type == type && $0.flushesCache && $0.ttlSeconds > 0 }) {
                 addresses[index].retire(now: moment.now)
             }
         }
@@ -140,11 +141,13 @@ final class CachedInstance {
         return questions
     }
 
-    /// Another host has asked what we soon would (RFC 6762 §7.3).
-    func overhear(_ asked: Set<DNSQuestion>, at moment: Moment) {
+    /// Another host has asked what we soon would (RFC 6762 §7.3). False if it has not.
+    func overhear(_ asked: @autoclosure () -> Set<DNSQuestion>, at moment: Moment) -> Bool {
         let soon = moment.now + (inquiry.map { $0.pause / 2 } ?? service?.refreshSpread ?? .zero)
         let questions = questions(dueBy: soon)
-        if !questions.isEmpty, asked.isSuperset(of: questions) { markAsked(upTo: soon, at: moment) }
+        guard !questions.isEmpty, asked().isSuperset(of: questions) else { return false }
+        markAsked(upTo: soon, at: moment)
+        return true
     }
 
     private func questions(dueBy time: Instant) -> [DNSQuestion] {

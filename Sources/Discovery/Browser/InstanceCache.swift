@@ -66,10 +66,8 @@ final class InstanceCache {
     /// `questions` were multicast by someone with no known answers.
     func overhear(_ questions: [DNSQuestion], at moment: Moment) {
         let subjects = questions.compactMap { $0.type == .srv ? instances[$0.name] : nil }
-        guard !subjects.isEmpty else { return }
-        let asked = Set(questions)
-        for instance in subjects {
-            instance.overhear(asked, at: moment)
+        lazy var asked = Set(questions)
+        for instance in subjects where instance.overhear(asked, at: moment) {
             timers.set(instance.deadline, for: instance)
         }
     }

@@ -11,7 +11,7 @@ struct QuerySchedule {
     private var askedCount = 0
     private var lastAsked: Instant?
     /// The host whose truncated query has so far been as good as ours.
-    private var standIn: IPAddress?
+    private(set) var standIn: IPAddress?
 
     init(now: Instant) { next = now }
 

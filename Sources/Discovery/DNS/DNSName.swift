@@ -16,7 +16,9 @@ struct DNSName: Hashable, Sendable {
     init(wire: [UInt8]) {
         self.wire = wire
         // A length is at most 63, so it is never taken for a capital letter.
-        folded = wire.contains { $0 >= 65 && $0 <= 90 } ? wire.map(\.asciiLowercased) : wire
+        // Without an early exit, the compiler checks many bytes at once.
+        let capitals = wire.reduce(UInt8(0)) { $0 | ($1 &- 65 < 26 ? 1 : 0) }
+        folded = capitals == 0 ? wire : wire.map(\.asciiLowercased)
     }
 
     init(service: ServiceType, transport: String = "_tcp") {
@@ -40,7 +42,7 @@ struct DNSName: Hashable, Sendable {
     var labels: [String] { wire.lengthPrefixedParts?.map { String(decoding: $0, as: UTF8.self) } ?? [] }
 
     static func == (a: DNSName, b: DNSName) -> Bool { a.folded == b.folded }
-    func hash(into hasher: inout Hasher) { hasher.combine(folded) }
+    func hash(into hasher: inout Hasher) { folded.withUnsafeBytes { hasher.combine(bytes: $0) } }
 }
 
 extension [UInt8] {

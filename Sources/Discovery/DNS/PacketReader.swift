@@ -19,6 +19,11 @@ extension DNSMessage {
             // Nothing says where the next record starts, but those before it are good.
         }
     }
+
+    /// Whether it is a query without a question: more known answers for an earlier one (RFC 6762 §7.2).
+    static func continuesQuery(_ packet: [UInt8]) -> Bool {
+        packet.count >= headerBytes && packet[2] & 0x80 == 0 && packet[4] == 0 && packet[5] == 0
+    }
 }
 
 /// Returns nil for an item that is bad but can be stepped over, and throws once its place is lost.
@@ -27,6 +32,8 @@ private struct PacketReader {
 
     /// The longest name has 127 labels, so no honest one needs more.
     private static let maxPointers = 128
+    /// Holds a peer's instance name.
+    private static let usualNameBytes = 88
 
     private let packet: [UInt8]
     private var input: ByteReader
@@ -101,6 +108,7 @@ private struct PacketReader {
     /// Each pointer must lead to before the labels that it ends, which rules out loops.
     private func expandName(at start: Int) -> DNSName? {
         var wire: [UInt8] = []
+        wire.reserveCapacity(Self.usualNameBytes)
         var (position, runStart, pointers) = (start, start, 0)
         while position < packet.count, wire.count <= DNSName.maxBytes, pointers <= Self.maxPointers {
             let length = Int(packet[position])

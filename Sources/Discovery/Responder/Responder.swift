@@ -71,6 +71,8 @@ struct Responder {
         return Packets.response(records.records(of: answers), additionals: records.records(of: extras))
     }
 
+    func isHoldingQuery(from source: IPAddress) -> Bool { held[source] != nil }
+
     mutating func hear(query: DNSMessage, from source: IPAddress, at moment: Moment) {
         let isTruncated = query.flags.contains(.truncated)
         let heldUntil = moment.now + moment.delay(milliseconds: 400...500)
