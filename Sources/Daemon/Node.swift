@@ -16,7 +16,7 @@ final class Node {
     let events = EventHub()
     let health: Health
     let farewells: Farewells
-    let dialBudget = Dialer.Budget()
+    let dialQueue: DialQueue
     var settings: Settings { didSet { meshFingerprints = settings.meshKeys.map(\.fingerprint) } }
     private(set) var meshFingerprints: [[UInt8]]
     /// Where we really listen.
@@ -33,9 +33,12 @@ final class Node {
         tls = try TLSContext(identity: identity)
         health = Health(loop: loop, log: log, events: events)
         farewells = Farewells(loop: loop)
+        dialQueue = DialQueue(loop: loop)
     }
 
     var now: Instant { loop.now }
+    /// It has `MaxSessions` sessions, or more.
+    var isFull: Bool { dialQueue.room <= 0 }
 
     func profile(on link: Link) -> Profile {
         var profile = Profile(name: settings.name, port: port, info: settings.info)
@@ -50,6 +53,7 @@ final class Node {
     func hello(on link: Link, intent: Intent = Intent()) -> Hello {
         var hello = Hello(service: settings.service, run: run, profile: profile(on: link))
         (hello.isByUser, hello.isByAddress) = (intent.isByUser, intent.isByAddress)
+        (hello.isOptional, hello.isPermanent) = (intent.isOptional, intent.isPermanent)
         return hello
     }
 

@@ -20,6 +20,7 @@ final class Services {
     let lookup: PeerLookup
     let resolver: AddressDialer.Resolver
     let configuredPeers: ConfiguredPeers
+    let sessionLimit: SessionLimit
     let addressing: Addressing
     let lanes: Lanes
     let outbox: OutboxService
@@ -54,6 +55,7 @@ final class Services {
         resolver = AddressDialer.Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
+        sessionLimit = SessionLimit(node: node, roster: roster, configured: configuredPeers)
         addressing = Addressing(node: node, roster: roster, lookup: lookup)
         lanes = Lanes(roster: roster)
         outbox = OutboxService(queued, node: node, storage: storage, roster: roster, lanes: lanes)
@@ -132,6 +134,7 @@ final class Services {
         node.log.level = node.settings.logLevel
         interfaces.refresh()
         discovery.update(isActive: node.isAwake)
+        sessionLimit.refresh()
         for peer in roster.peers.values { peer.settingsChanged() }
         inbox.trim()
         statusLine.show()

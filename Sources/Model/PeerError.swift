@@ -58,4 +58,5 @@ extension PeerError.Name {
     package static let invitationRequired: Self = "invitation_required"
     package static let disconnected: Self = "disconnected"
     package static let wrongService: Self = "wrong_service"
+    package static let sessionLimit: Self = "session_limit"
 }

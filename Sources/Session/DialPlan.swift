@@ -17,6 +17,9 @@ package struct DialPlan {
             case .urgent: .seconds(1)
             }
         }
+
+        /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
+        fileprivate var staggerOnceAnswered: Duration { self == .background ? .seconds(5) : .seconds(1) }
     }
 
     private struct Candidate {
@@ -33,14 +36,14 @@ package struct DialPlan {
     }
 
     private static let stagger = Duration.milliseconds(100)
-    /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
-    private static let staggerOnceAnswered = Duration.seconds(1)
     private static let wrongKeyPause = Duration.seconds(5)
     private static let maxCandidates = 24
 
     private var candidates: [Candidate] = []
     private var nextStart = Instant.zero
     private var pausedUntil = Instant.zero
+    private var backgroundPausedUntil = Instant.zero
+    private var timesUnwanted = 0
 
     package init() {}
 
@@ -62,7 +65,8 @@ package struct DialPlan {
         guard let due = candidates.lazy.filter({ !$0.isInProgress }).map({ $0.due(urgency) }).min() else {
             return nil
         }
-        return max(due, pausedUntil, candidates.contains(where: \.isInProgress) ? nextStart : .zero)
+        let paused = urgency == .background ? max(pausedUntil, backgroundPausedUntil) : pausedUntil
+        return max(due, paused, candidates.contains(where: \.isInProgress) ? nextStart : .zero)
     }
 
     /// The address to dial now, if any. Report how it went with `finished`.
@@ -80,7 +84,14 @@ package struct DialPlan {
         return candidates[index].endpoint
     }
 
-    package mutating func answered(now: Instant) { nextStart = now + Self.staggerOnceAnswered }
+    package mutating func answered(now: Instant, _ urgency: Urgency) {
+        nextStart = now + urgency.staggerOnceAnswered
+    }
+
+    /// Something has begun to wait, so a background dial's long stagger no longer holds.
+    package mutating func hurry(now: Instant) {
+        nextStart = min(nextStart, now + Urgency.urgent.staggerOnceAnswered)
+    }
 
     package enum Outcome { case connected, abandoned, failed, wrongKey }
 
@@ -94,9 +105,18 @@ package struct DialPlan {
     /// The peer itself turned us away, so its other addresses would too.
     package mutating func pause(until instant: Instant) { pausedUntil = instant }
 
+    /// One side has enough sessions. Only background dials wait: 1 to 2 minutes, doubling to 16 to 32.
+    /// `luck`, from 0 to 1, spreads out those who were turned away together.
+    package mutating func unwanted(now: Instant, luck: Double) {
+        backgroundPausedUntil = now + .seconds(60 << min(timesUnwanted, 4)) * (1 + luck)
+        timesUnwanted += 1
+    }
+
+    package var isUnwanted: Bool { timesUnwanted > 0 }
+
     /// Something has changed, here or there: past failures say nothing any more.
     package mutating func reset() {
-        pausedUntil = .zero
+        (pausedUntil, backgroundPausedUntil, timesUnwanted) = (.zero, .zero, 0)
         for index in candidates.indices {
             (candidates[index].failures, candidates[index].barredUntil) = (0, .zero)
         }

@@ -47,6 +47,10 @@ package struct Hello: Hashable, Sendable {
     package var isByUser = false
     /// The dialler was given our address, so discovery may not bring us together again.
     package var isByAddress = false
+    /// Nothing waits for this link, so a listener with enough sessions may turn it away.
+    package var isOptional = false
+    /// The dialler would only dial again if the link were closed.
+    package var isPermanent = false
 
     package init(service: ServiceType, run: Nonce, profile: Profile) {
         (self.service, self.run, self.profile) = (service.name, run, profile)
@@ -60,6 +64,8 @@ package struct Hello: Hashable, Sendable {
         run = Nonce(try fields.number(5))
         isByUser = try fields.number(6) as UInt64 != 0
         isByAddress = try fields.number(7) as UInt64 != 0
+        isOptional = try fields.number(8) as UInt64 != 0
+        isPermanent = try fields.number(9) as UInt64 != 0
         profile = try Profile(fields: fields)
     }
 
@@ -71,6 +77,8 @@ package struct Hello: Hashable, Sendable {
         fields.add(5, number: run.value)
         if isByUser { fields.add(6, number: 1) }
         if isByAddress { fields.add(7, number: 1) }
+        if isOptional { fields.add(8, number: 1) }
+        if isPermanent { fields.add(9, number: 1) }
         profile.write(to: &fields)
     }
 

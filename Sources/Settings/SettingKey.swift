@@ -46,6 +46,9 @@ package struct SettingKey: Sendable {
         SettingKey("AutoConnect", "yes|trusted|no", "Whom to connect to unasked (yes)") {
             $0.autoConnect = try choice($1)
         },
+        SettingKey("MaxSessions", "COUNT", "Past this many sessions, connect only on demand (128)") {
+            $0.maxSessions = try count($1)
+        },
         SettingKey("Admit", "anyone|ask|trusted", "Whom to let in (anyone; with a mesh key, trusted)") {
             $0.chosenAdmit = try choice($1) as Settings.Admit
         },
@@ -111,6 +114,11 @@ private func choice<Choice: CaseIterable & RawRepresentable<String>>(_ text: Str
 private func port(_ text: String) throws(PeerError) -> UInt16 {
     guard let port = UInt16(text) else { throw .invalid("\(text.quoted) is not a port; use 0 to 65535") }
     return port
+}
+
+private func count(_ text: String) throws(PeerError) -> Int {
+    guard let count = UInt16(text) else { throw .invalid("\(text.quoted) is not a count; use 0 to 65535") }
+    return Int(count)
 }
 
 private func duration(_ text: String, within range: ClosedRange<Duration>) throws(PeerError) -> Duration {

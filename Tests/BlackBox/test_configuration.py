@@ -140,6 +140,7 @@ def test_every_mistake_is_named_with_its_file_line_and_cause(daemon):
         ("AutoConnect=trustd", 'mean "trusted"'),
         ("Advertise=maybe", '"maybe"'),
         ("Port=65536", "65535"),
+        ("MaxSessions=-1", "not a count"),
         ("LinkTimeout=1s", "2 s"),
         ("Grace=soon", '"soon"'),
         ("Peer=host:http", '"host:http"'),

@@ -22,6 +22,16 @@ struct PacingTests {
         return (try #require(endpoint), due - now)
     }
 
+    @Test mutating func aFullPeerIsLeftAloneLongerEachTimeUnlessSomethingWaitsForIt() {
+        for minutes in [1, 2, 4, 8, 16, 16] {
+            plan.unwanted(now: now, luck: 0.5)
+            #expect(plan.deadline(.background) == now + .seconds(90 * minutes))
+            #expect(plan.deadline(.standing) == .zero)
+        }
+        plan.reset()
+        #expect(plan.deadline(.background) == .zero)
+    }
+
     @Test mutating func addressesAreRacedBestFirstWithAStagger() throws {
         let dials = [try dial(), try dial(), try dial()]
         #expect(dials.map(\.endpoint) == endpoints)
@@ -31,7 +41,7 @@ struct PacingTests {
 
     @Test mutating func anAddressThatAnswersIsGivenLonger() throws {
         _ = try dial()
-        plan.answered(now: now)
+        plan.answered(now: now, .urgent)
         #expect(try dial().wait == .seconds(1))
     }
 

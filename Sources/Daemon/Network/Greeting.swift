@@ -7,6 +7,8 @@ import Systemd
 struct Intent {
     var isByUser = false
     var isByAddress = false
+    var isOptional = false
+    var isPermanent = false
     var invitation: Invitation?
 }
 
@@ -93,6 +95,7 @@ final class Greeting: LinkDelegate {
             }
             if !link.isOutgoing {
                 (intent.isByUser, intent.isByAddress) = (hello.isByUser, hello.isByAddress)
+                (intent.isOptional, intent.isPermanent) = (hello.isOptional, hello.isPermanent)
             }
             finish(.success(GreetedLink(link: link, peer: peer, hello: hello, intent: intent)))
         case .close(let reason): fail(.refused(reason))

@@ -47,7 +47,12 @@ final class Admission {
             node.health.raise(.wrongMeshKey(peer.id, label: label), lifetime: .seconds(120))
         }
         let error = peer.record.isBlocked ? peer.blockedError : explain(reason, label: label)
-        if greeted.link.isOutgoing { peer.outreach.giveUp(error) }
+        if reason == .sessionLimit {
+            // With room for sessions but none for guests, we would dial again at once.
+            if !node.isFull { peer.outreach.turnedAway(reason, isFinal: false) }
+        } else if greeted.link.isOutgoing {
+            peer.outreach.giveUp(error)
+        }
         return error
     }
 
@@ -64,10 +69,14 @@ final class Admission {
         guard node.isAwake else { return .sleeping }
         guard !peer.record.isBlocked else { return .notTrusted }
         guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
+        let isOptional =
+            greeted.intent.isOptional && peer.session.state == .disconnected && !peer.outreach.isWanted
+        guard !isOptional || !node.isFull else { return .sessionLimit }
         let profile = greeted.hello.profile
         guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
         guard admitsGuest(peer, run: greeted.hello.run) else { return refusal(of: profile) }
         guard peer.session.state != .disconnected || makeRoomForGuest() else {
+            if isOptional { return .sessionLimit }
             peer.log(
                 .warning, "turned \(peer.label) away: \(Self.maxGuestSessions) guests are connected already")
             return .busy
@@ -142,6 +151,7 @@ final class Admission {
 
     /// A guest that is only waiting for its link to come back gives way to one that has a link.
     private func makeRoomForGuest() -> Bool {
+        guard roster.peers.count >= Self.maxGuestSessions else { return true }
         let guests = roster.peers.values.filter { !$0.isTrusted && $0.session.state != .disconnected }
         guard guests.count >= Self.maxGuestSessions else { return true }
         guard let idle = guests.first(where: { !$0.session.hasLinks }) else { return false }

@@ -32,6 +32,8 @@ final class ConfiguredPeers {
 
     var isDialling: Bool { entries.values.contains(where: isWanted) }
 
+    func contains(_ id: PeerID) -> Bool { entries.values.contains { $0.id == id } }
+
     /// Call when the settings or the network have changed.
     func refresh() {
         let previous = entries
@@ -45,7 +47,8 @@ final class ConfiguredPeers {
     }
 
     private func makeEntry(_ address: PeerAddress) -> Entry {
-        let entry = Entry(AddressDialer(address, intent: Intent(), node: node, resolver: resolver))
+        let intent = Intent(isPermanent: true)
+        let entry = Entry(AddressDialer(address, intent: intent, node: node, resolver: resolver))
         entry.dialer.dialer.onGreeted = { [unowned self, unowned entry] greeted in
             entry.id = greeted.peer
             entry.dialer.problem = admission.admit(greeted)?.message

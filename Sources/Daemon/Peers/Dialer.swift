@@ -5,22 +5,9 @@ import Systemd
 
 /// Dials one peer's addresses for as long as a link is wanted.
 final class Dialer {
-    /// Counts the attempts of all diallers, since anyone can advertise a thousand peers.
-    final class Budget {
-        static let maxBackgroundAttempts = 32
-        fileprivate var attempts = 0
-    }
-
-    private final class Attempt {
+    private struct Attempt {
         let greeting: Greeting
-        private let budget: Budget
-
-        init(_ greeting: Greeting, budget: Budget) {
-            (self.greeting, self.budget) = (greeting, budget)
-            budget.attempts += 1
-        }
-
-        deinit { budget.attempts -= 1 }
+        let slot: DialQueue.Slot?
     }
 
     var onGreeted: ((GreetedLink) -> Void)?
@@ -47,6 +34,8 @@ final class Dialer {
     /// With no `id`, any key will do.
     init(expecting id: PeerID?, node: Node) { (self.id, self.node) = (id, node) }
 
+    deinit { node.dialQueue.leave(self) }
+
     var isAwaitingAnswer: Bool { attempts.values.contains(where: \.greeting.isWaiting) }
 
     /// We are dialling, and no address gets as far as TLS.
@@ -60,6 +49,12 @@ final class Dialer {
 
     /// Nil stops dialling, though an attempt that has sent its hello is seen through.
     func want(_ urgency: DialPlan.Urgency?) {
+        if urgency != .background {
+            node.dialQueue.leave(self)
+        } else if self.urgency != .background, let id {
+            node.dialQueue.enter(self, isOurTurn: node.id.dialsFirst(id))
+        }
+        if self.urgency == .background, urgency != .background { plan.hurry(now: node.now) }
         self.urgency = urgency
         if urgency == nil { abandon { !$0.hasGreeted } }
         advance()
@@ -72,19 +67,23 @@ final class Dialer {
         }
     }
 
-    private func advance() {
+    /// Starts whatever is due.
+    func advance() {
         guard let urgency, !attempts.values.contains(where: \.greeting.hasGreeted) else {
             return timer.fire(at: nil)
         }
-        if urgency == .background, node.dialBudget.attempts >= Budget.maxBackgroundAttempts {
-            let later = node.now + .milliseconds(Int.random(in: 50...250))
-            return timer.fire(at: plan.deadline(urgency).map { max($0, later) })
+        while self.urgency == urgency, let due = plan.deadline(urgency), due <= node.now {
+            // A peer's addresses are raced within one slot.
+            let slot =
+                urgency == .background ? attempts.values.first?.slot ?? node.dialQueue.slot(for: self) : nil
+            if urgency == .background, slot == nil { return timer.fire(at: nil) }
+            guard let endpoint = plan.start(urgency, now: node.now) else { break }
+            dial(endpoint, in: slot)
         }
-        while self.urgency != nil, let endpoint = plan.start(urgency, now: node.now) { dial(endpoint) }
-        timer.fire(at: plan.deadline(urgency))
+        timer.fire(at: self.urgency.flatMap(plan.deadline))
     }
 
-    private func dial(_ endpoint: Endpoint) {
+    private func dial(_ endpoint: Endpoint, in slot: DialQueue.Slot?) {
         do {
             let greeting = try Greeting(dialling: endpoint, expecting: id, node: node) {
                 [unowned self] result in
@@ -99,13 +98,16 @@ final class Dialer {
                 advance()
             }
             greeting.onWait = onWait
-            greeting.onAnswer = { [unowned self] in plan.answered(now: node.now) }
+            greeting.onAnswer = { [unowned self] in
+                slot?.answered()
+                plan.answered(now: node.now, urgency ?? .background)
+            }
             // One hello at a time, so that the peer never chooses a link that we are about to drop.
             greeting.onGreet = { [unowned self, unowned greeting] in
                 abandon { $0 !== greeting }
                 return intent()
             }
-            attempts[endpoint] = Attempt(greeting, budget: node.dialBudget)
+            attempts[endpoint] = Attempt(greeting: greeting, slot: slot)
         } catch {
             failed(endpoint, LinkFailure(error), intent: Intent())
         }
@@ -120,5 +122,12 @@ final class Dialer {
         plan.finished(endpoint, outcome, now: node.now)
         lastFailure = (endpoint, failure)
         onFailure?(failure, intent)
+    }
+}
+
+extension PeerID {
+    /// True for one side of each pair, and for about half of any one peer's pairs.
+    fileprivate func dialsFirst(_ other: PeerID) -> Bool {
+        (self < other) == (bytes[Self.byteCount - 1] & 1 == other.bytes[Self.byteCount - 1] & 1)
     }
 }

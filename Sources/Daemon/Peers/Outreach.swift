@@ -54,7 +54,9 @@ final class Outreach {
         (self.peer, self.node) = (peer, node)
         dialer = Dialer(expecting: peer.id, node: node)
         dialer.intent = { [unowned self] in
-            Intent(isByUser: isWantedByUser, invitation: demands.values.lazy.compactMap(\.invitation).first)
+            Intent(
+                isByUser: isWantedByUser, isOptional: !isWanted && peer.session.state == .disconnected,
+                invitation: demands.values.lazy.compactMap(\.invitation).first)
         }
         dialer.onWait = { [unowned peer] in peer.noteChange() }
     }
@@ -70,7 +72,8 @@ final class Outreach {
     /// Retries that nobody waits for do not show, or an unreachable peer would flicker for ever.
     var showsAsConnecting: Bool {
         isWantedByUser
-            || (urgency != nil && peer.nearby != nil && dialer.lastFailure == nil && refusal == nil)
+            || (urgency != nil && peer.nearby != nil && dialer.lastFailure == nil && refusal == nil
+                && !dialer.plan.isUnwanted)
     }
 
     /// Why there is no link, as the end of a sentence.
@@ -107,6 +110,9 @@ final class Outreach {
 
     /// The peer has closed a link. Unless `isFinal`, it knew nothing of what users here want.
     func turnedAway(_ reason: PeerError.Name, isFinal: Bool) {
+        guard reason != .sessionLimit else {
+            return dialer.plan.unwanted(now: node.now, luck: .random(in: 0...1))
+        }
         if let finding = Finding(refusal: reason, by: peer) {
             node.health.raise(finding, lifetime: .seconds(120))
         }
@@ -152,7 +158,7 @@ final class Outreach {
 
     private var isWorthDialling: Bool {
         let settings = node.settings
-        guard settings.autoConnect != .no else { return false }
+        guard settings.autoConnect != .no, !node.isFull else { return false }
         guard (peer.nearby?.info ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
         guard !peer.isTrusted else { return true }
         // Only a link can show whether a stranger holds our mesh key.

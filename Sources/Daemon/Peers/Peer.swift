@@ -50,6 +50,7 @@ final class Peer {
     private unowned let delegate: any PeerDelegate
     private var pings: [(token: UInt64, answered: (Duration) -> Void)] = []
     private var allowance = TokenBucket(perSecond: Peer.guestRate, burst: .seconds(4))
+    private var messagesAndProbes: UInt64 = 0
     private var wasConnected = false
     private var hasReconfirmed = false
     private lazy var update = CoalescedTask(loop: node.loop) { [unowned self] in refresh() }
@@ -85,7 +86,11 @@ final class Peer {
     /// From when we take its next message or request. Only a guest ever has to wait.
     var readyAt: Instant { isTrusted ? .zero : allowance.readyAt }
 
+    /// Changes whenever the session is used, by datagrams too. Heartbeats do not count.
+    var uses: UInt64 { messagesAndProbes &+ (session.multiplexer?.received ?? 0) }
+
     func spend(_ bytes: Int) {
+        messagesAndProbes += 1
         if !isTrusted { allowance.spend(max(bytes, Self.guestMessageCost), now: node.now) }
     }
 
@@ -131,7 +136,9 @@ final class Peer {
         case .activated(_, let hello): activated(with: hello)
         case .channelOpened(let channel): delegate.peer(self, opened: channel)
         case .profileChanged(let profile): adopt(profile)
-        case .probeAnswered: delegate.peerAnsweredProbe(self)
+        case .probeAnswered:
+            messagesAndProbes += 1
+            delegate.peerAnsweredProbe(self)
         case .invited(let invitation): delegate.peer(self, invited: invitation)
         case .pairing(let step): delegate.peer(self, took: step)
         case .answered(let token, let duration):

@@ -1,0 +1,107 @@
+import Model
+import Systemd
+
+/// Says when each dial that nobody is waiting for may start.
+///
+/// Few run at once, since anyone can advertise a thousand peers. And when many daemons meet, each leaves
+/// half of the pairs to the other side for a while, or every pair would shake hands twice.
+final class DialQueue {
+    /// Counts as a dial under way for as long as it is kept.
+    final class Slot {
+        private let queue: DialQueue
+
+        fileprivate init(_ queue: DialQueue) {
+            self.queue = queue
+            queue.running[ObjectIdentifier(self)] = queue.loop.now + DialQueue.promptAnswer
+        }
+
+        func answered() { queue.running.updateValue(nil, forKey: ObjectIdentifier(self)) }
+
+        deinit {
+            queue.running.removeValue(forKey: ObjectIdentifier(self))
+            queue.serving.schedule()
+        }
+    }
+
+    private struct Entry { weak var dialer: Dialer? }
+
+    private static let maxRunning = 32
+    /// Of those, the ones that take work on both sides. More would only wait in line until they timed out.
+    private static let maxHandshakes = 8
+    /// A dial that TCP has not answered in this time is probably to nobody, and no longer counts as work.
+    private static let promptAnswer = Duration.milliseconds(100)
+    /// However busy it stays, since a firewall may keep the other side from ever dialling.
+    private static let longestYield = Duration.seconds(15)
+
+    /// How many more sessions `MaxSessions` allows.
+    var room = Int.max { didSet { if room > oldValue { serving.schedule() } } }
+
+    private let loop: EventLoop
+    /// When each slot stops counting as a handshake; nil once it is answered.
+    private var running: [ObjectIdentifier: Instant?] = [:]
+    private var waiting: [ObjectIdentifier: Entry] = [:]
+    private var yielding: [ObjectIdentifier: Entry] = [:]
+    private var yieldingSince = Instant.zero
+    private var lastMeeting: Instant?
+    private lazy var serving = CoalescedTask(loop: loop) { [unowned self] in serve() }
+    private lazy var recount = Timer(on: loop) { [unowned self] in serve() }
+    private lazy var timer = Timer(on: loop) { [unowned self] in endYields() }
+
+    init(loop: EventLoop) { self.loop = loop }
+
+    /// A peer has become worth dialling. One that turns up alone is dialled at once, whoever's turn it is.
+    func enter(_ dialer: Dialer, isOurTurn: Bool) {
+        let isCrowded = loop.now < calmAt
+        noteMeeting()
+        guard isCrowded, !isOurTurn else { return }
+        if yielding.isEmpty { yieldingSince = loop.now }
+        yielding[ObjectIdentifier(dialer)] = Entry(dialer: dialer)
+        timer.fire(noLaterThan: calmAt)
+    }
+
+    func leave(_ dialer: Dialer) {
+        waiting[ObjectIdentifier(dialer)] = nil
+        yielding[ObjectIdentifier(dialer)] = nil
+    }
+
+    func noteMeeting() { lastMeeting = loop.now }
+
+    /// If nil, the dialler is woken when it may ask again.
+    func slot(for dialer: Dialer) -> Slot? {
+        guard yielding[ObjectIdentifier(dialer)] == nil else { return nil }
+        if findFreeSlot() { return Slot(self) }
+        waiting[ObjectIdentifier(dialer)] = Entry(dialer: dialer)
+        return nil
+    }
+
+    /// If time alone will free one, arranges to look again.
+    private func findFreeSlot() -> Bool {
+        guard running.count < min(Self.maxRunning, room) else { return false }
+        let now = loop.now
+        let handshakes = running.values.filter { $0.map { now < $0 } ?? true }
+        if handshakes.count < Self.maxHandshakes { return true }
+        recount.fire(noLaterThan: handshakes.compactMap { $0 }.min())
+        return false
+    }
+
+    /// The more peers have yet to dial us, the busier they are likely to be.
+    private var calmAt: Instant {
+        lastMeeting.map { $0 + .milliseconds(min(200 + 50 * yielding.count, 2000)) } ?? .zero
+    }
+
+    private func endYields() {
+        let end = min(calmAt, yieldingSince + Self.longestYield)
+        guard loop.now >= end else { return timer.fire(at: yielding.isEmpty ? nil : end) }
+        waiting.merge(yielding) { first, _ in first }
+        yielding = [:]
+        serve()
+    }
+
+    /// At random, so that daemons do not all pick the same peers, and dead ones cannot starve the rest.
+    private func serve() {
+        while !waiting.isEmpty, findFreeSlot(), let (key, entry) = waiting.randomElement() {
+            waiting[key] = nil
+            entry.dialer?.advance()
+        }
+    }
+}
