@@ -2,6 +2,8 @@ import Model
 
 /// A JSON-RPC 2.0 request. Without an `id` it gets no reply.
 package struct Request: Sendable {
+    package static let maxIDBytes = 1024
+
     package let id: JSON?
     package let method: String
     package let params: JSONObject

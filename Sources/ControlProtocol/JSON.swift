@@ -31,6 +31,8 @@ package struct JSONObject: Hashable, Sendable, ExpressibleByDictionaryLiteral {
 
     package init() {}
 
+    init(capacity: Int) { members.reserveCapacity(capacity) }
+
     /// A nil value is written as null.
     package init(dictionaryLiteral pairs: (String, (any JSONConvertible)?)...) {
         members = pairs.map { Member(key: $0, value: $1?.json ?? .null) }
@@ -38,9 +40,9 @@ package struct JSONObject: Hashable, Sendable, ExpressibleByDictionaryLiteral {
 
     /// Reading gives the last member with the key. Assigning nil removes it.
     package subscript(key: String) -> JSON? {
-        get { members.last { $0.key.utf8.elementsEqual(key.utf8) }?.value }
+        get { members.last { $0.key.hasSameBytes(as: key) }?.value }
         set {
-            members.removeAll { $0.key.utf8.elementsEqual(key.utf8) }
+            members.removeAll { $0.key.hasSameBytes(as: key) }
             if let newValue { append(key, newValue) }
         }
     }

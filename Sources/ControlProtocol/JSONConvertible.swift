@@ -96,7 +96,7 @@ extension Array: JSONConvertible where Element: JSONConvertible {
         }
         self = try items.map { item throws(PeerError) in try Element(json: item) }
     }
-    package var json: JSON { .array(map(\.json)) }
+    package var json: JSON { .array(map { $0.json }) }
 }
 
 extension Duration: JSONConvertible {

@@ -10,7 +10,7 @@ extension JSON {
     }
 }
 
-private struct JSONParser {
+struct JSONParser {
     let bytes: ArraySlice<UInt8>
     var position: Int
     let maxValues: Int
@@ -65,16 +65,22 @@ private struct JSONParser {
     }
 
     mutating func object(depth: Int) throws(PeerError) -> JSONObject {
-        var object = JSONObject()
-        if token("}") { return object }
+        var object = JSONObject(capacity: 4)
+        try members { parser, key throws(PeerError) in object.append(key, try parser.value(depth: depth)) }
+        return object
+    }
+
+    /// Starts after the opening brace. `readValue` is given each key.
+    mutating func members(_ readValue: (inout JSONParser, String) throws(PeerError) -> Void) throws(PeerError)
+    {
+        if token("}") { return }
         repeat {
             guard token("\"") else { throw failure("a key in double quotes") }
             let key = try string()
             guard token(":") else { throw failure("\":\"") }
-            object.append(key, try value(depth: depth))
+            try readValue(&self, key)
         } while token(",")
         guard token("}") else { throw failure("\",\" or \"}\"") }
-        return object
     }
 
     mutating func array(depth: Int) throws(PeerError) -> [JSON] {
@@ -95,6 +101,10 @@ private struct JSONParser {
         let start = position
         _ = skip("-")
         if !skip("0") { try digits("a value") }
+        if (48...57).contains(bytes[start]), position - start <= 18, next != 46, next?.asciiLowercased != 101
+        {
+            return .integer(bytes[start..<position].reduce(0) { $0 * 10 + Int64($1 - 48) })
+        }
         if skip(".") { try digits("a digit") }
         if skip("e") || skip("E") {
             _ = skip("+") || skip("-")
@@ -106,12 +116,21 @@ private struct JSONParser {
         return .number(number)
     }
 
+    /// The rest of a string that is all ASCII and has no escape. For any other, nothing is read.
+    mutating func plainString() -> ArraySlice<UInt8>? {
+        let length = bytes[position...].firstOffset { $0.marksOfJSONEscapes | $0.marksOfNonASCII }
+        guard let length, bytes[position + length] == UInt8(ascii: "\"") else { return nil }
+        defer { position += length + 1 }
+        return bytes[position..<position + length]
+    }
+
     /// Starts after the opening quote.
     mutating func string() throws(PeerError) -> String {
+        if let plain = plainString() { return String(decoding: plain, as: UTF8.self) }
         var unescaped: [UInt8] = []
         while true {
             let start = position
-            position = bytes[start...].firstIndex(where: \.needsJSONEscape) ?? bytes.endIndex
+            position += bytes[start...].firstOffset(of: \.marksOfJSONEscapes) ?? bytes.endIndex - start
             let run = bytes[start..<position]
             if skip("\"") {
                 if !unescaped.isEmpty { unescaped += run }

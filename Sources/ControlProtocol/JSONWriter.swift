@@ -11,17 +11,19 @@ extension JSON {
     /// The text and a newline: one message of the control protocol.
     package var line: [UInt8] {
         var output: [UInt8] = []
-        output.reserveCapacity(256)
+        output.reserveCapacity(512)
         write(to: &output)
         output.append(10)
         return output
     }
 
-    private func write(to output: inout [UInt8]) {
+    func write(to output: inout [UInt8]) {
         switch self {
         case .null: output += "null".utf8
         case .bool(let value): output += (value ? "true" : "false").utf8
-        case .integer(let value): output += String(value).utf8
+        case .integer(let value):
+            if value < 0 { output.append(UInt8(ascii: "-")) }
+            output.append(decimal: value.magnitude)
         case .number(let value): output += (value.isFinite ? value.description : "null").utf8
         case .string(let text): Self.write(text, to: &output)
         case .array(let items):
@@ -46,7 +48,7 @@ extension JSON {
     /// Also escapes what JSON allows raw but a terminal would obey, since people read this output too.
     private static func write(_ text: String, to output: inout [UInt8]) {
         output.append(UInt8(ascii: "\""))
-        if text.utf8.contains(where: \.mayStartJSONEscape) {
+        if !text.utf8.isPlainJSON, text.utf8.contains(where: \.mayStartJSONEscape) {
             for scalar in text.unicodeScalars {
                 switch scalar {
                 case "\"": output += "\\\"".utf8
@@ -64,7 +66,7 @@ extension JSON {
                 }
             }
         } else {
-            output += text.utf8
+            output.append(text: text)
         }
         output.append(UInt8(ascii: "\""))
     }
@@ -80,11 +82,21 @@ extension JSON {
     }
 }
 
-extension UInt8 {
-    var needsJSONEscape: Bool { self < 0x20 || self == 0x22 || self == 0x5C }
+extension EightBytes {
+    var marksOfJSONEscapes: UInt64 { marks(below: 0x20) | marks(equalTo: 0x22) | marks(equalTo: 0x5C) }
+}
 
+extension Collection<UInt8> {
+    /// Printable ASCII that stands between quotes as it is.
+    var isPlainJSON: Bool {
+        firstOffset { $0.marksOfJSONEscapes | $0.marks(equalTo: 0x7F) | $0.marksOfNonASCII } == nil
+    }
+}
+
+extension UInt8 {
     /// The last three begin the UTF-8 of every other scalar that steers a terminal.
     fileprivate var mayStartJSONEscape: Bool {
-        needsJSONEscape || self == 0x7F || self == 0xC2 || self == 0xD8 || self == 0xE2
+        self < 0x20 || self == 0x22 || self == 0x5C || self == 0x7F || self == 0xC2 || self == 0xD8
+            || self == 0xE2
     }
 }

@@ -31,9 +31,23 @@ package struct LineSplitter {
         if let last = pending.bytes.last, last != 10 { pending.append([10]) }
     }
 
+    /// Gives out whole lines for as long as `take` returns true. The one that it refuses stays.
+    package mutating func takeLines(while take: (ArraySlice<UInt8>) -> Bool) {
+        guard !isSkipping else { return }
+        let bytes = pending.bytes
+        var start = 0
+        while let end = bytes.firstOffset(skipping: max(start, searched), of: { $0.marks(equalTo: 10) }),
+            end - start <= limit, take(bytes[bytes.startIndex + start..<bytes.startIndex + end])
+        {
+            start = end + 1
+        }
+        pending.consume(start)
+        if start > 0 { searched = 0 }
+    }
+
     package mutating func next() -> Line? {
-        while let newline = pending.bytes.dropFirst(searched).firstIndex(of: 10) {
-            let line = pending.bytes[..<newline]
+        while let length = pending.bytes.firstOffset(skipping: searched, of: { $0.marks(equalTo: 10) }) {
+            let line = pending.bytes.prefix(length)
             pending.consume(line.count + 1)
             searched = 0
             guard isSkipping else { return line.count > limit ? .tooLong : .text(line) }

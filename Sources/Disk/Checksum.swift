@@ -11,7 +11,9 @@ package final class Checksum {
 
     deinit { XXH3_freeState(state) }
 
-    package func add(_ bytes: [UInt8]) { XXH3_128bits_update(state, bytes, bytes.count) }
+    package func add(_ bytes: ArraySlice<UInt8>) {
+        _ = bytes.withUnsafeBytes { shim_XXH3_128bits_update(state, $0.baseAddress, $0.count) }
+    }
 
     package var value: [UInt8] {
         let digest = XXH3_128bits_digest(state)

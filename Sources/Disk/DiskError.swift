@@ -25,8 +25,10 @@ extension FileDescriptor {
     }
 
     /// Writes at the end of what has been written, within the reserve.
-    package func append(_ bytes: [UInt8]) throws {
-        try requireRoom(for: Int64(bytes.count))
-        try writeAll(bytes)
+    package func append(_ bytes: [UInt8]) throws { try append(pieces: [bytes[...]]) }
+
+    package func append(pieces: [ArraySlice<UInt8>]) throws {
+        try requireRoom(for: Int64(pieces.reduce(0) { $0 + $1.count }))
+        for piece in pieces { try writeAll(slice: piece) }
     }
 }

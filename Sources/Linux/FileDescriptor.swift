@@ -23,10 +23,14 @@ package final class FileDescriptor: Sendable {
 
     /// Empty at the end of input; nil if a non-blocking descriptor has nothing yet.
     package func read(upTo limit: Int) throws(SystemError) -> [UInt8]? {
+        try read(upTo: limit) { Glibc.read(raw, $0, limit) }
+    }
+
+    func read(upTo limit: Int, by call: (UnsafeMutableRawPointer?) -> Int) throws(SystemError) -> [UInt8]? {
         var outcome: Result<Int?, SystemError> = .success(nil)
         let bytes = [UInt8](unsafeUninitializedCapacity: limit) { buffer, count in
             outcome = Result { () throws(SystemError) in
-                try unlessBlocked("read") { Glibc.read(raw, buffer.baseAddress, limit) }
+                try unlessBlocked("read") { call(buffer.baseAddress) }
             }
             count = (try? outcome.get()) ?? 0
         }
@@ -42,8 +46,10 @@ package final class FileDescriptor: Sendable {
     }
 
     /// Blocks until all is written, even on a descriptor that someone has made non-blocking.
-    package func writeAll(_ bytes: [UInt8]) throws(SystemError) {
-        var rest = bytes[...]
+    package func writeAll(_ bytes: [UInt8]) throws(SystemError) { try writeAll(slice: bytes[...]) }
+
+    package func writeAll(slice bytes: ArraySlice<UInt8>) throws(SystemError) {
+        var rest = bytes
         while !rest.isEmpty {
             let count = try write(rest)
             rest = rest.dropFirst(count)

@@ -25,6 +25,23 @@ extension FileDescriptor {
         } ?? 0
     }
 
+    /// Like `send`, and never blocks, whatever another holder of the socket has made of its flags.
+    package func sendNow(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int {
+        try unlessBlocked("send") {
+            bytes.withUnsafeBytes {
+                Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL | MSG_DONTWAIT))
+            }
+        } ?? 0
+    }
+
+    /// Likewise for `read`.
+    package func readNow(upTo limit: Int) throws(SystemError) -> [UInt8]? {
+        try read(upTo: limit) { recv(raw, $0, limit, Int32(MSG_DONTWAIT)) }
+    }
+
+    /// Fewer wake-ups for a socket that carries bulk. The kernel caps it at `net.core.wmem_max`.
+    package func widenSendBuffer() { try? setOption(SOL_SOCKET, SO_SNDBUF, to: Int32(512 << 10)) }
+
     /// Ends it for every holder, where closing would drop only our share.
     package func shutDownBoth() { _ = shutdown(raw, Int32(SHUT_RDWR)) }
 

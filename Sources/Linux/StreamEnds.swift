@@ -6,6 +6,19 @@ extension FileDescriptor {
     /// Whether this is our terminal, and another job has it.
     package var isTerminalOfAnotherJob: Bool { ![-1, getpgrp()].contains(tcgetpgrp(raw)) }
 
+    /// Sends on from a regular file's position without copying, until its end or any failure. Reading and
+    /// writing in the usual way then carries on from there, and says what failed.
+    package func sendWithoutCopying(from file: FileDescriptor) {
+        guard (try? file.status().isRegular) == true else { return }
+        do {
+            while case let count = try unlessBlocked("send a file", { sendfile(raw, file.raw, nil, 1 << 20) }),
+                count != 0
+            {
+                if count == nil { _ = try Poll.wait(for: [.writable(self)], until: nil) }
+            }
+        } catch {}
+    }
+
     /// Lets the reader of standard output see its end while this process goes on.
     package static func endStandardOutput() {
         // One socket for both directions stays open as standard input. Any other may have more writers.

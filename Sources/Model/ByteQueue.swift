@@ -1,35 +1,39 @@
 /// Bytes that are added at the back and consumed from the front. Holds no memory while empty.
+@usableFromInline
 package struct ByteQueue: Sendable {
-    private var storage: [UInt8] = []
-    private var head = 0
+    @usableFromInline var storage: [UInt8] = []
+    @usableFromInline var head = 0
 
     package init() {}
 
-    package var count: Int { storage.count - head }
-    package var isEmpty: Bool { count == 0 }
+    @inlinable package var count: Int { storage.count - head }
+    @inlinable package var isEmpty: Bool { count == 0 }
     /// Keeping this slice across an `append` makes the queue copy itself.
-    package var bytes: ArraySlice<UInt8> { storage[head...] }
+    @inlinable package var bytes: ArraySlice<UInt8> { storage[head...] }
 
-    package mutating func append(_ bytes: ArraySlice<UInt8>) {
-        if head > count {
-            storage.removeFirst(head)
-            head = 0
-        }
-        storage.append(contentsOf: bytes)
-    }
+    package mutating func append(_ bytes: ArraySlice<UInt8>) { append { $0.append(contentsOf: bytes) } }
 
     package mutating func append(_ bytes: [UInt8]) {
         if isEmpty { storage = bytes } else { append(bytes[...]) }
     }
 
-    package mutating func consume(_ amount: Int) {
+    /// Saves building the bytes elsewhere first. `write` may only append.
+    @inlinable package mutating func append(by write: (inout [UInt8]) -> Void) {
+        if head > count {
+            storage.removeFirst(head)
+            head = 0
+        }
+        write(&storage)
+    }
+
+    @inlinable package mutating func consume(_ amount: Int) {
         precondition(amount <= count)
         head += amount
-        if isEmpty { self = ByteQueue() }
+        if isEmpty { (storage, head) = ([], 0) }
     }
 
     package mutating func take(_ amount: Int) -> [UInt8] {
         defer { consume(amount) }
-        return Array(storage[head..<head + amount])
+        return amount == storage.count ? storage : Array(storage[head..<head + amount])
     }
 }

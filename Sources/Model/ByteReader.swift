@@ -1,33 +1,35 @@
 /// Reads big-endian values from bytes that cannot be trusted. A read past the end throws.
+@usableFromInline
 package struct ByteReader {
-    package struct Truncated: Error, Equatable {}
-
-    package private(set) var rest: ArraySlice<UInt8>
-
-    package init(_ bytes: ArraySlice<UInt8>) { rest = bytes }
-
-    package var isAtEnd: Bool { rest.isEmpty }
-
-    package mutating func bytes(_ count: Int) throws(Truncated) -> ArraySlice<UInt8> {
-        guard count >= 0, count <= rest.count else { throw Truncated() }
-        defer { rest = rest[(rest.startIndex + count)...] }
-        return rest[rest.startIndex..<rest.startIndex + count]
+    @usableFromInline
+    package struct Truncated: Error, Equatable {
+        @inlinable init() {}
     }
 
-    package mutating func uint8() throws(Truncated) -> UInt8 { UInt8(try number(width: 1)) }
-    package mutating func uint16() throws(Truncated) -> UInt16 { UInt16(try number(width: 2)) }
-    package mutating func uint32() throws(Truncated) -> UInt32 { UInt32(try number(width: 4)) }
-    package mutating func uint64() throws(Truncated) -> UInt64 { try number(width: 8) }
+    @usableFromInline let all: ArraySlice<UInt8>
+    @usableFromInline var position: Int
 
-    private mutating func number(width: Int) throws(Truncated) -> UInt64 {
-        try bytes(width).reduce(0) { $0 << 8 | UInt64($1) }
+    @inlinable package init(_ bytes: ArraySlice<UInt8>) { (all, position) = (bytes, bytes.startIndex) }
+
+    @inlinable package var rest: ArraySlice<UInt8> { all[position...] }
+    @inlinable package var isAtEnd: Bool { position == all.endIndex }
+
+    @inlinable package mutating func bytes(_ count: Int) throws(Truncated) -> ArraySlice<UInt8> {
+        guard count >= 0, count <= all.endIndex - position else { throw Truncated() }
+        position += count
+        return all[position - count..<position]
     }
-}
 
-extension [UInt8] {
-    @inlinable package mutating func append(bigEndian value: some FixedWidthInteger & UnsignedInteger) {
-        for shift in stride(from: value.bitWidth - 8, through: 0, by: -8) {
-            append(UInt8(truncatingIfNeeded: value >> shift))
-        }
+    @inlinable package mutating func uint8() throws(Truncated) -> UInt8 { try number() }
+    @inlinable package mutating func uint16() throws(Truncated) -> UInt16 { try number() }
+    @inlinable package mutating func uint32() throws(Truncated) -> UInt32 { try number() }
+    @inlinable package mutating func uint64() throws(Truncated) -> UInt64 { try number() }
+
+    @inlinable mutating func number<Number: FixedWidthInteger & BitwiseCopyable>() throws(Truncated) -> Number
+    {
+        let offset = position - all.startIndex
+        guard Number.bitWidth / 8 <= all.endIndex - position else { throw Truncated() }
+        position += Number.bitWidth / 8
+        return Number(bigEndian: all.withMemory { $0.loadUnaligned(fromByteOffset: offset, as: Number.self) })
     }
 }

@@ -15,7 +15,13 @@ package struct Instant: Hashable, Comparable, Sendable {
     }
 
     /// The first of several deadlines, some of which may not be set.
-    package static func earliest(_ deadlines: Instant?...) -> Instant? {
-        deadlines.lazy.compactMap { $0 }.min()
+    package static func earliest(_ a: Instant?, _ b: Instant?, _ c: Instant?, _ more: Instant?...) -> Instant?
+    {
+        more.reduce(earliest(earliest(a, b), c)) { earliest($0, $1) }
+    }
+
+    package static func earliest(_ first: Instant?, _ second: Instant?) -> Instant? {
+        guard let first, let second else { return first ?? second }
+        return min(first, second)
     }
 }

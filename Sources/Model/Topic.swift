@@ -30,6 +30,6 @@ package struct TopicFilter: Hashable, Sendable {
     package var text: String { stem.text + (isPrefix ? "*" : "") }
 
     package func matches(_ topic: String) -> Bool {
-        isPrefix ? topic.utf8.starts(with: stem.text.utf8) : topic.utf8.elementsEqual(stem.text.utf8)
+        isPrefix ? topic.utf8.has(stem.text.utf8) : topic.hasSameBytes(as: stem.text)
     }
 }

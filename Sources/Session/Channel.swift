@@ -71,9 +71,11 @@ package final class Channel {
     }
 
     /// Takes all of `bytes`, even past `room`. Does nothing once the channel has ended or broken.
-    package func write(_ bytes: ArraySlice<UInt8>) {
+    package func write(_ bytes: ArraySlice<UInt8>) { write { $0 += bytes } }
+
+    func write(by append: (inout [UInt8]) -> Void) {
         guard ending == .open else { return }
-        unframed.append(bytes)
+        unframed.append(by: append)
         scheduleIfNeeded()
     }
 

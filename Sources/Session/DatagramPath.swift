@@ -44,9 +44,12 @@ package enum Datagram: Equatable {
 
     package var encoded: [UInt8] {
         switch self {
-        case .probe: [1]
-        case .answer: [2]
-        case .message(let message): [3] + MessageRecord(message, order: 0).head + message.body
+        case .probe: return [1]
+        case .answer: return [2]
+        case .message(let message):
+            var bytes: [UInt8] = [3]
+            MessageRecord(message, order: 0).writeHead(to: &bytes)
+            return bytes + message.body
         }
     }
 

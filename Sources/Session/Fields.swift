@@ -19,6 +19,13 @@ package struct Fields {
         }
     }
 
+    static func write(_ tag: UInt8, text: String, to output: inout [UInt8]) {
+        output.append(tag)
+        output.append(UInt8(text.utf8.count >> 8))
+        output.append(UInt8(text.utf8.count & 255))
+        output.append(text: text)
+    }
+
     package mutating func add(_ tag: UInt8, bytes: [UInt8]) { entries.append((tag, bytes[...])) }
     package mutating func add(_ tag: UInt8, text: String) { add(tag, bytes: Array(text.utf8)) }
 

@@ -3,19 +3,15 @@ import Model
 /// How a message travels on a channel.
 extension MessageRecord {
     /// Everything before the body.
-    var head: [UInt8] {
-        var fields = Fields()
-        if message.topic != .none { fields.add(1, text: message.topic.text) }
-        if let key = message.key { fields.add(2, text: key) }
-        let encoded = fields.encoded
-        var bytes: [UInt8] = []
-        bytes.reserveCapacity(Prefix.byteCount + encoded.count)
-        bytes.append(bigEndian: message.id.run.value)
-        bytes.append(bigEndian: message.id.counter)
-        bytes.append(bigEndian: order)
-        bytes.append(bigEndian: UInt16(encoded.count))
-        bytes.append(bigEndian: UInt32(message.body.count))
-        return bytes + encoded
+    func writeHead(to output: inout [UInt8]) {
+        let (topic, key) = (message.topic.text, message.key)
+        let fieldBytes = (topic.isEmpty ? 0 : 3 + topic.utf8.count) + (key.map { 3 + $0.utf8.count } ?? 0)
+        let lengths = UInt64(fieldBytes) << 48 | UInt64(message.body.count) << 16
+        output.append(
+            bigEndian: (message.id.run.value, message.id.counter, order, lengths), count: Prefix.byteCount)
+
+        if !topic.isEmpty { Fields.write(1, text: topic, to: &output) }
+        if let key { Fields.write(2, text: key, to: &output) }
     }
 
     /// The part of fixed size, which says how long the rest is.

@@ -37,10 +37,8 @@ package final class MessageReceiver {
             channel.window = usualWindow
             return nil
         }
-        guard prefix.bodyBytes <= (isTrusted ? Limits.messageBytes : Limits.guestMessageBytes),
-            prefix.fieldBytes <= MessageRecord.Prefix.maxFieldBytes
-        else { return refuseNext(.tooLarge) }
-        guard prefix.order > 0, prefix.order <= Int64.max else { return refuseNext(.protocolError) }
+        if let reason = objection(to: prefix, isTrusted: isTrusted) { return refuseNext(reason) }
+
         let size = MessageRecord.Prefix.byteCount + prefix.fieldBytes + prefix.bodyBytes
         guard let rest = try? reader.bytes(prefix.fieldBytes + prefix.bodyBytes) else {
             channel.window = max(usualWindow, size)
@@ -53,6 +51,30 @@ package final class MessageReceiver {
         return record
     }
 
+    /// Like `next`, and with it those that follow with the same run, topic and key, to about `maxBytes`.
+    package func nextAlike(isTrusted: Bool, maxBytes: Int) -> [MessageRecord] {
+        guard let first = next(isTrusted: isTrusted) else { return [] }
+        var head: [UInt8] = []
+        first.writeHead(to: &head)
+        let (model, fields) = (first.message, head.dropFirst(MessageRecord.Prefix.byteCount))
+
+        var (records, size, order) = ([first], 0, first.order)
+        var reader = ByteReader(channel.incoming.prefix(maxBytes))
+        while let prefix = try? MessageRecord.Prefix(reading: &reader), prefix.id.run == model.id.run,
+            prefix.order > order, prefix.fieldBytes == fields.count,
+            objection(to: prefix, isTrusted: isTrusted) == nil,
+            (try? reader.bytes(fields.count))?.has(fields) == true,
+            let body = try? reader.bytes(prefix.bodyBytes)
+        {
+            let message = Message(id: prefix.id, topic: model.topic, body: Array(body), key: model.key)
+            records.append(MessageRecord(message, order: prefix.order))
+            (size, order) = (size + head.count + prefix.bodyBytes, prefix.order)
+        }
+        channel.consume(size)
+        unsettled += records.count - 1
+        return records
+    }
+
     /// Accepts the oldest messages that are unsettled, and then perhaps refuses the next.
     package func settle(accepted: Int, refusal: PeerError.Name? = nil) {
         guard unsettled > 0 else { return }
@@ -60,6 +82,13 @@ package final class MessageReceiver {
         unsettled = refusal == nil ? unsettled - accepted : 0
         self.refusal = refusal ?? self.refusal
         sendReceipt()
+    }
+
+    private func objection(to prefix: MessageRecord.Prefix, isTrusted: Bool) -> PeerError.Name? {
+        guard prefix.bodyBytes <= (isTrusted ? Limits.messageBytes : Limits.guestMessageBytes),
+            prefix.fieldBytes <= MessageRecord.Prefix.maxFieldBytes
+        else { return .tooLarge }
+        return prefix.order > 0 && prefix.order <= Int64.max ? nil : .protocolError
     }
 
     private func refuseNext(_ reason: PeerError.Name) -> MessageRecord? {

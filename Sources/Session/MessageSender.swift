@@ -11,17 +11,27 @@ package final class MessageSender {
         case failed(PeerError.Name, mayHaveArrived: Bool)
     }
 
-    private final class Entry {
-        let record: MessageRecord
+    /// Messages that were sent together.
+    private final class Burst {
         let deadline: Instant
-        let report: (Outcome) -> Void
+        let isChained: Bool
+        let report: (Range<Int>, Outcome) -> Void
+
+        init(deadline: Instant, isChained: Bool, report: @escaping (Range<Int>, Outcome) -> Void) {
+            (self.deadline, self.isChained, self.report) = (deadline, isChained, report)
+        }
+    }
+
+    private struct Entry {
+        let record: MessageRecord
+        let burst: Burst
+        let index: Int
         /// Where it ends in the current channel, once it has been started there.
         var endOffset: Int64?
         var leftEarlier = false
-        var isChained = false
 
-        init(record: MessageRecord, deadline: Instant, report: @escaping (Outcome) -> Void) {
-            (self.record, self.deadline, self.report) = (record, deadline, report)
+        func fail(_ reason: PeerError.Name) {
+            burst.report(index..<index + 1, .failed(reason, mayHaveArrived: leftEarlier))
         }
     }
 
@@ -45,17 +55,18 @@ package final class MessageSender {
 
     package var isIdle: Bool { entries.isEmpty }
 
-    /// `report` is called once, and must not change the sender.
+    /// `report` is given the index of each record once, and must not change the sender.
     ///
     /// If a chained message is refused, all chained ones fail with it. That is for messages that will be
     /// tried again: had a later one been accepted, the recipient would take them for repeats.
     package func send(
-        _ record: MessageRecord, deadline: Instant, isChained: Bool = false,
-        report: @escaping (Outcome) -> Void
+        _ records: [MessageRecord], deadline: Instant, isChained: Bool = false,
+        report: @escaping (Range<Int>, Outcome) -> Void
     ) {
-        let entry = Entry(record: record, deadline: deadline, report: report)
-        entry.isChained = isChained
-        entries.append(entry)
+        let burst = Burst(deadline: deadline, isChained: isChained, report: report)
+        for index in records.indices {
+            entries.append(Entry(record: records[index], burst: burst, index: index))
+        }
         self.deadline = .earliest(self.deadline, deadline)
         advance()
     }
@@ -69,8 +80,8 @@ package final class MessageSender {
 
     package func timerFired(now: Instant) {
         guard let deadline, now >= deadline else { return }
-        fail(.timeout) { $0.deadline <= now }
-        self.deadline = entries.lazy.map(\.deadline).min().map { max($0, now + Self.deadlineSlack) }
+        fail(.timeout) { $0.burst.deadline <= now }
+        self.deadline = entries.lazy.map { $0.burst.deadline }.min().map { max($0, now + Self.deadlineSlack) }
     }
 
     package func failAll(_ reason: PeerError.Name) { fail(reason) { _ in true } }
@@ -90,9 +101,7 @@ package final class MessageSender {
         let all = entries
         entries = Queue()
         for entry in all where !isChosen(entry) { entries.append(entry) }
-        for entry in all where isChosen(entry) {
-            entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier))
-        }
+        for entry in all where isChosen(entry) { entry.fail(reason) }
         advance()
     }
 
@@ -106,7 +115,7 @@ package final class MessageSender {
                 abandonChannel()
                 return failAll(.protocolError)
             }
-            for _ in 0..<receipt.accepted { entries.popFirst()?.report(.delivered) }
+            confirm(receipt.accepted)
             started -= receipt.accepted
             // Only a peer that lies confirms a message before its last byte.
             if started == 0, !unwrittenBody.isEmpty { abandonChannel() }
@@ -124,20 +133,35 @@ package final class MessageSender {
         advance()
     }
 
+    private func confirm(_ count: Int) {
+        var remaining = count
+        while remaining > 0, let first = entries.popFirst() {
+            var end = first.index + 1
+            remaining -= 1
+            while remaining > 0, entries[0].burst === first.burst, entries[0].index == end {
+                _ = entries.popFirst()
+                (end, remaining) = (end + 1, remaining - 1)
+            }
+            first.burst.report(first.index..<end, .delivered)
+        }
+    }
+
     private func refuseFirst(_ reason: PeerError.Name) {
         // The recipient read nothing from here on, so none of these copies can have arrived.
-        for entry in entries.prefix(started) { entry.endOffset = nil }
+        for index in 0..<started { entries[index].endOffset = nil }
         abandonChannel()
         isCautious = true
         guard let entry = entries.popFirst() else { return }
-        entry.report(.failed(reason, mayHaveArrived: entry.leftEarlier))
-        if entry.isChained { fail(reason, where: \.isChained) }
+        entry.fail(reason)
+        if entry.burst.isChained { fail(reason, where: \.burst.isChained) }
     }
 
     private func abandonChannel() {
         guard let channel else { return }
-        for entry in entries.prefix(started) {
-            if let end = entry.endOffset.take(), end <= channel.framedBytes { entry.leftEarlier = true }
+        for index in 0..<started {
+            if let end = entries[index].endOffset.take(), end <= channel.framedBytes {
+                entries[index].leftEarlier = true
+            }
         }
         channel.abort(.cancelled)
         (self.channel, started, unwrittenBody, offset) = (nil, 0, [], 0)
@@ -155,13 +179,22 @@ package final class MessageSender {
                 unwrittenBody = unwrittenBody.count > room ? unwrittenBody.dropFirst(room) : []
                 continue
             }
-            guard started < entries.count, started == 0 || !isCautious else { return }
-            let entry = entries[started]
-            let head = entry.record.head
-            channel.write(head[...])
-            unwrittenBody = entry.record.message.body[...]
-            offset += Int64(head.count + unwrittenBody.count)
-            entry.endOffset = offset
+            let last = isCautious ? min(1, entries.count) : entries.count
+            guard started < last else { return }
+            channel.write { start(upTo: last, room: room, in: &$0) }
+        }
+    }
+
+    /// Stops once `room` is used, or at a body that does not fit it.
+    private func start(upTo last: Int, room: Int, in output: inout [UInt8]) {
+        let (base, limit) = (offset - Int64(output.count), output.count + room)
+        while started < last, output.count < limit, unwrittenBody.isEmpty {
+            let record = entries[started].record
+            let body = record.message.body
+            record.writeHead(to: &output)
+            offset = base + Int64(output.count + body.count)
+            if body.count <= limit - output.count { output += body } else { unwrittenBody = body[...] }
+            entries[started].endOffset = offset
             started += 1
         }
     }

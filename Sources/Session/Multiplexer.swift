@@ -75,7 +75,7 @@ package final class Multiplexer {
 
     /// Appends frames until `output` holds about `limit` bytes.
     func write(to output: inout [UInt8], limit: Int) {
-        while output.count < limit, let frame = log.nextToReplay() ?? newFrame(limit: limit) {
+        while output.count < limit, let frame = log.nextToReplay() ?? newFrame(limit: limit - output.count) {
             Frame.numbered(frame).write(to: &output)
         }
         if isAckDue || (received > acknowledged && !output.isEmpty) {

@@ -101,7 +101,7 @@ package final class Inbox {
         guard !over.isEmpty else { return Commit() }
         return try change { commit throws(StoreError) in
             for isTrusted in over {
-                _ = try prune(
+                try prune(
                     isTrusted: isTrusted, toAtMost: Self.quota(limit, isTrusted: isTrusted), into: &commit)
             }
         }
@@ -132,24 +132,23 @@ package final class Inbox {
         let sender = batch.sender
         var marks = Marks(database: database, sender: sender)
         let keys = RetryKeys(database: database, sender: sender)
-        var accepted = 0
-        for record in batch.records {
+        var (accepted, inserted) = (0, commit.stored.count)
+        for (index, record) in batch.records.enumerated() {
             let message = record.message
             if try marks.isNew(record), try message.key.map(keys.contains) != true {
-                let size =
-                    message.body.count + message.topic.text.utf8.count + (message.file?.count ?? 0)
-                    + Self.overheadBytes
-                guard try prune(isTrusted: sender.isTrusted, toAtMost: quota - size, into: &commit) else {
-                    break
+                let size = message.inboxBytes
+                if state[isTrusted: sender.isTrusted].bytes + size > quota {
+                    try insert(commit.stored[inserted...])
+                    inserted = commit.stored.count
+                    guard size <= quota else { break }
+                    // Room for those that are sure to follow too, so that a full inbox is not pruned once for each.
+                    let sure = Self.bytes(
+                        ofUnkeyed: batch.records[(index + 1)...], after: record, atMost: quota - size)
+                    try prune(isTrusted: sender.isTrusted, toAtMost: quota - size - sure, into: &commit)
+                    guard state[isTrusted: sender.isTrusted].bytes + size <= quota else { break }
                 }
                 state.lastSeq += 1
                 state[isTrusted: sender.isTrusted].bytes += size
-                try database.run(
-                    "INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    .int(state.lastSeq), .bool(sender.isTrusted), .int(size), .blob(sender.id.bytes),
-                    .text(message.topic.text), .bits(message.id.run.value), .bits(message.id.counter),
-                    .text(sender.name), .integer(time.unixMilliseconds),
-                    message.file.map { .blob($0) } ?? .null, .blob(message.body))
                 if let key = message.key { try keys.insert(key) }
                 marks.advance(to: record, seq: state.lastSeq)
                 commit.stored.append(
@@ -157,18 +156,32 @@ package final class Inbox {
             }
             accepted += 1
         }
+        try insert(commit.stored[inserted...])
+
         try marks.save()
         commit.accepted.append(accepted)
     }
 
-    /// Drops a share's oldest messages. False if that cannot make enough room: a trusted peer's message
-    /// that a cursor waits for stays, and so do all after it.
-    private func prune(isTrusted: Bool, toAtMost target: Int, into commit: inout Commit) throws(StoreError)
-        -> Bool
-    {
+    /// Of the first of `records` that cannot be repeats, given that `new` is none.
+    private static func bytes(
+        ofUnkeyed records: ArraySlice<MessageRecord>, after new: MessageRecord, atMost limit: Int
+    ) -> Int {
+        var (bytes, order) = (0, new.order)
+        for record in records {
+            let message = record.message
+            guard message.key == nil, message.id.run == new.message.id.run, record.order > order,
+                bytes + message.inboxBytes <= limit
+            else { break }
+            (bytes, order) = (bytes + message.inboxBytes, record.order)
+        }
+        return bytes
+    }
+
+    /// Drops a share's oldest messages, as far as it may: a trusted peer's message that a cursor waits for
+    /// stays, and so do all after it.
+    private func prune(isTrusted: Bool, toAtMost target: Int, into commit: inout Commit) throws(StoreError) {
         var share = state[isTrusted: isTrusted]
-        guard share.bytes > target else { return true }
-        guard target >= 0 else { return false }
+
         let start = share.pruned
         try database.scan(
             "SELECT seq, size, sender, topic FROM inbox WHERE seq > ? AND trusted = ? ORDER BY seq",
@@ -190,7 +203,6 @@ package final class Inbox {
             "DELETE FROM inbox WHERE seq > ? AND seq <= ? AND trusted = ?", .int(start), .int(share.pruned),
             .bool(isTrusted))
         state[isTrusted: isTrusted] = share
-        return share.bytes <= target
     }
 
     private func saveState() throws(StoreError) {

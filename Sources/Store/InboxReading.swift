@@ -48,10 +48,14 @@ extension Inbox {
         var (rows, bytes) = (0, 0)
         try database.scan(
             """
-            SELECT seq, trusted, size, sender, topic, run, counter, name, time, file FROM inbox WHERE seq > ? ORDER BY seq
+            SELECT seq, trusted, size, sender, topic, run, counter, name, time, file,
+                CASE WHEN size <= 2048 THEN body END
+            FROM inbox WHERE seq > ? ORDER BY seq
             """, [.int(after)]
         ) { row throws(StoreError) in
-            let (seq, sender, topic) = (row.int(0), try row.peerID(3), row.text(4))
+            let (seq, sender, topic) = (
+                row.int(0), try row.peerID(3, probably: page.messages.last?.sender.id), row.text(4)
+            )
             let isWanted = filter.matches(sender: sender, isTrusted: row.bool(1), topic: topic)
             rows += 1
             bytes += isWanted ? row.int(2) : 0
@@ -61,7 +65,11 @@ extension Inbox {
             page.skip(through: seq - 1)
             page.next = seq
             guard isWanted else { return true }
-            let body = try database.rows("SELECT body FROM inbox WHERE seq = ?", .int(seq)) { $0.blob(0) }
+            // A large body is read only once it is known to be wanted.
+            let body =
+                row.isNull(10)
+                ? try database.rows("SELECT body FROM inbox WHERE seq = ?", .int(seq)) { $0.blob(0) }
+                : [row.blob(10)]
             let id = MessageID(run: Nonce(row.bits(5)), counter: row.bits(6))
             page.messages.append(
                 StoredMessage(

@@ -16,6 +16,8 @@ struct Marks {
     private let database: Database
     private let sender: Sender
     private var marks: [Nonce: Mark] = [:]
+    /// Of the last record. It is newer than its entry in `marks`.
+    private var current: (run: Nonce, mark: Mark)?
 
     init(database: Database, sender: Sender) { (self.database, self.sender) = (database, sender) }
 
@@ -23,23 +25,30 @@ struct Marks {
         // Order 0 never comes off the wire: it is a file's message, which its key alone keeps from repeating.
         guard record.order != 0 else { return true }
         let run = record.message.id.run
-        if let mark = marks[run] { return record.order > mark.order }
+        if run == current?.run { return record.order > current?.mark.order ?? 0 }
+        if let (run, mark) = current { marks[run] = mark }
+        if let mark = marks[run] {
+            current = (run, mark)
+            return record.order > mark.order
+        }
+
         let stored = try database.integer(
             "SELECT last_order FROM marks WHERE sender = ? AND run = ?", .blob(sender.id.bytes),
             .bits(run.value))
         let mark = Mark(order: UInt64(bitPattern: stored ?? 0), isNewRun: stored == nil)
-        marks[run] = mark
+        current = (run, mark)
         return record.order > mark.order
     }
 
     /// Only after `isNew`.
     mutating func advance(to record: MessageRecord, seq: Int) {
         guard record.order != 0 else { return }
-        marks[record.message.id.run]?.order = record.order
-        marks[record.message.id.run]?.seq = seq
+        current?.mark.order = record.order
+        current?.mark.seq = seq
     }
 
-    func save() throws(StoreError) {
+    mutating func save() throws(StoreError) {
+        if let (run, mark) = current { marks[run] = mark }
         for (run, mark) in marks where mark.seq != nil {
             try database.run(
                 "REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", .blob(sender.id.bytes), .bits(run.value),

@@ -61,8 +61,9 @@ package struct PeerTable {
 }
 
 extension Database.Row {
-    func peerID(_ column: Int32) throws(StoreError) -> PeerID {
-        guard let id = PeerID(bytes: blob(column)) else {
+    func peerID(_ column: Int32, probably likely: PeerID? = nil) throws(StoreError) -> PeerID {
+        let bytes = blob(column)
+        guard let id = likely?.bytes == bytes ? likely : PeerID(bytes: bytes) else {
             throw StoreError(.damaged, "it holds a bad peer ID")
         }
         return id

@@ -6,26 +6,31 @@ import time
 
 from harness.waiting import PATIENCE
 
-# Each body ends with this, and nothing else that a subscriber is sent has it.
+# Each body ends with this.
 BODY_END = b"~"
 _CHUNK = 1 << 20
 _ROOM_FOR_A_MESSAGE = 400
 
 
+def numbered_body(number):
+    """Of 100 bytes."""
+    return b"%099d%s" % (number, BODY_END)
+
+
 def numbered_bodies(count):
-    """Of 100 bytes each."""
-    return [b"%099d%s" % (number, BODY_END) for number in range(count)]
+    return [numbered_body(number) for number in range(count)]
 
 
 class Reader:
-    """Keeps what a connection is sent until `count` messages have come, each with one `marker` byte, or
-    of `size` bytes.
+    """Keeps what a connection is sent until `count` messages have come: each with one `marker` byte, or
+    of `size` bytes, or else up to the last of `numbered_bodies`, which costs the same however long they are.
     """
 
-    def __init__(self, connection, count, marker=BODY_END, size=None):
+    def __init__(self, connection, count, marker=None, size=None):
         self.connection = connection
         self.missing = count * (size or 1)
-        self._marker = None if size else marker
+        self._marker = marker
+        self._last = None if size or marker else numbered_body(count - 1)
         # Made beforehand, so that the timed part allocates nothing.
         self._buffer = bytearray(count * _ROOM_FOR_A_MESSAGE + _CHUNK)
         self._view = memoryview(self._buffer)
@@ -36,7 +41,12 @@ class Reader:
         size = self.connection.recv_into(self._view[start : start + _CHUNK])
         assert size, f"the connection closed, or was sent too much: {self}"
         self._used += size
-        self.missing -= self._buffer.count(self._marker, start, self._used) if self._marker else size
+        if self._marker:
+            self.missing -= self._buffer.count(self._marker, start, self._used)
+        elif not self._last:
+            self.missing -= size
+        elif self._buffer.find(self._last, max(0, self._used - _ROOM_FOR_A_MESSAGE), self._used) >= 0:
+            self.missing = 0
 
     @property
     def data(self):

@@ -113,6 +113,12 @@ def rsync(source, arena, then_sync=False):
     return copier(arena.alice, command, source, landing)
 
 
+def local_copy(source, arena):
+    """The ceiling for anything that must write the file."""
+    landing = arena.new_folder()
+    return copier(arena.alice, ["cp", "--reflink=never", source, landing], source, landing)
+
+
 def syncthing(source, arena):
     """From the order to scan, until the copy has its name."""
     alice, bob = agents.start_syncthing_pair(arena)
@@ -150,7 +156,8 @@ def size(arguments):
 
 def file(arguments):
     others = {"scp": scp, "rsync": rsync, "Syncthing": syncthing}
-    samples, work = rates(arguments, {"peerd": send_file, **others}), f"One {size(arguments)} file"
+    samples = rates(arguments, {"peerd": send_file, **others, "cp (no network)": local_copy})
+    work = f"One {size(arguments)} file"
     return [Row(work, "MB/s", samples, list(others), factor=2.5, caption=work)]
 
 

@@ -18,6 +18,7 @@ from harness.transfers import (
     wait_no_partials,
 )
 from harness.trees import named, names, write
+from harness.waiting import wait_until
 from harness.wire import WirePeer
 
 

@@ -159,4 +159,21 @@ struct MessageTests {
             pair.step(end ?? pair.dial().leader, limit: random.next() % 3 == 0 ? 1 + Int(step % 90) : 1 << 16)
         }
     }
+
+    @Test(arguments: [0, 100, 70_000])
+    func eachMessageOfABurstHasItsOwnOutcome(bytes: Int) throws {
+        mail.sendBurst(of: 20, bytes: bytes)
+        mail.sendBurst(of: 20, bytes: bytes)
+        mail.pair.settle()
+        mail.read()
+        mail.pair.settle()
+        mail.read()
+        mail.commit(room: 1)
+        mail.drain()
+
+        let delivered = zip(mail.sent, mail.reports).filter { $0.1 == .delivered }.map(\.0)
+        #expect(mail.reports.count == 40)
+        #expect(mail.reports.filter { $0 != .delivered } == [.failed(.peerFull, mayHaveArrived: false)])
+        #expect(mail.inbox == delivered)
+    }
 }

@@ -31,8 +31,18 @@ final class Messaging {
         let order = order ?? UInt64(sent.count + 1)
         let record = makeRecord(order, run: source.hello.run.value, bytes: bytes, topic: topic)
         sent.append(record)
-        sender.send(record, deadline: pair.now + timeout, isChained: isChained) { [unowned self] in
-            outcomes[record.message.id, default: []].append($0)
+        sender.send([record], deadline: pair.now + timeout, isChained: isChained) { [unowned self] in
+            outcomes[record.message.id, default: []].append($1)
+        }
+    }
+
+    func sendBurst(of count: Int, bytes: Int) {
+        let records = (1...count).map {
+            makeRecord(UInt64(sent.count + $0), run: source.hello.run.value, bytes: bytes, topic: .none)
+        }
+        sent += records
+        sender.send(records, deadline: pair.now + .seconds(30)) { [unowned self] indices, outcome in
+            for record in records[indices] { outcomes[record.message.id, default: []].append(outcome) }
         }
     }
 
@@ -40,8 +50,11 @@ final class Messaging {
     func read(limit: Int = .max) {
         guard uncommitted == nil, let receiver else { return }
         var records: [MessageRecord] = []
-        while records.count < limit, let record = receiver.next(isTrusted: isTrusted) {
-            records.append(record)
+        while records.count < limit,
+            case let more = receiver.nextAlike(isTrusted: isTrusted, maxBytes: limit == .max ? 4096 : 0),
+            !more.isEmpty
+        {
+            records += more
         }
         if !records.isEmpty { uncommitted = (receiver, records) }
     }

@@ -39,6 +39,7 @@ final class CarriedStream {
         throws(SystemError)
     {
         let (ours, theirs) = try UnixSocket.pair()
+        ours.widenSendBuffer()
         (self.client, self.title, socket, state) = (client, title, ours, .starting(end))
         outstanding[client.submit(method, params.appending(["confirm": true]), passing: theirs)] = .start
     }

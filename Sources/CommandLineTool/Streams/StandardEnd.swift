@@ -63,6 +63,7 @@ final class StandardEnd: StreamEnd {
 
     private static func send(to socket: FileDescriptor) throws(StreamFault) {
         let input = FileDescriptor.standardInput
+        socket.sendWithoutCopying(from: input)
         var pump = Pump(from: input, to: socket)
         while let interest = pump.interest {
             _ = try? Poll.wait(for: [interest], until: nil)

@@ -7,7 +7,8 @@ import Systemd
 final class Call {
     /// Emptied once the handler has returned, so that a body is not held twice.
     var params: JSONObject
-    /// The one that came with the request. Dropped with `params`.
+    /// What the client wrote, and the descriptor that came with it. Dropped with `params`.
+    var line: ArraySlice<UInt8>
     var descriptor: FileDescriptor?
     let requestBytes: Int
     /// Nil once the call has been answered or the client has gone.
@@ -16,8 +17,9 @@ final class Call {
     private let id: JSON?
     private var cleanUps: [() -> Void] = []
 
-    init(_ request: Request, bytes: Int, connection: ControlConnection) {
-        (id, params, requestBytes, self.connection) = (request.id, request.params, bytes, connection)
+    init(_ request: Request, line: ArraySlice<UInt8>, connection: ControlConnection) {
+        (id, params, self.connection) = (request.id, request.params, connection)
+        (self.line, requestBytes) = (line, line.count)
         if case .bool(true)? = params["descriptor"] { descriptor = connection.takeDescriptor() }
         connection.began(self)
     }

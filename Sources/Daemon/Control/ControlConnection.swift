@@ -15,6 +15,8 @@ final class ControlConnection {
     let user: UInt32
     private(set) var hasSpoken = false
     var subscriptions: [Subscription] = []
+    /// Takes the lines that repeat the last one's `message.send`.
+    var shortcut: SendShortcut?
     /// It expects events, so it stays open after the client has closed its writing side.
     var isListening = false
     /// A call that will answer with much holds up the calls after it, so that they do not all at once.
@@ -30,7 +32,8 @@ final class ControlConnection {
     private var unsent = ByteQueue()
     private var lastProgress = Instant.zero
     private var calls: [ObjectIdentifier: Call] = [:]
-    private var callBytes = 0
+    /// Of the calls under way, and of the shortcuts' sends, which have no `Call`.
+    private var load = (count: 0, bytes: 0)
     /// Each with how many bytes had been read once it had come.
     private var descriptors = Queue<(descriptor: FileDescriptor, offset: Int64)>()
     private var bytesRead: Int64 = 0
@@ -58,22 +61,29 @@ final class ControlConnection {
         write(DaemonLine.event(type.event(fields)).json.line)
     }
 
-    func write(_ line: [UInt8]) {
-        guard !isOutputBroken else { return }
-        if unsent.isEmpty { lastProgress = node.now }
-        unsent.append(line)
-        task.schedule()
-    }
+    func write(_ lines: [UInt8]) { if prepareToWrite() { unsent.append(lines) } }
+
+    func write(by append: (inout [UInt8]) -> Void) { if prepareToWrite() { unsent.append(by: append) } }
 
     func began(_ call: Call) {
         calls[ObjectIdentifier(call)] = call
-        callBytes += call.requestBytes
+        began(count: 1, bytes: call.requestBytes)
     }
 
     func finished(_ call: Call) {
-        if calls.removeValue(forKey: ObjectIdentifier(call)) != nil { callBytes -= call.requestBytes }
+        if calls.removeValue(forKey: ObjectIdentifier(call)) != nil {
+            finished(count: 1, bytes: call.requestBytes)
+        }
+    }
+
+    func began(count: Int, bytes: Int) { load = (load.count + count, load.bytes + bytes) }
+
+    func finished(count: Int, bytes: Int) {
+        load = (load.count - count, load.bytes - bytes)
         task.schedule()
     }
+
+    var hasUnreadInput: Bool { input.bufferedBytes > 0 }
 
     /// Returns a key for `forgetCloseHandler`.
     @discardableResult
@@ -90,7 +100,7 @@ final class ControlConnection {
     /// Nothing but the one call is under way, so the bytes that follow it cannot be mistaken.
     var canDetach: Bool {
         flush()
-        return calls.count == 1 && unsent.isEmpty && !isListening
+        return load.count == 1 && unsent.isEmpty && !isListening
     }
 
     func detach() -> (socket: FileDescriptor, unread: [UInt8])? {
@@ -110,14 +120,21 @@ final class ControlConnection {
         guard socket.take() != nil else { return }
         (watch, isOutputBroken, unsent) = (nil, true, ByteQueue())
         let (abandoned, handlers) = (calls.values, closeHandlers.values)
-        (calls, closeHandlers, subscriptions) = ([:], [:], [])
+        (calls, closeHandlers, subscriptions, shortcut) = ([:], [:], [], nil)
         for call in abandoned { call.abandon() }
         node.loop.afterThisEvent { withExtendedLifetime(self) {} }
         for handler in handlers { handler() }
     }
 
+    private func prepareToWrite() -> Bool {
+        guard !isOutputBroken else { return false }
+        if unsent.isEmpty { lastProgress = node.now }
+        task.schedule()
+        return true
+    }
+
     private var takesRequests: Bool {
-        !isHeld && !isBacklogged && calls.count < Self.maxCalls && callBytes < Self.maxCallBytes
+        !isHeld && !isBacklogged && load.count < Self.maxCalls && load.bytes < Self.maxCallBytes
     }
 
     private func handle(_ events: Watch.Events) {
@@ -146,11 +163,16 @@ final class ControlConnection {
         flush()
         var needsInput = false
         while socket != nil, takesRequests, !needsInput {
+            if let shortcut, descriptors.isEmpty {
+                shortcut.take(
+                    from: &input, room: (Self.maxCalls - load.count, Self.maxCallBytes - load.bytes))
+                guard takesRequests else { break }
+            }
             guard let line = input.next() else {
                 needsInput = true
                 continue
             }
-            hasSpoken = true
+            (hasSpoken, shortcut) = (true, nil)
             router.dispatch(line, from: self)
             // One that its own line did not take must not pass for a later request's.
             while let first = descriptors.first, first.offset <= bytesRead - Int64(input.bufferedBytes) {
@@ -166,7 +188,7 @@ final class ControlConnection {
                 for subscription in self?.subscriptions ?? [] { subscription.resume() }
             }
         }
-        let isFinished = isOutputBroken || (calls.isEmpty && unsent.isEmpty && !isListening)
+        let isFinished = isOutputBroken || (load.count == 0 && unsent.isEmpty && !isListening)
         if hasInputEnded, input.bufferedBytes == 0, isFinished { return close() }
         if !needsInput, takesRequests { task.schedule() }
         var interest: Watch.Events = unsent.isEmpty ? [] : .writable

@@ -98,7 +98,7 @@ final class FileMethods: MethodGroup {
             "time": offer.modified.map { "\($0.seconds).\($0.nanoseconds)" },
         ]
         let digest = Checksum()
-        digest.add(offer.name.bytes + traits.json.line)
+        digest.add((offer.name.bytes + traits.json.line)[...])
         offer.token =
             offer.size == nil ? .random() : Nonce(digest.value.prefix(8).reduce(0) { $0 << 8 | UInt64($1) })
         return offer

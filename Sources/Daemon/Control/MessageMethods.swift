@@ -40,10 +40,9 @@ struct MessageMethods: MethodGroup {
         }
         try services.sending.send(order) { id, result in
             guard let outcomes = call.value(of: result) else { return }
-            call.finish(
-                ["id": id.description, "results": outcomes], errors: outcomes.compactMap(\.error),
-                total: outcomes.count)
+            call.finish(Call.answer(to: id, outcomes))
         }
+        call.connection?.shortcut = SendShortcut(after: call, order: order, sending: services.sending)
     }
 
     private func list(_ call: Call) throws {
@@ -114,6 +113,12 @@ struct MessageMethods: MethodGroup {
 }
 
 extension Call {
+    static func answer(to message: MessageID, _ outcomes: [SendOutcome]) -> Result<JSONObject, CallFailure> {
+        answer(
+            ["id": message.description, "results": outcomes], errors: outcomes.compactMap(\.error),
+            total: outcomes.count)
+    }
+
     func messageBody() throws(PeerError) -> [UInt8] {
         let body = try params.requiredBytes("body")
         guard body.count <= Limits.messageBytes else {

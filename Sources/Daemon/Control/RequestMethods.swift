@@ -52,7 +52,8 @@ final class RequestMethods: MethodGroup {
                         .busy, "the answer was dropped, because this connection is not being read")
                 }
                 content.appendBytes(answer.body, as: "body")
-                if !isStreamed, case let size = content.json.line.count {
+                // Six bytes for each is the most that a body can take, and spares writing a small one twice.
+                if !isStreamed, case let size = answer.body.count < 256 ? 6 * 256 : content.json.line.count {
                     guard size <= room else {
                         throw PeerError(.tooLarge, "the answers do not fit one line; ask with \"stream\"")
                     }

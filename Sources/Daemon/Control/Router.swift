@@ -19,6 +19,7 @@ final class Router {
     func on(_ method: Method, _ handler: @escaping Handler) { routes[method.name] = (method, handler) }
 
     func dispatch(_ line: LineSplitter.Line, from connection: ControlConnection) {
+
         var id = JSON.null
         do throws(PeerError) {
             guard case .text(let bytes) = line else {
@@ -28,7 +29,7 @@ final class Router {
             guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return }
             let request = try Self.request(
                 from: JSON(parsing: bytes, maxValues: Self.maxValuesPerLine), id: &id)
-            run(request, as: Call(request, bytes: bytes.count, connection: connection), by: connection.user)
+            run(request, as: Call(request, line: bytes, connection: connection), by: connection.user)
         } catch {
             connection.write(DaemonLine.reply(id: id, .failure(CallFailure(error))).json.line)
         }
@@ -49,7 +50,7 @@ final class Router {
                 throw PeerError.invalid("no descriptor came with the request; send one with SCM_RIGHTS")
             }
             try handler(call)
-            (call.params, call.descriptor) = ([:], nil)
+            (call.params, call.line, call.descriptor) = ([:], [], nil)
         } catch {
             call.fail(error as? PeerError ?? PeerError("system_error", "\(error)"))
         }
@@ -62,8 +63,8 @@ final class Router {
             throw invalid("a request is one JSON object on one line")
         }
         switch fields["id"] {
-        case .string(let text)? where text.utf8.count > 1024:
-            throw invalid("\"id\" is over the limit of 1024 bytes")
+        case .string(let text)? where text.utf8.count > Request.maxIDBytes:
+            throw invalid("\"id\" is over the limit of \(Request.maxIDBytes) bytes")
         case .array?, .object?, .bool?: throw invalid("\"id\" must be a number or a string")
         case let value: id = value ?? .null
         }

@@ -41,51 +41,54 @@ final class Subscription {
             && filter.matches(sender: sender.id, isTrusted: sender.isTrusted, topic: message.topic.text)
     }
 
-    /// False if there was no room for it.
+    /// False if there was no room for them.
     @discardableResult
-    func offer(_ line: [UInt8]) -> Bool {
+    func offer(_ lines: [UInt8], count: Int = 1) -> Bool {
         guard connection?.isBacklogged == false, connection?.isOutputBroken == false else {
-            missed += 1
+            missed += count
             return false
         }
         reportMissed()
-        connection?.write(line)
+        connection?.write(lines)
         return true
     }
 
-    /// Takes a commit's messages directly if it has kept up, which saves reading them back.
-    func offer(_ stored: [StoredMessage]) {
+    /// Call when the connection has room, or the inbox has more.
+    func resume() {
+        guard let connection, !connection.isBacklogged else { return }
+        reportMissed()
         guard types.contains(.message), !isReading else { return }
         try? resolveSender()
-        for message in stored where message.seq == position + 1 && connection?.isBacklogged == false {
-            position = message.seq
-            let sender = message.sender
-            if filter.matches(
-                sender: sender.id, isTrusted: sender.isTrusted, topic: message.message.topic.text)
-            {
-                write(ReceivedMessage(message).fields)
-            }
-        }
-        resume()
-    }
+        writeRecent(to: connection)
+        guard !connection.isBacklogged, position < inbox.state.lastSeq else { return }
 
-    /// Call when the connection has room.
-    func resume() {
-        guard connection?.isBacklogged == false else { return }
-        reportMissed()
-        guard types.contains(.message), !isReading, position < inbox.state.lastSeq else { return }
         isReading = true
         storage.read { [position, filter] store throws(StoreError) in
             try store.inbox.page(after: position, filter: filter, limit: .max, maxBytes: Self.pageBytes)
         } completion: { [self] result in
-            guard case .success(let page) = result else { return connection?.close() ?? () }
+            guard case .success(let page) = result else { return self.connection?.close() ?? () }
             if let gap = page.gap {
                 write(
                     EventType.gap.event(["missed": gap.count, "first_seq": gap.first, "last_seq": gap.last]))
             }
-            for message in page.messages { write(ReceivedMessage(message).fields) }
+            var writer = StoredEventWriter()
+            self.connection?.write { for message in page.messages { writer.write(message, to: &$0) } }
             (position, isReading) = (page.next, false)
             resume()
+        }
+    }
+
+    private func writeRecent(to connection: ControlConnection) {
+        var writer = StoredEventWriter()
+        while case let messages = inbox.recent.following(position), !messages.isEmpty {
+            for stored in messages {
+                guard !connection.isBacklogged else { return }
+                position = stored.seq
+                let (sender, topic) = (stored.sender, stored.message.topic.text)
+                if filter.matches(sender: sender.id, isTrusted: sender.isTrusted, topic: topic) {
+                    connection.write { writer.write(stored, to: &$0) }
+                }
+            }
         }
     }
 
@@ -106,6 +109,22 @@ final class Subscription {
         } catch {
             if error.name != .peerNotFound { throw error }
         }
+    }
+}
+
+/// Keeps one `MessageEventWriter` for as long as the messages fit it.
+private struct StoredEventWriter {
+    private var current: (model: StoredMessage, writer: MessageEventWriter)?
+
+    mutating func write(_ stored: StoredMessage, to output: inout [UInt8]) {
+        let (sender, message) = (stored.sender, stored.message)
+        if current?.model.isAlike(stored) != true {
+            let writer = MessageEventWriter(
+                run: message.id.run, from: sender.id, name: sender.name, trusted: sender.isTrusted,
+                topic: message.topic.text, delivery: .stored, time: stored.time)
+            current = (stored, writer)
+        }
+        current?.writer.write(message, seq: stored.seq, to: &output)
     }
 }
 

@@ -7,7 +7,8 @@ import Store
 /// Receives one file: written under a temporary name, verified, synced, renamed and announced, in that order.
 final class Download {
     private static let window = 2 << 20
-    private static let writeBytes = 1 << 20
+    private static let readBytes = 1 << 20
+    private static let smallBytes = 16 << 10
 
     private unowned let service: Downloads
     private let transfer: Transfer
@@ -17,7 +18,10 @@ final class Download {
     private var partial: ReceiveDirectory.Partial?
     private var isOpening = false
     private var position: Int64 = 0
-    private var isWriting = true
+    private var isSumming = true
+    /// What has been taken from the channel, and waits for the disk thread or is with it.
+    private var unwritten: (pieces: [ArraySlice<UInt8>], bytes: Int) = ([], 0)
+    private var isWriting = false
     /// From here on it is seen through, whatever becomes of the channel.
     private var isVerified = false
     private var completion: ((PeerError?) -> Void)?
@@ -79,18 +83,18 @@ final class Download {
 
     private func sumExisting(_ partial: ReceiveDirectory.Partial) {
         guard position < partial.existingBytes else {
-            isWriting = false
+            isSumming = false
             return advance()
         }
         service.writing.run { [position] in
-            try partial.file.read(upTo: Self.writeBytes, at: position)
+            try partial.file.read(upTo: Self.readBytes, at: position)
         } completion: {
             [self] result in
             guard let bytes = proceed(result) else { return }
             guard !bytes.isEmpty else {
                 return finish(PeerError(.checksumMismatch, "the partial file has shrunk"))
             }
-            checksum.add(bytes)
+            checksum.add(bytes[...])
             position += Int64(bytes.count)
             sumExisting(partial)
         }
@@ -99,18 +103,29 @@ final class Download {
     private func advance() {
         guard completion != nil, !isVerified else { return }
         if let failure = channel.failure { return stop(failure) }
-        guard !isWriting, let partial else { return }
-        var bytes: [UInt8] = []
-        bytes.reserveCapacity(min(channel.incoming.count, Self.writeBytes))
-        while case let count = min(reader.peek(channel).count, Self.writeBytes - bytes.count), count > 0 {
-            bytes += channel.incoming.prefix(count)
-            reader.consume(count, from: channel)
+        guard !isSumming, let partial else { return }
+        while case let piece = reader.peek(channel), !piece.isEmpty {
+            reader.consume(piece.count, from: channel)
+            checksum.add(piece)
+            position += Int64(piece.count)
+            // Small ones are joined, lest each cost a write and keep a large buffer alive.
+            if piece.count >= Self.smallBytes {
+                unwritten.pieces.append(piece)
+            } else if unwritten.pieces.last?.count ?? .max < Self.smallBytes {
+                unwritten.pieces[unwritten.pieces.count - 1] += piece
+            } else {
+                unwritten.pieces.append(Array(piece)[...])
+            }
+            unwritten.bytes += piece.count
         }
-        position += Int64(bytes.count)
+
+        channel.window = max(0, Self.window - unwritten.bytes)
         guard position <= offer.size ?? .max else {
             return finish(PeerError(.protocolError, "the file is longer than it was said to be"))
         }
-        if !bytes.isEmpty { return write(bytes, to: partial) }
+        guard !isWriting else { return }
+        guard unwritten.pieces.isEmpty else { return write(to: partial) }
+
         guard reader.isAtEnd, channel.incoming.count >= Checksum.byteCount else {
             return channel.hasPeerEnded ? finish(PeerError(.protocolError, "the file is cut short")) : ()
         }
@@ -123,18 +138,18 @@ final class Download {
         service.writing.run(partial.startUnpacking) { [self] in proceed($0).map { unpack($0, partial) } }
     }
 
-    private func write(_ bytes: [UInt8], to partial: ReceiveDirectory.Partial) {
-        checksum.add(bytes)
-        isWriting = true
+    private func write(to partial: ReceiveDirectory.Partial) {
+        let (pieces, bytes, end) = (unwritten.pieces, unwritten.bytes, position)
+        (unwritten.pieces, isWriting) = ([], true)
         // An archive is deleted once it is unpacked, so it need never reach the disk.
-        let startsWriteback = !offer.isFolder && position >> 24 != (position - Int64(bytes.count)) >> 24
+        let startsWriteback = !offer.isFolder && end >> 24 != (end - Int64(bytes)) >> 24
         service.writing.run {
-            try partial.file.append(bytes)
+            try partial.file.append(pieces: pieces)
             if startsWriteback { partial.file.startWriteback() }
         } completion: { [self] result in
             guard proceed(result) != nil else { return }
-            isWriting = false
-            transfer.progress(to: position)
+            (unwritten.bytes, isWriting) = (unwritten.bytes - bytes, false)
+            transfer.progress(to: end)
             advance()
         }
     }

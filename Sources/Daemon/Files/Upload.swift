@@ -92,7 +92,7 @@ final class Upload {
             guard let self, self.attempt === attempt else { return }
             attempt.isReading = false
             guard case .success(let bytes) = result else { return finish(result.failure) }
-            attempt.checksum.add(bytes)
+            attempt.checksum.add(bytes[...])
             attempt.channel.writeChunk(bytes.dropFirst(Int(clamping: max(0, start - attempt.position))))
             attempt.position += Int64(bytes.count)
             transfer.progress(to: attempt.position)

@@ -60,9 +60,10 @@ final class Addressing {
         }
     }
 
+    let lookup: PeerLookup
     private let node: Node
     private let roster: Roster
-    private let lookup: PeerLookup
+
     /// Calls for `all` or a group that has nobody yet, as right after boot.
     private var unaddressed: [Pending] = []
     private lazy var timer = Timer(on: node.loop) { [unowned self] in retry() }

@@ -10,6 +10,7 @@ import Systemd
 /// senders, the more messages share a sync. What waits meanwhile is held back by its channel's credit.
 final class InboxService {
     private static let maxCommitBytes = 8 << 20
+    private static let maxRecentBytes = 4 << 20
 
     private final class Source {
         let peer: Peer
@@ -20,6 +21,8 @@ final class InboxService {
     }
 
     private(set) var state: Inbox.State
+    /// The last commits' messages, so that a subscriber which is a little behind need not read them back.
+    private(set) var recent = RecentMessages()
 
     private let node: Node
     private let storage: Storage
@@ -28,6 +31,7 @@ final class InboxService {
     private var lastLimit = 0
     private var isCommitting = false
     private lazy var task = CoalescedTask(loop: node.loop) { [unowned self] in commit() }
+    private lazy var recentTimer = Timer(on: node.loop) { [unowned self] in recent = RecentMessages() }
     private lazy var allowanceTimer = Timer(on: node.loop) { [unowned self] in
         sources.values.forEach(markReady)
     }
@@ -121,10 +125,18 @@ final class InboxService {
             if case .success(let (commit, state)) = result {
                 adopt(commit, state)
                 node.counters.messagesReceived += commit.stored.count
-                for subscription in node.events.subscriptions { subscription.offer(commit.stored) }
+                announce(commit.stored)
             }
             completion(result.map(\.0.accepted))
         }
+    }
+
+    private func announce(_ stored: [StoredMessage]) {
+        guard !node.events.subscriptions.isEmpty else { return }
+        recent.append(stored)
+        recentTimer.fire(noLaterThan: node.now + .seconds(1))
+        for subscription in node.events.subscriptions { subscription.resume() }
+        recent.trim(toBytes: min(node.settings.inboxBytes / 8, Self.maxRecentBytes))
     }
 
     private func take(from source: Source, room: inout Int) -> [MessageRecord] {
@@ -136,12 +148,16 @@ final class InboxService {
                 allowanceTimer.fire(noLaterThan: source.peer.readyAt + .milliseconds(20))
                 return records
             }
-            guard let record = source.receiver?.next(isTrusted: isTrusted) else { return records }
-            let size = record.message.body.count
+            // A guest's come singly, each to be held against its rate.
+            guard let more = source.receiver?.nextAlike(isTrusted: isTrusted, maxBytes: isTrusted ? room : 0),
+                !more.isEmpty
+            else { return records }
+            let size = more.reduce(0) { $0 + $1.message.body.count }
             source.peer.spend(size)
-            room -= size + Inbox.overheadBytes
-            records.append(record)
+            room -= size + more.count * Inbox.overheadBytes
+            records += more
         }
+
         markReady(source)
         return records
     }

@@ -27,10 +27,18 @@ final class Lane {
         _ record: MessageRecord, deadline: Instant, isAwaited: Bool, isChained: Bool = false,
         report: @escaping (MessageSender.Outcome) -> Void
     ) {
-        let cost = record.message.body.count + 128
-        pendingBytes += cost
+        send([record], deadline: deadline, isAwaited: isAwaited, isChained: isChained) { report($1) }
+    }
+
+    func send(
+        _ records: [MessageRecord], deadline: Instant, isAwaited: Bool, isChained: Bool = false,
+        report: @escaping (Range<Int>, MessageSender.Outcome) -> Void
+    ) {
+        let costs = records.map { $0.message.body.count + 128 }
+        pendingBytes += costs.reduce(0, +)
+
         if isAwaited {
-            awaited += 1
+            awaited += records.count
             demand =
                 demand
                 ?? Demand(peer, for: .use) { [unowned self] error in
@@ -39,10 +47,10 @@ final class Lane {
                     refusal = nil
                 }
         }
-        sender.send(record, deadline: deadline, isChained: isChained) { [unowned self] outcome in
-            report(outcome)
-            pendingBytes -= cost
-            if isAwaited { awaited -= 1 }
+        sender.send(records, deadline: deadline, isChained: isChained) { [unowned self] indices, outcome in
+            report(indices, outcome)
+            pendingBytes -= costs[indices].reduce(0, +)
+            if isAwaited { awaited -= indices.count }
             if awaited == 0 { demand = nil }
         }
         timer.fire(noLaterThan: sender.deadline)
@@ -79,6 +87,12 @@ final class Lanes {
     func record(_ message: Message) -> MessageRecord {
         order += 1
         return MessageRecord(message, order: order)
+    }
+
+    func records(_ count: Int, message: (Int) -> Message) -> [MessageRecord] {
+        let first = order + 1
+        order += UInt64(count)
+        return (0..<count).map { MessageRecord(message($0), order: first + UInt64($0)) }
     }
 
     func failAll(_ reason: PeerError.Name) {

@@ -8,12 +8,14 @@ import Systemd
 /// waits in its channel, and so slows its sender, until every subscriber that is reading has room.
 final class LiveService {
     private static let retryDelay = Duration.milliseconds(250)
+    /// How much is handed over between two looks at whether the subscribers have room.
+    private static let batchBytes = 32 << 10
 
     private final class Source {
         let peer: Peer
         let delivery: Delivery
         var receiver: MessageReceiver?
-        var held: MessageRecord?
+        var held: [MessageRecord] = []
         /// The last one handed over. A sender repeats some after withdrawing another.
         var mark: (run: Nonce, order: UInt64)?
 
@@ -42,7 +44,7 @@ final class LiveService {
         let source = sources[peer.id]?[delivery] ?? Source(peer: peer, delivery: delivery)
         sources[peer.id, default: [:]][delivery] = source
         source.receiver?.close()
-        source.held = nil
+        source.held = []
         source.receiver = MessageReceiver(channel: channel) { [unowned self, weak source] in source.map(drain)
         }
     }
@@ -51,7 +53,9 @@ final class LiveService {
     func receive(unreliable message: Message, from peer: Peer) {
         guard peer.readyAt <= node.now else { return }
         peer.spend(message.body.count)
-        _ = hand(message, from: peer, delivery: .unreliable, to: audience(of: message, from: peer))
+        _ = hand(
+            [MessageRecord(message, order: 0)], from: peer, delivery: .unreliable,
+            to: audience(of: message, from: peer))
     }
 
     private func drainAll() {
@@ -65,30 +69,38 @@ final class LiveService {
         guard let receiver = source.receiver else { return }
         let peer = source.peer
         var accepted = 0
-        while receiver.isOpen, let record = source.held.take() ?? receiver.next(isTrusted: peer.isTrusted) {
-            let message = record.message
-            if source.mark?.run == message.id.run, record.order <= source.mark?.order ?? 0 {
-                accepted += 1
-                continue
+        while receiver.isOpen {
+            if source.held.isEmpty {
+                // A guest's come singly, each to be held against its rate.
+                source.held = receiver.nextAlike(
+                    isTrusted: peer.isTrusted, maxBytes: peer.isTrusted ? Self.batchBytes : 0)
             }
+            guard let last = source.held.last else { break }
+            let mark = source.mark?.run == last.message.id.run ? source.mark?.order ?? 0 : 0
+            let repeats = source.held.prefix { $0.order <= mark }.count
+            source.held.removeFirst(repeats)
+            accepted += repeats
+            if source.held.isEmpty { continue }
+
             if source.delivery == .unreliable {
-                receive(unreliable: message, from: peer)
+                for record in source.held { receive(unreliable: record.message, from: peer) }
             } else {
-                let (audience, now) = (audience(of: message, from: peer), node.now)
+                let (audience, now) = (audience(of: last.message, from: peer), node.now)
                 let isSlowed = audience.contains { $0.connection?.isSlow(now: now) == true }
                 guard !isSlowed, peer.readyAt <= now else {
-                    (source.held, isHolding) = (record, true)
+                    isHolding = true
                     timer.fire(
                         noLaterThan: isSlowed ? now + Self.retryDelay : peer.readyAt + .milliseconds(20))
                     break
                 }
-                peer.spend(message.body.count)
-                guard hand(message, from: peer, delivery: .live, to: audience) else {
+                peer.spend(last.message.body.count)
+                guard hand(source.held, from: peer, delivery: .live, to: audience) else {
+                    source.held = []
                     return receiver.settle(accepted: accepted, refusal: .noListener)
                 }
             }
-            source.mark = (message.id.run, record.order)
-            accepted += 1
+            accepted += source.held.count
+            (source.mark, source.held) = ((last.message.id.run, last.order), [])
         }
         if accepted > 0 { receiver.settle(accepted: accepted) }
     }
@@ -97,17 +109,18 @@ final class LiveService {
         node.events.subscriptions.filter { $0.wants(message, from: peer.subject) }
     }
 
-    /// False if nobody took it.
-    private func hand(_ message: Message, from peer: Peer, delivery: Delivery, to audience: [Subscription])
-        -> Bool
-    {
-        guard !audience.isEmpty else { return false }
-        let event = ReceivedMessage(
-            seq: nil, id: message.id.description, from: peer.id, name: peer.record.name?.text ?? "",
-            trusted: peer.isTrusted,
-            topic: message.topic.text, delivery: delivery, body: message.body, time: SystemClock.timestamp)
-        let line = DaemonLine.event(event.fields).json.line
-        node.counters.messagesReceived += 1
-        return audience.count { $0.offer(line) } > 0
+    /// They share a run and a topic. False if nobody took them.
+    private func hand(
+        _ records: [MessageRecord], from peer: Peer, delivery: Delivery, to audience: [Subscription]
+    ) -> Bool {
+        guard !audience.isEmpty, let first = records.first?.message else { return false }
+        let writer = MessageEventWriter(
+            run: first.id.run, from: peer.id, name: peer.record.name?.text ?? "", trusted: peer.isTrusted,
+            topic: first.topic.text, delivery: delivery, time: SystemClock.timestamp)
+        var lines: [UInt8] = []
+        lines.reserveCapacity(records.reduce(0) { $0 + $1.message.body.count + 320 })
+        for record in records { writer.write(record.message, seq: nil, to: &lines) }
+        node.counters.messagesReceived += records.count
+        return audience.count { $0.offer(lines, count: records.count) } > 0
     }
 }

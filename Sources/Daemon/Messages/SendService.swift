@@ -15,11 +15,33 @@ final class SendService {
         let timeout: Duration
     }
 
+    /// Where an order for one connected peer has led, for as long as nothing changes in the roster.
+    final class Route {
+        let run: Nonce
+        let success: SendOutcome
+        fileprivate let order: Order
+        fileprivate let peer: Peer
+        fileprivate let lane: Lane
+        fileprivate let generation: Int
+
+        fileprivate init(_ order: Order, peer: Peer, lane: Lane, generation: Int) {
+            (self.order, self.peer, self.lane, self.generation, run) = (
+                order, peer, lane, generation, peer.node.run
+            )
+            success = SendOutcome(.delivered, for: peer, bytes: 0, refusal: nil)
+        }
+
+        /// Trust and blocks reach the roster's observers only after the event that changed them.
+        fileprivate var isOpen: Bool {
+            !peer.record.isBlocked && (!order.recipients.isTrustedOnly || peer.isTrusted)
+        }
+    }
+
     private typealias Recipient = (peer: Peer, report: (SendOutcome) -> Void)
 
     /// A send outlives the connection that asked for it, so those connections' own bounds are not enough.
     private static let maxPendingBytes = 256 << 20
-    private static let overheadBytes = 1024
+    static let overheadBytes = 1024
 
     private let node: Node
     private let addressing: Addressing
@@ -78,6 +100,52 @@ final class SendService {
         enqueue(message, ttl: order.ttl, for: foundAtOnce.take() ?? [])
     }
 
+    /// Call right after `send`. Nil unless later bodies could go the same way without a search.
+    func route(for order: Order) -> Route? {
+        guard !order.isQueued, order.key == nil, order.delivery != .unreliable,
+            case .named(let names) = order.recipients.choice, names.count == 1,
+            let peer = addressing.lookup.connected(names[0])
+        else { return nil }
+        return Route(
+            order, peer: peer, lane: lane(to: peer, for: order.delivery),
+            generation: addressing.lookup.generation)
+    }
+
+    /// How many bytes may go along `route` now, with `overheadBytes` for each message. Any more must go by `send`.
+    func room(along route: Route) -> Int {
+        route.generation == addressing.lookup.generation && route.isOpen
+            ? Self.maxPendingBytes - pendingBytes : 0
+    }
+
+    /// `report` is given the index of each body once, the counter of the first of those, and any failure.
+    func send(
+        _ bodies: [[UInt8]], along route: Route, report: @escaping (Range<Int>, UInt64, SendOutcome?) -> Void
+    ) {
+        let (first, topic, sizes) = (counter + 1, route.order.topic, bodies.map { $0.count })
+        let records = lanes.records(bodies.count) { index in
+            Message(
+                id: MessageID(run: route.run, counter: first + UInt64(index)), topic: topic,
+                body: bodies[index])
+        }
+        counter += UInt64(bodies.count)
+        pendingBytes += sizes.reduce(Self.overheadBytes * sizes.count, +)
+        route.lane.send(records, deadline: node.now + route.order.timeout, isAwaited: true) {
+            [self] indices, outcome in
+            pendingBytes -= sizes[indices].reduce(Self.overheadBytes * indices.count, +)
+            let failure =
+                outcome == .delivered
+                ? nil
+                : SendOutcome(
+                    outcome, for: route.peer, bytes: sizes[indices.lowerBound], refusal: route.lane.refusal)
+            node.counters.sendOutcomes[failure?.status ?? .delivered, default: 0] += indices.count
+            report(indices, first + UInt64(indices.lowerBound), failure)
+        }
+    }
+
+    private func lane(to peer: Peer, for delivery: Delivery) -> Lane {
+        lanes[peer, delivery == .stored ? .storedMessages : .liveMessages]
+    }
+
     private func deliver(
         _ message: Message, by delivery: Delivery, to peer: Peer, deadline: Instant,
         report: @escaping (SendOutcome) -> Void
@@ -86,7 +154,7 @@ final class SendService {
             datagrams.send(message, to: peer)
             return report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .sent))
         }
-        let lane = lanes[peer, delivery == .stored ? .storedMessages : .liveMessages]
+        let lane = lane(to: peer, for: delivery)
         lane.send(lanes.record(message), deadline: deadline, isAwaited: true) { [unowned lane] outcome in
             report(SendOutcome(outcome, for: peer, bytes: message.body.count, refusal: lane.refusal))
         }

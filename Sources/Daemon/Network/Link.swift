@@ -28,9 +28,10 @@ extension LinkDelegate {
 
 /// Frames, over TLS, over a TCP connection.
 final class Link {
-    /// Small enough that an urgent frame never waits long behind a write.
-    private static let writeBytes = 64 << 10
-    private static let readBytes = 128 << 10
+    /// Small enough that an urgent frame never waits long behind a write, and that with its headers a write is
+    /// one packet to the kernel, whose segmentation offload takes 64 KiB at most.
+    private static let writeBytes = 62 << 10
+    private static let readBytes = 256 << 10
     private static let writesPerTurn = 8
 
     /// Unique while the process runs, and rising.

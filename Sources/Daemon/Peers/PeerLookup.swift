@@ -40,6 +40,8 @@ final class PeerLookup {
         func cancel() { (completion, demand) = (nil, nil) }
     }
 
+    /// Rises whenever a name may have come to mean another peer.
+    private(set) var generation = 0
     private let node: Node
     private let roster: Roster
     private var searches: [Search] = []
@@ -52,6 +54,7 @@ final class PeerLookup {
         (self.node, self.roster) = (node, roster)
         roster.changeObservers.append { [unowned self] _ in
             (cache, isStale) = ([:], true)
+            generation += 1
             recheck.schedule()
         }
     }
@@ -59,6 +62,11 @@ final class PeerLookup {
     /// For calls about the record itself: at once, and without pinning.
     func known(_ query: String) throws(PeerError) -> Peer {
         try peer(sender(query)).get()
+    }
+
+    /// The peer that a search has just found, if it is connected, and so no earlier search waits for it.
+    func connected(_ query: String) -> Peer? {
+        isStale ? nil : (try? resolve(query).get()).flatMap { $0.isConnected ? $0 : nil }
     }
 
     /// For filters: a full ID stands for itself, known or not.

@@ -35,6 +35,7 @@ final class StreamPump {
         (isEndConfirmed, isReadingConfirmed) = (!needsConfirming, !needsConfirming)
         watch = try Watch(socket, for: .readable, on: loop) { [weak self] _ in self?.advance() }
         channel.onChange = { [weak self] in self?.advance() }
+        socket.widenSendBuffer()
         channel.writeChunk(unread[...])
         sent = Int64(unread.count)
     }
@@ -46,8 +47,6 @@ final class StreamPump {
         if let failure = channel.failure { return finish(failure) }
         let isBlocked: Bool
         do {
-            // The flag is shared with any copy that the client has kept.
-            try socket.setNonBlocking()
             isBlocked = try deliver()
             try collect()
         } catch {
@@ -66,7 +65,7 @@ final class StreamPump {
     /// True if the socket is full.
     private func deliver() throws(SystemError) -> Bool {
         while case let wanted = reader.peek(channel).count, wanted > 0 {
-            let count = try socket.send(channel.incoming.prefix(wanted))
+            let count = try socket.sendNow(channel.incoming.prefix(wanted))
             reader.consume(count, from: channel)
             received += Int64(count)
             if count < wanted { return true }
@@ -80,7 +79,7 @@ final class StreamPump {
 
     private func collect() throws(SystemError) {
         if !hasInputEnded, channel.room > 0,
-            let bytes = try socket.read(upTo: min(max(channel.room, 16 << 10), Self.readBytes))
+            let bytes = try socket.readNow(upTo: min(max(channel.room, 16 << 10), Self.readBytes))
         {
             channel.writeChunk(bytes[...])
             sent += Int64(bytes.count)

@@ -1,0 +1,68 @@
+import Model
+
+extension StoredMessage {
+    /// They differ in no more than their place, their counter and their content.
+    package func isAlike(_ other: StoredMessage) -> Bool {
+        time == other.time && message.id.run == other.message.id.run && sender.id == other.sender.id
+            && sender.isTrusted == other.sender.isTrusted && sender.name.hasSameBytes(as: other.sender.name)
+            && message.topic.text.hasSameBytes(as: other.message.topic.text)
+    }
+}
+
+extension Message {
+    /// What it counts for against the inbox's size.
+    package var inboxBytes: Int {
+        body.count + topic.text.utf8.count + (file?.count ?? 0) + Inbox.overheadBytes
+    }
+}
+
+extension Inbox {
+    /// One statement for many rows is several times faster than one for each.
+    private static let rowsPerStatement = 64
+    private static let insertOne = insertion(rows: 1)
+    private static let insertMany = insertion(rows: rowsPerStatement)
+
+    /// Their `seq`s must follow one another.
+    func insert(_ messages: ArraySlice<StoredMessage>) throws(StoreError) {
+        var rest = messages
+        while let first = rest.first {
+            let alike = rest.prefix(Self.rowsPerStatement).prefix { $0.isAlike(first) }
+            if alike.count == Self.rowsPerStatement {
+                try insert(alike, like: first, by: Self.insertMany)
+            } else {
+                for index in alike.indices {
+                    try insert(alike[index...index], like: alike[index], by: Self.insertOne)
+                }
+            }
+            rest = rest.dropFirst(alike.count)
+        }
+    }
+
+    private func insert(_ rows: ArraySlice<StoredMessage>, like first: StoredMessage, by sql: String)
+        throws(StoreError)
+    {
+        var values: [Database.Value] = [
+            .int(first.seq), .bool(first.sender.isTrusted), .blob(first.sender.id.bytes),
+            .text(first.message.topic.text),
+            .bits(first.message.id.run.value), .text(first.sender.name),
+            .integer(first.time.unixMilliseconds),
+        ]
+        values.reserveCapacity(7 + 4 * rows.count)
+        for row in rows {
+            values.append(.int(row.message.inboxBytes))
+            values.append(.bits(row.message.id.counter))
+            values.append(row.message.file.map { .blob($0) } ?? .null)
+            values.append(.blob(row.message.body))
+        }
+        try database.scan(sql, values) { _ in true }
+    }
+
+    private static func insertion(rows: Int) -> String {
+        let tuples = (0..<rows).map { row in
+            let own = 8 + 4 * row
+            return "(?1 + \(row), ?2, ?\(own), ?3, ?4, ?5, ?\(own + 1), ?6, ?7, ?\(own + 2), ?\(own + 3))"
+        }
+        // A failure rolls back the whole transaction anyway, so SQLite need keep no journal of the statement.
+        return "INSERT OR FAIL INTO inbox VALUES " + tuples.joined(separator: ", ")
+    }
+}
