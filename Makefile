@@ -11,6 +11,8 @@ TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon she
 TEST_PACKAGES += zsh fish man-db
 # OpenSSH is unpacked as Avahi is. These are the libraries it loads.
 TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
+# So is systemd-resolved.
+TEST_PACKAGES += libsystemd-shared
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
@@ -23,7 +25,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: install uninstall deb test-slow test-systemd
+.PHONY: install uninstall deb test-slow test-systemd soak
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -65,6 +67,9 @@ black-box-test: build test-tools
 test-slow: $(BINARIES) test-tools
 	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)
 
+soak: $(BINARIES) test-tools
+	@PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Soak/soak.py
+
 test-systemd: deb test-tools
 	@scripts/install-packages.sh $(SYSTEMD_TEST_PACKAGES)
 	$(TOOLS)/pytest Tests/Systemd -n $(JOBS) $(PYTEST_ARGS)
@@ -92,6 +97,7 @@ build-packages:
 test-tools:
 	@scripts/install-packages.sh $(TEST_PACKAGES)
 	@scripts/install-packages.sh --unpack .build/unpacked avahi-daemon avahi-utils openssh-server openssh-client
+	@scripts/install-packages.sh --unpack .build/unpacked systemd-resolved
 	@$(MAKE) --no-print-directory --silent $(VENV)/installed
 
 $(VENV)/installed: Tests/requirements.txt
