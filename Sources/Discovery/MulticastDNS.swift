@@ -34,8 +34,10 @@ package final class MulticastDNS {
         twinWatch = TwinWatch(instance: type.child(ownID.description))
     }
 
-    /// The interfaces to use, all up. Nothing is sent on a path that is gone.
-    package func setInterfaces(_ interfaces: [NetworkInterface], now: Instant) -> [Action] {
+    /// The interfaces to use, all up. Nothing is sent on a path that is gone. `mtus` is by index.
+    package func setInterfaces(_ interfaces: [NetworkInterface], mtus: [Int: Int] = [:], now: Instant)
+        -> [Action]
+    {
         var unclaimed = Dictionary(uniqueKeysWithValues: stations.map { ($0.interface.index, $0) })
         var indexes: Set<Int> = []
         stations = interfaces.filter {
@@ -43,7 +45,7 @@ package final class MulticastDNS {
         }
         .map { interface in
             let station = unclaimed.removeValue(forKey: interface.index) ?? Station(interface: interface)
-            station.update(interface, now: now)
+            station.update(interface, mtu: mtus[interface.index], now: now)
             return station
         }
         for index in unclaimed.keys { directory.forget(interface: index) }
@@ -82,9 +84,7 @@ package final class MulticastDNS {
         switch (isResponse: message.flags.contains(.response), isFromMDNSPort: source.port == DNSMessage.port)
         {
         case (isResponse: true, isFromMDNSPort: true):
-            let records = (message.answers + message.additionals).filter {
-                $0.recordClass == RecordClass.internet
-            }
+            let records = message.records.filter { $0.recordClass == RecordClass.internet }
             station.hear(response: records, on: path, ownAddresses: ownAddresses, at: moment)
             let twin = twinWatch.twin(in: records, from: source, on: station.interface, now: now)
             return run([station], at: moment) + (twin.map { [.twinSeen($0)] } ?? [])

@@ -7,9 +7,9 @@ struct PeerText {
     let run: String?
     let info: DiscoveryInfo
 
-    /// Nil without `_v`. Keys ignore case, and the first of each counts (RFC 6763 §6.4).
+    /// Nil without a value for `_v`.
     init?(_ data: [UInt8]) {
-        let strings = data.lengthPrefixedParts ?? []
+        let strings = data.textAttributes
         guard let version = Self.value(of: "_v", in: strings) else { return nil }
         self.version = String(decoding: version, as: UTF8.self)
         name = Self.value(of: "_n", in: strings)
@@ -20,7 +20,7 @@ struct PeerText {
     }
 
     static func run(in data: [UInt8]) -> String? {
-        value(of: "_r", in: data.lengthPrefixedParts ?? []).map { String(decoding: $0, as: UTF8.self) }
+        value(of: "_r", in: data.textAttributes).map { String(decoding: $0, as: UTF8.self) }
     }
 
     static func data(for advertisement: Advertisement) -> [UInt8] {

@@ -32,7 +32,7 @@ extension ServiceInstance {
                 instance: name.firstLabel, type: name.labels[1...2].joined(separator: ".").lowercased(),
                 host: service.host.labels.joined(separator: "."), port: service.port,
                 endpoints: endpoints.bestFirst,
-                txt: (text.lengthPrefixedParts ?? []).filter { !$0.isEmpty }.map { Array($0) })
+                txt: text.textAttributes.map { Array($0) })
         }
         .sorted { ($0.type, $0.instance) < ($1.type, $1.instance) }
     }

@@ -12,6 +12,7 @@ final class Station {
     var peers: Browser?
     var scans: [ServiceType: [Browser]] = [:]
     private var responders: [MulticastPath: Responder] = [:]
+    private var packets = Packets()
 
     init(interface: NetworkInterface) {
         self.interface = interface
@@ -20,13 +21,15 @@ final class Station {
 
     private var browsers: [Browser] { (peers.map { [$0] } ?? []) + scans.values.joined() }
 
-    /// A new address may mean a new network, and a lost one that we have left the old (RFC 6762 §10.3).
-    func update(_ new: NetworkInterface, now: Instant) {
+    /// A new address may mean a new network, and a lost one that we have left the old (RFC 6762 §8, §10.3).
+    func update(_ new: NetworkInterface, mtu: Int?, now: Instant) {
         let (before, after) = (Set(interface.addresses), Set(new.addresses))
         interface = new
+        packets = Packets(mtu: mtu)
         guard before != after else { return }
         paths = MulticastPath.all(on: new)
         responders = responders.filter { paths.contains($0.key) }
+        for path in paths { responders[path]?.announce(now: now) }
         for browser in browsers {
             browser.setPaths(paths, now: now)
             if before.isSubset(of: after) {
@@ -46,7 +49,7 @@ final class Station {
             } else {
                 responders[path] = nil
             }
-            return Packets.response(goodbyes).map { Action.multicast($0, on: path) }
+            return packets.response(goodbyes).map { Action.multicast($0, on: path) }
         }
     }
 
@@ -77,7 +80,7 @@ final class Station {
     {
         guard source.port != 0, source.address.namesAHost(onLoopback: interface.isLoopback),
             interface.isLoopback || interface.isOnLink(source.address),
-            let reply = responders[path]?.legacyReply(to: query, now: now)
+            let reply = responders[path]?.legacyReply(to: query, in: packets, now: now)
         else { return [] }
         return [.unicast(reply, to: source, on: path)]
     }
@@ -87,11 +90,13 @@ final class Station {
         var actions: [Action] = []
         deadline = nil
         for path in paths {
-            actions += responders[path]?.packetsDue(now: moment.now).map { .multicast($0, on: path) } ?? []
+            actions +=
+                responders[path]?.packetsDue(in: packets, now: moment.now).map { .multicast($0, on: path) }
+                ?? []
             deadline = .earliest(deadline, responders[path]?.deadline)
         }
         for browser in browsers {
-            actions += browser.queriesDue(at: moment)
+            actions += browser.queriesDue(in: packets, at: moment)
             deadline = .earliest(deadline, browser.deadline)
             for (name, sighting) in browser.cache.takeChanges() where browser === peers {
                 if let id = PeerID(name.firstLabel) { directory.note(sighting, of: id, on: interface.index) }

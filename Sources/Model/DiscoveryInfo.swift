@@ -43,12 +43,13 @@ package struct DiscoveryInfo: Hashable, Sendable {
         }
     }
 
-    /// Keeps what is valid of a stranger's pairs. The first with a key wins (RFC 6763 §6.4).
+    /// Keeps what is valid of a stranger's pairs. The first with a key wins, valid or not (RFC 6763 §6.4).
     package init(salvaging texts: [String]) {
-        var keys: Set<String> = []
+        var keys: Set<[UInt8]> = []
         var bytes = 0
         for text in texts {
-            guard let pair = try? Pair(text), keys.insert(pair.key.lowercased()).inserted else { continue }
+            let key = text.utf8.prefix { $0 != UInt8(ascii: "=") }.map(\.asciiLowercased)
+            guard keys.insert(key).inserted, let pair = try? Pair(text) else { continue }
             bytes += text.utf8.count
             guard bytes <= Limits.infoBytes else { break }
             pairs.append(pair)

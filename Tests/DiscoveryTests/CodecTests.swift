@@ -68,7 +68,7 @@ struct CodecTests {
 
     @Test func aLongQueryIsSplitWithAllButTheLastMarkedTruncated() {
         let known = (0..<240).map { Sample($0).pointer }
-        let packets = Packets.query([DNSQuestion(name: peerdType, type: .ptr)], knownAnswers: known)
+        let packets = Packets().query([DNSQuestion(name: peerdType, type: .ptr)], knownAnswers: known)
         let messages = packets.compactMap(DNSMessage.init(packet:))
         #expect(packets.count == 12 && packets.allSatisfy { $0.count <= 1440 })
         #expect(messages.flatMap(\.answers) == known)
@@ -82,8 +82,8 @@ struct CodecTests {
         let bench = Bench()
         _ = bench.mdns.startScan(service: .standard, now: bench.now)
         let originals =
-            Packets.response(Sample(2).all) + Packets.response(bench.own.all)
-            + Packets.query([DNSQuestion(name: peerdType, type: .ptr)], knownAnswers: [Sample(2).pointer])
+            Packets().response(Sample(2).all) + Packets().response(bench.own.all)
+            + Packets().query([DNSQuestion(name: peerdType, type: .ptr)], knownAnswers: [Sample(2).pointer])
         for _ in 0..<500 {
             var packet = try #require(originals.randomElement(using: &random))
             for _ in 0..<Int.random(in: 1...4, using: &random) {

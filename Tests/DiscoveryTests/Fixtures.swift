@@ -62,7 +62,6 @@ func unique(_ name: DNSName, _ content: DNSRecord.Content, ttl: UInt32 = 120) ->
 }
 
 extension DNSMessage {
-    var records: [DNSRecord] { answers + authorities + additionals }
     var isResponse: Bool { flags.contains(.response) }
 
     /// Nil if it does not fit one packet.

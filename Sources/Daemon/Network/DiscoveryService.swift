@@ -36,6 +36,7 @@ final class DiscoveryService {
         let interfaces = node.interfaces.forDiscovery
         let previous = sockets
         sockets = [:]
+        var mtus: [Int: Int] = [:]
         for interface in interfaces {
             var failure: (any Error)?
             for path in MulticastPath.all(on: interface) {
@@ -45,6 +46,7 @@ final class DiscoveryService {
                         try entry.socket.setSource(source.ip, interface: path.interface)
                     }
                     sockets[path] = entry
+                    mtus[path.interface] = entry.socket.mtu(ofInterface: interface.name)
                 } catch {
                     failure = error
                 }
@@ -60,7 +62,7 @@ final class DiscoveryService {
         let usable = interfaces.filter { interface in
             sockets.keys.contains { $0.interface == interface.index }
         }
-        perform(mdns.setInterfaces(usable, now: node.now))
+        perform(mdns.setInterfaces(usable, mtus: mtus, now: node.now))
     }
 
     /// Advertises and browses as the settings say, or does neither.

@@ -11,7 +11,7 @@ final class Browser {
     init(type: DNSName, interface: NetworkInterface, ownID: PeerID?, now: Instant) {
         let ownInstance = ownID.map { type.child($0.description) }
         self.ownInstance = ownInstance
-        cache = InstanceCache(type: type, interface: interface) { name in
+        cache = InstanceCache(type: type, interface: interface, needsText: ownID != nil) { name in
             ownInstance == nil || name != ownInstance && PeerID(name.firstLabel) != nil
         }
         setPaths(MulticastPath.all(on: interface), now: now)
@@ -53,17 +53,17 @@ final class Browser {
         schedules.contains { $0.path == path && $0.queries.standIn == source }
     }
 
-    func queriesDue(at moment: Moment) -> [MulticastDNS.Action] {
+    func queriesDue(in packets: Packets, at moment: Moment) -> [MulticastDNS.Action] {
         guard let deadline, deadline <= moment.now else { return [] }
-        let questions = Packets.query(cache.questionsDue(at: moment))
+        let questions = packets.query(cache.questionsDue(at: moment))
         var actions: [MulticastDNS.Action] = []
         for index in schedules.indices {
-            var packets = questions
+            var due = questions
             if schedules[index].queries.next <= moment.now {
                 schedules[index].queries.markAsked(at: moment)
-                packets += Packets.query([question], knownAnswers: knownAnswers(now: moment.now))
+                due += packets.query([question], knownAnswers: knownAnswers(now: moment.now))
             }
-            actions += packets.map { .multicast($0, on: schedules[index].path) }
+            actions += due.map { .multicast($0, on: schedules[index].path) }
         }
         return actions
     }

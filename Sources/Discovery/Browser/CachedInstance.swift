@@ -106,7 +106,7 @@ final class CachedInstance {
     }
 
     /// Drops what has expired and decides what to ask next. False if the instance should be forgotten.
-    func review(at moment: Moment) -> Bool {
+    func review(needsText: Bool, at moment: Moment) -> Bool {
         let now = moment.now
         if let farewell, farewell <= now { return false }
         let endedInquiry = inquiry.flatMap { $0.ends <= now ? $0.purpose : nil }
@@ -115,6 +115,9 @@ final class CachedInstance {
         }
         if let expires = text?.expires, expires <= now { text = nil }
         addresses.removeAll { $0.expires <= now }
+        if !needsText, endedInquiry == .resolve, text == nil {
+            text = Lease([], ttlSeconds: OwnRecords.otherTTLSeconds, at: moment)
+        }
         if isResolved {
             hasBeenResolved = true
             if inquiry?.purpose != .reconfirm { inquiry = nil }

@@ -28,7 +28,13 @@ struct Inquiry {
     }
 
     mutating func markAsked(at moment: Moment) {
-        pause = purpose == .reconfirm ? .milliseconds(1250) : min(max(pause * 2, .seconds(1)), .seconds(60))
-        next = moment.now + pause + moment.shortDelay
+        // The random part is doubled with the rest, so that each pause is twice the last (RFC 6762 §5.2).
+        pause =
+            purpose == .reconfirm
+            ? .milliseconds(1250) + moment.shortDelay
+            : min(
+                pause == .zero ? .seconds(1) + moment.shortDelay : pause * 2, .seconds(60) + moment.shortDelay
+            )
+        next = moment.now + pause
     }
 }

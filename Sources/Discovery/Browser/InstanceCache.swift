@@ -14,16 +14,19 @@ final class InstanceCache {
     let interface: Int
     private(set) var instances: [DNSName: CachedInstance] = [:]
     private let isOnLoopback: Bool
+    private let needsText: Bool
     private let isWanted: (DNSName) -> Bool
     private var byHost: [DNSName: [CachedInstance]] = [:]
     private var overflow = Queue<CachedInstance>()
     private var timers = InstanceTimers()
     private var changes: [(name: DNSName, sighting: Sighting?)] = []
 
-    init(type: DNSName, interface: NetworkInterface, isWanted: @escaping (DNSName) -> Bool) {
+    /// Unless `needsText`, a TXT record that never comes counts as an empty one (RFC 6763 §6.1).
+    init(type: DNSName, interface: NetworkInterface, needsText: Bool, isWanted: @escaping (DNSName) -> Bool) {
         self.type = type
         self.interface = interface.index
         isOnLoopback = interface.isLoopback
+        self.needsText = needsText
         self.isWanted = isWanted
     }
 
@@ -37,7 +40,13 @@ final class InstanceCache {
 
     func learn(_ response: [DNSRecord], at moment: Moment) {
         var touched: [CachedInstance] = []
+        lazy var bestPriorities = Self.bestPriorities(in: response)
         for record in response {
+            if case .service(let priority, _, _, _) = record.content, priority > 0, record.ttlSeconds > 0,
+                priority != bestPriorities[record.name]
+            {
+                continue
+            }
             guard let instance = instance(describedBy: record, now: moment.now) else { continue }
             instance.learn(record, at: moment)
             index(instance, under: instance.service?.value.host)
@@ -97,6 +106,14 @@ final class InstanceCache {
         if instance.reported != nil { changes.append((name, nil)) }
     }
 
+    /// Of an instance's SRV records, the lowest number is to be used (RFC 6763 §5).
+    private static func bestPriorities(in response: [DNSRecord]) -> [DNSName: UInt16] {
+        response.reduce(into: [:]) { best, record in
+            guard case .service(let priority, _, _, _) = record.content, record.ttlSeconds > 0 else { return }
+            best[record.name] = min(priority, best[record.name] ?? .max)
+        }
+    }
+
     private func instance(describedBy record: DNSRecord, now: Instant) -> CachedInstance? {
         var name = record.name
         switch record.content {
@@ -127,7 +144,7 @@ final class InstanceCache {
     /// False if the instance is gone.
     @discardableResult
     private func review(_ instance: CachedInstance, at moment: Moment) -> Bool {
-        guard instance.review(at: moment) else {
+        guard instance.review(needsText: needsText, at: moment) else {
             remove(instance.name)
             return false
         }

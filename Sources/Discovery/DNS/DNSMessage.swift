@@ -72,6 +72,7 @@ struct DNSMessage: Hashable, Sendable {
         static let opcode = Flags(rawValue: 0x7800)
         static let authoritative = Flags(rawValue: 0x0400)
         static let truncated = Flags(rawValue: 0x0200)
+        static let recursionDesired = Flags(rawValue: 0x0100)
         static let responseCode = Flags(rawValue: 0x000F)
 
         let rawValue: UInt16
@@ -86,4 +87,6 @@ struct DNSMessage: Hashable, Sendable {
     var answers: [DNSRecord] = []
     var authorities: [DNSRecord] = []
     var additionals: [DNSRecord] = []
+
+    var records: [DNSRecord] { answers + authorities + additionals }
 }

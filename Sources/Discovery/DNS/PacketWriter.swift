@@ -9,15 +9,18 @@ struct PacketWriter {
 
     var flags: DNSMessage.Flags
     private let id: UInt16
+    private let limit: Int
     private let isLegacy: Bool
     private var bytes = [UInt8](repeating: 0, count: DNSMessage.headerBytes)
     private var counts: [UInt16] = [0, 0, 0, 0]
     private var suffixOffsets: [ArraySlice<UInt8>: Int] = [:]
 
-    /// A legacy resolver does not expect compression inside SRV and NSEC data (RFC 6762 §18.14).
-    init(flags: DNSMessage.Flags, id: UInt16 = 0, isLegacy: Bool = false) {
+    /// Only an item that is alone may pass `limit`, and travel in fragments (RFC 6762 §17).
+    /// A legacy resolver does not expect compression inside SRV and NSEC data (§18.14).
+    init(flags: DNSMessage.Flags, id: UInt16 = 0, limit: Int = maxBytes, isLegacy: Bool = false) {
         self.flags = flags
         self.id = id
+        self.limit = limit
         self.isLegacy = isLegacy
     }
 
@@ -53,8 +56,16 @@ struct PacketWriter {
         return keep(from: start, in: section)
     }
 
+    /// False, with nothing added, unless they all fit.
+    mutating func add(whole set: [DNSRecord], to section: Section) -> Bool {
+        var longer = self
+        guard set.allSatisfy({ longer.add($0, to: section) }) else { return false }
+        self = longer
+        return true
+    }
+
     private mutating func keep(from start: Int, in section: Section) -> Bool {
-        guard bytes.count <= Self.maxBytes else {
+        guard bytes.count <= (start == DNSMessage.headerBytes ? Self.maxBytes : limit) else {
             bytes.removeSubrange(start...)
             suffixOffsets = suffixOffsets.filter { $0.value < start }
             return false

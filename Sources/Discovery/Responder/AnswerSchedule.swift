@@ -5,16 +5,23 @@ import Model
 struct AnswerSchedule {
     typealias Kind = OwnRecords.Kind
 
+    private static let rest = Duration.seconds(1)
+    /// A prober takes the name after 750 ms of silence, so it cannot wait out a whole rest.
+    private static let restBeforeDefence = Duration.milliseconds(250)
+
     private var due: [Kind: Instant] = [:]
-    private var restsUntil: [Kind: Instant] = [:]
+    private var lastSent: [Kind: Instant] = [:]
 
     var deadline: Instant? { due.values.min() }
 
-    func isResting(_ kind: Kind, at now: Instant) -> Bool { restsUntil[kind].map { now < $0 } ?? false }
+    func isResting(_ kind: Kind, at now: Instant) -> Bool {
+        lastSent[kind].map { now < $0 + Self.rest } ?? false
+    }
 
     /// Keeps `kinds` together: they wait for the last of them to finish resting.
-    mutating func add(_ kinds: Set<Kind>, at wanted: Instant) {
-        let time = kinds.compactMap { restsUntil[$0] }.reduce(wanted, max)
+    mutating func add(_ kinds: Set<Kind>, at wanted: Instant, isDefence: Bool = false) {
+        let rest = isDefence ? Self.restBeforeDefence : Self.rest
+        let time = kinds.compactMap { lastSent[$0].map { $0 + rest } }.reduce(wanted, max)
         for kind in kinds { due[kind] = min(due[kind] ?? time, time) }
     }
 
@@ -25,9 +32,9 @@ struct AnswerSchedule {
     mutating func markSent(_ kinds: Set<Kind>, at now: Instant) {
         for kind in kinds {
             due[kind] = nil
-            restsUntil[kind] = now + .seconds(1)
+            lastSent[kind] = now
         }
     }
 
-    mutating func endRests() { restsUntil = [:] }
+    mutating func endRests() { lastSent = [:] }
 }

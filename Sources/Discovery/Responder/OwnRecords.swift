@@ -41,9 +41,9 @@ struct OwnRecords: Equatable {
 
     subscript(kind: Kind) -> [DNSRecord] { sets[kind] ?? [] }
 
-    func records(of kinds: Set<Kind>) -> [DNSRecord] {
-        Kind.allCases.filter(kinds.contains).flatMap { self[$0] }
-    }
+    func sets(of kinds: Set<Kind>) -> [[DNSRecord]] { Kind.allCases.filter(kinds.contains).map { self[$0] } }
+
+    func records(of kinds: Set<Kind>) -> [DNSRecord] { sets(of: kinds).flatMap { $0 } }
 
     /// What an announcement holds.
     var announced: Set<Kind> { addressKinds.union([.pointer, .service, .text, .serviceList]) }
@@ -98,9 +98,10 @@ struct OwnRecords: Equatable {
     }
 
     /// Goodbyes for what `next` neither keeps nor flushes. The service list stays: other peers hold it too.
+    /// The NSEC record that denied a family goes when the family arrives.
     func goodbyes(before next: OwnRecords?) -> [DNSRecord] {
         let kinds: Set<Kind> =
-            next?.instance == instance ? [.v4, .v6] : [.pointer, .service, .text, .v4, .v6]
+            next?.instance == instance ? addressKinds : [.pointer, .service, .text, .v4, .v6]
         return records(of: kinds).filter { next?.match($0) == nil }.map { $0.lasting(atMost: 0) }
     }
 

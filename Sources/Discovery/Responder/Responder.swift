@@ -53,7 +53,7 @@ struct Responder {
         announce(now: now)
     }
 
-    mutating func packetsDue(now: Instant) -> [[UInt8]] {
+    mutating func packetsDue(in packets: Packets, now: Instant) -> [[UInt8]] {
         guard let deadline, deadline <= now else { return [] }
         if let time = nextAnnouncement, time <= now {
             schedule.add(records.announced, at: now)
@@ -68,7 +68,7 @@ struct Responder {
         let answers = schedule.kinds(dueBy: now)
         let extras = records.kinds(accompanying: answers).filter { !schedule.isResting($0, at: now) }
         schedule.markSent(answers.union(extras), at: now)
-        return Packets.response(records.records(of: answers), additionals: records.records(of: extras))
+        return packets.response(records.records(of: answers), additionals: records.records(of: extras))
     }
 
     func isHoldingQuery(from source: IPAddress) -> Bool { held[source] != nil }
@@ -85,7 +85,13 @@ struct Responder {
             return
         }
         let asked = query.questions.map(records.kinds(answering:))
-        let kinds = Set(asked.joined()).filter(isUnknown)
+        var kinds = Set(asked.joined()).filter(isUnknown)
+        // RFC 6762 §6, §8.2: a probe proposes records, in its authority section, for a name that it asks about.
+        let probed = kinds.filter { kind in
+            !kind.isShared && query.authorities.contains { $0.name == records[kind].first?.name }
+        }
+        schedule.add(probed, at: moment.now, isDefence: true)
+        kinds.subtract(probed)
         guard !kinds.isEmpty else { return }
         if isTruncated, held.count < Self.maxHeldQueries {
             // Daemons on one machine share an address: this one's known answers are not the other's.
@@ -130,21 +136,27 @@ struct Responder {
         } else {
             // RFC 6762 §7.4. A resting set is our own echo, which may predate the question.
             let answered = repeated.filter {
-                schedule.isWaiting($0) && !schedule.isResting($0, at: now)
+                isWaiting($0) && !schedule.isResting($0, at: now)
                     && records.isCovered($0, by: response, ttlDivisor: 1)
             }
+            guard !answered.isEmpty else { return }
             schedule.markSent(answered, at: now)
+            for source in held.keys { held[source]?.kinds.subtract(answered) }
         }
     }
 
-    mutating func legacyReply(to query: DNSMessage, now: Instant) -> [UInt8]? {
+    private func isWaiting(_ kind: Kind) -> Bool {
+        schedule.isWaiting(kind) || held.values.contains { $0.kinds.contains(kind) }
+    }
+
+    mutating func legacyReply(to query: DNSMessage, in packets: Packets, now: Instant) -> [UInt8]? {
         let kinds = Set(query.questions.flatMap(records.kinds(answering:)))
         guard !kinds.isEmpty else { return nil }
         if legacyWindow.admits(at: now) { legacyReplies = 0 }
         guard legacyReplies < Self.maxLegacyRepliesPerSecond else { return nil }
         legacyReplies += 1
-        return Packets.legacyReply(
-            to: query, answers: records.records(of: kinds),
-            additionals: records.records(of: records.kinds(accompanying: kinds)))
+        return packets.legacyReply(
+            to: query, answers: records.sets(of: kinds),
+            additionals: records.sets(of: records.kinds(accompanying: kinds)))
     }
 }
