@@ -71,6 +71,28 @@ def test_a_taken_name_gets_a_number(alice, friend, here):
     assert [(there / f"folder{n}/a").read_bytes() for n in ["", " (2)", " (3)"]] == [b"1", b"2", b"3"]
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["n" * 255, "n" * 251 + ".jpg", "é" * 125 + "n.jpg", "n." + "x" * 253],
+    ids=["plain", "extension", "two-byte letters", "long extension"],
+)
+def test_a_taken_name_of_255_bytes_gets_a_number_and_still_fits(lab, alice, friend, here, name):
+    contents = [b"first", b"second", b"third"]
+    for content in contents:
+        alice.peerctl("send-file", "bob", write(here / name, content))
+
+    there = arrivals(friend, alice)
+    kept = {(there / each).read_bytes(): each for each in names(there)}
+    assert kept[b"first"] == name and " (2)" in kept[b"second"] and " (3)" in kept[b"third"]
+    # Encoding fails if a letter was cut in half.
+    assert all(len(each.encode()) <= 255 for each in kept.values())
+    assert all(each.endswith(".jpg") == name.endswith(".jpg") for each in kept.values())
+
+    out = write(lab.directory / "out" / name, b"mine").parent
+    friend.peerctl("receive", out)
+    assert sorted(path.read_bytes() for path in out.iterdir()) == sorted([*contents, b"mine"])
+
+
 def test_a_path_is_sent_under_its_last_name_or_the_one_given(alice, friend, here):
     write(here / "folder/inner/a")
     (here / "shortcut").symlink_to("folder/inner/a")

@@ -3,8 +3,10 @@
 import pytest
 from zeroconf import IPVersion, ServiceBrowser, ServiceInfo, Zeroconf
 
-from harness import wait_until
+from harness import mdns, wait_until
 from harness.avahi import Avahi
+from harness.capture import Capture
+from harness.resolved import Resolved
 
 SERVICE = "_peerd._tcp.local."
 
@@ -47,6 +49,33 @@ def test_avahi_goes_on_publishing_beside_a_peerd(lab, alice):
     )
 
     assert info.port == 631
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("resolved_is_first", [True, False], ids=["resolved first", "peerd first"])
+def test_systemd_resolved_and_a_peerd_share_the_port(lab, resolved_is_first):
+    alice = lab.daemon("alice", start=not resolved_is_first)
+    resolved = Resolved(alice.host)
+    if resolved_is_first:
+        alice.start()
+    bob = lab.daemon("bob")
+
+    wait_until(
+        lambda: all((a.peer(b) or {}).get("nearby") for a, b in [(alice, bob), (bob, alice)]), "both hear"
+    )
+    wait_until(lambda: bob.host.link.ipv4 in resolved.lookup(f"{bob.id}.local"), "it resolves bob's name")
+    with Capture(bob.host.link) as capture:
+        query = mdns.query("alice.local", mdns.A)
+        wait_until(
+            lambda: mdns.multicast(bob.host, query) or answers_for("alice.local", capture), "it answers"
+        )
+    assert alice.warnings() == {}
+
+
+def answers_for(name, capture):
+    return [
+        each for each in capture.packets("udp") if each.payload[2] & 0x80 and mdns.name(name) in each.payload
+    ]
 
 
 @pytest.mark.parametrize("where", ["another host", "same host"])

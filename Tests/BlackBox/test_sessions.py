@@ -7,6 +7,9 @@ import pytest
 
 from harness import stays_true, wait_until
 from harness.capture import Capture
+from harness.messaging import befriend
+from harness.streams import listening
+from harness.trees import arrivals, snapshot, write
 
 # What the tests' own polling and a busy machine may add to a deadline of the daemon's.
 SCHEDULING = 0.5
@@ -72,7 +75,7 @@ def test_without_auto_connect_a_send_connects_on_demand(lab):
 
 
 @pytest.mark.parametrize("closed", [min, max], ids=["lower ID", "higher ID"])
-def test_a_firewall_on_one_side_is_no_obstacle(lab, closed):
+def test_a_firewall_on_one_side_is_no_obstacle(lab, here, closed):
     alice, bob = pair = [lab.daemon(name, lab.host(plugged=False)) for name in ["alice", "bob"]]
     closed(pair, key=lambda daemon: daemon.id).host.firewall(incoming="tcp dport 21421 drop")
     for daemon in pair:
@@ -82,6 +85,14 @@ def test_a_firewall_on_one_side_is_no_obstacle(lab, closed):
     alice.send(bob, "there")
     bob.send(alice, "back")
     assert (bob.bodies(), alice.bodies()) == ([b"there"], [b"back"])
+
+    befriend(alice, bob)
+    for sender, recipient in [(alice, bob), (bob, alice)]:
+        source = write(here / sender.name, sender.id.encode())
+        sender.peerctl("send-file", recipient.name, source)
+        assert snapshot(arrivals(recipient, sender) / sender.name) == snapshot(source)
+        listening(recipient, "listen", "echo", "--", "cat")
+        assert sender.peerctl("stream", recipient.name, "echo", input="ping").out == "ping"
 
 
 @pytest.mark.parametrize(("settings", "limit"), [({}, 6), ({"link_timeout": "3s"}, 3)], ids=["default", "3s"])

@@ -8,6 +8,7 @@ import pytest
 
 from harness import stays_true, wait_until
 from harness.logind import Logind
+from harness.messaging import outbox
 
 HELD = [("sleep", "delay")]
 # No timeout can do the work that the daemon should do by itself.
@@ -77,6 +78,22 @@ def test_it_says_goodbye_before_each_sleep_and_is_back_within_two_seconds(alice,
         wait_until(lambda: logind.inhibitors() == HELD, "the inhibitor is taken again")
 
     assert laptop.bodies() == [b"0", b"1"]
+
+
+def test_what_was_queued_on_either_side_arrives_after_a_sleep_longer_than_grace(alice, laptop, logind):
+    alice.wait_connected(laptop)
+    logind.prepare_for_sleep(True)
+    wait_until(lambda: logind.inhibitors() == [], "the inhibitor is released")
+    laptop.send(alice, "good night", queue=True)
+    suspend(laptop)
+    for body in ["one", "two"]:
+        alice.send(laptop, body, queue=True)
+    stays_true(lambda: len(outbox(alice)) == 2, "the queue outwaits Grace", 1.5)
+
+    resume(laptop)
+    logind.prepare_for_sleep(False)
+    wait_until(lambda: not outbox(alice) and not outbox(laptop), "both queues are empty", timeout=2)
+    assert (laptop.bodies(), alice.bodies()) == ([b"one", b"two"], [b"good night"])
 
 
 def test_a_sleep_that_is_called_off_loses_nothing(alice, laptop, logind):

@@ -52,6 +52,15 @@ def test_five_gibibytes_arrive_identical_in_little_memory(pair, disk):
     assert max(peaks) < MEMORY_LIMIT
 
 
+def test_a_file_of_four_gibibytes_and_one_byte_keeps_its_last_byte(pair, disk):
+    with (disk / "edge").open("wb") as file:
+        file.write(b"a")
+        file.seek(4096 * MIB)
+        file.write(b"z")
+
+    send_and_compare(*pair, disk / "edge")
+
+
 def test_a_hundred_thousand_files_cost_no_more_than_ten_thousand(pair, disk):
     few = send_and_compare(*pair, tiny_files(disk / "few", 10_000))
     before = [daemon.peak_memory() for daemon in pair]
