@@ -39,6 +39,7 @@ extension Method {
             Field("mtime_ns?", .count, "The nanoseconds beyond those"),
             Field("executable?", .flag, "Set its execute bits"),
             Field("version?", .text, "Anything that changes when the content does"),
+            Field("retry_of?", .text, "The ID of a failed send of the same bytes, which may have arrived"),
             Field("topic?", .text, "Of its message in the inbox"),
             Field("queue?", .flag, "Keep a copy until each recipient has it"),
             Field("ttl?", .seconds, "How long it may be queued, in seconds"),

@@ -23,6 +23,7 @@ package struct ReceiveDirectory: Sendable {
 
         /// Unless `keepingBytes`, nothing is left to resume from.
         package func discard(keepingBytes: Bool = false) {
+            MoveNote(for: name, in: directory).remove()
             try? directory.remove(folderName)
             if !keepingBytes { try? directory.remove(name) }
         }
@@ -62,13 +63,31 @@ package struct ReceiveDirectory: Sendable {
     }
 
     package func discardPartial(from sender: PeerID, token: Nonce) {
-        try? Directory(path: path).directory(Self.partials).remove(Self.partialName(sender, token))
+        guard let directory = try? Directory(path: path).directory(Self.partials) else { return }
+        MoveNote(for: Self.partialName(sender, token), in: directory).remove()
+        try? directory.remove(Self.partialName(sender, token))
+    }
+
+    /// For an offer that is not in the inbox: takes back what a crash left published, to resume from it.
+    package func reclaim(_ id: MessageID, from sender: PeerID, token: Nonce) throws {
+        guard let directory = try? Directory(path: path).directory(Self.partials),
+            let folder = try? folder(of: sender)
+        else { return }
+        let partial = Self.partialName(sender, token)
+        guard let name = MoveNote(for: partial, in: directory).find(id, in: folder) else { return }
+        if try folder.status(of: name).isDirectory {
+            // Its archive is still there.
+            _ = try remove(name, from: sender)
+        } else {
+            try directory.remove(partial)
+            _ = try folder.move(name, into: directory, as: partial)
+        }
     }
 
     /// Syncs it and gives it its name, with a number if that is taken. A folder must be unpacked already.
     package func publish(
-        _ partial: Partial, from sender: PeerID, as name: FileName, isFolder: Bool, isExecutable: Bool,
-        modified: FileTime?
+        _ partial: Partial, id: MessageID, from sender: PeerID, as name: FileName, isFolder: Bool,
+        isExecutable: Bool, modified: FileTime?
     ) throws -> FileName {
         if !isFolder {
             try partial.file.set(mode: isExecutable ? 0o750 : 0o640)
@@ -79,8 +98,12 @@ package struct ReceiveDirectory: Sendable {
         let isNew = (try? root.status(of: FileName(own: sender.description))) == nil
         let target = try root.directory(FileName(own: sender.description), creating: 0o750)
         if isNew { try root.descriptor.sync() }
-        let used = try partial.directory.move(
-            isFolder ? partial.folderName : partial.name, into: target, as: name)
+        let source = isFolder ? partial.folderName : partial.name
+        let status = try partial.directory.status(of: source)
+        let used = try partial.directory.move(source, into: target, as: name) { candidate in
+            guard (try? target.status(of: candidate)) == nil else { return }
+            MoveNote(for: partial.name, in: partial.directory).write(id, status, movingTo: candidate)
+        }
         try target.descriptor.sync()
         return used
     }

@@ -64,11 +64,12 @@ package struct Directory: Sendable {
     }
 
     /// Never overwrites: a name that is taken gets a number. Returns the name used.
-    package func move(_ name: FileName, into target: Directory, as wanted: FileName) throws(SystemError)
-        -> FileName
-    {
+    package func move(
+        _ name: FileName, into target: Directory, as wanted: FileName, willTry: (FileName) -> Void = { _ in }
+    ) throws(SystemError) -> FileName {
         for number in 1... {
             let candidate = number == 1 ? wanted : wanted.numbered(number)
+            willTry(candidate)
             do {
                 try rename(name, into: target, as: candidate)
                 return candidate

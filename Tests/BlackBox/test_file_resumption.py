@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import socket
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -12,8 +14,8 @@ import pytest
 from harness import wait_until
 from harness.messaging import MIB, befriend
 from harness.streams import noise
-from harness.transfers import Sending, partials, wait_no_partials
-from harness.trees import arrivals, names, write
+from harness.transfers import Sending, archive, entry, partials, wait_no_partials
+from harness.trees import arrivals, names, transfer_in, write
 
 SIZE = 24 * MIB
 
@@ -88,6 +90,85 @@ def test_a_transfer_outlives_its_receiver(route, how):
 
     assert sending.outcome() == "delivered"
     assert route.excess() < 0.1
+
+
+# Kills the daemon as soon as a rename has given something the name $FATAL.
+CRASH = """
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int renameat2(int from, const char *old, int to, const char *new, unsigned flags) {
+    int result = syscall(SYS_renameat2, from, old, to, new, flags);
+    if (result == 0 && strcmp(new, getenv("FATAL")) == 0) kill(getpid(), SIGKILL);
+    return result;
+}
+"""
+
+
+@pytest.mark.parametrize("folder", [False, True], ids=["file", "folder"])
+def test_a_crash_between_the_rename_and_the_inbox_makes_no_second_copy(lab, alice, friend, folder):
+    shim, there = lab.directory / "shim.so", arrivals(friend, alice)
+    subprocess.run(["gcc", "-shared", "-fPIC", "-x", "c", "-o", shim, "-"], input=CRASH.encode(), check=True)
+    friend.wrapper = ["env", f"LD_PRELOAD={shim}", "FATAL=file (2)"]
+    friend.restart()
+    assert Sending(alice, write(lab.directory / "first", b"first"), to="bob").outcome() == "delivered"
+
+    source = write(lab.directory / "second", archive(entry("inner", b"second")) if folder else b"second")
+    sending = Sending(alice, source, to="bob", folder=folder)
+    friend.process.finish(status=-9)
+    assert names(there) == ["file", "file (2)"]
+    friend.process, friend.wrapper = None, []
+    friend.start()
+
+    assert sending.outcome() == "delivered"
+    assert (names(there), friend.bodies()) == (["file", "file (2)"], [b"file", b"file (2)"])
+    assert (there / "file").read_bytes() == b"first"
+    assert (there / ("file (2)/inner" if folder else "file (2)")).read_bytes() == b"second"
+    wait_no_partials(friend)
+
+
+def test_a_folder_whose_receipt_was_lost_is_not_sent_twice(lab, alice, here):
+    bob = lab.daemon("bob")
+    alice.wait_connected(bob)
+    os.mkdir(here / "inner")
+    send = alice.spawn_peerctl("send-file", "bob", here)
+    [offer] = wait_until(bob.pending, "it is offered")
+    # Of what bob says, only the word to start is to get through. The receipt comes after the rename.
+    alice.process.signal(signal.SIGSTOP)
+    bob.call("pending.accept", id=offer["id"])
+    transfer_in(bob, "running")
+    bob.call("daemon.id")
+    bob.host.firewall(outgoing="meta l4proto tcp tcp flags & psh == psh drop")
+    alice.process.signal(signal.SIGCONT)
+    wait_until(bob.inbox, "it has arrived")
+    bob.trust(alice)
+    bob.host.reset_tcp_connections()
+    bob.kill()
+    assert send.running
+    bob.host.firewall()
+    bob.start()
+
+    send.finish(status=0)
+    assert (names(arrivals(bob, alice)), bob.bodies()) == (["here"], [b"here"])
+
+
+def test_retry_of_takes_only_the_id_of_an_ended_send(lab, alice, friend):
+    source = write(lab.directory / "source")
+    id = Sending(alice, source, to="bob").result()["id"]
+    assert Sending(alice, source, to="bob", retry_of=id).result()["id"] == id
+    assert friend.bodies() == [b"file"]
+
+    away = lab.daemon("away")
+    alice.trust(away)
+    away.stop()
+    queued = Sending(alice, source, to=away.id, queue=True).result()["id"]
+    for params in [{"retry_of": each} for each in ["x", "1-1", id + "0", queued]] + [
+        {"retry_of": id, "queue": True}
+    ]:
+        assert Sending(alice, source, to="bob", **params).outcome() == "invalid_params", params
 
 
 @pytest.mark.parametrize("how", ["kill", "stop"])

@@ -74,10 +74,11 @@ final class FileSender {
         }
     }
 
-    private func start(_ source: FileSource, attempt: Int) {
+    private func start(_ source: FileSource, attempt: Int, retryOf id: String? = nil) {
         do throws(SystemError) {
             let (descriptor, pump) = try source.start()
-            let call = client.submit("file.send", params.appending(source.params), passing: descriptor)
+            let params = params.appending(source.params).appending(id.map { ["retry_of": $0] } ?? [:])
+            let call = client.submit("file.send", params, passing: descriptor)
             jobs[call] = Job(source: source, pump: pump, attempt: attempt)
         } catch {
             report.fail(source, CallFailure(error))
@@ -114,7 +115,8 @@ final class FileSender {
             if name == "interrupted", isForOne, job.source.isFolder, job.problem == nil,
                 job.attempt < Self.maxAttempts
             {
-                return start(job.source, attempt: job.attempt + 1)
+                return start(
+                    job.source, attempt: job.attempt + 1, retryOf: try? failure.details.optional("id"))
             }
             let isFinal = isForOne && Self.finalErrors.contains(name)
             hasGivenUp = hasGivenUp || isFinal

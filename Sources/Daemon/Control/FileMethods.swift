@@ -74,11 +74,26 @@ final class FileMethods: MethodGroup {
         }
     }
 
+    /// A retry keeps its ID, by which a recipient knows what it already has.
+    private func id(_ params: JSONObject) throws -> MessageID {
+        guard let text: String = try params.optional("retry_of") else {
+            counter += 1
+            return MessageID(run: run, counter: counter)
+        }
+        guard let id = MessageID(text), id.run == run, id.counter <= counter,
+            !services.transfers.active.contains(where: { $0.offer.id == id })
+        else {
+            throw PeerError.invalid("\"retry_of\" is not the ID of a send that has ended since peerd started")
+        }
+        guard try params.optional("queue") != true else {
+            throw PeerError.invalid("\"retry_of\" is for a file without \"queue\"")
+        }
+        return id
+    }
+
     private func offer(_ params: JSONObject, regularFile status: FileStatus?) throws -> FileOffer {
-        counter += 1
         var offer = FileOffer(
-            id: MessageID(run: run, counter: counter), name: try FileName(params.requiredBytes("name")),
-            token: Nonce(0))
+            id: try id(params), name: try FileName(params.requiredBytes("name")), token: Nonce(0))
         offer.isFolder = try params.optional("folder") ?? false
         offer.topic = try params.optional("topic") ?? .none
         offer.size =

@@ -62,7 +62,8 @@ final class Download {
     private func openPartial() {
         isOpening = true
         service.writing.run { [directory = service.directory, sender = transfer.peer.id, offer] in
-            try directory.openPartial(
+            try directory.reclaim(offer.id, from: sender, token: offer.token)
+            return try directory.openPartial(
                 from: sender, token: offer.token, size: offer.size,
                 extraBytes: offer.isFolder ? offer.size ?? 0 : 0)
         } completion: { [self] result in
@@ -168,7 +169,7 @@ final class Download {
         let (directory, sender, offer) = (service.directory, transfer.peer.id, offer)
         service.writing.run {
             try directory.publish(
-                partial, from: sender, as: offer.name, isFolder: offer.isFolder,
+                partial, id: offer.id, from: sender, as: offer.name, isFolder: offer.isFolder,
                 isExecutable: offer.isExecutable, modified: offer.modified)
         } completion: { [self] result in
             guard let name = proceed(result) else { return }
