@@ -32,8 +32,11 @@ JOBS ?= $(shell echo $$((2 * $$(nproc))))
 # `make && sudo make install` works although root has no Swift.
 BINARIES := $(if $(PEERD_BIN),,.build/built)
 
+# The Swift runtime needs the C++ library, and loading that as a shared one is a third of the time that
+# peerctl takes to start. The linker is shown a folder that has only the static one.
 build: build-packages
-	swift build -c release --static-swift-stdlib
+	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
+	swift build -c release --static-swift-stdlib -Xlinker -L$(CURDIR)/.build/static
 	@touch .build/built
 
 .build/built: Package.swift $(shell find Sources)
