@@ -21,6 +21,13 @@ package enum Netlink {
     /// Those that are up and have a carrier, in order of index. A change made during the call
     /// may be missed, but it also wakes a monitor.
     package static func interfaces() throws(SystemError) -> [NetworkInterface] {
+        for _ in 0..<16 {
+            do { return try readInterfaces() } catch { if error.code != EAGAIN { throw error } }
+        }
+        return try readInterfaces()
+    }
+
+    private static func readInterfaces() throws(SystemError) -> [NetworkInterface] {
         let socket = try open(groups: 0)
         var interfaces: [Int: NetworkInterface] = [:]
         for message in try dump(RTM_GETLINK, of: ifinfomsg(), from: socket) {
@@ -69,9 +76,14 @@ package enum Netlink {
             for (envelope, body) in records(
                 in: part[...], length: { (next: nlmsghdr) in Int(next.nlmsg_len) })
             {
-                if envelope.nlmsg_type == NLMSG_DONE { return results }
-                if envelope.nlmsg_type == NLMSG_ERROR {
-                    throw SystemError("list the interfaces", code: -(load(Int32.self, from: body) ?? -EPROTO))
+                // A dump that a change has interrupted may lack what never changed.
+                guard Int32(envelope.nlmsg_flags) & NLM_F_DUMP_INTR == 0 else {
+                    throw SystemError("list the interfaces", code: EAGAIN)
+                }
+                if envelope.nlmsg_type == NLMSG_DONE || envelope.nlmsg_type == NLMSG_ERROR {
+                    let code = -(load(Int32.self, from: body) ?? 0)
+                    guard code != 0 || envelope.nlmsg_type == NLMSG_ERROR else { return results }
+                    throw SystemError("list the interfaces", code: code > 0 ? code : EPROTO)
                 }
                 guard let header = load(Header.self, from: body) else { continue }
                 let attributes = records(in: body.dropFirst(MemoryLayout<Header>.size)) { (next: rtattr) in

@@ -14,8 +14,17 @@ extension FileDescriptor {
     /// Nil if no connection is waiting. The new socket is non-blocking.
     package func accept() throws(SystemError) -> FileDescriptor? {
         let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
-        return try unlessBlocked("accept a connection") { accept4(raw, nil, nil, flags) }
-            .map(FileDescriptor.init(owning:))
+        do {
+            return try unlessBlocked("accept a connection") { accept4(raw, nil, nil, flags) }.map(
+                FileDescriptor.init(owning:))
+        } catch {
+            // These belong to a connection that has died already, and not to the listener; see accept(2).
+            let stillborn = [
+                ECONNABORTED, EPROTO, ENETDOWN, ENETUNREACH, EHOSTDOWN, EHOSTUNREACH, ENONET, ENOPROTOOPT,
+            ]
+            guard stillborn.contains(error.code) else { throw error }
+            return nil
+        }
     }
 
     /// Like `write`, but a closed connection is an error and never a signal.

@@ -2,7 +2,7 @@ import COpenSSL
 import Model
 
 /// One end of a mutual TLS 1.3 connection. It does no I/O: bytes are handed in and taken out.
-/// After it has thrown, only `takeOutput` may be called, which then holds the alert.
+/// Once it has thrown, `takeOutput` holds the alert, and OpenSSL is not called again: SSL_get_error(3) forbids it.
 package final class TLSStream {
     private static let maxRecordBytes = 16 << 10
     /// RFC 8446 §5.5 allows one AES-GCM key 2^24.5 records, and OpenSSL leaves the counting to us.
@@ -16,6 +16,7 @@ package final class TLSStream {
     private let ssl: OpaquePointer
     private let buffers = CipherBuffers()
     private var recordsSent = 0
+    private var failure: SecurityError?
 
     /// A client's first flight is ready in `takeOutput`.
     package init(context: TLSContext, isClient: Bool) throws(SecurityError) {
@@ -34,6 +35,7 @@ package final class TLSStream {
 
     /// Returns what can now be decrypted.
     package func receive(_ ciphertext: [UInt8]) throws(SecurityError) -> [UInt8] {
+        if let failure { throw failure }
         guard !hasEnded else { return [] }
         buffers.incoming.append(ciphertext)
         if peer == nil { try shakeHands() }
@@ -55,6 +57,7 @@ package final class TLSStream {
 
     /// Only once `peer` is set.
     package func send(_ plaintext: [UInt8]) throws(SecurityError) {
+        if let failure { throw failure }
         guard !plaintext.isEmpty else { return }
         let records = plaintext.count / Self.maxRecordBytes + 1
         recordsSent += records
@@ -64,7 +67,9 @@ package final class TLSStream {
         }
         buffers.outgoing.reserveCapacity(buffers.outgoing.count + plaintext.count + 32 * records)
         var written = 0
-        try require(SSL_write_ex(ssl, plaintext, plaintext.count, &written) == 1, "encrypting")
+        guard SSL_write_ex(ssl, plaintext, plaintext.count, &written) == 1 else {
+            throw fail(during: "encrypting")
+        }
     }
 
     /// Only once `peer` is set. `own` is our ID.
@@ -81,7 +86,7 @@ package final class TLSStream {
 
     /// Sends close_notify.
     package func end() {
-        if peer != nil { SSL_shutdown(ssl) }
+        if peer != nil, failure == nil { SSL_shutdown(ssl) }
         ERR_clear_error()
     }
 
@@ -110,7 +115,13 @@ package final class TLSStream {
         switch SSL_get_error(ssl, status) {
         case SSL_ERROR_NONE, SSL_ERROR_WANT_READ: break
         case SSL_ERROR_ZERO_RETURN: hasEnded = true
-        default: throw SecurityError(during: operation)
+        default: throw fail(during: operation)
         }
+    }
+
+    private func fail(during operation: String) -> SecurityError {
+        let error = SecurityError(during: operation)
+        failure = error
+        return error
     }
 }

@@ -152,3 +152,15 @@ def test_two_interfaces_on_one_lan_make_no_storm_and_no_false_clone(lab, alice):
     assert [peer["id"] for peer in alice.peers()] == [twice.id]
     assert len(events.events_so_far("peer.state")) == len(alice.host.tcp_connections()) == 1
     assert alice.warnings() == twice.warnings() == {}
+
+
+def test_a_link_outlasts_a_storm_of_other_addresses(alice, bob):
+    """So many that the kernel lists them in several parts, and changes fall in between."""
+    events = alice.subscribe(types="peer.state")
+    addresses = [f"127.1.{number // 250}.{number % 250 + 1}/32 dev lo" for number in range(1500)]
+
+    alice.host.ip(*(f"address {verb} {each}" for verb in ["add", "delete"] * 2 for each in addresses))
+    alice.send(bob, "hello")
+
+    assert [each["peer"]["state"] for each in events.events_so_far("peer.state")] == ["connected"]
+    assert alice.process.err.count("connected to bob") == 1

@@ -74,6 +74,21 @@ struct TLSTests {
         #expect(throws: SecurityError.self) { try link.server.receive(record) }
     }
 
+    @Test func nothingIsSentOrTakenAfterAFailure() throws {
+        try link.shakeHands()
+        try link.client.send([1, 2, 3])
+        let record = link.client.takeOutput()
+        #expect(throws: SecurityError.self) {
+            try link.server.receive(record.dropLast() + [~record[record.count - 1]])
+        }
+        #expect(!link.server.takeOutput().isEmpty)
+
+        #expect(throws: SecurityError.self) { try link.server.receive(record) }
+        #expect(throws: SecurityError.self) { try link.server.send([4]) }
+        link.server.end()
+        #expect(link.server.takeOutput().isEmpty)
+    }
+
     @Test func plainTextIsNoHandshake() {
         #expect(throws: SecurityError.self) { try link.server.receive(Array("GET / HTTP/1.1\r\n\r\n".utf8)) }
     }

@@ -87,6 +87,7 @@ final class Link {
 
     /// Goes ahead of the delegate's output.
     func send(_ frame: Frame) {
+        // A failure shows in the flush.
         try? tls?.send(frame.encoded)
         wake()
     }
