@@ -36,6 +36,8 @@ package final class Channel {
     weak var multiplexer: Multiplexer?
     var isScheduled = false
     var isChanged = false
+    /// Messages have been read from it that are not yet settled.
+    var awaitsReceipt = false
     private(set) var needsOpen: Bool
     private var received = ByteQueue()
     private var unframed = ByteQueue()
@@ -101,6 +103,8 @@ package final class Channel {
 
     /// No more frames of it will go either way.
     package var isFinished: Bool { ending == .aborted || (ending == .ended && hasPeerEnded) }
+
+    var unframedBytes: Int { unframed.count }
 
     var hasFrame: Bool {
         guard failure == nil else { return ending == .abortDue }

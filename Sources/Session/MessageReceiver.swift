@@ -9,7 +9,7 @@ package final class MessageReceiver {
     private static let trustedWindow = 1 << 20
 
     private let channel: Channel
-    private var unsettled = 0
+    private var unsettled = 0 { didSet { channel.awaitsReceipt = unsettled > 0 } }
     private var owed = Receipt()
     private var refusal: PeerError.Name?
     private var hasSentRefusal = false

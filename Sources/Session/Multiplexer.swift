@@ -12,7 +12,7 @@ package final class Multiplexer {
     private static let ackAfterFrames: UInt64 = 64
     private static let ackAfterDataBytes = 64 << 10
 
-    let id: Nonce
+    package let id: Nonce
     /// Called when there is something new for the link to send.
     var onOutput: (() -> Void)?
     package private(set) var received: UInt64 = 0
@@ -34,9 +34,20 @@ package final class Multiplexer {
         nextChannelID = isLeader ? 1 : 2
     }
 
-    /// No request, stream or file is under way, and no message waits to be read.
+    /// No request, stream or file is under way, and no message waits to be read or confirmed.
     package var isAtRest: Bool {
-        channels.values.allSatisfy { ![.request, .stream, .file].contains($0.kind) && $0.incoming.isEmpty }
+        channels.values.allSatisfy {
+            ![.request, .stream, .file].contains($0.kind) && $0.incoming.isEmpty && !$0.awaitsReceipt
+        }
+    }
+
+    /// How full its queues are.
+    package var backlog: Backlog {
+        var backlog = Backlog(
+            replayFrames: log.frameCount, replayBytes: log.dataBytes, channels: channels.count,
+            scheduled: urgent.count + bulk.count)
+        for channel in channels.values { backlog.include(channel) }
+        return backlog
     }
 
     package func open(_ kind: Channel.Kind, header: [UInt8] = []) -> Channel {

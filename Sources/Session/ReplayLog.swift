@@ -7,11 +7,12 @@ struct ReplayLog {
     private static let maxDataBytes = 4 << 20
 
     private var frames = Queue<NumberedFrame>()
-    private var dataBytes = 0
+    private(set) var dataBytes = 0
     private var acknowledged: UInt64 = 0
     /// How many of `frames` the active link has been given.
     private var written = 0
 
+    var frameCount: Int { frames.count }
     var isFull: Bool { frames.count >= Self.maxFrames || dataBytes >= Self.maxDataBytes }
 
     /// Only once `nextToReplay` has run dry.

@@ -90,6 +90,9 @@ package final class Session {
 
     package var hasLinks: Bool { !links.isEmpty }
 
+    /// Of the frames that are not numbered, on all links.
+    package var unsentBytes: Int { links.values.reduce(0) { $0 + $1.output.count } }
+
     package var deadline: Instant? {
         let expiry = links.lazy.filter { $0.key != self.activeLink }.map(\.value.expiry).min()
         return .earliest(expiry, challenge?.deadline, graceEnd, activeLink == nil ? nil : heartbeat.deadline)

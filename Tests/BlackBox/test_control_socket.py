@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
+from harness.control import Control
 from harness.streams import by_descriptor
 
 
@@ -231,3 +232,16 @@ def test_a_descriptor_that_its_line_did_not_take_is_not_given_to_the_next(here, 
     control.result("send")
     [message] = friend.inbox()
     assert Path(message["file"]).read_text() == "meant"
+
+
+def test_waits_that_their_clients_give_up_do_not_pile_up(alice):
+    def abandon(rounds):
+        for _ in range(rounds):
+            with Control(alice.socket) as control:
+                wait = {"method": "peer.wait", "params": {"peer": "x" * 200}}
+                control.write((json.dumps(wait) + "\n").encode() * 1000)
+                control.call("daemon.id")
+        return alice.memory()[1]
+
+    warm = abandon(10)
+    assert abandon(50) < warm + 4e6

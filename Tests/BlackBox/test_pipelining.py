@@ -81,3 +81,21 @@ def test_a_full_inbox_keeps_the_newest_of_a_burst(alice, bob):
 
     room = (64 * 1024 * 7 // 8) // (100 + 128)
     assert bob.bodies() == [body.encode() for body in bodies[-room:]]
+
+
+def test_two_subscriptions_on_one_connection_both_get_a_batch_that_fills_it(alice, bob):
+    events = bob.subscribe(types="message")
+    events.call("event.subscribe", types="message")
+    alice.send(bob, "x" * 3_000_000, delivery="live")
+
+    assert [len(events.next_event("message")["body"]) for _ in range(2)] == [3_000_000] * 2
+    assert events.events_so_far("gap") == []
+
+
+def test_a_stuck_subscriber_is_told_of_each_refused_message_once(alice, bob):
+    events = bob.subscribe(types="message")
+    alice.send(bob, "x" * 3_000_000, delivery="live")
+    replies = exchange(alice, [request(number, "m", delivery="live") for number in range(200)])
+
+    assert {reply["error"]["data"]["name"] for reply in replies} == {"no_listener"}
+    assert events.next_event("gap")["missed"] == 200

@@ -1,5 +1,7 @@
 """`MaxSessions=` limits what happens unasked, and nothing else."""
 
+import signal
+
 import pytest
 
 from harness import frames, stays_true, wait_until
@@ -147,3 +149,33 @@ def test_a_crowd_connects_through_a_one_way_firewall_whoever_has_the_turn_to_dia
     for daemon in [*others, newcomer]:
         lab.lan.plug(daemon.host)
     newcomer.wait_connected(*others)
+
+
+def test_a_session_whose_live_message_waits_for_a_reader_is_in_use(lab):
+    hub = lab.daemon("hub", max_sessions=0, grace="1s")
+    late = outsider(lab, hub)
+    hub.trust(late)
+    events = hub.subscribe(types="message")
+    late.send(hub, "x" * 3_000_000, delivery="live")
+
+    sender = late.control()
+    call = sender.submit("message.send", to=hub.id, body="held", delivery="live")
+    stays_true(lambda: hub.is_connected(late), "the session stays", 3)
+    assert [len(events.next_event("message")["body"]) for _ in range(2)] == [3_000_000, 4]
+    assert sender.result(call)["results"][0]["status"] == "delivered"
+
+
+def test_frozen_daemons_do_not_hold_up_dials_to_others(lab):
+    config = lab.directory / "peerd.conf"
+    config.write_text("MaxSessions=0\n")
+    hub = lab.daemon("hub", config=config)
+    frozen = [lab.daemon(f"frozen{number}", auto_connect="no") for number in range(8)]
+    wait_until(lambda: len(hub.peers()) == 8, "all are seen")
+    for daemon in frozen:
+        daemon.process.signal(signal.SIGSTOP)
+    config.write_text("MaxSessions=128\n")
+    hub.reload()
+    wait_until(lambda: dials(hub) >= 8, "all are dialled")
+
+    healthy = lab.daemon("healthy", auto_connect="no")
+    wait_until(lambda: hub.is_connected(healthy), "it is dialled before the others time out", 7)

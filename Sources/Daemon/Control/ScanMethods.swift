@@ -43,14 +43,15 @@ final class ScanMethods: MethodGroup {
             let (key, value) = text.cut(at: "=") ?? (text, "")
             if !key.isEmpty, txt[key] == nil { txt.append(key, .string(value)) }
         }
-        let isPeerd = txt["_v"] != nil && PeerID(instance.instance) != nil
+        let value = { (key: String) in txt.members.first { $0.key.lowercased() == key }?.value }
+        let isPeerd = value("_v") != nil && PeerID(instance.instance) != nil
         let isMultipeer =
-            txt["_d"] != nil && instance.instance.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber) }
+            value("_d") != nil && instance.instance.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber) }
         return [
             "instance": instance.instance, "type": instance.type, "host": instance.host,
             "port": Int(instance.port),
             "addresses": instance.endpoints.map(node.interfaces.text),
-            "name": (isPeerd ? txt["_n"] : txt["_d"]) ?? .string(instance.instance),
+            "name": value(isPeerd ? "_n" : "_d") ?? .string(instance.instance),
             "kind": isPeerd ? "peerd" : isMultipeer ? "multipeer" : "other", "txt": txt,
         ]
     }

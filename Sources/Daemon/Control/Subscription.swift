@@ -41,17 +41,16 @@ final class Subscription {
             && filter.matches(sender: sender.id, isTrusted: sender.isTrusted, topic: message.topic.text)
     }
 
-    /// False if there was no room for them.
-    @discardableResult
-    func offer(_ lines: [UInt8], count: Int = 1) -> Bool {
-        guard connection?.isBacklogged == false, connection?.isOutputBroken == false else {
-            missed += count
-            return false
-        }
+    var hasRoom: Bool { connection.map { !$0.isBacklogged && !$0.isOutputBroken } ?? false }
+
+    func offer(_ line: [UInt8]) { if hasRoom { take(line) } else { miss(1) } }
+
+    func take(_ lines: [UInt8]) {
         reportMissed()
         connection?.write(lines)
-        return true
     }
+
+    func miss(_ count: Int) { missed += count }
 
     /// Call when the connection has room, or the inbox has more.
     func resume() {

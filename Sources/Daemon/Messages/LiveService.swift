@@ -113,7 +113,13 @@ final class LiveService {
     private func hand(
         _ records: [MessageRecord], from peer: Peer, delivery: Delivery, to audience: [Subscription]
     ) -> Bool {
-        guard !audience.isEmpty, let first = records.first?.message else { return false }
+        // Asked before anything is written, since subscriptions may share a connection.
+        let readers = audience.filter(\.hasRoom)
+        // If nobody takes them, the sender hears of the first and sends the rest again.
+        for subscription in audience where !subscription.hasRoom {
+            subscription.miss(readers.isEmpty ? 1 : records.count)
+        }
+        guard !readers.isEmpty, let first = records.first?.message else { return false }
         let writer = MessageEventWriter(
             run: first.id.run, from: peer.id, name: peer.record.name?.text ?? "", trusted: peer.isTrusted,
             topic: first.topic.text, delivery: delivery, time: SystemClock.timestamp)
@@ -121,6 +127,7 @@ final class LiveService {
         lines.reserveCapacity(records.reduce(0) { $0 + $1.message.body.count + 320 })
         for record in records { writer.write(record.message, seq: nil, to: &lines) }
         node.counters.messagesReceived += records.count
-        return audience.count { $0.offer(lines, count: records.count) } > 0
+        for subscription in readers { subscription.take(lines) }
+        return true
     }
 }

@@ -15,7 +15,7 @@ final class DialQueue {
             queue.running[ObjectIdentifier(self)] = queue.loop.now + DialQueue.promptAnswer
         }
 
-        func answered() { queue.running.updateValue(nil, forKey: ObjectIdentifier(self)) }
+        func answered() { queue.running[ObjectIdentifier(self)] = queue.loop.now + DialQueue.promptHandshake }
 
         deinit {
             queue.running.removeValue(forKey: ObjectIdentifier(self))
@@ -30,6 +30,8 @@ final class DialQueue {
     private static let maxHandshakes = 8
     /// A dial that TCP has not answered in this time is probably to nobody, and no longer counts as work.
     private static let promptAnswer = Duration.milliseconds(100)
+    /// Likewise for one that TCP has answered, as the kernel does for a frozen daemon.
+    private static let promptHandshake = Duration.seconds(2)
     /// However busy it stays, since a firewall may keep the other side from ever dialling.
     private static let longestYield = Duration.seconds(15)
 
@@ -37,8 +39,8 @@ final class DialQueue {
     var room = Int.max { didSet { if room > oldValue { serving.schedule() } } }
 
     private let loop: EventLoop
-    /// When each slot stops counting as a handshake; nil once it is answered.
-    private var running: [ObjectIdentifier: Instant?] = [:]
+    /// When each slot stops counting as a handshake.
+    private var running: [ObjectIdentifier: Instant] = [:]
     private var waiting: [ObjectIdentifier: Entry] = [:]
     private var yielding: [ObjectIdentifier: Entry] = [:]
     private var yieldingSince = Instant.zero
@@ -78,9 +80,9 @@ final class DialQueue {
     private func findFreeSlot() -> Bool {
         guard running.count < min(Self.maxRunning, room) else { return false }
         let now = loop.now
-        let handshakes = running.values.filter { $0.map { now < $0 } ?? true }
+        let handshakes = running.values.filter { now < $0 }
         if handshakes.count < Self.maxHandshakes { return true }
-        recount.fire(noLaterThan: handshakes.compactMap { $0 }.min())
+        recount.fire(noLaterThan: handshakes.min())
         return false
     }
 

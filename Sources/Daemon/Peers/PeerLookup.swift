@@ -45,6 +45,8 @@ final class PeerLookup {
     private let node: Node
     private let roster: Roster
     private var searches: [Search] = []
+    /// Cancelled searches are dropped at this count, since on a quiet network no review may come.
+    private var sweepAt = 64
     private var cache: [[UInt8]: Result<PeerID, PeerError>] = [:]
     private var isStale = false
     private lazy var recheck = CoalescedTask(loop: node.loop) { [unowned self] in review() }
@@ -88,6 +90,10 @@ final class PeerLookup {
         let search = Search(query: query, need: need, patience: patience, deadline: timeout.map { now + $0 })
         (search.completion, search.invitation) = (completion, invitation)
         if advance(search, now: now) { searches.append(search) }
+        if searches.count >= sweepAt {
+            searches.removeAll { $0.completion == nil }
+            sweepAt = 2 * searches.count + 64
+        }
         return search
     }
 
