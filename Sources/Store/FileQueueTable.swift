@@ -40,9 +40,13 @@ package struct FileQueueTable {
         }
     }
 
-    package func remove(_ id: MessageID, for peer: PeerID) throws(StoreError) {
-        try database.run(
-            "DELETE FROM file_queue WHERE run = ? AND counter = ? AND peer = ?", .bits(id.run.value),
-            .bits(id.counter), .blob(peer.bytes))
+    package func remove(_ files: [(id: MessageID, peer: PeerID)]) throws(StoreError) {
+        try database.transaction { () throws(StoreError) in
+            for (id, peer) in files {
+                try database.run(
+                    "DELETE FROM file_queue WHERE run = ? AND counter = ? AND peer = ?", .bits(id.run.value),
+                    .bits(id.counter), .blob(peer.bytes))
+            }
+        }
     }
 }

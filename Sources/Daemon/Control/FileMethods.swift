@@ -28,7 +28,7 @@ final class FileMethods: MethodGroup {
     private func send(_ call: Call) throws {
         let (params, connection) = (call.params, call.connection)
         guard !services.uploads.isFull else {
-            throw PeerError(.busy, "too many transfers are under way; try again")
+            throw PeerError(.busy, "\(Uploads.maxUploads) files are being sent, the limit; try again")
         }
         let status = try call.descriptor?.status()
         let (recipients, offer) = (
@@ -145,13 +145,14 @@ final class FileMethods: MethodGroup {
 
     private func cancel(_ call: Call) throws {
         let id: String = try call.params.required("id")
-        let chosen = services.transfers.active.filter { $0.id == id }
+        let chosen = services.transfers.active(withID: id)
         guard !chosen.isEmpty else {
             throw PeerError(
                 .notFound, "no transfer with the ID \(id.quoted) is under way; see `peerctl transfers`")
         }
         for transfer in chosen { transfer.stop?(.cancelled) }
         // Behind the removal of a queued file from the database.
+        services.fileQueue.saveRemovals()
         services.storage.read { _ in
         } completion: { _ in
             call.reply(["id": id])

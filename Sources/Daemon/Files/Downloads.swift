@@ -37,7 +37,7 @@ final class Downloads {
             directory, node, storage, inbox, transfers, writing
         )
         roster.changeObservers.append { [unowned self] peer in
-            for transfer in transfers.active where transfer.peer === peer && !transfer.isSending {
+            for transfer in transfers.active(from: peer) {
                 if peer.isTrusted, let accept = transfer.accept {
                     unasked.insert(ObjectIdentifier(transfer))
                     accept()
@@ -51,7 +51,7 @@ final class Downloads {
 
     func incoming(_ channel: Channel, from peer: Peer) {
         guard let offer = try? FileOffer(header: channel.header) else { return channel.abort(.protocolError) }
-        let theirs = transfers.active.count { $0.peer === peer && !$0.isSending }
+        let theirs = transfers.active(from: peer).count
         let hasRoom =
             peer.isTrusted
             ? theirs < Self.maxPerPeer

@@ -12,13 +12,35 @@ final class FileQueue {
     private final class Entry {
         let transfer: Transfer
         let expiry: Duration?
-        let demand: Demand
         var isRunning = false
+        var isRemoved = false
         var stopUpload: ((PeerError.Name) -> Void)?
         var retryAt = Instant.zero
 
-        init(_ transfer: Transfer, expiry: Duration?) {
-            (self.transfer, self.expiry, demand) = (transfer, expiry, Demand(transfer.peer, for: .queue))
+        init(_ transfer: Transfer, expiry: Duration?) { (self.transfer, self.expiry) = (transfer, expiry) }
+    }
+
+    /// One peer's files. Removed ones stay in place until they are first, or are the greater part.
+    private final class Line {
+        let demand: Demand
+        private(set) var entries = Queue<Entry>()
+        private var removed = 0
+
+        init(peer: Peer) { demand = Demand(peer, for: .queue) }
+
+        func append(_ entry: Entry) { entries.append(entry) }
+
+        func remove(_ entry: Entry) {
+            entry.isRemoved = true
+            removed += 1
+            while entries.first?.isRemoved == true {
+                _ = entries.popFirst()
+                removed -= 1
+            }
+            guard removed > entries.count / 2 else { return }
+            let kept = entries.filter { !$0.isRemoved }
+            (entries, removed) = (Queue(), 0)
+            kept.forEach(append)
         }
     }
 
@@ -27,8 +49,21 @@ final class FileQueue {
     private let storage: Storage
     private let outbox: OutboxService
     private let uploads: Uploads
-    private var entries: [Entry] = []
-    private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
+    private var lines: [PeerID: Line] = [:]
+    private var count = 0
+    /// How many entries need each copy in the spool.
+    private var recipients: [MessageID: Int] = [:]
+    /// The peers whose first file may be ready to go.
+    private var due: Set<PeerID> = []
+    private var resting: Set<PeerID> = []
+    private lazy var starter = Timer(on: node.loop) { [unowned self] in advance() }
+    private lazy var retry = Timer(on: node.loop) { [unowned self] in
+        (due, resting) = (due.union(resting), [])
+        advance()
+    }
+    private lazy var expiry = Timer(on: node.loop) { [unowned self] in expire() }
+    /// Written together, so that a long queue expires in a few commits and not one each.
+    private var removals: [(id: MessageID, peer: PeerID, isLast: Bool)] = []
 
     init(
         _ saved: [QueuedFile], node: Node, roster: Roster, storage: Storage, outbox: OutboxService,
@@ -41,10 +76,19 @@ final class FileQueue {
         if uploads.spool.exists {
             uploads.writing.run { [spool = uploads.spool] in spool.removeAll(but: Set(saved.map(\.id))) }
         }
+        if !saved.isEmpty { expiry.fire(at: node.now) }
         roster.linkObservers.append { [unowned self] peer in
-            for entry in entries where entry.transfer.peer === peer { entry.retryAt = .zero }
-            if !entries.isEmpty { timer.fire(at: node.now) }
+            guard let line = lines[peer.id] else { return }
+            line.entries.first?.retryAt = .zero
+            wake(peer.id)
         }
+    }
+
+    /// Why a file for this many peers cannot be queued, if it cannot.
+    func refusal(recipients: Int) -> PeerError? {
+        guard count + recipients > Self.maxEntries else { return nil }
+        return PeerError(
+            .noSpace, "the queue takes \(Self.maxEntries) files and has \(count); see `peerctl transfers`")
     }
 
     /// The file is in the spool already.
@@ -55,10 +99,7 @@ final class FileQueue {
             uploads.writing.run { [spool = uploads.spool] in spool.remove(offer.id) }
             completion(error)
         }
-        guard entries.count + peers.count <= Self.maxEntries else {
-            return fail(
-                PeerError(.noSpace, "\(Self.maxEntries) files are queued already; see `peerctl transfers`"))
-        }
+        if let error = refusal(recipients: peers.count) { return fail(error) }
         let clock = outbox.clock
         let files = peers.map {
             QueuedFile(id: offer.id, peer: $0, header: offer.header, expiry: ttl.map { clock.reading + $0 })
@@ -83,28 +124,55 @@ final class FileQueue {
             // The daemon's end is not the file's.
             if reason == .cancelled { remove(entry, error: PeerError(reason, "the transfer was cancelled")) }
         }
-        entries.append(entry)
+        let line = lines[file.peer] ?? Line(peer: transfer.peer)
+        lines[file.peer] = line
+        line.append(entry)
+        count += 1
+        recipients[file.id, default: 0] += 1
         uploads.transfers.add(transfer)
-        timer.fire(at: node.now)
+        watchExpiry(of: entry, reading: outbox.clock.reading)
+        wake(file.peer)
+    }
+
+    private func wake(_ peer: PeerID) {
+        due.insert(peer)
+        starter.fire(noLaterThan: node.now)
     }
 
     private func advance() {
-        let (now, reading) = (node.now, outbox.clock.reading)
-        var seen: Set<PeerID> = []
-        for entry in entries {
-            let transfer = entry.transfer
-            if let expiry = entry.expiry, transfer.state != .running || !transfer.peer.isConnected {
-                guard expiry > reading else {
-                    remove(entry, error: PeerError(.timeout, "its time to live ran out"))
-                    continue
-                }
+        let (now, reading, peers) = (node.now, outbox.clock.reading, due)
+        due = []
+        for peer in peers {
+            while let entry = lines[peer]?.entries.first, dropIfExpired(entry, reading: reading) {}
+            guard let entry = lines[peer]?.entries.first, !entry.isRunning, entry.transfer.peer.isConnected
+            else { continue }
+            if now >= entry.retryAt {
+                send(entry)
+            } else {
+                resting.insert(peer)
+                retry.fire(noLaterThan: entry.retryAt)
             }
-            if let expiry = entry.expiry { timer.fire(noLaterThan: now + max(expiry - reading, .seconds(1))) }
-            guard seen.insert(transfer.peer.id).inserted, !entry.isRunning, transfer.peer.isConnected else {
-                continue
-            }
-            if now >= entry.retryAt { send(entry) } else { timer.fire(noLaterThan: entry.retryAt) }
         }
+    }
+
+    private func expire() {
+        let reading = outbox.clock.reading
+        for entry in lines.values.flatMap(\.entries) where !entry.isRemoved {
+            if !dropIfExpired(entry, reading: reading) { watchExpiry(of: entry, reading: reading) }
+        }
+    }
+
+    /// A second away at least, since each look walks the whole queue.
+    private func watchExpiry(of entry: Entry, reading: Duration) {
+        guard let end = entry.expiry else { return }
+        expiry.fire(noLaterThan: node.now + max(end - reading, .seconds(1)))
+    }
+
+    private func dropIfExpired(_ entry: Entry, reading: Duration) -> Bool {
+        let isMoving = entry.transfer.state == .running && entry.transfer.peer.isConnected
+        guard let end = entry.expiry, end <= reading, !isMoving else { return false }
+        remove(entry, error: PeerError(.timeout, "its time to live ran out"))
+        return true
     }
 
     private func send(_ entry: Entry) {
@@ -113,7 +181,7 @@ final class FileQueue {
             let file = try spool.open(offer.id, size: offer.size)
             return (file, try file.status())
         } completion: { [self] result in
-            guard entries.contains(where: { $0 === entry }) else { return }
+            guard !entry.isRemoved else { return }
             guard case .success(let (file, status)) = result else {
                 let isLost = result.failure?.name == .sourceChanged
                 return isLost ? remove(entry, error: result.failure) : ended(entry, error: result.failure)
@@ -129,7 +197,7 @@ final class FileQueue {
 
     /// Only the recipient's own no is final; anything else may mend.
     private func ended(_ entry: Entry, error: PeerError?) {
-        guard entries.contains(where: { $0 === entry }) else { return }
+        guard !entry.isRemoved else { return }
         (entry.isRunning, entry.stopUpload) = (false, nil)
         guard let error, ![.declined, .cancelled, .invalidArchive].contains(error.name) else {
             return remove(entry, error: error)
@@ -137,24 +205,35 @@ final class FileQueue {
         entry.transfer.peer.log(.warning, "the queued file \(entry.transfer.offer.name) is held up: \(error)")
         entry.transfer.enter(.queued)
         entry.retryAt = node.now + Self.retryDelay
-        timer.fire(noLaterThan: entry.retryAt)
+        wake(entry.transfer.peer.id)
     }
 
     private func remove(_ entry: Entry, error: PeerError?) {
         let (id, peer) = (entry.transfer.offer.id, entry.transfer.peer.id)
-        entries.removeAll { $0 === entry }
-        node.loop.afterThisEvent { withExtendedLifetime(entry) {} }
+        guard !entry.isRemoved, let line = lines[peer] else { return }
+        line.remove(entry)
+        if line.entries.isEmpty { lines[peer] = nil }
+        count -= 1
+        recipients[id] = recipients[id].flatMap { $0 > 1 ? $0 - 1 : nil }
+        removals.append((id, peer, isLast: recipients[id] == nil))
+        node.loop.afterThisEvent { [self] in withExtendedLifetime((entry, line)) { saveRemovals() } }
         entry.stopUpload?(.cancelled)
         uploads.transfers.end(entry.transfer, error: error)
-        let isLast = !entries.contains { $0.transfer.offer.id == id }
+        wake(peer)
+    }
+
+    /// Happens by itself after each event. Call it to put another job of the store behind the removals.
+    func saveRemovals() {
+        guard !removals.isEmpty else { return }
+        let batch = removals
+        removals = []
         storage.write { store throws(StoreError) in
-            try store.files.remove(id, for: peer)
-        } completion: {
-            [uploads] result in
-            if isLast, result.failure == nil {
-                uploads.writing.run { [spool = uploads.spool] in spool.remove(id) }
+            try store.files.remove(batch.map { ($0.id, $0.peer) })
+        } completion: { [uploads] result in
+            guard result.failure == nil else { return }
+            uploads.writing.run { [spool = uploads.spool] in
+                for removal in batch where removal.isLast { spool.remove(removal.id) }
             }
         }
-        timer.fire(at: node.now)
     }
 }

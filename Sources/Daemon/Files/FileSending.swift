@@ -75,6 +75,10 @@ final class FileSending {
     ) {
         let peers = outcomes.filter { $0.status == .queued }.compactMap(\.peer)
         guard !peers.isEmpty else { return completion(.success(outcomes)) }
+        // Before the copy is made, which may take long.
+        if let error = services.fileQueue.refusal(recipients: peers.count) {
+            return completion(.failure(error))
+        }
         spool { [self] error in
             if let error { return completion(.failure(error)) }
             services.fileQueue.add(offer, for: peers, ttl: ttl) {

@@ -23,6 +23,8 @@ final class Transfer {
     var accept: (() -> Void)?
     fileprivate(set) var state: State
     fileprivate(set) var error: PeerError?
+    /// Its place among the transfers.
+    fileprivate var number = 0
     private var done: Int64 = 0
     private var lastReport = Instant.zero
 
@@ -82,17 +84,36 @@ final class Transfer {
 final class Transfers {
     private static let remembered = 100
 
-    private(set) var active: [Transfer] = []
+    /// One file sent to several peers is several transfers with one ID.
+    private var byID: [String: [Int: Transfer]] = [:]
+    private var incoming: [PeerID: [Transfer]] = [:]
+    private var added = 0
     private var ended = Queue<JSONObject>()
 
+    /// Oldest first, as are the others.
+    var active: [Transfer] { Self.sorted(byID.values.flatMap(\.values)) }
     var all: [JSONObject] { ended + active.map(\.fields) }
-    var offers: [Transfer] { active.filter { $0.accept != nil } }
+    var offers: [Transfer] { Self.sorted(incoming.values.joined().filter { $0.accept != nil }) }
 
-    func add(_ transfer: Transfer) { active.append(transfer) }
+    func active(withID id: String) -> [Transfer] { Self.sorted(Array(byID[id, default: [:]].values)) }
+    func active(from peer: Peer) -> [Transfer] { incoming[peer.id, default: []].filter { $0.peer === peer } }
+
+    private static func sorted(_ transfers: [Transfer]) -> [Transfer] {
+        transfers.sorted { $0.number < $1.number }
+    }
+
+    func add(_ transfer: Transfer) {
+        added += 1
+        transfer.number = added
+        byID[transfer.id, default: [:]][added] = transfer
+        if !transfer.isSending { incoming[transfer.peer.id, default: []].append(transfer) }
+    }
 
     func end(_ transfer: Transfer, error: PeerError?) {
-        guard let index = active.firstIndex(where: { $0 === transfer }) else { return }
-        active.remove(at: index)
+        guard byID[transfer.id]?.removeValue(forKey: transfer.number) != nil else { return }
+        if byID[transfer.id]?.isEmpty == true { byID[transfer.id] = nil }
+        incoming[transfer.peer.id]?.removeAll { $0 === transfer }
+        if incoming[transfer.peer.id]?.isEmpty == true { incoming[transfer.peer.id] = nil }
         (transfer.stop, transfer.accept, transfer.error) = (nil, nil, error)
         transfer.enter(error == nil ? .finished : .failed)
         let deed = transfer.isSending ? "\(transfer.offer.name) to" : "\(transfer.offer.name) from"

@@ -6,7 +6,7 @@ import Session
 
 /// Sends files. What can be read only once but must go several ways, or wait, is spooled first.
 final class Uploads {
-    private static let maxUploads = 4096
+    static let maxUploads = 4096
 
     let spool: Spool
     let reading: DiskThread
