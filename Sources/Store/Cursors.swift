@@ -65,9 +65,11 @@ package final class Cursors {
     package func withBacklogs() throws(StoreError) -> [(cursor: Cursor, behind: Int)] {
         var result = all.map { (cursor: $0, behind: 0) }
         guard let start = all.map(\.position).min() else { return [] }
+        var previous: PeerID?
         try database.scan("SELECT seq, sender, trusted, topic FROM inbox WHERE seq > ?", [.int(start)]) {
             row throws(StoreError) in
-            let (seq, sender, topic) = (row.int(0), try row.peerID(1), row.text(3))
+            let (seq, sender, topic) = (row.int(0), try row.peerID(1, probably: previous), row.text(3))
+            previous = sender
             for index in result.indices
             where all[index].awaits(seq, sender: sender, isTrusted: row.bool(2), topic: topic) {
                 result[index].behind += 1

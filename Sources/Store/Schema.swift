@@ -63,12 +63,20 @@ enum Schema {
         """
     ]
 
-    static func migrate(_ database: Database) throws(StoreError) {
+    /// Applies all that the database lacks, or none.
+    static func migrate(_ database: Database, by migrations: [String]) throws(StoreError) {
         let version = Int(try database.integer("PRAGMA user_version") ?? 0)
         guard version < migrations.count else { return }
-        try database.transaction { () throws(StoreError) in
-            for script in migrations[version...] { try database.execute(script) }
-            try database.execute("PRAGMA user_version = \(migrations.count)")
+        do {
+            try database.transaction { () throws(StoreError) in
+                for script in migrations[version...] { try database.execute(script) }
+                try database.execute("PRAGMA user_version = \(migrations.count)")
+            }
+        } catch {
+            guard version > 0 else { throw error }
+            throw StoreError(
+                error.kind,
+                "it stays in format \(version), as converting it to \(migrations.count) failed: \(error)")
         }
     }
 }

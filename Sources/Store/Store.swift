@@ -15,12 +15,16 @@ package final class Store {
     private let database: Database
 
     /// Creates the database if there is none. One that is damaged or too new is not written to.
-    package init(path: String) throws(StoreError) {
+    package convenience init(path: String) throws(StoreError) {
+        try self.init(path: path, migrations: Schema.migrations)
+    }
+
+    init(path: String, migrations: [String]) throws(StoreError) {
         do {
             if let status = try Files.status(of: path) {
-                try Self.inspect(path, size: status.size)
+                try Self.inspect(path, size: status.size, newest: migrations.count)
             } else {
-                try Self.create(path)
+                try Self.create(path, by: migrations)
             }
         } catch {
             throw error as? StoreError ?? StoreError(.other, "\(error)")
@@ -31,7 +35,7 @@ package final class Store {
             PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 4194304;
             PRAGMA cache_size = -1024; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF;
             """)
-        try Schema.migrate(database)
+        try Schema.migrate(database, by: migrations)
         peers = PeerTable(database: database)
         overrides = OverrideTable(database: database)
         files = FileQueueTable(database: database)
@@ -53,7 +57,7 @@ package final class Store {
     package func close() { database.close() }
 
     /// Made under another name, so that an empty or partial file at `path` can only be damage.
-    private static func create(_ path: String) throws {
+    private static func create(_ path: String, by migrations: [String]) throws {
         let draft = path + ".new"
         // A log left by a database that has been moved away would be replayed into this one.
         for leftover in [draft, path + "-wal", path + "-shm"] { try Files.remove(leftover) }
@@ -64,14 +68,14 @@ package final class Store {
             PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF;
             PRAGMA application_id = \(Schema.applicationID);
             """)
-        try Schema.migrate(database)
+        try Schema.migrate(database, by: migrations)
         try database.execute("PRAGMA journal_mode = WAL")
         database.close()
         try file.sync()
         try Files.renameDurably(draft, to: path)
     }
 
-    private static func inspect(_ path: String, size: Int) throws(StoreError) {
+    private static func inspect(_ path: String, size: Int, newest: Int) throws(StoreError) {
         // Checked first, because SQLite deletes the log of an empty database.
         guard size > 0 else { throw StoreError(.damaged, "it is empty") }
         let database = try Database(path: path, access: .read)
@@ -79,9 +83,9 @@ package final class Store {
         guard try database.integer("PRAGMA application_id") == Schema.applicationID, version > 0 else {
             throw StoreError(.damaged, "it is not a peerd database")
         }
-        guard version <= Schema.migrations.count else {
+        guard version <= newest else {
             throw StoreError(
-                .tooNew, "it has format \(version), and this release knows \(Schema.migrations.count)")
+                .tooNew, "it has format \(version), and this release knows \(newest)")
         }
         if size <= fullCheckBytes {
             let findings = try database.rows("PRAGMA quick_check(1)") { $0.text(0) }
