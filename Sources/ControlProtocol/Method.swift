@@ -27,7 +27,19 @@ package struct Method: Sendable {
                 "\(name) has no parameter \(member.key.quoted)"
                     + Spelling.hint(for: member.key, in: parameters.map(\.name)))
         }
+        for member in params.members where Self.peerParameters.contains(member.key) {
+            for query in (try? [String](json: member.value)) ?? []
+            where query.utf8.count > Limits.peerQueryBytes {
+                throw PeerError(
+                    .tooLarge,
+                    "\"\(member.key)\" has \(query.utf8.count) bytes; a peer is named in \(Limits.peerQueryBytes) at most"
+                )
+            }
+        }
     }
+
+    /// These are kept, and compared again at each change, so their size is checked before any method runs.
+    private static let peerParameters = ["peer", "to", "from"]
 }
 
 /// A parameter, or a member of an object.

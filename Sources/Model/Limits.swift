@@ -6,6 +6,8 @@ package enum Limits {
     package static let controlLineBytes = 24 << 20
     package static let controlNesting = 32
     package static let nameBytes = 63
+    /// What a user calls a peer. Its name may be three times as long in another Unicode form.
+    package static let peerQueryBytes = 255
     package static let topicBytes = 255
     package static let keyBytes = 255
     package static let groups = 64

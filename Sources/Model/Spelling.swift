@@ -4,8 +4,12 @@ package enum Spelling {
     package static func nearest(to word: String, in choices: [String]) -> String? {
         guard word.utf8.count <= 256 else { return nil }
         let typed = Array(word.lowercased())
-        let scored = choices.map { (distance(typed, Array($0.lowercased())), $0) }
-        guard let best = scored.min(by: <), best.0 <= max(1, (typed.count + 1) / 3) else { return nil }
+        let most = max(1, (typed.count + 1) / 3)
+        let scored = choices.compactMap { choice -> (Int, String)? in
+            let letters = Array(choice.lowercased())
+            return abs(letters.count - typed.count) > most ? nil : (distance(typed, letters), choice)
+        }
+        guard let best = scored.min(by: <), best.0 <= most else { return nil }
         return best.1
     }
 

@@ -22,7 +22,7 @@ final class DaemonMethods: MethodGroup {
     }
 
     private func status(_ call: Call) {
-        let (settings, peers) = (node.settings, roster.peers.values)
+        let (settings, peers) = (node.settings, roster.active.values)
         call.reply([
             "id": node.id, "name": settings.name.text, "service": settings.service.name,
             "port": Int(node.port),

@@ -45,7 +45,7 @@ final class PeerMethods: MethodGroup {
 
     private func checkCounts() {
         guard !counts.isEmpty else { return }
-        let connected = roster.peers.values.count(where: \.isConnected)
+        let connected = roster.active.values.count(where: \.isConnected)
         for (call, count) in counts.values where connected >= count {
             call.reply(["peers": roster.connected.map(\.summary)])
         }

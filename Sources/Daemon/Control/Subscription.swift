@@ -103,7 +103,7 @@ final class Subscription {
         guard let query = unresolvedSender else { return }
         filter.senders = []
         do {
-            filter.senders = [try lookup.sender(query)]
+            filter.senders = [try lookup.fit(query).get()]
             unresolvedSender = nil
         } catch {
             if error.name != .peerNotFound { throw error }

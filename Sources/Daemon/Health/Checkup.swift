@@ -28,7 +28,7 @@ final class Checkup {
 
     /// If anything looks wrong, first asks the network again and gives it time to answer.
     func diagnose(for call: Call, completion: @escaping ([Finding]) -> Void) {
-        let unreached = roster.peers.values.filter { $0.nearby != nil && $0.outreach.isDialling }
+        let unreached = roster.active.values.filter { $0.nearby != nil && $0.outreach.isDialling }
         guard !unreached.isEmpty || configured.isDialling || !diagnosis.isEmpty else { return completion([]) }
         for peer in unreached { peer.networkChanged() }
         configured.refresh()
@@ -73,7 +73,7 @@ final class Checkup {
 
     private var symptoms: [Finding] {
         var findings = configured.findings
-        if outward.isEmpty, !roster.peers.values.contains(where: \.isConnected) {
+        if outward.isEmpty, !roster.active.values.contains(where: \.isConnected) {
             findings.append(.noInterface(isFiltered: !node.settings.interfaces.isEmpty))
         }
         for interface in outward {
@@ -81,7 +81,7 @@ final class Checkup {
                 findings.append(.multicastBlocked(on: interface.name, evidence: "we \(error)"))
             }
         }
-        for peer in roster.peers.values {
+        for peer in roster.active.values {
             if let interface = unheardInterface(of: peer) {
                 findings.append(
                     .multicastBlocked(
@@ -97,13 +97,13 @@ final class Checkup {
     /// Worth telling someone who asks, but no fault in itself.
     private var hints: [Finding] {
         var findings: [Finding] = hasRoom ? [] : [.diskFull(directory: node.settings.stateDirectory ?? "")]
-        for peer in roster.peers.values where peer.nearby != nil && !peer.isConnected {
+        for peer in roster.active.values where peer.nearby != nil && !peer.isConnected {
             guard let reason = peer.outreach.refusal, Finding(refusal: reason, by: peer) == nil else {
                 continue
             }
             if reason != .disconnected { findings.append(.refused(peer, reason)) }
         }
-        if !outward.isEmpty, !roster.peers.values.contains(where: \.isPresent) {
+        if !outward.isEmpty, !roster.active.values.contains(where: \.isPresent) {
             let isHeard = outward.contains {
                 discovery.lastHeard(on: $0.index).map { node.now - $0 < .seconds(300) } == true
             }

@@ -16,7 +16,7 @@ final class StatusLine {
     }
 
     func show() {
-        let connected = roster.peers.values.count(where: \.isConnected)
+        let connected = roster.active.values.count(where: \.isConnected)
         let warnings = node.health.findings.map(\.kind.rawValue).withoutRepeats
         let line =
             "\(node.settings.name) (\(node.id.short)): \(connected) \(connected == 1 ? "peer" : "peers") connected"

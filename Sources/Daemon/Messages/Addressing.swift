@@ -139,16 +139,18 @@ final class Addressing {
     }
 
     private func expand(_ recipients: Recipients, isQueued: Bool) -> [String] {
-        let isChosen: (Peer) -> Bool
+        let chosen: [Peer]
         // A session that is between two links still counts.
         let isHere = { (peer: Peer) in peer.session.multiplexer != nil && peer.isPresent }
         switch recipients.choice {
         case .named(let names): return names
-        case .all: isChosen = { isHere($0) || (isQueued && $0.isTrusted) }
+        case .all where isQueued: chosen = roster.peers.values.filter { isHere($0) || $0.isTrusted }
+        case .all: chosen = roster.active.values.filter(isHere)
         case .group(let group):
-            isChosen = { $0.record.groups.contains(group) && (isHere($0) || $0.isTrusted) }
+            chosen = roster.index.members(of: group).compactMap { roster.peers[$0] }
+                .filter { $0.record.groups.contains(group) && (isHere($0) || $0.isTrusted) }
         }
-        let peers = roster.peers.values.filter { isChosen($0) && ($0.isTrusted || !recipients.isTrustedOnly) }
+        let peers = chosen.filter { $0.isTrusted || !recipients.isTrustedOnly }
         return roster.sorted(peers).map(\.id.description)
     }
 

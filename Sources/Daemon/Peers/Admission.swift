@@ -151,8 +151,8 @@ final class Admission {
 
     /// A guest that is only waiting for its link to come back gives way to one that has a link.
     private func makeRoomForGuest() -> Bool {
-        guard roster.peers.count >= Self.maxGuestSessions else { return true }
-        let guests = roster.peers.values.filter { !$0.isTrusted && $0.session.state != .disconnected }
+        guard roster.active.count >= Self.maxGuestSessions else { return true }
+        let guests = roster.active.values.filter { !$0.isTrusted && $0.session.state != .disconnected }
         guard guests.count >= Self.maxGuestSessions else { return true }
         guard let idle = guests.first(where: { !$0.session.hasLinks }) else { return false }
         idle.driver.leave(.busy)

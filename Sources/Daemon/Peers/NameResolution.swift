@@ -42,11 +42,7 @@ enum NameResolution {
             }
             if isNamed(winner) { return .success(winner.id) }
         }
-        let hint = Spelling.hint(for: query, in: candidates.compactMap(\.name))
-        return .failure(
-            PeerError(
-                .peerNotFound,
-                "no peer is named \(query.quoted)" + (hint.isEmpty ? "; see `peerctl list`" : hint)))
+        return .failure(PeerError(.peerNotFound, "no peer is named \(query.quoted)"))
     }
 
     private static func hasPrefix(_ candidate: Candidate, _ folded: String) -> Bool {

@@ -40,6 +40,9 @@ final class PeerLookup {
         func cancel() { (completion, demand) = (nil, nil) }
     }
 
+    /// Of a burst of unknown names, only so many get a suggestion.
+    private static let maxHints = 8
+
     /// Rises whenever a name may have come to mean another peer.
     private(set) var generation = 0
     private let node: Node
@@ -48,6 +51,8 @@ final class PeerLookup {
     /// Cancelled searches are dropped at this count, since on a quiet network no review may come.
     private var sweepAt = 64
     private var cache: [[UInt8]: Result<PeerID, PeerError>] = [:]
+    private var hints: [String: String] = [:]
+    private var hintedAt = Instant.zero
     private var isStale = false
     private lazy var recheck = CoalescedTask(loop: node.loop) { [unowned self] in review() }
     private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
@@ -55,7 +60,7 @@ final class PeerLookup {
     init(node: Node, roster: Roster) {
         (self.node, self.roster) = (node, roster)
         roster.changeObservers.append { [unowned self] _ in
-            (cache, isStale) = ([:], true)
+            (cache, hints, isStale) = ([:], [:], true)
             generation += 1
             recheck.schedule()
         }
@@ -73,8 +78,13 @@ final class PeerLookup {
 
     /// For filters: a full ID stands for itself, known or not.
     func sender(_ query: String) throws(PeerError) -> PeerID {
-        if let id = PeerID(query) { return id }
-        return try NameResolution.resolve(query, among: candidates, allowsAway: true).get()
+        try fit(query).mapError { withHint($0, for: query) }.get()
+    }
+
+    /// Like `sender`, but with no hint in its error, and so cheap enough to ask at every event.
+    func fit(_ query: String) -> Result<PeerID, PeerError> {
+        PeerID(query).map { .success($0) }
+            ?? NameResolution.resolve(query, among: candidates(for: query), allowsAway: true)
     }
 
     /// Searches for one name complete in the order in which they were made, perhaps before this returns.
@@ -97,12 +107,24 @@ final class PeerLookup {
         return search
     }
 
-    private var candidates: [NameResolution.Candidate] {
-        roster.peers.values.map {
+    private func candidates(for query: String) -> [NameResolution.Candidate] {
+        roster.index.fitting(query).compactMap { roster.peers[$0] }.map {
             .init(
                 id: $0.id, name: $0.name?.text, isTrusted: $0.isTrusted, isPresent: $0.isPresent,
                 pins: $0.record.pins)
         }
+    }
+
+    /// Only once a search has failed for good, since it compares the name with every known one.
+    private func withHint(_ error: PeerError, for query: String) -> PeerError {
+        guard error.name == .peerNotFound, PeerID(query) == nil else { return error }
+        if node.now - hintedAt > .seconds(1) { hints = [:] }
+        if hints[query] == nil, hints.count < Self.maxHints {
+            hints[query] = Spelling.hint(for: query, in: roster.peers.values.compactMap { $0.name?.text })
+            hintedAt = node.now
+        }
+        let hint = hints[query] ?? ""
+        return PeerError(error.name, error.message + (hint.isEmpty ? "; see `peerctl list`" : hint))
     }
 
     private func peer(_ id: PeerID) -> Result<Peer, PeerError> {
@@ -116,7 +138,7 @@ final class PeerLookup {
         let key = Array(query.utf8)
         let id =
             cache[key] ?? PeerID(query).map { .success($0) }
-            ?? NameResolution.resolve(query, among: candidates)
+            ?? NameResolution.resolve(query, among: candidates(for: query))
         if cache.count < 256, key.count < 256 { cache[key] = id }
         return id.flatMap(peer)
     }
@@ -167,9 +189,10 @@ final class PeerLookup {
             }
         case .failure(let error):
             if error.name == .peerAmbiguous || search.patience.map({ now >= $0 }) == true {
-                return finish(search, .failure(Failure(error: error)))
+                return finish(search, .failure(Failure(error: withHint(error, for: search.query))))
             }
             guard !isLate else {
+                let error = withHint(error, for: search.query)
                 let late = error.name == .peerNotFound ? PeerError(.timeout, "timed out: \(error)") : error
                 return finish(search, .failure(Failure(error: late)))
             }

@@ -21,12 +21,14 @@ final class PeerRecords {
     private let node: Node
     private let storage: Storage
     private var records: [PeerID: KnownPeer]
+    private var unchosen: Set<PeerID>
     private var unsaved: Set<PeerID> = []
     private lazy var timer = Timer(on: node.loop) { [unowned self] in save() }
 
     init(_ known: [KnownPeer], node: Node, storage: Storage) {
         (self.node, self.storage) = (node, storage)
         records = Dictionary(known.map { ($0.id, $0) }) { first, _ in first }
+        unchosen = Set(known.filter { !$0.isChosen }.map(\.id))
     }
 
     var all: [KnownPeer] { Array(records.values) }
@@ -35,6 +37,7 @@ final class PeerRecords {
         let kept = record.isWorthKeeping ? record : nil
         guard records[record.id] != kept else { return }
         records[record.id] = kept
+        if kept?.isChosen == false { unchosen.insert(record.id) } else { unchosen.remove(record.id) }
         unsaved.insert(record.id)
         timer.fire(noLaterThan: node.now + Self.delay)
     }
@@ -57,13 +60,13 @@ final class PeerRecords {
     }
 
     private func evict() {
-        guard records.count > Self.maxUnchosen else { return }
-        let unchosen = records.values.filter { !$0.isChosen && !isInUse($0.id) }
-        let oldest = unchosen.sorted {
+        guard unchosen.count > Self.maxUnchosen else { return }
+        let oldest = unchosen.filter { !isInUse($0) }.compactMap { records[$0] }.sorted {
             $0.lastSeen?.unixMilliseconds ?? 0 < $1.lastSeen?.unixMilliseconds ?? 0
         }
         for record in oldest.dropLast(Self.maxUnchosen) {
             records[record.id] = nil
+            unchosen.remove(record.id)
             unsaved.insert(record.id)
             onEvict?(record.id)
         }

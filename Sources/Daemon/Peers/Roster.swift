@@ -7,6 +7,9 @@ import Systemd
 /// Every peer that is nearby, in session or remembered.
 final class Roster: PeerDelegate {
     private(set) var peers: [PeerID: Peer] = [:]
+    /// Those that are nearby or in session. The others may be many, so frequent work leaves them out.
+    private(set) var active: [PeerID: Peer] = [:]
+    private(set) var index = PeerIndex()
     let records: PeerRecords
     var onDialled: ((GreetedLink) -> Void)?
     var onChannel: ((Peer, Channel) -> Void)?
@@ -31,10 +34,10 @@ final class Roster: PeerDelegate {
     /// Makes the peer if need be. It is dropped again unless something comes of it.
     func peer(_ id: PeerID) -> Peer { peers[id] ?? add(KnownPeer(id: id)) }
 
-    var connected: [Peer] { sorted(peers.values.filter(\.isConnected)) }
+    var connected: [Peer] { sorted(active.values.filter(\.isConnected)) }
 
     func listed(includingAway: Bool) -> [Peer] {
-        sorted(peers.values.filter { includingAway || $0.isPresent })
+        sorted(includingAway ? Array(peers.values) : active.values.filter(\.isPresent))
     }
 
     /// With no reason, the links are just dropped, and the sessions wait for new ones.
@@ -48,7 +51,7 @@ final class Roster: PeerDelegate {
 
     /// The present peers, as the events that would have announced them.
     func snapshot() -> [(type: EventType, peer: Peer)] {
-        sorted(Array(peers.values)).flatMap { peer in
+        sorted(Array(active.values)).flatMap { peer in
             let last = published[peer.id]
             return (last?.isPresent == true ? [(EventType.peerFound, peer)] : [])
                 + (last?.summary.state ?? .disconnected != .disconnected ? [(.peerState, peer)] : [])
@@ -58,9 +61,12 @@ final class Roster: PeerDelegate {
     func peerChanged(_ peer: Peer) {
         guard peers[peer.id] === peer else { return }
         records.note(peer.record)
+        active[peer.id] = peer.nearby != nil || peer.session.state != .disconnected ? peer : nil
+        index.update(peer)
         publishChanges(of: peer)
         if !isInUse(peer), !peer.record.isWorthKeeping {
             (peers[peer.id], published[peer.id]) = (nil, nil)
+            index.remove(peer.id)
             peer.outreach.dialer.abandon()
             // It may be in the middle of a call.
             node.loop.afterThisEvent { withExtendedLifetime(peer) {} }
@@ -87,6 +93,7 @@ final class Roster: PeerDelegate {
     private func add(_ record: KnownPeer) -> Peer {
         let peer = Peer(record: record, node: node, delegate: self)
         peers[record.id] = peer
+        index.update(peer)
         peer.noteChange()
         return peer
     }
