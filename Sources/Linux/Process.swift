@@ -37,6 +37,15 @@ package enum Process {
         setrlimit(resource, &limit)
     }
 
+    package static var descriptorLimit: Int { Int(getdtablesize()) }
+
+    package static var isOutOfDescriptors: Bool {
+        let probe = open("/", O_RDONLY | O_CLOEXEC)
+        guard probe >= 0 else { return errno == EMFILE || errno == ENFILE }
+        close(probe)
+        return false
+    }
+
     /// Fixes the size from which a block is mapped alone, and so is given back when it is freed.
     /// Left to itself, glibc raises that size after one large message and then keeps the memory.
     package static func keepHeapSmall() {

@@ -6,6 +6,8 @@ import Model
 final class ControlServer {
     /// Past this, the oldest connection that has never sent a request gives way.
     private static let maxConnections = 512
+    /// It also does once this many are silent, so that they cannot take all the descriptors.
+    private static var maxSilent: Int { Process.descriptorLimit / 2 }
 
     private let node: Node
     private let router: Router
@@ -27,7 +29,10 @@ final class ControlServer {
     }
 
     private func serve(_ socket: FileDescriptor) {
-        if connections.count >= Self.maxConnections {
+        let maxSilent = Self.maxSilent
+        let isCrowded =
+            connections.count >= maxSilent && connections.values.count { !$0.hasSpoken } >= maxSilent
+        if connections.count >= Self.maxConnections || isCrowded {
             guard let silent = connections.filter({ !$0.value.hasSpoken }).min(by: { $0.key < $1.key }) else {
                 let error = PeerError(
                     .busy, "the daemon has \(Self.maxConnections) control connections, its limit")

@@ -47,6 +47,11 @@ final class Router {
             }
             try method.check(call.params)
             guard try call.descriptor != nil || call.params.optional("descriptor") != true else {
+                // The kernel drops a descriptor that there is no room for.
+                if Process.isOutOfDescriptors {
+                    throw PeerError(
+                        .busy, "the daemon has \(Process.descriptorLimit) descriptors open, its limit")
+                }
                 throw PeerError.invalid("no descriptor came with the request; send one with SCM_RIGHTS")
             }
             try handler(call)

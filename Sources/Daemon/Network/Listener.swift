@@ -8,7 +8,7 @@ import Systemd
 final class Listener {
     /// Past this, the oldest handshake from the address that has most gives way, so that
     /// connections which never finish cannot shut out real ones.
-    private static let maxGreetings = 192
+    private static var maxGreetings: Int { min(192, Process.descriptorLimit / 4) }
 
     private static let datagramsPerTurn = 256
 
@@ -19,6 +19,7 @@ final class Listener {
     /// By interface index where `Interface=` confines us; otherwise one, under nil, for all.
     private var acceptors: [Int?: (tcp: Acceptor, udp: UDPSocket, watch: Watch)] = [:]
     private var greetings: [LinkID: Greeting] = [:]
+    private lazy var retry = Timer(on: node.loop) { [unowned self] in refresh() }
 
     /// Sets `node.port`.
     init(node: Node) throws {
@@ -42,6 +43,7 @@ final class Listener {
             try listen(port: node.port)
         } catch {
             node.log(.warning, "\(error)")
+            retry.fire(after: .seconds(2))
         }
     }
 
@@ -50,7 +52,10 @@ final class Listener {
         try? (acceptors[nil] ?? acceptors[interface])?.udp.send(packet, to: endpoint)
     }
 
-    func close() { (acceptors, greetings) = ([:], [:]) }
+    func close() {
+        (acceptors, greetings) = ([:], [:])
+        retry.fire(at: nil)
+    }
 
     private func listen(port: UInt16) throws(SystemError) {
         let wanted: [Int?] = node.settings.interfaces.isEmpty ? [nil] : node.interfaces.all.map(\.index)

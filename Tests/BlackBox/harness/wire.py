@@ -191,13 +191,18 @@ class WireLink:
         taken, self._buffer = self._buffer[:count], self._buffer[count:]
         return taken
 
+    def _wait(self, event):
+        poll = select.poll()
+        poll.register(self.tcp, event)
+        return poll.poll(PATIENCE * 1000)
+
     def _retry(self, operation, *arguments):
         while True:
             try:
                 return operation(*arguments)
             except SSL.WantReadError:
-                assert select.select([self.tcp], [], [], PATIENCE)[0], "the daemon sent nothing"
+                assert self._wait(select.POLLIN), "the daemon sent nothing"
             except SSL.WantWriteError:
-                assert select.select([], [self.tcp], [], PATIENCE)[1], "the daemon read nothing"
+                assert self._wait(select.POLLOUT), "the daemon read nothing"
             except SSL.Error as error:
                 raise EOFError(f"the link ended: {error!r}") from None
