@@ -81,7 +81,7 @@ final class FileMethods: MethodGroup {
             return MessageID(run: run, counter: counter)
         }
         guard let id = MessageID(text), id.run == run, id.counter <= counter,
-            !services.transfers.active.contains(where: { $0.offer.id == id })
+            services.transfers.active(withID: id.description).isEmpty
         else {
             throw PeerError.invalid("\"retry_of\" is not the ID of a send that has ended since peerd started")
         }
