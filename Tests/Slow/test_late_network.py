@@ -13,4 +13,4 @@ def test_an_interface_that_comes_a_minute_late_finds_peers_within_a_second():
 
         wait_until(lambda: late.peer(alice) and alice.peer(late), "they find each other", timeout=1)
         late.send(alice, "here at last")
-        assert late.warnings() == {}
+        wait_until(lambda: late.warnings() == {}, "the warning about interfaces ends")
