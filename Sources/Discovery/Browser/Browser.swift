@@ -32,7 +32,8 @@ final class Browser {
 
     /// Most will answer the browse, so their own questions can wait.
     func reconfirmAll(now: Instant) {
-        for name in cache.instances.keys {
+        // Sorted so that a seed repeats a run exactly.
+        for name in cache.instances.keys.sorted(by: { $0.wire.lexicographicallyPrecedes($1.wire) }) {
             cache.reconfirm(name, firstAt: now + .milliseconds(1500), now: now)
         }
         restartQueries(now: now)
