@@ -113,6 +113,8 @@ package final class Multiplexer {
     func failAll(_ reason: PeerError.Name) {
         hasEnded = true
         for id in channels.keys.sorted() { update(id) { $0.fail(reason) } }
+        // Those that are left were waiting to send their aborts.
+        for channel in channels.values { channel.fail(reason) }
     }
 
     func schedule(_ channel: Channel) {

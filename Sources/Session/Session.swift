@@ -69,7 +69,7 @@ package final class Session {
     /// The link that we, as leader, have selected and the follower has yet to confirm.
     private var selecting: LinkID?
     private var isSwitching = false
-    /// The ID offered for a new session. It stays the same until one selection is confirmed.
+    /// The ID offered for a new session. One run is offered the same until it confirms a selection.
     private var proposal: Nonce?
     private var generation: UInt64 = 0
     private var peerRun: Nonce?
@@ -272,7 +272,7 @@ package final class Session {
                 return
             }
             end()
-            (peerRun, generation) = (link.hello.run, isLeader ? generation : 0)
+            (peerRun, proposal, generation) = (link.hello.run, nil, isLeader ? generation : 0)
         }
         if isLeader {
             select(id, now: now)

@@ -68,6 +68,17 @@ struct SessionTests {
         #expect(pair.leader.accepted.map(\.incoming) == [[1]])
     }
 
+    @Test func twoRunsAreNeverOfferedTheSameSession() throws {
+        let link = pair.dial()
+        pair.step(link.leader)
+        pair.step(link.follower)
+        let first = try #require(pair.follower.session.multiplexer).id
+        pair.cut(link)
+        try pair.restart(pair.follower, run: 9)
+        pair.connect()
+        #expect(try #require(pair.follower.session.multiplexer).id != first)
+    }
+
     @Test func aSessionWaitsOutItsGraceAndNoLonger() throws {
         pair.cut(pair.connect())
         let channel = try pair.leader.open()
@@ -76,6 +87,17 @@ struct SessionTests {
         pair.wait(.milliseconds(1))
         #expect(states == [.disconnected, .disconnected] && channel.failure == .peerUnreachable)
         #expect(pair.sides.allSatisfy { $0.session.deadline == nil })
+    }
+
+    @Test func aChannelWhoseAbortCannotBeSentFinishesWithItsSession() throws {
+        let link = pair.connect()
+        let channel = try pair.leader.open()
+        pair.settle()
+        pair.cut(link)
+        channel.abort(.cancelled)
+        #expect(!channel.isFinished)
+        pair.wait(Side.timing.grace)
+        #expect(channel.isFinished && channel.failure == .cancelled)
     }
 
     @Test(arguments: 0..<2)
