@@ -25,7 +25,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: install uninstall deb test-slow test-systemd soak
+.PHONY: install uninstall deb simulate test-slow test-systemd soak
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -66,6 +66,9 @@ unit-test: build-packages
 
 black-box-test: build test-tools
 	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
+
+simulate:
+	PEERD_SEEDS=$(or $(SEEDS),1-20000) swift test -c release --scratch-path .build/simulate
 
 test-slow: $(BINARIES) test-tools
 	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)

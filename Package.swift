@@ -45,6 +45,13 @@ let package = Package(
         .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol"]),
         .testTarget(name: "SettingsTests", dependencies: ["Settings"]),
         .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),
+        .testTarget(name: "SimulationTests", dependencies: ["Session", "Discovery"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]
 )
+
+// `make simulate` would otherwise optimise every target and test, which takes longer than its run.
+if Context.environment["PEERD_SEEDS"] != nil {
+    package.products = []
+    package.targets.removeAll { !["Model", "Session", "Discovery", "SimulationTests"].contains($0.name) }
+}
