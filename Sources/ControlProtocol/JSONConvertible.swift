@@ -146,7 +146,7 @@ extension DiscoveryInfo: JSONRecord {
     package init(fields: JSONObject) throws(PeerError) {
         try self.init(
             fields.members.map { member throws(PeerError) in
-                guard !member.key.contains("=") else {
+                guard !member.key.unicodeScalars.contains("=") else {
                     throw .invalid("the info key \(member.key.quoted) contains \"=\"")
                 }
                 return try Pair(member.key + "=" + String(json: member.value))

@@ -28,6 +28,10 @@ package struct PeerAddress: Hashable, Sendable, CustomStringConvertible {
         let isHostName =
             name.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "-._".contains($0)) }
             && name.contains(where: \.isLetter) && name.count <= 253 && zone == nil
+        for scalar in (zone ?? "").unicodeScalars {
+            let isStray = scalar.properties.isWhitespace || ":/[]".unicodeScalars.contains(scalar)
+            guard !isStray, !scalar.steersTerminal else { throw invalid }
+        }
         guard isHostName || IPAddress(name) != nil, zone != "", let number = UInt16(port), number != 0 else {
             throw invalid
         }

@@ -29,6 +29,10 @@ enum ConfigFile {
                 return .failure(
                     .invalid("\(place): \(key.name): the value is not UTF-8; save the file as UTF-8"))
             }
+            // The C library would take it for the end of a path or a glob.
+            guard !text.utf8.contains(0) else {
+                return .failure(.invalid("\(place): \(key.name): the value contains a NUL; remove it"))
+            }
             var value = Self.value(from: text)
             if key.takesPath, !value.isEmpty, !value.hasPrefix("/") {
                 value = Files.parent(of: path) + "/" + value

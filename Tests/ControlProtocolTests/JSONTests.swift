@@ -135,6 +135,12 @@ struct JSONTests {
         #expect(error?.message.hasPrefix("\"limit\": expected") == true)
     }
 
+    /// A combining mark makes one character with the sign before it.
+    @Test(arguments: ["a=b", "a=\u{301}b"])
+    func anInfoKeyHoldsNoEqualsSign(key: String) {
+        #expect(throws: PeerError.self) { try DiscoveryInfo(fields: [key: "c"]) }
+    }
+
     @Test(arguments: [([], "body"), ([104, 0, 10], "body"), ([255], "body_base64")] as [([UInt8], String)])
     func bytesTravelAsTextWhereTheyCan(bytes: [UInt8], key: String) throws {
         var object = JSONObject()

@@ -15,6 +15,7 @@ struct AddressTests {
 
     @Test(arguments: [
         "", ":1", "a:0", "a:65536", "a b", "192.0.2", "[::1]x", "fe80::1%", "host%eth0", "peerd:",
+        "[fe80::1%eth0\0x]:7", "fe80::1%\u{1B}c", "fe80::1%eth0]:7", "fe80::1%eth0:7", "[fe80::1%eth0 ]",
     ])
     func anythingElseIsRefused(text: String) {
         #expect(throws: PeerError.self) { try PeerAddress(text) }
