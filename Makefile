@@ -25,7 +25,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: install uninstall deb simulate test-slow test-systemd soak
+.PHONY: install uninstall deb simulate test-slow test-systemd soak fuzz
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -59,6 +59,7 @@ lint: test-tools
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	shellcheck $(SHELL_SCRIPTS)
+	scripts/fuzz.sh --check
 	$(if $(TYPED_PYTHON),$(TOOLS)/mypy --strict $(TYPED_PYTHON))
 
 unit-test: build-packages
@@ -69,6 +70,9 @@ black-box-test: build test-tools
 
 simulate:
 	PEERD_SEEDS=$(or $(SEEDS),1-20000) swift test -c release --scratch-path .build/simulate
+
+fuzz:
+	@scripts/fuzz.sh
 
 test-slow: $(BINARIES) test-tools
 	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)
