@@ -121,7 +121,8 @@ final class Outreach {
         }
         refusal = reason
         if reason == .disconnected, isFinal || !isWantedByUser { isDismissed = true }
-        if isFinal { giveUp(peer.explain(reason)) }
+        // No wish of a user's would change its mind about a clone.
+        if isFinal || reason == .duplicateIdentity { giveUp(peer.explain(reason)) }
     }
 
     /// Fails what users are waiting for, and holds back the next attempt.
