@@ -18,6 +18,7 @@ BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
+RADIO_TEST_PACKAGES := mmdebstrap qemu-system-x86 cpio e2fsprogs
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
 SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
 
@@ -25,7 +26,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: install uninstall deb simulate test-slow test-systemd soak fuzz
+.PHONY: install uninstall deb simulate test-slow test-systemd test-radio soak fuzz
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -83,6 +84,10 @@ soak: $(BINARIES) test-tools
 test-systemd: deb test-tools
 	@scripts/install-packages.sh $(SYSTEMD_TEST_PACKAGES)
 	$(TOOLS)/pytest Tests/Systemd -n $(JOBS) $(PYTEST_ARGS)
+
+test-radio: $(BINARIES)
+	@scripts/install-packages.sh $(RADIO_TEST_PACKAGES)
+	scripts/radio-vm.sh python3 -m pytest Tests/Radio $(PYTEST_ARGS)
 
 format: test-tools
 	swift format --in-place --recursive --parallel Package.swift Sources Tests
