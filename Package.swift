@@ -23,13 +23,14 @@ let package = Package(
         .target(name: "Security", dependencies: ["Model", "COpenSSL"]),
         .target(name: "Discovery", dependencies: ["Model"]),
         .target(name: "Session", dependencies: ["Model"]),
+        .target(name: "Routing", dependencies: ["Model", "Session"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
         .target(name: "Settings", dependencies: ["Model", "Linux", "ControlProtocol"]),
         .target(
             name: "Daemon",
             dependencies: [
                 "Model", "Linux", "Systemd", "Store", "Security", "Discovery", "Session", "ControlProtocol",
-                "Settings", "Disk",
+                "Settings", "Disk", "Routing",
             ]),
         .executableTarget(name: "peerd", dependencies: ["Daemon", "Linux", "Settings", "Systemd"]),
 
@@ -42,6 +43,7 @@ let package = Package(
         .testTarget(name: "DiskTests", dependencies: ["Disk"]),
         .testTarget(name: "SecurityTests", dependencies: ["Security"]),
         .testTarget(name: "SessionTests", dependencies: ["Session"]),
+        .testTarget(name: "RoutingTests", dependencies: ["Routing"]),
         .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol"]),
         .testTarget(name: "SettingsTests", dependencies: ["Settings"]),
         .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),

@@ -28,7 +28,8 @@ extension Method {
     package static let peerPing = Method(
         "peer.ping", "Measures the round trip to a peer", [.peer, .timeout],
         result: [
-            "peer": .peerID, "name": .text, "rtt": .seconds, "path": .text.orNull, "address": .text.orNull,
+            "peer": .peerID, "name": .text, "rtt": .seconds, "path": .text.orNull, "via": .list(.peerID),
+            "address": .text.orNull,
         ], errors: .reaching)
 
     package static let peerInvite = Method(

@@ -13,8 +13,10 @@ package struct PeerSummary: Hashable, Sendable {
     package var groups: [String] = []
     /// With ports. The one in use comes first.
     package var addresses: [String] = []
-    /// `direct` while connected.
+    /// While connected: `direct`, `bluetooth` or `relay`.
     package var path: String?
+    /// The relays in use, nearest first.
+    package var via: [PeerID] = []
     package var rtt: Duration?
     package var lastSeen: Timestamp?
 
@@ -33,6 +35,7 @@ extension PeerSummary: JSONRecord {
         groups = try fields.required("groups")
         addresses = try fields.required("addresses")
         path = try fields.optional("path")
+        via = try fields.optional("via") ?? []
         rtt = try fields.optional("rtt")
         lastSeen = try fields.optional("last_seen")
     }
@@ -41,7 +44,7 @@ extension PeerSummary: JSONRecord {
         [
             "id": id, "name": name, "state": state, "nearby": nearby, "trusted": trusted, "info": info,
             "groups": groups, "addresses": addresses, "path": path, "rtt": rtt, "last_seen": lastSeen,
-            "blocked": blocked,
+            "blocked": blocked, "via": via,
         ]
     }
 }

@@ -7,7 +7,7 @@ extension Shape {
         [
             "id": peerID, "name": text, "state": choice(of: SessionState.self), "nearby": flag,
             "trusted": flag, "blocked": flag, "info": pairs, "groups": list(text), "addresses": list(text),
-            "path": text.orNull, "rtt": seconds.orNull, "last_seen": time.orNull,
+            "path": text.orNull, "via": list(peerID), "rtt": seconds.orNull, "last_seen": time.orNull,
         ])
     static let problem = named("Problem", ["name": text, "message": text])
     static let finding = named("Finding", ["name": text, "message": text, "cause": text, "fix": text])

@@ -21,6 +21,8 @@ final class Services {
     let resolver: AddressDialer.Resolver
     let configuredPeers: ConfiguredPeers
     let sessionLimit: SessionLimit
+    let relays: Relays
+    let routeAnnouncer: RouteAnnouncer
     let addressing: Addressing
     let lanes: Lanes
     let outbox: OutboxService
@@ -56,6 +58,9 @@ final class Services {
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
         sessionLimit = SessionLimit(node: node, roster: roster, configured: configuredPeers)
+        relays = Relays(node: node, roster: roster, listener: listener)
+        let routes = RouteListener(node: node, roster: roster)
+        routeAnnouncer = RouteAnnouncer(node: node, roster: roster, listener: routes)
         addressing = Addressing(node: node, roster: roster, lookup: lookup)
         lanes = Lanes(roster: roster)
         outbox = OutboxService(queued, node: node, storage: storage, roster: roster, lanes: lanes)
@@ -88,7 +93,7 @@ final class Services {
         }
         settings.onChange = { [unowned self] in settingsChanged() }
         roster.onProbeAnswer = datagrams.probeAnswered
-        roster.onChannel = { [inbox, responders, streams, downloads] peer, channel in
+        roster.onChannel = { [inbox, responders, streams, downloads, relays] peer, channel in
             switch channel.kind {
             case .storedMessages: inbox.accept(channel, from: peer)
             case .liveMessages: live.accept(channel, from: peer, delivery: .live)
@@ -96,6 +101,8 @@ final class Services {
             case .stream: streams.incoming(channel, from: peer)
             case .file: downloads.incoming(channel, from: peer)
             case .request: responders.accept(channel, from: peer)
+            case .routes: routes.accept(channel, from: peer)
+            case .relay: relays.accept(channel, from: peer)
             }
         }
         discovery.onSighting = { [roster, admission] sighting in

@@ -11,6 +11,8 @@ package final class Channel {
         case request
         case stream
         case file
+        case routes
+        case relay
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.

@@ -1,43 +1,45 @@
 import Model
 
-/// When to try which of a peer's addresses. They are raced with a stagger, and each backs off alone.
-package struct DialPlan {
-    package enum Urgency {
-        /// Nothing is waiting on the peer.
-        case background
-        /// The settings say to keep connected to it, or something is queued for it.
-        case standing
-        /// A session or a user is waiting.
-        case urgent
+package enum DialUrgency {
+    /// Nothing is waiting on the peer.
+    case background
+    /// The settings say to keep connected to it, or something is queued for it.
+    case standing
+    /// A session or a user is waiting.
+    case urgent
 
-        fileprivate var longestPause: Duration {
-            switch self {
-            case .background: .seconds(30)
-            case .standing: .seconds(5)
-            case .urgent: .seconds(1)
-            }
+    fileprivate var longestPause: Duration {
+        switch self {
+        case .background: .seconds(30)
+        case .standing: .seconds(5)
+        case .urgent: .seconds(1)
         }
-
-        /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
-        fileprivate var staggerOnceAnswered: Duration { self == .background ? .seconds(5) : .seconds(1) }
     }
 
+    /// An address that has answered gets longer, so that a busy peer is not given more handshakes.
+    fileprivate var staggerOnceAnswered: Duration { self == .background ? .seconds(5) : .seconds(1) }
+}
+
+package enum DialOutcome { case connected, abandoned, failed, wrongKey }
+
+/// When to try which of a peer's addresses. They are raced with a stagger, and each backs off alone.
+package struct DialPlan<Address: Hashable> {
     private struct Candidate {
-        let endpoint: Endpoint
+        let endpoint: Address
         var lastTried: Instant?
         var failures = 0
         var isInProgress = false
         var barredUntil = Instant.zero
 
-        func due(_ urgency: Urgency) -> Instant {
+        func due(_ urgency: DialUrgency) -> Instant {
             let pause = min(.milliseconds(100 << min(failures, 10)), urgency.longestPause)
             return max(barredUntil, lastTried.map { $0 + pause } ?? .zero)
         }
     }
 
-    private static let stagger = Duration.milliseconds(100)
-    private static let wrongKeyPause = Duration.seconds(5)
-    private static let maxCandidates = 24
+    private static var stagger: Duration { .milliseconds(100) }
+    private static var wrongKeyPause: Duration { .seconds(5) }
+    private static var maxCandidates: Int { 32 }
 
     private var candidates: [Candidate] = []
     private var nextStart = Instant.zero
@@ -53,7 +55,7 @@ package struct DialPlan {
     package var isExhausted: Bool { candidates.allSatisfy { $0.failures > 0 } }
 
     /// Best first. What is known of an address that stays in the list is kept.
-    package mutating func setEndpoints(_ endpoints: [Endpoint]) {
+    package mutating func setEndpoints(_ endpoints: [Address]) {
         let previous = candidates
         candidates = []
         for endpoint in endpoints where index(of: endpoint) == nil && candidates.count < Self.maxCandidates {
@@ -61,7 +63,7 @@ package struct DialPlan {
         }
     }
 
-    package func deadline(_ urgency: Urgency) -> Instant? {
+    package func deadline(_ urgency: DialUrgency) -> Instant? {
         guard let due = candidates.lazy.filter({ !$0.isInProgress }).map({ $0.due(urgency) }).min() else {
             return nil
         }
@@ -70,7 +72,7 @@ package struct DialPlan {
     }
 
     /// The address to dial now, if any. Report how it went with `finished`.
-    package mutating func start(_ urgency: Urgency, now: Instant) -> Endpoint? {
+    package mutating func start(_ urgency: DialUrgency, now: Instant) -> Address? {
         guard let deadline = deadline(urgency), now >= deadline else { return nil }
         // The best of those that have failed least, or else the one that has waited longest.
         let rank = { (it: Candidate) in it.failures == 0 ? Instant.zero : it.lastTried ?? .zero }
@@ -84,18 +86,16 @@ package struct DialPlan {
         return candidates[index].endpoint
     }
 
-    package mutating func answered(now: Instant, _ urgency: Urgency) {
+    package mutating func answered(now: Instant, _ urgency: DialUrgency) {
         nextStart = now + urgency.staggerOnceAnswered
     }
 
     /// Something has begun to wait, so a background dial's long stagger no longer holds.
     package mutating func hurry(now: Instant) {
-        nextStart = min(nextStart, now + Urgency.urgent.staggerOnceAnswered)
+        nextStart = min(nextStart, now + DialUrgency.urgent.staggerOnceAnswered)
     }
 
-    package enum Outcome { case connected, abandoned, failed, wrongKey }
-
-    package mutating func finished(_ endpoint: Endpoint, _ outcome: Outcome, now: Instant) {
+    package mutating func finished(_ endpoint: Address, _ outcome: DialOutcome, now: Instant) {
         guard let index = index(of: endpoint) else { return }
         candidates[index].isInProgress = false
         if outcome == .failed || outcome == .wrongKey { candidates[index].failures += 1 }
@@ -122,5 +122,5 @@ package struct DialPlan {
         }
     }
 
-    private func index(of endpoint: Endpoint) -> Int? { candidates.firstIndex { $0.endpoint == endpoint } }
+    private func index(of endpoint: Address) -> Int? { candidates.firstIndex { $0.endpoint == endpoint } }
 }

@@ -34,10 +34,10 @@ package final class Multiplexer {
         nextChannelID = isLeader ? 1 : 2
     }
 
-    /// No request, stream or file is under way, and no message waits to be read or confirmed.
+    /// No request, stream, file or relayed link is under way, and no message waits to be read or confirmed.
     package var isAtRest: Bool {
         channels.values.allSatisfy {
-            ![.request, .stream, .file].contains($0.kind) && $0.incoming.isEmpty && !$0.awaitsReceipt
+            ![.request, .stream, .file, .relay].contains($0.kind) && $0.incoming.isEmpty && !$0.awaitsReceipt
         }
     }
 

@@ -56,6 +56,9 @@ package struct SettingKey: Sendable {
             $0.peers += try words($1).map(PeerAddress.init)
             guard $0.peers.count <= 1024 else { throw PeerError.invalid("there are more than 1024 peers") }
         },
+        SettingKey("Relay", "yes|no", "Carry links between trusted peers (no)") {
+            $0.relays = try boolean($1)
+        },
         SettingKey("MeshKeyFile", "FILE", "Trust whoever holds one of the keys in this file") {
             $0.meshKeys = []
             guard try $0.addMeshKeys(from: path($1)) > 0 else {

@@ -21,6 +21,7 @@ package struct Settings: Equatable, Sendable {
     package var browses = true
     package var autoConnect = AutoConnect.yes
     package var maxSessions = 128
+    package var relays = false
     package var linkTimeout = Duration.seconds(6)
     package var grace = Duration.seconds(60)
     package var inboxBytes = 256 << 20

@@ -4,7 +4,7 @@ import Testing
 
 struct PacingTests {
     let endpoints: [Endpoint]
-    var plan = DialPlan()
+    var plan = DialPlan<Endpoint>()
     var now = Instant.zero + .seconds(1000)
 
     init() throws {
@@ -14,7 +14,7 @@ struct PacingTests {
     }
 
     /// Waits for the plan's deadline, and dials.
-    mutating func dial(_ urgency: DialPlan.Urgency = .urgent) throws -> (endpoint: Endpoint, wait: Duration) {
+    mutating func dial(_ urgency: DialUrgency = .urgent) throws -> (endpoint: Endpoint, wait: Duration) {
         let due = max(now, try #require(plan.deadline(urgency)))
         if due > now { #expect(plan.start(urgency, now: now) == nil) }
         defer { now = due }

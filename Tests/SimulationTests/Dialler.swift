@@ -4,7 +4,7 @@ import Session
 /// Dials one peer by the real `DialPlan`, as `Dialer` and `Outreach` do.
 final class Dialler {
     private unowned let contact: Contact
-    private var plan = DialPlan()
+    private var plan = DialPlan<Endpoint>()
     private var attempts: [Link] = []
     private var hasReconfirmed = false
 
@@ -13,7 +13,7 @@ final class Dialler {
     private var daemon: Daemon { contact.daemon }
     private var remembered: [Endpoint] { daemon.machine.disk.addresses[contact.identity] ?? [] }
 
-    private var urgency: DialPlan.Urgency? {
+    private var urgency: DialUrgency? {
         guard daemon.isAwake, !contact.session.hasLinks else { return nil }
         if contact.sending.isAwaited || contact.session.state == .connecting { return .urgent }
         if contact.sending.hasQueued { return .standing }
@@ -48,7 +48,7 @@ final class Dialler {
         abandon { $0 !== link && !$0.hasGreeted }
     }
 
-    func finished(_ link: Link, _ outcome: DialPlan.Outcome) {
+    func finished(_ link: Link, _ outcome: DialOutcome) {
         guard let index = attempts.firstIndex(where: { $0 === link }) else { return }
         plan.finished(attempts.remove(at: index).socket.remote, outcome, now: daemon.now)
         if outcome == .wrongKey { contact.world.tally.count(.wrongKey) }

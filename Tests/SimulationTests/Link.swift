@@ -56,7 +56,7 @@ final class Link {
         socket.close(isOrderly: reason != nil)
     }
 
-    func fail(_ outcome: DialPlan.Outcome = .failed) {
+    func fail(_ outcome: DialOutcome = .failed) {
         guard !isClosed else { return }
         close()
         guard hello != nil, let contact else {

@@ -15,8 +15,11 @@ final class DaemonMethods: MethodGroup {
         }
         router.on(.daemonMetrics) { [self] in
             $0.reply([
-                "text": Metrics(node: node, roster: roster, inbox: services.inbox, outbox: services.outbox)
-                    .text
+                "text": Metrics(
+                    node: node, roster: roster, inbox: services.inbox, outbox: services.outbox,
+                    relays: services.relays
+                )
+                .text
             ])
         }
     }
@@ -30,7 +33,7 @@ final class DaemonMethods: MethodGroup {
             "interfaces": node.interfaces.forDiscovery.map(\.name),
             "warnings": node.health.findings.map(\.fields),
             "peers": [
-                "nearby": peers.count { $0.nearby != nil }, "connected": peers.count(where: \.isConnected),
+                "nearby": peers.count(where: \.isNearby), "connected": peers.count(where: \.isConnected),
             ] as JSONObject,
             "groups": settings.groups,
             "outbox": ["bytes": services.outbox.bytes, "limit": settings.outboxBytes] as JSONObject,

@@ -62,7 +62,7 @@ final class PeerMethods: MethodGroup {
                 let summary = peer.summary
                 call.reply([
                     "peer": peer.id, "name": summary.name, "rtt": roundTrip, "path": summary.path,
-                    "address": summary.addresses.first,
+                    "via": summary.via, "address": summary.addresses.first,
                 ])
             }
         }

@@ -117,7 +117,7 @@ final class Checkup {
         guard node.settings.browses, peer.nearby == nil, peer.profile?.isAdvertising == true,
             let link = peer.driver.activeLink?.link,
             let interface = link.local.flatMap(node.interfaces.owner),
-            interface.canMulticast, interface.isOnLink(link.remote.address)
+            interface.canMulticast, let remote = link.remote.endpoint, interface.isOnLink(remote.address)
         else { return nil }
         return interface.name
     }

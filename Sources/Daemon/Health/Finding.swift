@@ -98,7 +98,7 @@ extension Finding {
     }
 
     static func portBlocked(_ peer: Peer) -> Finding {
-        let port = peer.outreach.dialer.lastFailure?.endpoint.port ?? Release.defaultPort
+        let port = peer.outreach.dialer.lastFailure?.address.endpoint?.port ?? Release.defaultPort
         return Finding(
             kind: .portBlocked, subject: peer.id.description,
             cause: "\(peer.label) is nearby but cannot be reached (\(peer.outreach.obstacle))",

@@ -4,6 +4,7 @@ import Model
 /// Totals since the daemon started.
 struct Counters {
     var links = 0
+    var routeUpdates = 0
     var bytesSent: Int64 = 0
     var bytesReceived: Int64 = 0
     var messagesReceived = 0
@@ -16,7 +17,7 @@ struct Metrics {
 
     private(set) var text = ""
 
-    init(node: Node, roster: Roster, inbox: InboxService, outbox: OutboxService) {
+    init(node: Node, roster: Roster, inbox: InboxService, outbox: OutboxService, relays: Relays) {
         let (peers, counters) = (roster.listed(includingAway: false).map(\.summary), node.counters)
         let identity: KeyValuePairs = [
             "id": node.id.description, "name": node.settings.name.text, "version": Release.version,
@@ -40,6 +41,9 @@ struct Metrics {
             "messages_sent_total", "Messages sent, once for each recipient, by outcome",
             SendOutcome.Status.allCases.map { (["status": $0.rawValue], counters.sendOutcomes[$0] ?? 0) })
         add("messages_received_total", "Messages taken from peers", counters.messagesReceived)
+        add("relayed_links", "Other peers' links that pass through", relays.circuitCount)
+        add("relayed_bytes_total", "Bytes passed on for them", relays.bytesCarried)
+        add("route_updates_total", "Routes offered to neighbours, or withdrawn", counters.routeUpdates)
         add("inbox_bytes", "What the inbox holds", inbox.state.bytes)
         add("inbox_limit_bytes", "InboxSize", node.settings.inboxBytes)
         add("outbox_bytes", "What the outbox holds", outbox.bytes)

@@ -65,7 +65,7 @@ final class DatagramService {
             byTag[old.opener.tag] = nil
             for message in old.held { sendOnLink(message, to: peer) }
         }
-        guard let link = peer.driver.activeLink?.link, let binding = link.binding,
+        guard let link = peer.driver.activeLink?.link, link.remote.kind == .ip, let binding = link.binding,
             let flow = try? Flow(peer: peer, link: link, binding: binding)
         else { return }
         flow.timer = Timer(on: node.loop) { [unowned self, unowned flow] in advance(flow) }
@@ -91,7 +91,7 @@ final class DatagramService {
     }
 
     private func transmit(_ datagram: Datagram, on flow: Flow) {
-        guard let endpoint = flow.peer.driver.activeLink?.listeningEndpoint,
+        guard let endpoint = flow.peer.driver.activeLink?.listeningAddress.endpoint,
             let packet = flow.sealer.seal(datagram.encoded)
         else { return }
         listener.send(packet, to: endpoint, interface: flow.link.interface)

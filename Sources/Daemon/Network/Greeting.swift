@@ -21,10 +21,9 @@ struct GreetedLink {
     let intent: Intent
 
     /// Where the peer can be dialled, as far as this link shows.
-    var listeningEndpoint: Endpoint {
-        link.isOutgoing
-            ? link.remote
-            : Endpoint(address: link.remote.address, port: hello.profile.port, scope: link.remote.scope)
+    var listeningAddress: LinkAddress {
+        guard !link.isOutgoing, let remote = link.remote.endpoint else { return link.remote }
+        return .ip(Endpoint(address: remote.address, port: hello.profile.port, scope: remote.scope))
     }
 }
 
@@ -32,7 +31,7 @@ struct GreetedLink {
 final class Greeting: LinkDelegate {
     private static let timeout = Duration.seconds(10)
 
-    /// TCP has connected.
+    /// The carrier has connected.
     var onAnswer: (() -> Void)?
     /// A dialler's hello is about to go.
     var onGreet = { Intent() }
@@ -52,14 +51,15 @@ final class Greeting: LinkDelegate {
 
     /// With no `expected` key, any will do.
     init(
-        dialling endpoint: Endpoint, expecting expected: PeerID?, node: Node,
+        dialling address: LinkAddress, expecting expected: PeerID?, node: Node,
         completion: @escaping (Result<GreetedLink, LinkFailure>) -> Void
     ) throws {
-        link = try Link(dialling: endpoint, node: node)
+        link = try Link(dialling: address, node: node)
         (self.node, self.expected, self.completion) = (node, expected, completion)
         link.delegate = self
         // Short, so that a path that comes back is found by a fresh SYN and not by one that has backed off.
-        timer.fire(after: min(node.settings.linkTimeout / 3, Self.timeout))
+        timer.fire(
+            after: address.kind == .ip ? min(node.settings.linkTimeout / 3, Self.timeout) : Self.timeout)
     }
 
     /// Our own hello is left to whoever admits the link.
@@ -78,6 +78,7 @@ final class Greeting: LinkDelegate {
 
     func link(_ link: Link, proved peer: PeerID) {
         self.peer = peer
+        if case .relay(let path) = link.remote, path.last != peer { return fail(.wrongKey(peer)) }
         guard link.isOutgoing else { return }
         guard expected == nil || expected == peer else { return fail(.wrongKey(peer)) }
         intent = onGreet()

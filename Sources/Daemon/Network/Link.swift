@@ -1,4 +1,3 @@
-import Linux
 import Model
 import Security
 import Session
@@ -6,7 +5,7 @@ import Systemd
 
 /// What a link reports to whoever holds it.
 protocol LinkDelegate: AnyObject {
-    /// TCP has connected. Only for a link that we dialled.
+    /// The carrier has connected. Only for a link that we dialled.
     func linkAnswered(_ link: Link)
     /// TLS has proved the other side's key.
     func link(_ link: Link, proved peer: PeerID)
@@ -15,7 +14,7 @@ protocol LinkDelegate: AnyObject {
     func linkIsIdle(_ link: Link)
     /// The link is closed.
     func link(_ link: Link, failed failure: LinkFailure)
-    /// Frames to send, asked for when the socket has room.
+    /// Frames to send, asked for when the carrier has room.
     func output(for link: Link, limit: Int) -> [UInt8]
 }
 
@@ -26,17 +25,13 @@ extension LinkDelegate {
     func output(for link: Link, limit: Int) -> [UInt8] { [] }
 }
 
-/// Frames, over TLS, over a TCP connection.
+/// Frames, over TLS, over a carrier.
 final class Link {
-    /// Small enough that an urgent frame never waits long behind a write, and that with its headers a write is
-    /// one packet to the kernel, whose segmentation offload takes 64 KiB at most.
-    private static let writeBytes = 62 << 10
-    private static let readBytes = 256 << 10
     private static let writesPerTurn = 8
 
     /// Unique while the process runs, and rising.
     let id: LinkID
-    let remote: Endpoint
+    let remote: LinkAddress
     let local: Endpoint?
     /// The index of the interface that had `local` when the link was made.
     let interface: Int?
@@ -48,42 +43,34 @@ final class Link {
     weak var delegate: (any LinkDelegate)?
 
     private let node: Node
-    private var socket: FileDescriptor?
+    private var carrier: (any Carrier)?
     private var tls: TLSStream?
     private var decoder = FrameDecoder()
     private var unsent = ByteQueue()
-    private var watch: Watch?
-    private lazy var flushTask = CoalescedTask(loop: node.loop) { [unowned self] in attempt(flush) }
-    private lazy var silenceTimer = Timer(on: node.loop) { [unowned self] in checkSilence() }
+    private lazy var flushTask = CoalescedTask(loop: node.loop) { [unowned self] in flushNow() }
 
-    convenience init(dialling endpoint: Endpoint, node: Node) throws {
-        if !node.settings.interfaces.isEmpty,
-            try TCPSocket.sourceAddress(toward: endpoint).flatMap(node.interfaces.owner) == nil
-        {
-            throw LinkFailure.excluded
-        }
-        try self.init(TCPSocket.connect(to: endpoint), remote: endpoint, isOutgoing: true, node: node)
+    convenience init(dialling address: LinkAddress, node: Node) throws {
+        self.init(try node.dial(address), remote: address, isOutgoing: true, node: node)
     }
 
-    convenience init(accepted socket: FileDescriptor, from remote: Endpoint, node: Node) throws {
-        try self.init(socket, remote: remote, isOutgoing: false, node: node)
-        try startTLS(on: socket, isClient: false)
+    convenience init(accepted carrier: any Carrier, from remote: LinkAddress, node: Node) throws {
+        self.init(carrier, remote: remote, isOutgoing: false, node: node)
+        tls = try TLSStream(context: node.tls, isClient: false)
     }
 
-    private init(_ socket: FileDescriptor, remote: Endpoint, isOutgoing: Bool, node: Node)
-        throws(SystemError)
-    {
-        (self.socket, self.remote, self.node, id) = (socket, remote, node, node.nextLinkID())
-        (local, self.isOutgoing, ownID) = (socket.localEndpoint, isOutgoing, node.id)
+    private init(_ carrier: any Carrier, remote: LinkAddress, isOutgoing: Bool, node: Node) {
+        (self.carrier, self.remote, self.node, id) = (carrier, remote, node, node.nextLinkID())
+        (local, self.isOutgoing, ownID) = (carrier.local, isOutgoing, node.id)
         interface = local.flatMap(node.interfaces.owner)?.index
-        watch = try Watch(socket, for: isOutgoing ? .writable : .readable, on: node.loop) {
-            [weak self] events in
-            self?.attempt { try self?.handle(events) }
-        }
+        carrier.onReady = { [weak self] hasInput in self?.attempt { try self?.handle(hasInput: hasInput) } }
+        carrier.onFailure = { [weak self] in self?.fail($0) }
     }
 
     /// The delegate has new output.
     func wake() { flushTask.schedule() }
+
+    /// Sends what the carrier has room for, without waiting for the end of the event.
+    func flushNow() { attempt(flush) }
 
     /// Goes ahead of the delegate's output.
     func send(_ frame: Frame) {
@@ -94,17 +81,14 @@ final class Link {
 
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.
     func close(reason: PeerError.Name? = nil) {
-        guard let socket = socket.take() else { return }
-        // A watch lives on while its handler runs, and epoll takes a descriptor only once.
-        watch?.isPaused = true
-        (delegate, watch) = (nil, nil)
-        silenceTimer.fire(at: nil)
+        guard let carrier = carrier.take() else { return }
+        delegate = nil
         guard let reason, let tls, tls.peer != nil, (try? tls.send(Frame.close(reason).encoded)) != nil else {
-            return TCPSocket.discardOnClose(socket)
+            return carrier.close(lastWords: nil)
         }
         tls.end()
         unsent.append(tls.takeOutput())
-        node.farewells.send(unsent, on: socket)
+        carrier.close(lastWords: unsent)
     }
 
     /// The mesh key of ours that the other side has shown it holds, if any.
@@ -114,40 +98,30 @@ final class Link {
             byDialler: !isOutgoing)
     }
 
-    /// Applies a changed `LinkTimeout`.
-    func retune() { if let socket { try? TCPSocket.tune(socket, silence: tolerableSilence) } }
+    func retune() { carrier?.retune() }
 
-    /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
-    private var tolerableSilence: Duration {
-        max(node.settings.linkTimeout - .seconds(1), .milliseconds(1900))
-    }
-
-    private func startTLS(on socket: FileDescriptor, isClient: Bool) throws {
-        try TCPSocket.tune(socket, silence: tolerableSilence)
-        tls = try TLSStream(context: node.tls, isClient: isClient)
-    }
-
-    private func handle(_ events: Watch.Events) throws {
-        guard let socket else { return }
+    private func handle(hasInput: Bool) throws {
+        guard let carrier else { return }
         if let tls {
-            if events != .writable { try read(from: socket, through: tls) }
+            if hasInput { try read(from: carrier, through: tls) }
         } else {
-            try TCPSocket.checkConnected(socket)
-            try startTLS(on: socket, isClient: true)
+            try carrier.checkConnected()
+            tls = try TLSStream(context: node.tls, isClient: true)
             delegate?.linkAnswered(self)
         }
         wake()
     }
 
-    private func read(from socket: FileDescriptor, through tls: TLSStream) throws {
-        guard let ciphertext = try socket.read(upTo: Self.readBytes) else { return }
-        node.counters.bytesReceived += Int64(ciphertext.count)
+    private func read(from carrier: any Carrier, through tls: TLSStream) throws {
+        guard let ciphertext = try carrier.read() else { return }
+        // A relayed link's bytes are counted on the link that carries them.
+        if remote.kind != .relay { node.counters.bytesReceived += Int64(ciphertext.count) }
         decoder.append(try tls.receive(ciphertext))
         if binding == nil, let peer = tls.peer {
             binding = try tls.binding(own: node.id)
             delegate?.link(self, proved: peer)
         }
-        while self.socket != nil, let frame = try decoder.next() { delegate?.link(self, received: frame) }
+        while self.carrier != nil, let frame = try decoder.next() { delegate?.link(self, received: frame) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
     }
@@ -155,30 +129,19 @@ final class Link {
     private func flush() throws {
         guard let tls else { return }
         for _ in 0..<Self.writesPerTurn {
-            guard let socket else { return }
+            guard let carrier else { return }
             if unsent.isEmpty {
-                try tls.send(delegate?.output(for: self, limit: Self.writeBytes) ?? [])
+                try tls.send(delegate?.output(for: self, limit: carrier.writeBytes) ?? [])
                 unsent.append(tls.takeOutput())
-                guard !unsent.isEmpty else {
-                    watch?.interest = .readable
-                    return
-                }
+                guard !unsent.isEmpty else { return carrier.awaitRoom(false) }
             }
-            let count = try socket.send(unsent.bytes)
+            let count = try carrier.send(unsent.bytes)
             unsent.consume(count)
-            node.counters.bytesSent += Int64(count)
-            if silenceTimer.deadline == nil { silenceTimer.fire(after: .milliseconds(500)) }
+            if remote.kind != .relay { node.counters.bytesSent += Int64(count) }
             delegate?.linkIsIdle(self)
             if !unsent.isEmpty { break }
         }
-        watch?.interest = [.readable, .writable]
-    }
-
-    /// TCP_USER_TIMEOUT starts afresh with a write, so alone it could take twice `LinkTimeout`.
-    private func checkSilence() {
-        guard let socket, let silence = TCPSocket.unansweredSilence(of: socket) else { return }
-        guard silence < tolerableSilence else { return fail(.silent) }
-        silenceTimer.fire(after: tolerableSilence - silence)
+        carrier?.awaitRoom(true)
     }
 
     private func attempt(_ work: () throws -> Void) {
@@ -195,8 +158,9 @@ final class Link {
         case .violation: close(reason: .protocolError)
         case .security:
             // The alert, so that the other side can say what was wrong.
-            if let socket = socket.take(), let alert = tls?.takeOutput() { _ = try? socket.send(alert[...]) }
-            (self.delegate, watch) = (nil, nil)
+            if let alert = tls?.takeOutput() { _ = try? carrier?.send(alert[...]) }
+            carrier.take()?.close(lastWords: ByteQueue())
+            self.delegate = nil
         default: close()
         }
         delegate?.link(self, failed: failure)

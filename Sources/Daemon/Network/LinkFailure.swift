@@ -12,6 +12,9 @@ enum LinkFailure: Error, CustomStringConvertible {
     case closed
     case silent
     case wrongKey(PeerID)
+    /// A relay would not carry the link, or has stopped.
+    case notRelayed(PeerError.Name)
+    case noBluetooth
     /// The peer, its key proved, would not have us; or its hello showed that we cannot talk.
     case refused(PeerError.Name)
 
@@ -32,6 +35,10 @@ enum LinkFailure: Error, CustomStringConvertible {
         case .excluded: "the way there is through an interface that Interface= leaves out"
         case .closed: "it closed the connection"
         case .silent: "no answer"
+        case .notRelayed(.notTrusted): "a relay on the way does not trust both ends and its neighbours"
+        case .notRelayed(.busy): "a relay on the way carries too many links"
+        case .notRelayed: "the way through the relays is broken"
+        case .noBluetooth: "Bluetooth is not available here"
         case .wrongKey(let id): "another peer (\(id.short)) answers there"
         case .refused(let reason): "it refused the link (\(reason.text))"
         }

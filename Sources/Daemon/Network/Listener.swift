@@ -86,11 +86,19 @@ final class Listener {
     }
 
     private func greet(_ socket: FileDescriptor) {
-        guard let remote = socket.remoteEndpoint,
-            let link = try? Link(accepted: socket, from: remote, node: node)
+        guard let remote = socket.remoteEndpoint, let carrier = try? TCPCarrier(accepted: socket, node: node)
         else { return }
+        greet(carrier, from: .ip(remote))
+    }
+
+    /// Takes an incoming link of any kind through its greeting.
+    func greet(_ carrier: any Carrier, from remote: LinkAddress) {
+        guard let link = try? Link(accepted: carrier, from: remote, node: node) else {
+            return carrier.close(lastWords: nil)
+        }
+
         if greetings.count >= Self.maxGreetings {
-            let bySource = Dictionary(grouping: greetings.values, by: \.link.remote.address).values
+            let bySource = Dictionary(grouping: greetings.values, by: \.link.remote.source).values
             let ranked = bySource.map { ($0.count, -($0.map(\.link.id).min() ?? 0)) }
             if let worst = ranked.max(by: <) { greetings[-worst.1] = nil }
         }
@@ -99,9 +107,10 @@ final class Listener {
             switch result {
             case .success(let greeted): onGreeted?(greeted)
             case .failure(let failure):
-                node.log(.debug, "a link from \(node.interfaces.text(remote)) failed: \(failure)")
+                node.log(.debug, "a link from \(node.text(remote)) failed: \(failure)")
                 guard let peer, case .refused(.incompatibleVersion) = failure else { return }
-                let label = "the peer \(peer.short) at \(remote.address)"
+                let label =
+                    "the peer \(peer.short) at \(remote.endpoint?.address.description ?? node.text(remote))"
                 node.health.raise(.incompatibleVersion(peer, label: label), lifetime: .seconds(120))
             }
         }

@@ -33,7 +33,7 @@ final class AddressDialer {
 
     private let node: Node
     private let resolver: Resolver
-    private var urgency: DialPlan.Urgency?
+    private var urgency: DialUrgency?
     private var isResolving = false
     private lazy var timer = Timer(on: node.loop) { [unowned self] in findEndpoints() }
 
@@ -54,7 +54,7 @@ final class AddressDialer {
         }
     }
 
-    func want(_ urgency: DialPlan.Urgency?) {
+    func want(_ urgency: DialUrgency?) {
         guard urgency != self.urgency else { return }
         self.urgency = urgency
         if urgency == nil { dialer.want(nil) } else { findEndpoints() }
@@ -99,7 +99,7 @@ final class AddressDialer {
                 "no interface that is up\(node.settings.interfaces.isEmpty ? "" : " and that Interface= allows") leads there"
             )
         }
-        dialer.plan.setEndpoints(endpoints)
+        dialer.plan.setEndpoints(endpoints.map(LinkAddress.ip))
         dialer.want(urgency)
     }
 

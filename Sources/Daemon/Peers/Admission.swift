@@ -58,10 +58,10 @@ final class Admission {
 
     /// Anyone can advertise our ID; only TLS shows whether they have our key.
     func checkTwin(at endpoint: Endpoint) {
-        twinCheck = try? Greeting(dialling: endpoint, expecting: node.id, node: node) {
+        twinCheck = try? Greeting(dialling: .ip(endpoint), expecting: node.id, node: node) {
             [unowned self] result in
             if case .success(let greeted) = result { meetTwin(greeted) }
-            if case .failure(.refused(.duplicateIdentity)) = result { warnOfTwin(at: endpoint) }
+            if case .failure(.refused(.duplicateIdentity)) = result { warnOfTwin(at: .ip(endpoint)) }
         }
     }
 
@@ -145,8 +145,9 @@ final class Admission {
         return PeerError(.duplicateIdentity, "that is this daemon, or a copy of it")
     }
 
-    private func warnOfTwin(at endpoint: Endpoint) {
-        node.health.raise(.weAreCloned(seenAt: endpoint.address.description), lifetime: .seconds(300))
+    private func warnOfTwin(at address: LinkAddress) {
+        let place = address.endpoint?.address.description ?? node.text(address)
+        node.health.raise(.weAreCloned(seenAt: place), lifetime: .seconds(300))
     }
 
     /// A guest that is only waiting for its link to come back gives way to one that has a link.

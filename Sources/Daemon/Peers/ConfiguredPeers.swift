@@ -70,7 +70,7 @@ final class ConfiguredPeers {
     private func isWanted(_ entry: Entry) -> Bool {
         guard node.isAwake, entry.id != node.id else { return false }
         return entry.id.flatMap { roster.peers[$0] }.map {
-            !$0.session.hasLinks && !$0.outreach.isDismissed && !$0.record.isBlocked
+            $0.driver.bestKind != .ip && !$0.outreach.isDismissed && !$0.record.isBlocked
         }
             ?? true
     }

@@ -15,9 +15,9 @@ final class Dialer {
     var onWait: (() -> Void)?
     /// Asked as each hello goes out.
     var intent = { Intent() }
-    var plan = DialPlan()
+    var plan = DialPlan<LinkAddress>()
     /// What went wrong last, until a link is made.
-    var lastFailure: (endpoint: Endpoint, cause: LinkFailure)? {
+    var lastFailure: (address: LinkAddress, cause: LinkFailure)? {
         didSet { hasFailedEverywhere = lastFailure != nil && (hasFailedEverywhere || plan.isExhausted) }
     }
 
@@ -27,8 +27,8 @@ final class Dialer {
     private let id: PeerID?
     private let node: Node
     private var hasFailedEverywhere = false
-    private var urgency: DialPlan.Urgency?
-    private var attempts: [Endpoint: Attempt] = [:]
+    private var urgency: DialUrgency?
+    private var attempts: [LinkAddress: Attempt] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
 
     /// With no `id`, any key will do.
@@ -48,7 +48,7 @@ final class Dialer {
     }
 
     /// Nil stops dialling, though an attempt that has sent its hello is seen through.
-    func want(_ urgency: DialPlan.Urgency?) {
+    func want(_ urgency: DialUrgency?) {
         if urgency != .background {
             node.dialQueue.leave(self)
         } else if self.urgency != .background, let id {
@@ -61,9 +61,9 @@ final class Dialer {
     }
 
     func abandon(where isChosen: (Greeting) -> Bool = { _ in true }) {
-        for (endpoint, attempt) in attempts where isChosen(attempt.greeting) {
-            attempts[endpoint] = nil
-            plan.finished(endpoint, .abandoned, now: node.now)
+        for (address, attempt) in attempts where isChosen(attempt.greeting) {
+            attempts[address] = nil
+            plan.finished(address, .abandoned, now: node.now)
         }
     }
 
@@ -77,23 +77,23 @@ final class Dialer {
             let slot =
                 urgency == .background ? attempts.values.first?.slot ?? node.dialQueue.slot(for: self) : nil
             if urgency == .background, slot == nil { return timer.fire(at: nil) }
-            guard let endpoint = plan.start(urgency, now: node.now) else { break }
-            dial(endpoint, in: slot)
+            guard let address = plan.start(urgency, now: node.now) else { break }
+            dial(address, in: slot)
         }
         timer.fire(at: self.urgency.flatMap(plan.deadline))
     }
 
-    private func dial(_ endpoint: Endpoint, in slot: DialQueue.Slot?) {
+    private func dial(_ address: LinkAddress, in slot: DialQueue.Slot?) {
         do {
-            let greeting = try Greeting(dialling: endpoint, expecting: id, node: node) {
+            let greeting = try Greeting(dialling: address, expecting: id, node: node) {
                 [unowned self] result in
-                let greeting = attempts.removeValue(forKey: endpoint)?.greeting
+                let greeting = attempts.removeValue(forKey: address)?.greeting
                 lastProved = greeting?.peer
                 switch result {
                 case .success(let link):
-                    plan.finished(endpoint, .connected, now: node.now)
+                    plan.finished(address, .connected, now: node.now)
                     onGreeted?(link)
-                case .failure(let failure): failed(endpoint, failure, intent: greeting?.intent ?? Intent())
+                case .failure(let failure): failed(address, failure, intent: greeting?.intent ?? Intent())
                 }
                 advance()
             }
@@ -107,20 +107,20 @@ final class Dialer {
                 abandon { $0 !== greeting }
                 return intent()
             }
-            attempts[endpoint] = Attempt(greeting: greeting, slot: slot)
+            attempts[address] = Attempt(greeting: greeting, slot: slot)
         } catch {
-            failed(endpoint, LinkFailure(error), intent: Intent())
+            failed(address, LinkFailure(error), intent: Intent())
         }
     }
 
-    private func failed(_ endpoint: Endpoint, _ failure: LinkFailure, intent: Intent) {
+    private func failed(_ address: LinkAddress, _ failure: LinkFailure, intent: Intent) {
         node.log(
-            .debug, "cannot reach \(id?.short ?? "the peer") at \(node.interfaces.text(endpoint)): \(failure)"
+            .debug, "cannot reach \(id?.short ?? "the peer") at \(node.text(address)): \(failure)"
         )
-        var outcome = DialPlan.Outcome.failed
+        var outcome = DialOutcome.failed
         if case .wrongKey = failure { outcome = .wrongKey }
-        plan.finished(endpoint, outcome, now: node.now)
-        lastFailure = (endpoint, failure)
+        plan.finished(address, outcome, now: node.now)
+        lastFailure = (address, failure)
         onFailure?(failure, intent)
     }
 }

@@ -48,9 +48,9 @@ final class Invitations {
         if let earlier = waiting.first(where: { $0.greeted.peer == greeted.peer }) {
             end(earlier, .withdrawn)
         }
-        let source = greeted.link.remote.address
+        let source = greeted.link.remote.source
         guard waiting.count < Self.maxWaiting,
-            waiting.count(where: { $0.greeted.link.remote.address == source }) < Self.maxWaitingPerAddress
+            waiting.count(where: { $0.greeted.link.remote.source == source }) < Self.maxWaitingPerAddress
         else { return greeted.link.close(reason: .busy) }
         let id = node.nextPendingID()
         let fields = describe(

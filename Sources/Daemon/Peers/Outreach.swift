@@ -72,7 +72,7 @@ final class Outreach {
     /// Retries that nobody waits for do not show, or an unreachable peer would flicker for ever.
     var showsAsConnecting: Bool {
         isWantedByUser
-            || (urgency != nil && peer.nearby != nil && dialer.lastFailure == nil && refusal == nil
+            || (urgency != nil && peer.isSeen && dialer.lastFailure == nil && refusal == nil
                 && !dialer.plan.isUnwanted)
     }
 
@@ -82,7 +82,7 @@ final class Outreach {
             return "nobody there has answered the invitation (`peerctl pending` shows it)"
         }
         if let refusal { return peer.explain(refusal).message }
-        if let (endpoint, cause) = dialer.lastFailure { return "\(node.interfaces.text(endpoint)): \(cause)" }
+        if let (address, cause) = dialer.lastFailure { return "\(node.text(address)): \(cause)" }
         return dialer.plan.isEmpty ? "no address is known for it" : "it is not connected"
     }
 
@@ -90,8 +90,10 @@ final class Outreach {
         if !isWantedByUser { dialer.abandon(where: \.isWaiting) }
         let urgency = urgency
         if urgency != nil {
-            let remembered = peer.record.addresses.compactMap(node.interfaces.endpoint)
-            dialer.plan.setEndpoints((peer.nearby?.endpoints ?? []) + remembered)
+            let best = peer.driver.bestKind
+            let isBetter = { (address: LinkAddress) in best.map { address.kind < $0 } ?? true }
+            dialer.abandon { !$0.hasGreeted && !isBetter($0.link.remote) }
+            dialer.plan.setEndpoints(peer.addresses.filter(isBetter))
         }
         dialer.want(urgency)
     }
@@ -150,20 +152,31 @@ final class Outreach {
         if counts[purpose] == 0, !peer.isConnected || purpose == .pair { peer.noteChange() }
     }
 
-    private var urgency: DialPlan.Urgency? {
-        guard node.isAwake, !peer.session.hasLinks, !isDismissed, !peer.record.isBlocked else { return nil }
+    private var urgency: DialUrgency? {
+        guard node.isAwake, !isDismissed, !peer.record.isBlocked else { return nil }
+        if let kind = peer.driver.bestKind {
+            // The session takes the newest link, so dialling a better kind is all that it takes to move.
+            guard kind != .ip, peer.isConnected, peer.addresses.contains(where: { $0.kind < kind }) else {
+                return nil
+            }
+            return kind == .bluetooth || peer.isNearby ? .standing : .background
+        }
         if isWantedByUser || peer.session.state == .connecting { return .urgent }
         if isWanted { return .standing }
         return isWorthDialling ? .background : nil
     }
 
-    private var isWorthDialling: Bool {
+    var isWorthDialling: Bool {
         let settings = node.settings
+        // A relay carries only for peers that it trusts, and only a link can show that one holds its mesh key.
+        if settings.relays, !settings.meshKeys.isEmpty, !peer.routes.isEmpty, !peer.isTrusted, !node.isFull {
+            return true
+        }
         guard settings.autoConnect != .no, !node.isFull else { return false }
-        guard (peer.nearby?.info ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
+        guard (peer.advertisedInfo ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
         guard !peer.isTrusted else { return true }
         // Only a link can show whether a stranger holds our mesh key.
         let isWelcome = settings.admit == .anyone && settings.autoConnect == .yes
-        return (isWelcome || !settings.meshKeys.isEmpty) && (peer.nearby != nil || peer.record.isByAddress)
+        return (isWelcome || !settings.meshKeys.isEmpty) && (peer.isSeen || peer.record.isByAddress)
     }
 }

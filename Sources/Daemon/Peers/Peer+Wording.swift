@@ -11,15 +11,26 @@ extension Peer {
         summary.name = name?.text ?? ""
         summary.state =
             session.state == .disconnected && outreach.showsAsConnecting ? .connecting : session.state
-        summary.nearby = nearby != nil
+        summary.nearby = isNearby
         summary.trusted = isTrusted
         summary.blocked = record.isBlocked
         summary.groups = record.groups.map(\.text)
-        summary.info = (isConnected ? profile?.info : nearby?.info ?? profile?.info) ?? DiscoveryInfo()
-        let inUse = driver.activeLink.map { [$0.listeningEndpoint] } ?? []
-        summary.addresses = (inUse + (nearby?.endpoints ?? [])).map(node.interfaces.text).withoutRepeats
-        if summary.addresses.isEmpty { summary.addresses = record.addresses }
-        summary.path = isConnected ? "direct" : nil
+        summary.info = (isConnected ? profile?.info : advertisedInfo ?? profile?.info) ?? DiscoveryInfo()
+        let inUse = driver.activeLink?.listeningAddress
+        let offered =
+            (nearby?.endpoints ?? []).map(LinkAddress.ip) + (bluetooth.map { [.bluetooth($0)] } ?? [])
+        summary.addresses = ((inUse.map { [$0] } ?? []) + offered).map(node.text).withoutRepeats
+        if summary.addresses.isEmpty {
+            summary.addresses = routes.prefix(1).map { node.text(.relay($0.path)) } + record.addresses
+        }
+        switch isConnected ? inUse?.kind ?? driver.bestKind : nil {
+        case .ip: summary.path = "direct"
+        case .bluetooth: summary.path = "bluetooth"
+        case .relay: summary.path = "relay"
+        case nil: break
+        }
+        summary.via = inUse?.relays ?? []
+
         summary.rtt = isConnected ? roundTrip : nil
         summary.lastSeen = isPresent ? SystemClock.timestamp : record.lastSeen
         return summary

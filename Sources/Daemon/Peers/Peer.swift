@@ -2,6 +2,7 @@ import ControlProtocol
 import Discovery
 import Linux
 import Model
+import Routing
 import Session
 import Store
 import Systemd
@@ -40,6 +41,9 @@ final class Peer {
             noteChange()
         }
     }
+    var bluetooth: BluetoothEndpoint? { didSet { if bluetooth != oldValue { noteChange() } } }
+    /// The ways to it that relays offer, shortest first.
+    var routes: [Route] = [] { didSet { if routes != oldValue { noteChange() } } }
     /// The run of it that a user has let in, for as long as this session lasts.
     var admittedRun: Nonce?
     /// From inside TLS, while there is a session.
@@ -72,10 +76,10 @@ final class Peer {
     var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
 
     /// `peer.list` shows it: it has been found, and not since lost.
-    var isPresent: Bool { !record.isBlocked && (nearby != nil || isConnected || lingering.deadline != nil) }
+    var isPresent: Bool { !record.isBlocked && (isSeen || isConnected || lingering.deadline != nil) }
 
     /// While connected it is the name given inside TLS; otherwise it may be a mere advertisement's.
-    var name: DisplayName? { isConnected ? record.name : nearby?.name ?? record.name }
+    var name: DisplayName? { isConnected ? record.name : advertisedName ?? record.name }
 
     /// As messages cite it: `bob (k5qw3ab7)`.
     var label: String { name.map { "\($0) (\(id.short))" } ?? id.short }
@@ -105,6 +109,7 @@ final class Peer {
     /// Our own network has changed, so an address that failed may work now.
     func networkChanged() {
         driver.interfacesChanged()
+        if driver.bestKind == .bluetooth { driver.announceProfile() }
         outreach.dialer.plan.reset()
         noteChange()
     }
@@ -165,15 +170,19 @@ final class Peer {
         hasReconfirmed = false
         node.counters.links += 1
         node.health.clear(.incompatibleVersion, about: id.description)
-        let address = node.interfaces.text(link.listeningEndpoint)
-        record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))
+        let address = node.text(link.listeningAddress)
+        if link.link.remote.kind == .ip {
+            record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))
+        }
+        noteChange()
         if link.intent.isByAddress { record.isByAddress = true }
-        log(.info, "connected to \(label) at \(address)")
+        log(.info, "connected to \(label) \(link.link.remote.kind == .relay ? "" : "at ")\(address)")
         delegate.peerActivatedLink(self)
     }
 
     private func adopt(_ profile: Profile) {
         if profile != self.profile { noteChange() }
+        if profile.addresses != self.profile?.addresses ?? [] { outreach.dialer.plan.reset() }
         if self.profile?.isAdvertising == true, !profile.isAdvertising {
             delegate.peerMayBeGone(self, isCertain: true)
         }

@@ -20,7 +20,7 @@ struct PeerIndex {
     func members(of group: Label) -> Set<PeerID> { ids[.group(group), default: []] }
 
     mutating func update(_ peer: Peer) {
-        let names = [peer.record.name?.text, peer.nearby?.name?.text].compactMap { $0 } + peer.record.pins
+        let names = [peer.record.name?.text, peer.advertisedName?.text].compactMap { $0 } + peer.record.pins
         let current =
             [Self.prefix(peer.id.description)] + names.map { .word($0.lowercased()) }
             + peer.record.groups.map(Key.group)

@@ -27,6 +27,7 @@ final class Roster: PeerDelegate {
     init(node: Node, discovery: DiscoveryService, records: PeerRecords) {
         (self.node, self.discovery, self.records) = (node, discovery, records)
         for record in records.all { add(record) }
+        node.relayName = { [unowned self] in peers[$0]?.name?.text }
         records.onEvict = { [unowned self] in peers[$0]?.record = KnownPeer(id: $0) }
         records.isInUse = { [unowned self] in peers[$0].map(isInUse) ?? false }
     }
@@ -42,6 +43,12 @@ final class Roster: PeerDelegate {
 
     /// With no reason, the links are just dropped, and the sessions wait for new ones.
     func leaveAll(_ reason: PeerError.Name?) {
+        // Goodbyes that go through relays first, and out of the door before the relays get theirs.
+        let relayed = peers.values.filter { $0.driver.bestKind == .relay }
+        if let reason, !relayed.isEmpty {
+            for peer in relayed { peer.driver.leave(reason) }
+            for peer in active.values { peer.driver.activeLink?.link.flushNow() }
+        }
         for peer in peers.values {
             peer.outreach.dialer.abandon()
             if let reason { peer.driver.leave(reason) } else { peer.driver.dropLinks { _ in true } }
@@ -61,7 +68,7 @@ final class Roster: PeerDelegate {
     func peerChanged(_ peer: Peer) {
         guard peers[peer.id] === peer else { return }
         records.note(peer.record)
-        active[peer.id] = peer.nearby != nil || peer.session.state != .disconnected ? peer : nil
+        active[peer.id] = peer.isSeen || peer.session.state != .disconnected ? peer : nil
         index.update(peer)
         publishChanges(of: peer)
         if !isInUse(peer), !peer.record.isWorthKeeping {
@@ -86,7 +93,7 @@ final class Roster: PeerDelegate {
     }
 
     private func isInUse(_ peer: Peer) -> Bool {
-        peer.nearby != nil || peer.session.state != .disconnected || peer.outreach.isWanted
+        peer.isSeen || peer.session.state != .disconnected || peer.outreach.isWanted
     }
 
     @discardableResult
@@ -114,6 +121,7 @@ final class Roster: PeerDelegate {
         let differs =
             (old.name, old.nearby, old.trusted, old.info, old.groups, Set(old.addresses))
             != (new.name, new.nearby, new.trusted, new.info, new.groups, Set(new.addresses))
+            || (old.state == new.state && (old.path, old.via) != (new.path, new.via))
         if isPresent, !wasPresent { publish(.peerFound) }
         if differs, wasPresent, isPresent { publish(.peerChanged) }
         if new.state != old.state { publish(.peerState) }

@@ -8,12 +8,12 @@ final class SessionDriver: LinkDelegate {
     /// Gets every action but `close`, which is carried out here.
     var onAction: ((Session.Action) -> Void)?
     var onLinkLost: ((LinkFailure) -> Void)?
-    /// The session's state, or whether it has links, may have changed.
+    /// The session's state, or the best kind of link that it has, may have changed.
     var onChange: (() -> Void)?
 
     private let node: Node
     private var links: [LinkID: GreetedLink] = [:]
-    private var reported = (state: SessionState.disconnected, hasLinks: false)
+    private var reported = (state: SessionState.disconnected, bestKind: LinkAddress.Kind?.none)
     private lazy var timer = Timer(on: node.loop) { [unowned self] in
         settle(session.timerFired(now: node.now))
     }
@@ -39,6 +39,15 @@ final class SessionDriver: LinkDelegate {
     }
 
     var activeLink: GreetedLink? { session.activeLink.flatMap { links[$0] } }
+
+    /// Of its links, whether in use yet or not.
+    var bestKind: LinkAddress.Kind? { links.values.lazy.map { $0.link.remote.kind }.min() }
+
+    /// Connected, and through no relay.
+    var isDirect: Bool {
+        if let activeLink { return activeLink.link.remote.kind != .relay }
+        return session.state == .connected && !links.values.contains { $0.link.remote.kind == .relay }
+    }
 
     func attach(_ greeted: GreetedLink) {
         links[greeted.link.id] = greeted
@@ -99,8 +108,8 @@ final class SessionDriver: LinkDelegate {
             // A closed link will not report the end of its read.
             node.loop.afterThisEvent { [weak self] in self?.settle([]) }
         }
-        guard reported != (session.state, session.hasLinks) else { return }
-        reported = (session.state, session.hasLinks)
+        guard reported != (session.state, bestKind) else { return }
+        reported = (session.state, bestKind)
         onChange?()
     }
 

@@ -50,8 +50,8 @@ def invitation(context=b"", certificates=()):
     return frame(INVITATION, fields(*pieces, *((2, der) for der in certificates)))
 
 
-def open_channel(channel, kind=STORED_MESSAGES):
-    return frame(OPEN, struct.pack("!IH", channel, kind))
+def open_channel(channel, kind=STORED_MESSAGES, header=b""):
+    return frame(OPEN, struct.pack("!IH", channel, kind) + header)
 
 
 def data(channel, payload):

@@ -4,7 +4,7 @@ import json
 
 from .waiting import wait_until
 
-# RFC 5737's ranges for documentation.
+# RFC 5737's ranges for documentation. Further LANs take RFC 2544's, for testing.
 _SUBNETS = ["192.0.2", "198.51.100", "203.0.113"]
 
 
@@ -15,7 +15,7 @@ class Lan:
         self.switch = switch
         self.index = index
         self.bridge = f"lan{index}"
-        self.subnet = _SUBNETS[index]
+        self.subnet = _SUBNETS[index] if index < len(_SUBNETS) else f"198.18.{index}"
         self._ports = 0
         switch.ip(f"link add name {self.bridge} up type bridge mcast_snooping 0")
 

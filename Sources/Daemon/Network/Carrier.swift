@@ -1,0 +1,30 @@
+import Model
+
+/// A reliable pipe of bytes, which a `Link` runs TLS over. It never blocks, nor calls back from inside a call.
+protocol Carrier: AnyObject {
+    /// There may be room to send and, if it says so, input. For a dialled one, first: connecting has ended.
+    var onReady: ((_ hasInput: Bool) -> Void)? { get set }
+    var onFailure: ((LinkFailure) -> Void)? { get set }
+    /// How much to send at once. An urgent frame may have to wait behind that much.
+    var writeBytes: Int { get }
+    /// Our end, if it is on an IP network.
+    var local: Endpoint? { get }
+
+    /// Only for a dialled one, at its first `onReady`.
+    func checkConnected() throws
+    /// Empty at the end; nil if there is nothing yet.
+    func read() throws -> [UInt8]?
+    /// Returns how many bytes were taken.
+    func send(_ bytes: ArraySlice<UInt8>) throws -> Int
+    /// Whether `onReady` is wanted for room alone.
+    func awaitRoom(_ isWanted: Bool)
+    /// Applies a changed `LinkTimeout`.
+    func retune()
+    /// Nothing is called back afterwards. With no last words, not even empty ones, what is unsent is thrown away.
+    func close(lastWords: ByteQueue?)
+}
+
+extension Carrier {
+    var local: Endpoint? { nil }
+    func retune() {}
+}

@@ -1,0 +1,78 @@
+import Model
+import Session
+import Systemd
+
+/// One end of a relayed link: a channel in the session with the nearest relay.
+final class ChannelCarrier: Carrier {
+    var onReady: ((Bool) -> Void)?
+    var onFailure: ((LinkFailure) -> Void)?
+    let writeBytes = 32 << 10
+    let neighbour: Peer
+
+    private var channel: Channel?
+    private lazy var task = CoalescedTask(loop: neighbour.node.loop) { [unowned self] in
+        if channel != nil { withExtendedLifetime(self) { onReady?(true) } }
+    }
+
+    init(_ channel: Channel, neighbour: Peer) {
+        (self.channel, self.neighbour) = (channel, neighbour)
+        channel.prepareForRelaying { [weak self] in self?.task.schedule() }
+        task.schedule()
+    }
+
+    deinit { channel?.abort(.cancelled) }
+
+    /// The neighbour can carry it no longer.
+    func sever() {
+        channel?.abort(.peerUnreachable)
+        task.schedule()
+    }
+
+    /// A refusal comes later, as a failure.
+    func checkConnected() {}
+
+    func read() throws -> [UInt8]? {
+        guard let channel else { return nil }
+        guard channel.incoming.isEmpty else {
+            if channel.failure != nil || channel.hasPeerEnded { task.schedule() }
+            defer { channel.consume(channel.incoming.count) }
+            return Array(channel.incoming)
+        }
+        if let failure = channel.failure { throw LinkFailure.notRelayed(failure) }
+        return channel.hasPeerEnded ? [] : nil
+    }
+
+    func send(_ bytes: ArraySlice<UInt8>) -> Int {
+        let taken = bytes.prefix(channel?.room ?? 0)
+        channel?.write(taken)
+        return taken.count
+    }
+
+    /// The channel reports every frame that leaves it and all credit that comes, so this has nothing to arrange.
+    func awaitRoom(_ isWanted: Bool) {}
+
+    func close(lastWords: ByteQueue?) {
+        guard let channel = channel.take() else { return }
+        guard let lastWords, channel.failure == nil else { return channel.abort(.cancelled) }
+        channel.write(lastWords.bytes)
+        channel.endGently(on: neighbour.node.loop)
+    }
+}
+
+extension Channel {
+    /// With what each side holds for the link, this bounds a relay's memory: about 1 MiB for a busy link.
+    private static let relayWindow = 256 << 10
+
+    func prepareForRelaying(onChange: @escaping () -> Void) {
+        (isBulk, window, self.onChange) = (true, Self.relayWindow, onChange)
+    }
+
+    /// Lets what is written arrive, and aborts if the other side has not closed in a few seconds.
+    func endGently(on loop: EventLoop) {
+        guard failure == nil else { return }
+        end()
+        let timer = Timer(on: loop) { [weak self] in self?.abort(.cancelled) }
+        timer.fire(after: .seconds(5))
+        onChange = { withExtendedLifetime(timer) {} }
+    }
+}

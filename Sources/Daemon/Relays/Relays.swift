@@ -1,0 +1,131 @@
+import Model
+import Routing
+import Session
+
+/// Relayed links: opens ours, takes those that end here, and with `Relay=yes` passes on the others.
+final class Relays {
+    private static let maxCircuits = 512
+    private static let maxCircuitsPerNeighbour = 256
+
+    /// Someone else's link, on its way through. Its bytes are the two ends' own TLS.
+    private final class Circuit {
+        let request: RelayRequest
+        let from: (peer: Peer, channel: Channel)
+        let to: (peer: Peer, channel: Channel)
+
+        init(_ request: RelayRequest, from: (Peer, Channel), to: (Peer, Channel)) {
+            (self.request, self.from, self.to) = (request, from, to)
+        }
+    }
+
+    private struct End { weak var carrier: ChannelCarrier? }
+
+    private(set) var bytesCarried: Int64 = 0
+    private let node: Node
+    private let roster: Roster
+    private let listener: Listener
+    private var circuits: [ObjectIdentifier: Circuit] = [:]
+    private var ends: [End] = []
+
+    init(node: Node, roster: Roster, listener: Listener) {
+        (self.node, self.roster, self.listener) = (node, roster, listener)
+        node.dialRelay = { [unowned self] in try dial($0) }
+        roster.changeObservers.append { [unowned self] in review($0) }
+    }
+
+    var circuitCount: Int { circuits.count }
+
+    func accept(_ channel: Channel, from peer: Peer) {
+        guard peer.isNeighbour else { return channel.abort(peer.isTrusted ? .peerUnreachable : .notTrusted) }
+        guard let request = RelayRequest(header: channel.header, from: peer.id, to: node.id) else {
+            return channel.abort(.protocolError)
+        }
+        guard let nextID = request.hop(after: node.id) else {
+            return listener.greet(
+                makeEnd(channel, at: peer), from: .relay(request.path.dropLast().reversed()))
+        }
+        if let objection = objection(to: request) { return channel.abort(objection) }
+        guard circuits.count < Self.maxCircuits,
+            circuits.values.count(where: { $0.from.peer === peer }) < Self.maxCircuitsPerNeighbour
+        else { return channel.abort(.busy) }
+        guard let (next, onward) = open(request, through: nextID) else {
+            return channel.abort(.peerUnreachable)
+        }
+
+        let circuit = Circuit(request, from: (peer, channel), to: (next, onward))
+        circuits[ObjectIdentifier(circuit)] = circuit
+        for each in [channel, onward] {
+            each.prepareForRelaying { [unowned self, weak circuit] in circuit.map(advance) }
+        }
+    }
+
+    private func dial(_ path: [PeerID]) throws(LinkFailure) -> any Carrier {
+        guard let (neighbour, channel) = open(RelayRequest(path: [node.id] + path), through: path[0]) else {
+            throw .notRelayed(.peerUnreachable)
+        }
+        return makeEnd(channel, at: neighbour)
+    }
+
+    private func open(_ request: RelayRequest, through id: PeerID) -> (Peer, Channel)? {
+        guard let peer = roster.peers[id], peer.isNeighbour else { return nil }
+        return peer.session.multiplexer.map { (peer, $0.open(.relay, header: request.header)) }
+    }
+
+    private func makeEnd(_ channel: Channel, at neighbour: Peer) -> ChannelCarrier {
+        let carrier = ChannelCarrier(channel, neighbour: neighbour)
+        ends.removeAll { $0.carrier == nil }
+        ends.append(End(carrier: carrier))
+        return carrier
+    }
+
+    /// The listener checks that the key which answers is the one that the path names.
+    private func objection(to request: RelayRequest) -> PeerError.Name? {
+        guard node.settings.relays else { return .unsupported }
+        let isTrusted = { (id: PeerID?) in
+            id.flatMap { self.roster.peers[$0] }.map { $0.isTrusted && !$0.record.isBlocked } ?? false
+        }
+        return isTrusted(request.path.first) && isTrusted(request.path.last) ? nil : .notTrusted
+    }
+
+    /// A hop's session would wait out `Grace` for its link. The ends do better to look for another way at once.
+    private func review(_ peer: Peer) {
+        for circuit in circuits.values where circuit.request.path.contains(peer.id) {
+            let isWhole = circuit.from.peer.isNeighbour && circuit.to.peer.isNeighbour
+            if let reason = objection(to: circuit.request) ?? (isWhole ? nil : .peerUnreachable) {
+                close(circuit, reason: reason)
+            }
+        }
+        guard !ends.isEmpty, !peer.isNeighbour else { return }
+        for end in ends where end.carrier?.neighbour === peer { end.carrier?.sever() }
+    }
+
+    /// Takes from each side only what the other has room for, so credit slows the sender to the reader's pace.
+    private func advance(_ circuit: Circuit) {
+        let (from, to) = (circuit.from.channel, circuit.to.channel)
+        for (source, sink) in [(from, to), (to, from)] {
+            let count = min(source.incoming.count, sink.room)
+            sink.write(source.incoming.prefix(count))
+            source.consume(count)
+            bytesCarried += Int64(count)
+        }
+        if let ended = [from, to].first(where: {
+            $0.failure != nil || ($0.hasPeerEnded && $0.incoming.isEmpty)
+        }) {
+            close(circuit, reason: ended.failure ?? .cancelled)
+        }
+    }
+
+    /// A side that ended cleanly has said goodbye, and the other is left time to hear it.
+    private func close(_ circuit: Circuit, reason: PeerError.Name) {
+        circuits[ObjectIdentifier(circuit)] = nil
+        let (from, to) = (circuit.from.channel, circuit.to.channel)
+        let hearers = [(from, to), (to, from)].filter { $0.0.hasPeerEnded && $0.0.incoming.isEmpty }.map(\.1)
+        for channel in [from, to] {
+            if hearers.contains(where: { $0 === channel }) {
+                channel.endGently(on: node.loop)
+            } else {
+                channel.abort(reason)
+            }
+        }
+    }
+}
