@@ -51,6 +51,10 @@ each_file() {
     "$1" config /etc/peerd/peerd.conf cat "$project/config/peerd.conf"
     "$1" config /etc/ufw/applications.d/peerd cat "$project/config/ufw/peerd"
     "$1" data "$firewalld/peerd.xml" cat "$project/config/firewalld/peerd.xml"
+    local example
+    for example in "$project"/config/wifi/*; do
+        "$1" data "$prefix/share/doc/peerd/examples/wifi/${example##*/}" cat "$example"
+    done
 }
 
 unit() { sed "s|/usr/bin/peerd|$prefix/bin/peerd|" "$project/systemd/$1"; }
