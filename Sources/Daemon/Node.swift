@@ -24,6 +24,8 @@ final class Node {
     var interfaces = InterfaceTable()
     /// False while the daemon stops or the machine sleeps: no link is made then.
     var isAwake = true
+    /// It has `MaxSessions` sessions or more, of all kinds.
+    var isFullForRelays = false
     var counters = Counters()
     /// Set by the services that provide those kinds of link.
     var dialBluetooth: ((BluetoothEndpoint) throws -> any Carrier)?
@@ -41,7 +43,7 @@ final class Node {
     }
 
     var now: Instant { loop.now }
-    /// It has `MaxSessions` sessions, or more.
+    /// It has `MaxSessions` sessions or more, not counting the relayed ones, which give way to the others.
     var isFull: Bool { dialQueue.room <= 0 }
 
     func dial(_ address: LinkAddress) throws -> any Carrier {

@@ -25,7 +25,7 @@ package final class Channel {
     package private(set) var header: [UInt8]
     /// Called after there is more to read, more room, an end or a failure.
     package var onChange: (() -> Void)?
-    /// A bulk channel's frames wait while any other channel has some.
+    /// A bulk channel's frames wait while any other channel has some, but for a small share.
     package var isBulk = false
     /// Why the channel broke, if it did. Both directions are then dead.
     package private(set) var failure: PeerError.Name?

@@ -8,6 +8,8 @@ package final class Multiplexer {
     private static let maxRefusals = 4096
     private static let maxHeaderBytes = 4096
     private static let maxDataBytes = 64 << 10
+    /// After this much has gone ahead of them, bulk channels get a frame, so that they are never starved.
+    private static let maxBytesAheadOfBulk = 128 << 10
     /// An acknowledgement rides with other output, and goes alone only past these.
     private static let ackAfterFrames: UInt64 = 64
     private static let ackAfterDataBytes = 64 << 10
@@ -23,6 +25,7 @@ package final class Multiplexer {
     private var nextChannelID: ChannelID
     private var urgent = Queue<Channel>()
     private var bulk = Queue<Channel>()
+    private var bytesAheadOfBulk = 0
     private var refusals = Queue<NumberedFrame>()
     private var changed: [Channel] = []
     private var log = ReplayLog()
@@ -37,7 +40,8 @@ package final class Multiplexer {
     /// No request, stream, file or relayed link is under way, and no message waits to be read or confirmed.
     package var isAtRest: Bool {
         channels.values.allSatisfy {
-            ![.request, .stream, .file, .relay].contains($0.kind) && $0.incoming.isEmpty && !$0.awaitsReceipt
+            ![.request, .stream, .file, .relay].contains($0.kind)
+                && ($0.incoming.isEmpty || $0.kind == .routes) && !$0.awaitsReceipt
         }
     }
 
@@ -194,15 +198,23 @@ package final class Multiplexer {
         if channel.isBulk { bulk.append(channel) } else { urgent.append(channel) }
     }
 
+    private func nextChannel() -> Channel? {
+        bytesAheadOfBulk < Self.maxBytesAheadOfBulk
+            ? urgent.popFirst() ?? bulk.popFirst() : bulk.popFirst() ?? urgent.popFirst()
+    }
+
     /// Channels take turns, one frame each.
     private func newFrame(limit: Int) -> NumberedFrame? {
         guard !log.isFull else { return nil }
         var frame = refusals.popFirst()
-        while frame == nil, let channel = urgent.popFirst() ?? bulk.popFirst() {
+        while frame == nil, let channel = nextChannel() {
             channel.isScheduled = false
             frame = channel.nextFrame(maxDataBytes: min(limit, Self.maxDataBytes))
             if channel.hasFrame { enqueue(channel) }
-            if frame != nil { noteChange(of: channel) }
+            if let frame {
+                bytesAheadOfBulk = channel.isBulk || bulk.isEmpty ? 0 : bytesAheadOfBulk + frame.dataBytes
+                noteChange(of: channel)
+            }
         }
         if let frame { log.append(frame) }
         return frame

@@ -1,5 +1,6 @@
 """Peers that reach each other only through others."""
 
+import shutil
 import signal
 from itertools import permutations
 
@@ -230,3 +231,45 @@ def test_a_relay_that_offers_what_it_has_not_gets_no_session_in_that_name(lab, a
         link.expect(frames.ABORT)
     assert not alice.is_connected(victim)
     assert alice.peer(victim)["name"] == "victim"
+
+
+def test_a_goodbye_gets_through_a_relay_that_reads_it_with_its_own(lab):
+    a, b, c = mesh = Mesh(lab, "ab bc")
+    mesh.wait_path(a, c, "b")
+    mesh.wait_path(c, a, "b")
+    b.process.signal(signal.SIGSTOP)
+    c.stop()
+    b.process.signal(signal.SIGCONT)
+    a.process.wait_for_output(f"c ({c.id[:8]}) is stopping")
+
+
+@pytest.mark.parametrize("full", [{"a": {"max_sessions": 0}}, {"c": {"max_sessions": 2}}])
+def test_the_session_limit_fails_no_send_through_relays(lab, full):
+    a, _, _, d = Mesh(lab, "ab bc cd", **full)
+    a.peerctl("send", "b", "meet")
+    wait_until(lambda: a.peer(d), "d is listed")
+    a.send(d, "hello", timeout=15)
+    assert d.bodies() == [b"hello"]
+
+
+def test_a_relayed_session_gives_its_place_to_a_neighbour(lab):
+    _, b, _, d = mesh = Mesh(lab, "ab bc cd", b={"max_sessions": 3})
+    mesh.wait_path(b, d, "c")
+    mesh.hosts["e"] = lab.host("e", plugged=False)
+    mesh.join("be")
+    b.wait_connected(lab.daemon("e", mesh.hosts["e"], mesh_key_file=b.settings["mesh_key_file"]))
+
+
+def test_a_clone_nearby_is_not_dialled_over_and_over(lab):
+    a, _, c = mesh = Mesh(lab, "ab bc")
+    mesh.wait_path(a, c, "b")
+    mesh.hosts["k"] = lab.host("k", plugged=False)
+    mesh.join("ak")
+    clone = lab.daemon("k", mesh.hosts["k"], start=False, mesh_key_file=c.settings["mesh_key_file"])
+    clone.state.mkdir()
+    shutil.copy(c.state / "identity.pem", clone.state)
+    clone.start(log_level="debug")
+
+    wait_until(lambda: "duplicate_identity" in a.warnings(), "the clone is noticed")
+    stays_true(lambda: clone.process.err.count("closed the link") < 6, "it is left alone", 2)
+    assert mesh.path(a, c) == "b"

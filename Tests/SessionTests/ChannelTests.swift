@@ -42,6 +42,18 @@ struct ChannelTests {
         #expect(bulk.framedBytes == 50_000)
     }
 
+    @Test func bulkIsNotStarved() throws {
+        let (bulk, busy) = (try pair.leader.open(), try pair.leader.open())
+        pair.settle()
+        pair.follower.accepted[1].window = 1 << 20
+        pair.settle()
+        bulk.isBulk = true
+        bulk.write([1])
+        busy.write(.init(repeating: 1, count: 500_000))
+        for _ in 0..<20 { pair.step(link.leader, limit: 10_000) }
+        #expect(bulk.framedBytes == 1 && busy.framedBytes < 500_000)
+    }
+
     @Test func whatWasAbortedIsNotReplayed() throws {
         let (withdrawn, kept) = (try pair.leader.open(), try pair.leader.open())
         pair.settle()

@@ -25,9 +25,11 @@ struct PeerFeed {
             listing = listing ?? client.submit("peer.list", [:])
             return false
         case .event(let event):
-            guard try event.member("type", as: String.self).hasPrefix("peer.") else { return false }
+            let type: String = try event.member("type")
+            guard type.hasPrefix("peer.") else { return false }
             let peer: PeerSummary = try event.member("peer")
-            peers[peer.id] = !peer.blocked && (peer.nearby || peer.state != .disconnected) ? peer : nil
+            let isListed = type == "peer.found" || (type != "peer.lost" && peers[peer.id] != nil)
+            peers[peer.id] = isListed ? peer : nil
         default: return false
         }
         return true

@@ -71,7 +71,8 @@ final class Admission {
         guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
         let isOptional =
             greeted.intent.isOptional && peer.session.state == .disconnected && !peer.outreach.isWanted
-        guard !isOptional || !node.isFull else { return .sessionLimit }
+        let isFull = greeted.link.remote.kind == .relay ? node.isFullForRelays : node.isFull
+        guard !isOptional || !isFull else { return .sessionLimit }
         let profile = greeted.hello.profile
         guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
         guard admitsGuest(peer, run: greeted.hello.run) else { return refusal(of: profile) }

@@ -15,10 +15,14 @@ final class DialQueue {
             queue.running[ObjectIdentifier(self)] = queue.loop.now + DialQueue.promptAnswer
         }
 
-        func answered() { queue.running[ObjectIdentifier(self)] = queue.loop.now + DialQueue.promptHandshake }
+        func answered() {
+            queue.running.updateValue(nil, forKey: ObjectIdentifier(self))
+            queue.lastProgress = queue.loop.now
+        }
 
         deinit {
             queue.running.removeValue(forKey: ObjectIdentifier(self))
+            queue.lastProgress = queue.loop.now
             queue.serving.schedule()
         }
     }
@@ -30,8 +34,8 @@ final class DialQueue {
     private static let maxHandshakes = 8
     /// A dial that TCP has not answered in this time is probably to nobody, and no longer counts as work.
     private static let promptAnswer = Duration.milliseconds(100)
-    /// Likewise for one that TCP has answered, as the kernel does for a frozen daemon.
-    private static let promptHandshake = Duration.seconds(2)
+    /// Nor do the answered ones once no dial has moved for this long: the kernel answers for a frozen daemon.
+    private static let stall = Duration.seconds(2)
     /// However busy it stays, since a firewall may keep the other side from ever dialling.
     private static let longestYield = Duration.seconds(15)
 
@@ -39,8 +43,9 @@ final class DialQueue {
     var room = Int.max { didSet { if room > oldValue { serving.schedule() } } }
 
     private let loop: EventLoop
-    /// When each slot stops counting as a handshake.
-    private var running: [ObjectIdentifier: Instant] = [:]
+    /// When each slot stops counting as a handshake; nil once it is answered.
+    private var running: [ObjectIdentifier: Instant?] = [:]
+    private var lastProgress = Instant.zero
     private var waiting: [ObjectIdentifier: Entry] = [:]
     private var yielding: [ObjectIdentifier: Entry] = [:]
     private var yieldingSince = Instant.zero
@@ -80,7 +85,7 @@ final class DialQueue {
     private func findFreeSlot() -> Bool {
         guard running.count < min(Self.maxRunning, room) else { return false }
         let now = loop.now
-        let handshakes = running.values.filter { now < $0 }
+        let handshakes = running.values.map { $0 ?? lastProgress + Self.stall }.filter { now < $0 }
         if handshakes.count < Self.maxHandshakes { return true }
         recount.fire(noLaterThan: handshakes.min())
         return false

@@ -45,6 +45,9 @@ final class Outreach {
     /// Why it last turned us away, until a link is made.
     private(set) var refusal: PeerError.Name?
 
+    /// A link, or a refusal, has shown whether it holds one of our present mesh keys.
+    var isExamined = false
+
     private unowned let peer: Peer
     private let node: Node
     private var demands: [ObjectIdentifier: Entry] = [:]
@@ -55,7 +58,8 @@ final class Outreach {
         dialer = Dialer(expecting: peer.id, node: node)
         dialer.intent = { [unowned self] in
             Intent(
-                isByUser: isWantedByUser, isOptional: !isWanted && peer.session.state == .disconnected,
+                isByUser: isWantedByUser,
+                isOptional: !isWanted && !needsExamining && peer.session.state == .disconnected,
                 invitation: demands.values.lazy.compactMap(\.invitation).first)
         }
         dialer.onWait = { [unowned peer] in peer.noteChange() }
@@ -91,7 +95,8 @@ final class Outreach {
         let urgency = urgency
         if urgency != nil {
             let best = peer.driver.bestKind
-            let isBetter = { (address: LinkAddress) in best.map { address.kind < $0 } ?? true }
+            let bound = best ?? (urgency == .background && node.isFullForRelays ? .relay : nil)
+            let isBetter = { (address: LinkAddress) in bound.map { address.kind < $0 } ?? true }
             dialer.abandon { !$0.hasGreeted && !isBetter($0.link.remote) }
             dialer.plan.setEndpoints(peer.addresses.filter(isBetter))
         }
@@ -107,6 +112,7 @@ final class Outreach {
     func connected(by link: GreetedLink) {
         carried = link.link.isOutgoing ? link.intent.invitation : nil
         (dialer.lastFailure, refusal, isDismissed) = (nil, nil, false)
+        isExamined = true
         dialer.plan.reset()
     }
 
@@ -129,6 +135,7 @@ final class Outreach {
 
     /// Fails what users are waiting for, and holds back the next attempt.
     func giveUp(_ error: PeerError) {
+        isExamined = true
         dialer.plan.pause(until: node.now + .seconds(isWanted(for: .pair) ? 2 : 30))
         for (key, demand) in demands where demands[key] != nil { demand.onRefusal(error) }
         peer.noteChange()
@@ -159,20 +166,26 @@ final class Outreach {
             guard kind != .ip, peer.isConnected, peer.addresses.contains(where: { $0.kind < kind }) else {
                 return nil
             }
-            return kind == .bluetooth || peer.isNearby ? .standing : .background
+            return (kind == .bluetooth || peer.isNearby) && !dialer.plan.isUnwanted ? .standing : .background
         }
         if isWantedByUser || peer.session.state == .connecting { return .urgent }
-        if isWanted { return .standing }
+        if isWanted || needsExamining { return .standing }
         return isWorthDialling ? .background : nil
+    }
+
+    /// A relay carries only for peers that it trusts, and only a link can show that one holds its mesh key.
+    private var needsExamining: Bool {
+        node.settings.relays && !node.settings.meshKeys.isEmpty && !peer.routes.isEmpty && !peer.isTrusted
+            && !isExamined
     }
 
     var isWorthDialling: Bool {
         let settings = node.settings
-        // A relay carries only for peers that it trusts, and only a link can show that one holds its mesh key.
-        if settings.relays, !settings.meshKeys.isEmpty, !peer.routes.isEmpty, !peer.isTrusted, !node.isFull {
-            return true
-        }
+
         guard settings.autoConnect != .no, !node.isFull else { return false }
+        guard !node.isFullForRelays || peer.addresses.contains(where: { $0.kind != .relay }) else {
+            return false
+        }
         guard (peer.advertisedInfo ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
         guard !peer.isTrusted else { return true }
         // Only a link can show whether a stranger holds our mesh key.

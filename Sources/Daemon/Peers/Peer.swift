@@ -116,6 +116,7 @@ final class Peer {
 
     func settingsChanged() {
         driver.settingsChanged()
+        outreach.isExamined = false
         checkMeshKey()
         outreach.dialer.plan.reset()
         noteChange()
@@ -152,7 +153,10 @@ final class Peer {
             pings.removeFirst(answered.count)
             for ping in answered { ping.answered(duration) }
         case .dismissed(let reason): dismissed(reason)
-        case .cloneRefused: node.health.raise(.peerIsCloned(self), lifetime: .seconds(120))
+        case .cloneRefused:
+            node.health.raise(.peerIsCloned(self), lifetime: .seconds(120))
+            // We may have met it while dialling for a better kind of link.
+            outreach.dialer.plan.unwanted(now: node.now, luck: .random(in: 0...1))
         case .violated(let violation):
             log(.warning, "closed the link to \(label), which broke the protocol: \(violation)")
             outreach.dialer.plan.pause(until: node.now + .seconds(2))

@@ -2,7 +2,8 @@ import Model
 import Session
 import Systemd
 
-/// Holds the daemon to `MaxSessions`. The oldest sessions have its places; any more last while in use.
+/// Holds the daemon to `MaxSessions`. The oldest sessions have its places, relayed ones last; any more
+/// last while in use.
 final class SessionLimit {
     private let node: Node
     private let roster: Roster
@@ -10,6 +11,7 @@ final class SessionLimit {
     /// The peers that have a session, oldest first.
     private var order: [Peer] = []
     private var members: Set<PeerID> = []
+    private var relayed: Set<PeerID> = []
     /// How much each session past the limit had been used at the last look.
     private var uses: [PeerID: UInt64] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in closeUnused() }
@@ -22,10 +24,13 @@ final class SessionLimit {
 
     /// Call when the settings have changed.
     func refresh() {
-        let (wasFull, count, limit) = (node.isFull, order.count, node.settings.maxSessions)
-        node.dialQueue.room = limit - count
+        let (wasFull, count, limit) = (
+            [node.isFull, node.isFullForRelays], order.count, node.settings.maxSessions
+        )
+        node.dialQueue.room = limit - (count - relayed.count)
+        node.isFullForRelays = count >= limit
         if count > limit { timer.fire(noLaterThan: node.now + interval) }
-        guard node.isFull != wasFull else { return }
+        guard [node.isFull, node.isFullForRelays] != wasFull else { return }
         node.log(.debug, "\(count) sessions, and MaxSessions=\(limit)")
         for peer in roster.peers.values where !members.contains(peer.id) { peer.noteChange() }
     }
@@ -33,8 +38,13 @@ final class SessionLimit {
     private var interval: Duration { max(node.settings.grace, .seconds(1)) }
 
     private func note(_ peer: Peer) {
+        // Between two links, it counts as what it last was.
+        let wasRelayed = relayed.contains(peer.id)
+        let isRelayed =
+            peer.session.state != .disconnected && peer.driver.bestKind.map { $0 == .relay } ?? wasRelayed
+        if isRelayed != wasRelayed { relayed.formSymmetricDifference([peer.id]) }
         if peer.session.state != .disconnected {
-            guard members.insert(peer.id).inserted else { return }
+            guard members.insert(peer.id).inserted else { return isRelayed == wasRelayed ? () : refresh() }
             order.append(peer)
             node.dialQueue.noteMeeting()
         } else {
@@ -48,7 +58,8 @@ final class SessionLimit {
     private func closeUnused() {
         let previous = uses
         uses = [:]
-        for peer in order.dropFirst(node.settings.maxSessions) where mayClose(peer) {
+        let ranked = order.filter { !relayed.contains($0.id) } + order.filter { relayed.contains($0.id) }
+        for peer in ranked.dropFirst(node.settings.maxSessions) where mayClose(peer) {
             guard previous[peer.id] == peer.uses else {
                 uses[peer.id] = peer.uses
                 continue

@@ -10,6 +10,7 @@ final class ChannelCarrier: Carrier {
     let neighbour: Peer
 
     private var channel: Channel?
+    private var isSevered = false
     private lazy var task = CoalescedTask(loop: neighbour.node.loop) { [unowned self] in
         if channel != nil { withExtendedLifetime(self) { onReady?(true) } }
     }
@@ -22,9 +23,9 @@ final class ChannelCarrier: Carrier {
 
     deinit { channel?.abort(.cancelled) }
 
-    /// The neighbour can carry it no longer.
+    /// The neighbour can carry it no longer. What has arrived is still read.
     func sever() {
-        channel?.abort(.peerUnreachable)
+        isSevered = true
         task.schedule()
     }
 
@@ -34,11 +35,13 @@ final class ChannelCarrier: Carrier {
     func read() throws -> [UInt8]? {
         guard let channel else { return nil }
         guard channel.incoming.isEmpty else {
-            if channel.failure != nil || channel.hasPeerEnded { task.schedule() }
+            if isSevered || channel.failure != nil || channel.hasPeerEnded { task.schedule() }
             defer { channel.consume(channel.incoming.count) }
             return Array(channel.incoming)
         }
-        if let failure = channel.failure { throw LinkFailure.notRelayed(failure) }
+        if let failure = channel.failure ?? (isSevered ? .peerUnreachable : nil) {
+            throw LinkFailure.notRelayed(failure)
+        }
         return channel.hasPeerEnded ? [] : nil
     }
 

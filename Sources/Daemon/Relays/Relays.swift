@@ -119,9 +119,11 @@ final class Relays {
     private func close(_ circuit: Circuit, reason: PeerError.Name) {
         circuits[ObjectIdentifier(circuit)] = nil
         let (from, to) = (circuit.from.channel, circuit.to.channel)
-        let hearers = [(from, to), (to, from)].filter { $0.0.hasPeerEnded && $0.0.incoming.isEmpty }.map(\.1)
+        let goodbyes = [(from, to), (to, from)].filter { $0.0.hasPeerEnded }
+        for (source, sink) in goodbyes { sink.write(source.incoming) }
+
         for channel in [from, to] {
-            if hearers.contains(where: { $0 === channel }) {
+            if goodbyes.contains(where: { $0.1 === channel }) {
                 channel.endGently(on: node.loop)
             } else {
                 channel.abort(reason)
