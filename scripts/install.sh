@@ -41,6 +41,7 @@ each_file() {
     "$1" data "$units/peerd.service" unit peerd.service
     "$1" data "$units/peerd.socket" unit peerd.socket
     "$1" data "$user_units/peerd.service" unit user/peerd.service
+    "$1" data "$prefix/share/peerd/bluetooth.conf" cat "$project/systemd/bluetooth.conf"
     "$1" data "$prefix/lib/sysusers.d/peerd.conf" cat "$project/systemd/peerd.sysusers"
     "$1" data "$prefix/share/man/man1/peerctl.1" "$binaries/peerctl" manual
     "$1" data "$prefix/share/man/man5/peerd.conf.5" man_page peerd.conf.5

@@ -20,6 +20,7 @@ final class Services {
     let lookup: PeerLookup
     let resolver: AddressDialer.Resolver
     let configuredPeers: ConfiguredPeers
+    let bluetooth: BluetoothService
     let sessionLimit: SessionLimit
     let relays: Relays
     let routeAnnouncer: RouteAnnouncer
@@ -57,6 +58,7 @@ final class Services {
         resolver = AddressDialer.Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
+        bluetooth = BluetoothService(node: node, roster: roster, listener: listener, admission: admission)
         sessionLimit = SessionLimit(node: node, roster: roster, configured: configuredPeers)
         relays = Relays(node: node, roster: roster, listener: listener)
         let routes = RouteListener(node: node, roster: roster)
@@ -82,7 +84,9 @@ final class Services {
             writing: writing)
         fileQueue = FileQueue(
             queuedFiles, node: node, roster: roster, storage: storage, outbox: outbox, uploads: uploads)
-        checkup = Checkup(node: node, roster: roster, discovery: discovery, configured: configuredPeers)
+        checkup = Checkup(
+            node: node, roster: roster, discovery: discovery, configured: configuredPeers,
+            bluetooth: bluetooth)
         statusLine = StatusLine(node: node, roster: roster)
 
         listener.onGreeted = { [admission] in admission.admit($0) }
@@ -113,6 +117,8 @@ final class Services {
             }
         }
         discovery.onSendFailure = checkup.schedule
+        bluetooth.onChange = checkup.schedule
+        roster.onGone = bluetooth.drop
         node.health.onRaise = checkup.schedule
         interfaces.onChange = { [unowned self] in networkChanged() }
     }
@@ -141,6 +147,7 @@ final class Services {
         node.log.level = node.settings.logLevel
         interfaces.refresh()
         discovery.update(isActive: node.isAwake)
+        bluetooth.update()
         sessionLimit.refresh()
         for peer in roster.peers.values { peer.settingsChanged() }
         inbox.trim()
@@ -154,6 +161,7 @@ final class Services {
         configuredPeers.refresh()
         for entry in invitations.waiting { invitations.end(entry, .withdrawn) }
         roster.leaveAll(reason)
+        bluetooth.update()
     }
 
     /// Leaves as the old peer, and comes back as a new one.

@@ -16,6 +16,15 @@ struct SocketAddress {
         length = socklen_t(MemoryLayout<Layout>.size)
     }
 
+    /// For a family that has no structure in Glibc.
+    init(bytes: [UInt8]) {
+        withUnsafeMutableBytes(of: &storage) { $0.copyBytes(from: bytes) }
+        length = socklen_t(bytes.count)
+    }
+
+    /// The whole storage, with zeros after the address.
+    var bytes: [UInt8] { withUnsafeBytes(of: storage) { Array($0) } }
+
     init(_ endpoint: Endpoint) { self.init(endpoint.address, port: endpoint.port, scope: endpoint.scope) }
 
     init(_ address: IPAddress, port: UInt16, scope: Int) {

@@ -39,6 +39,9 @@ package struct SettingKey: Sendable {
         SettingKey("Interface", "GLOB", "Use only these interfaces; !GLOB excludes (all)", repeats: true) {
             for pattern in words($1) { try $0.interfaces.add(pattern) }
         },
+        SettingKey("Bluetooth", "no|yes|hciN", "Also meet peers over Bluetooth LE (no)") {
+            $0.bluetooth = try adapter($1)
+        },
         SettingKey("Advertise", "yes|no", "Let nearby peers find this one (yes)") {
             $0.advertises = try boolean($1)
         },
@@ -100,6 +103,11 @@ private func boolean(_ text: String) throws(PeerError) -> Bool {
     default:
         throw .invalid("\(text.quoted) is neither yes nor no" + Spelling.hint(for: text, in: ["yes", "no"]))
     }
+}
+
+private func adapter(_ text: String) throws(PeerError) -> BluetoothChoice? {
+    guard let isOn = try? boolean(text) else { return try BluetoothChoice(adapter: text) }
+    return isOn ? .any : nil
 }
 
 private func choice<Choice: CaseIterable & RawRepresentable<String>>(_ text: String) throws(PeerError)

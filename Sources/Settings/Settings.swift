@@ -29,6 +29,8 @@ package struct Settings: Equatable, Sendable {
     package var groups: [Label] = []
     package var logLevel = LogLevel.info
     package var interfaces = InterfaceFilter()
+    /// Nil for none.
+    package var bluetooth: BluetoothChoice?
     package var peers: [PeerAddress] = []
     package var meshKeys: [MeshKey] = []
     package var certificateFile: File?

@@ -80,11 +80,15 @@ class Cable:
     def __init__(self, machine):
         self.machine = machine
 
-    def plug(self):
-        commands = ["link add cable0 type veth peer name cable1"]
+    def plug(self, rate=None, multicast=True):
+        """`rate`, such as "1mbit", limits what cable0 sends."""
+        self.machine.ip("link add cable0 type veth peer name cable1")
+        if rate:
+            self.machine.run("tc", *f"qdisc add dev cable0 root tbf rate {rate} burst 16k latency 1s".split())
+        commands = []
         for number in range(2):
             commands += [
-                f"link set cable{number} addrgenmode none",
+                f"link set cable{number} addrgenmode none multicast {'on' if multicast else 'off'}",
                 f"link set cable{number} up",
                 f"address add fe80::{number + 1}/64 dev cable{number} nodad",
             ]

@@ -17,6 +17,18 @@ def test_the_units_verify_and_the_sandbox_is_tight(alice):
     assert float(re.search(r"Overall exposure level for peerd.service: ([\d.]+)", report)[1]) <= 1.5
 
 
+def test_the_bluetooth_drop_in_adds_one_address_family(alice):
+    def families():
+        return set(alice.service("RestrictAddressFamilies").split())
+
+    before = families()
+    alice.run("install", "-Dt", "/etc/systemd/system/peerd.service.d", "/usr/share/peerd/bluetooth.conf")
+    alice.systemctl("daemon-reload")
+    alice.systemctl("restart", "peerd")
+
+    assert "AF_BLUETOOTH" not in before and families() == before | {"AF_BLUETOOTH"}
+
+
 def test_the_daemon_tells_root_from_a_member_of_the_group(alice, bob):
     alice.run("useradd", "--groups", "peerd", "member")
     identity = bob.status()["id"]

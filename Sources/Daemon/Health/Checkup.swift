@@ -15,10 +15,15 @@ final class Checkup {
     private let roster: Roster
     private let discovery: DiscoveryService
     private let configured: ConfiguredPeers
+    private let bluetooth: BluetoothService
     private var suspects: [Finding.Key: Instant] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
 
-    init(node: Node, roster: Roster, discovery: DiscoveryService, configured: ConfiguredPeers) {
+    init(
+        node: Node, roster: Roster, discovery: DiscoveryService, configured: ConfiguredPeers,
+        bluetooth: BluetoothService
+    ) {
+        self.bluetooth = bluetooth
         (self.node, self.roster, self.discovery, self.configured) = (node, roster, discovery, configured)
         roster.changeObservers.append { [unowned self] _ in schedule() }
     }
@@ -73,7 +78,8 @@ final class Checkup {
 
     private var symptoms: [Finding] {
         var findings = configured.findings
-        if outward.isEmpty, !roster.active.values.contains(where: \.isConnected) {
+        if let finding = bluetooth.finding { findings.append(finding) }
+        if outward.isEmpty, !bluetooth.isWorking, !roster.active.values.contains(where: \.isConnected) {
             findings.append(.noInterface(isFiltered: !node.settings.interfaces.isEmpty))
         }
         for interface in outward {

@@ -9,6 +9,7 @@ struct Finding {
         case noPeers = "no_peers"
         case multicastBlocked = "multicast_blocked"
         case portBlocked = "port_blocked"
+        case bluetoothUnavailable = "bluetooth_unavailable"
         case peerAddressFailed = "peer_address_failed"
         case wrongMeshKey = "wrong_mesh_key"
         case refused

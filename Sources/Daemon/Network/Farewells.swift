@@ -14,14 +14,15 @@ final class Farewells {
 
     init(loop: EventLoop) { self.loop = loop }
 
-    func send(_ bytes: ByteQueue, on socket: FileDescriptor) {
+    /// `packetBytes` is for an L2CAP socket, which takes only so much at once, and cannot be half closed.
+    func send(_ bytes: ByteQueue, on socket: FileDescriptor, packetBytes: Int? = nil) {
         var unsent = bytes
         let watch = try? Watch(socket, for: [.readable, .writable], on: loop) { [unowned self] _ in
             do {
                 if !unsent.isEmpty {
-                    unsent.consume(try socket.send(unsent.bytes))
+                    unsent.consume(try socket.send(unsent.bytes.prefix(packetBytes ?? .max)))
                     if unsent.isEmpty {
-                        socket.shutDownWriting()
+                        if packetBytes == nil { socket.shutDownWriting() }
                         open[socket.raw]?.watch.interest = .readable
                     }
                 }

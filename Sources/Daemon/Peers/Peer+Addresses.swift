@@ -10,8 +10,8 @@ extension Peer {
     /// It is nearby, or a relay offers it.
     var isSeen: Bool { isNearby || !routes.isEmpty }
 
-    var advertisedName: DisplayName? { nearby?.name ?? routes.first?.name }
-    var advertisedInfo: DiscoveryInfo? { nearby?.info ?? routes.first?.info }
+    var advertisedName: DisplayName? { nearby?.name ?? introduction?.name ?? routes.first?.name }
+    var advertisedInfo: DiscoveryInfo? { nearby?.info ?? introduction?.info ?? routes.first?.info }
 
     /// Best first.
     var addresses: [LinkAddress] {

@@ -42,6 +42,8 @@ final class Peer {
         }
     }
     var bluetooth: BluetoothEndpoint? { didSet { if bluetooth != oldValue { noteChange() } } }
+    /// What it said of itself when `bluetooth` was first dialled, in place of a fuller advertisement.
+    var introduction: Profile? { didSet { if introduction != oldValue { noteChange() } } }
     /// The ways to it that relays offer, shortest first.
     var routes: [Route] = [] { didSet { if routes != oldValue { noteChange() } } }
     /// The run of it that a user has let in, for as long as this session lasts.
@@ -191,6 +193,7 @@ final class Peer {
             delegate.peerMayBeGone(self, isCertain: true)
         }
         self.profile = profile
+        if bluetooth != nil { introduction = profile }
         (record.name, record.groups) = (profile.name, profile.groups)
         if record.isTrusted, record.pins.isEmpty { record.pin(profile.name.text) }
         checkMeshKey()

@@ -16,6 +16,8 @@ final class Roster: PeerDelegate {
     var onInvitation: ((Peer, Invitation) -> Void)?
     var onPairingStep: ((PairingStep, Peer) -> Void)?
     var onProbeAnswer: ((Peer) -> Void)?
+    /// The peer has said that it is going, or no longer advertises.
+    var onGone: ((PeerID) -> Void)?
     var linkObservers: [(Peer) -> Void] = []
     /// Told when a peer's names, trust or state may have changed, or it has been dropped.
     var changeObservers: [(Peer) -> Void] = []
@@ -90,6 +92,7 @@ final class Roster: PeerDelegate {
 
     func peerMayBeGone(_ peer: Peer, isCertain: Bool) {
         if isCertain { discovery.drop(peer.id) } else { discovery.reconfirm(peer.id) }
+        if isCertain { node.loop.afterThisEvent { [self] in onGone?(peer.id) } }
     }
 
     private func isInUse(_ peer: Peer) -> Bool {
