@@ -35,6 +35,10 @@ class Bluetooth:
 
     def start_bluetoothd(self):
         self.bluetoothd = self.machine.spawn("/usr/libexec/bluetooth/bluetoothd", "--nodetach")
+        # A call before then would have the bus start a second one, which might win the name.
+        eventually(
+            lambda: "org.bluez" in self.machine.run("busctl", "list", "--acquired").out, "bluetoothd is up"
+        )
         for adapter in ADAPTERS:
             eventually(lambda: self.power(adapter, True, status=None), f"{adapter} is powered")
 

@@ -114,6 +114,20 @@ def test_without_mdns_the_addresses_told_over_bluetooth_lead_to_the_ip_link(pair
     wait_path(alice, bob, "direct")
 
 
+def test_bluetooth_stays_in_reserve_for_longer_than_a_device_may_be_silent(pair, cable):
+    alice, bob = pair
+
+    def is_in_reserve():
+        return any(each.startswith("Bluetooth") for each in alice.peer(bob)["addresses"])
+
+    cable.plug()
+    wait_path(alice, bob, "direct")
+    eventually(is_in_reserve, "alice hears bob")
+    stays_true(is_in_reserve, "alice hears bob", 45)
+    cable.unplug()
+    wait_path(alice, bob, "bluetooth")
+
+
 def test_they_meet_again_after_bluetoothd_restarts(bluetooth, pair):
     alice, bob = pair
     bluetooth.stop_bluetoothd()
