@@ -160,6 +160,7 @@ final class Services {
         discovery.update(isActive: false)
         configuredPeers.refresh()
         for entry in invitations.waiting { invitations.end(entry, .withdrawn) }
+        listener.dropGreetings()
         roster.leaveAll(reason)
         bluetooth.update()
     }

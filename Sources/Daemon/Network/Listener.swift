@@ -52,6 +52,8 @@ final class Listener {
         try? (acceptors[nil] ?? acceptors[interface])?.udp.send(packet, to: endpoint)
     }
 
+    func dropGreetings() { greetings = [:] }
+
     func close() {
         (acceptors, greetings) = ([:], [:])
         retry.fire(at: nil)

@@ -39,6 +39,8 @@ def enter():
     kernel.call("prctl", kernel.PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     _continue_in_child()
 
+    # A shell ignores it in a background job, and what the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update({_INSIDE: "1", "PATH": PATH})
     _mount("--make-rprivate", "/")
     _mount("-t", "proc", "proc", "/proc")
