@@ -34,8 +34,9 @@ let package = Package(
             ]),
         .executableTarget(name: "peerd", dependencies: ["Daemon", "Linux", "Settings", "Systemd"]),
 
-        .target(name: "PeerClient", dependencies: ["Model", "Linux", "ControlProtocol"]),
-        .target(name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "PeerClient"]),
+        .target(name: "ControlClient", dependencies: ["Model", "Linux", "ControlProtocol"]),
+        .target(
+            name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "ControlClient"]),
         .executableTarget(name: "peerctl", dependencies: ["CommandLineTool", "Linux"]),
 
         .testTarget(name: "ModelTests", dependencies: ["Model"]),

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// What a running command has: its command line, the console and the way to the daemon.
 struct Context {

@@ -1,5 +1,5 @@
+import ControlClient
 import Model
-import PeerClient
 
 package enum ExitStatus: Int32, CaseIterable, Sendable {
     case done, failed, usage, noDaemon, noSuchPeer, timedOut, refused

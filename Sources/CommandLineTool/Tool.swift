@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// peerctl, from its arguments to its exit status.
 package enum Tool {

@@ -11,6 +11,9 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
 
     package var description: String { String(decoding: bytes, as: UTF8.self).printable }
 
+    /// Whole, since its end says the most.
+    package var quoted: String { "\"\(bytes.escaped)\"" }
+
     /// Nil for the root, and where the path ends in `.` or `..`.
     package var name: FileName? {
         bytes.split(separator: Self.slash).last.flatMap { try? FileName(Array($0)) }

@@ -3,6 +3,7 @@ import Model
 import Testing
 
 @testable import CommandLineTool
+@testable import ControlClient
 
 struct FilesTests {
     private let bob = String(repeating: "a", count: 52)

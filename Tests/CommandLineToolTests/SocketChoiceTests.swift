@@ -1,5 +1,5 @@
+import ControlClient
 import ControlProtocol
-import PeerClient
 import Testing
 
 struct SocketChoiceTests {

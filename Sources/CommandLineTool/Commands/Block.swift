@@ -1,5 +1,5 @@
+import ControlClient
 import ControlProtocol
-import PeerClient
 
 extension Command {
     static let block = Command(

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let method = Argument(
     name: "METHOD", kind: .text, summary: "A control method; `peerctl call rpc.discover` describes them all")

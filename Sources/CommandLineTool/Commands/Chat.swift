@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let room = Option(name: "room", value: ("NAME", .topic), summary: "Use the topic chat/NAME, not chat")
 private let history = Option(

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let address = Argument(
     name: "ADDRESS", kind: .address, summary: "host, host:port, [IPv6%interface]:port, or a ticket")

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let delete = Option(
     name: "delete", value: ("NAME", .text), summary: "Delete this cursor, so that it holds no messages back")

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let limit = Option(name: "limit", value: ("N", .number), summary: "Stop after N messages")
 private let topic = Option.topicFilter(.refused)

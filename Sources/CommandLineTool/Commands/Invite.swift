@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let everyone = Option(name: "all", summary: "Every connected peer")
 private let peer = Argument(

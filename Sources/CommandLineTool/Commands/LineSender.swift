@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Runs `send --lines`: reads, sends and collects receipts all at once.
 final class LineSender {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let everyone = Option(name: "all", summary: "Also known peers that are away or blocked")
 private let match = Option(

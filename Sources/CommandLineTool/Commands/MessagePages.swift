@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// A list of messages that the daemon gives a page at a time. Each is printed as it comes.
 struct MessagePages {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let item = Argument(
     name: "ID", kind: .text, summary: "From the first column of `peerctl transfers` or `peerctl outbox`")

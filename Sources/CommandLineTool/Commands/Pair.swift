@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 extension Command {
     static let pair = Command(

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let least = Option(name: "min", value: ("N", .number), summary: "At least N peers (default: 1)")
 private let most = Option(name: "max", value: ("N", .number), summary: "At most N peers")

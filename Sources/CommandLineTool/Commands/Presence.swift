@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let setting = Argument(name: "on|off", kind: .onOrOff, summary: "Whether to do so")
 private let pairs = Argument(

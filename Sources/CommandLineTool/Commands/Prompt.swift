@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N answers")
 

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let folder = Argument(
     name: "DIR", kind: .anyPath, count: .optional, summary: "Made if it is missing (default: this folder)")

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// The ways to say whom something is for.
 enum Recipients {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let topic = Argument(name: "TOPIC", kind: .topic, summary: "Which responder is to answer")
 

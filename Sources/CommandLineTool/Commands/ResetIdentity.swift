@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let yes = Option(name: "yes", summary: "Do not ask first")
 

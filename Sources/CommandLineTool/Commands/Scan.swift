@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 private let service = Argument(
     name: "SERVICE", kind: .text, count: .optional,

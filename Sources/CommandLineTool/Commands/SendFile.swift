@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
@@ -56,14 +57,19 @@ extension Invocation {
 
 private func sendFiles(_ context: Context) throws {
     let invocation = context.invocation
-    let rules = FolderWalker.Rules(
-        followsLinks: invocation.has(followLinks), skipsLinks: invocation.has(skipLinks))
+    let rules = SendRules(
+        followsLinks: invocation.has(followLinks), skipsLinks: invocation.has(skipLinks),
+        wording: .init(
+            followLinks: "--follow-links", skipLinks: "--skip-links", name: "--name",
+            specialFile: "to send what it gives, pipe that to - with --name"))
     let name = try (invocation.value(of: newName) as JSONObject?).map {
         try FileName($0.requiredBytes("name"))
     }
     let client = try context.connect()
     let sources = try invocation.paths.map {
-        try FileSource($0, name: name, rules: rules, console: context.console)
+        let source = try FileSource($0, name: name, rules: rules)
+        for line in source.skipped { context.console.note("leaving out \(line)") }
+        return source
     }
     let params = Recipients.params(invocation).appending([
         "topic": invocation[topic], "ttl": invocation[ttl], "queue": invocation.has(queue) ? true : nil,

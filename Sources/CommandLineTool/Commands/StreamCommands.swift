@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let streamName = Argument(name: "NAME", kind: .label, summary: "The name that the listener uses")
 private let handler = Argument.command("Run for each stream, with no shell, on standard input and output")

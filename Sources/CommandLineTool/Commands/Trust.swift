@@ -1,5 +1,5 @@
+import ControlClient
 import ControlProtocol
-import PeerClient
 
 private let fullID = Argument(name: "ID", kind: .peerID, summary: "The peer's full ID, from its `peerctl id`")
 

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 private let eventType = Option(
     name: "type", value: ("TYPE", .eventType), repetition: .adds,

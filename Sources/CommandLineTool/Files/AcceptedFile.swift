@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Runs `accept ID DIR`: accepts an offer, waits for the file and moves it.
 struct AcceptedFile {

@@ -1,8 +1,8 @@
+import ControlClient
 import ControlProtocol
 import Glibc
 import Linux
 import Model
-import PeerClient
 
 /// A folder of the user's, into which received files are moved. They are copied, so the user owns them.
 struct Destination {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Runs `send-file`, several paths at once. Our end, by Ctrl-C or otherwise, cancels what is under way.
 final class FileSender {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// Tells the user of `send-file` how it goes.
 struct SendReport {

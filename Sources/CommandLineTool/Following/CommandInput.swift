@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// What a command is told of the event that it is run for.
 struct CommandInput {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// A subscription that keeps its place among the stored messages, across restarts of the daemon.
 /// It reads only when asked for an event, so a slow reader leaves the backlog with the daemon.

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// A connection to the daemon that is made anew whenever the daemon has gone and come back.
 final class LastingClient {

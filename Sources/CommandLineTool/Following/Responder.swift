@@ -1,8 +1,8 @@
+import ControlClient
 import ControlProtocol
 import Glibc
 import Linux
 import Model
-import PeerClient
 
 /// Runs `respond`: a command for each request, a few at once.
 final class Responder {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 extension Argument {
     static func command(_ summary: String) -> Argument {

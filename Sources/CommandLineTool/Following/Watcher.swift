@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Runs `watch`: shows each event or runs the command for it, and only then moves past it.
 struct Watcher {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// The end of a room's part of the inbox. It holds one page at a time, however large the messages are.
 struct ChatHistory {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// A chat's dealings with the daemon, whichever way its lines are read and shown.
 final class ChatSession {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// Follows the peers that `peerctl list` would show, on a client that has subscribed to `types`.
 struct PeerFeed {

@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Asks on standard error, and reads y or n from standard input. A terminal's settings are left alone.
 final class Questioner {

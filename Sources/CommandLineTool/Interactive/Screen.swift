@@ -1,6 +1,6 @@
+import ControlClient
 import Linux
 import Model
-import PeerClient
 
 /// ECMA-48 and xterm control sequences.
 enum Control {

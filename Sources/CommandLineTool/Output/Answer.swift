@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// What one recipient made of a request.
 struct Answer {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// Something that waits for an answer, as `pending.list`, the `invitation` events and the answers show it.
 struct PendingItem: Equatable {

@@ -1,6 +1,6 @@
+import ControlClient
 import ControlProtocol
 import Model
-import PeerClient
 
 /// A file on its way to or from one peer, as `transfer.list` and the `transfer.*` events show it.
 struct Transfer {

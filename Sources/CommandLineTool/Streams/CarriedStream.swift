@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// One stream, from the call that opens or accepts it until the daemon has said how it ended.
 final class CarriedStream {

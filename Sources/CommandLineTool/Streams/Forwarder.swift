@@ -1,8 +1,8 @@
+import ControlClient
 import ControlProtocol
 import Glibc
 import Linux
 import Model
-import PeerClient
 
 /// Runs `forward`: opens a stream for each TCP connection.
 final class Forwarder {

@@ -1,6 +1,6 @@
+import ControlClient
 import Linux
 import Model
-import PeerClient
 
 /// What a stream is joined to on this machine. It copies to and from the stream's socket.
 protocol StreamEnd: AnyObject {

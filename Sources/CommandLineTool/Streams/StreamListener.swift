@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// Runs `listen`: takes the streams that peers open, a bounded number at once.
 final class StreamListener {

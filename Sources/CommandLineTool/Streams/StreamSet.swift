@@ -1,7 +1,7 @@
+import ControlClient
 import ControlProtocol
 import Linux
 import Model
-import PeerClient
 
 /// The streams that share one control connection and one thread.
 final class StreamSet {

@@ -1,7 +1,7 @@
+import ControlClient
 import Glibc
 import Linux
 import Model
-import PeerClient
 
 /// `[HOST:]PORT`, where no host means loopback.
 struct TCPAddress: Equatable, CustomStringConvertible {

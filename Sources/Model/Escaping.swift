@@ -1,8 +1,6 @@
-import Model
-
 extension Collection<UInt8> {
     /// Like `String.printable`, with `\xNN` for each byte that is not part of valid UTF-8.
-    var escaped: String {
+    package var escaped: String {
         if let text = String(validating: self, as: UTF8.self) { return text.printable }
         var result = ""
         var rest = self[...]
@@ -17,21 +15,5 @@ extension Collection<UInt8> {
             }
         }
         return result
-    }
-}
-
-/// A message's body, on one line for people.
-enum BodyPreview {
-    static let binaryBytes = 64
-    static let terminalBytes = 2000
-
-    static func text(of body: [UInt8], onTerminal: Bool) -> String {
-        guard let text = String(validating: body, as: UTF8.self) else {
-            return body.count <= binaryBytes ? body.escaped : "(\(body.count) bytes of binary data)"
-        }
-        guard onTerminal, body.count > terminalBytes else { return text.printable }
-        var end = terminalBytes
-        while UTF8.isContinuation(body[end]) { end -= 1 }
-        return "\(body[..<end].escaped)… (\(body.count) bytes in all)"
     }
 }

@@ -4,12 +4,6 @@ import Model
 
 /// Lists a folder, and finds all that cannot be sent before any of it is.
 struct FolderWalker {
-    struct Rules {
-        var followsLinks = false
-        /// Leaves out special files, and links that are not followed or cannot be.
-        var skipsLinks = false
-    }
-
     /// The first few sentences about entries, and how many there were.
     struct Remarks {
         private static let maxKept = 10
@@ -34,11 +28,11 @@ struct FolderWalker {
     private(set) var refused = Remarks()
     private(set) var skipped = Remarks()
     private let root: Directory
-    private let rules: Rules
+    private let rules: SendRules
     private var ancestors: [FileStamp.Identity] = []
     private var linkedEntries = 0
 
-    init(walking path: FilePath, rules: Rules) throws {
+    init(walking path: FilePath, rules: SendRules) throws {
         (root, listing, self.rules) = (try Directory(path), FolderListing(root: path), rules)
         let stamp = try root.descriptor.stamp()
         try listing.append(.init(path: FilePath(Array("./".utf8)), stamp: stamp))
@@ -78,7 +72,7 @@ struct FolderWalker {
         let isLink = stamp.isLink
         if isLink {
             guard rules.followsLinks else {
-                return pass(path, "is a link", or: "--follow-links or --skip-links")
+                return pass(path, "is a link", alternative: rules.wording.followLinks)
             }
             do { stamp = try path.stamp(in: root) } catch {
                 return pass(path, "is a link that cannot be followed (\(error.cause))")
@@ -98,22 +92,13 @@ struct FolderWalker {
         try listing.append(.init(path: path, stamp: stamp))
     }
 
-    private mutating func pass(_ path: FilePath, _ problem: String, or flags: String = "--skip-links") {
-        guard rules.skipsLinks else { return refuse(path, "\(problem); give \(flags)") }
+    private mutating func pass(_ path: FilePath, _ problem: String, alternative: String? = nil) {
+        let options = [alternative, rules.wording.skipLinks].compactMap { $0 }.joined(separator: " or ")
+        guard rules.skipsLinks else { return refuse(path, "\(problem); give \(options)") }
         skipped.add("\(listing.root.appending(path.bytes).quoted), which \(problem)")
     }
 
     private mutating func refuse(_ path: FilePath, _ problem: String) {
         refused.add("\(listing.root.appending(path.bytes).quoted) \(problem)")
     }
-}
-
-extension PeerError.Name {
-    /// A path given to `send-file`, or something in it, is not a readable file or folder.
-    static let unsendable: Self = "unsendable"
-}
-
-extension FilePath {
-    /// Whole, since its end says the most.
-    var quoted: String { "\"\(bytes.escaped)\"" }
 }

@@ -2,13 +2,13 @@ import Linux
 import Model
 
 /// Feeds a socket that the daemon reads, and never blocks on it.
-final class SourcePump {
+package final class SourcePump {
     enum Origin {
         case archive(FolderArchive)
         case input(FileDescriptor)
     }
 
-    enum State { case running, complete, readerGone }
+    package enum State { case running, complete, readerGone }
 
     private static let readBytes = 256 << 10
 
@@ -18,12 +18,12 @@ final class SourcePump {
 
     init(from origin: Origin, to socket: FileDescriptor) { (self.origin, self.socket) = (origin, socket) }
 
-    var interest: Poll.Interest {
+    package var interest: Poll.Interest {
         if case .input(let input) = origin, unsent.isEmpty { .readable(input) } else { .writable(socket) }
     }
 
     /// Call when `interest` is met. Letting go of the pump ends what the daemon reads.
-    func advance() throws(PeerError) -> State {
+    package func advance() throws(PeerError) -> State {
         if unsent.isEmpty {
             guard let piece = try read() else { return .running }
             if piece.isEmpty { return .complete }

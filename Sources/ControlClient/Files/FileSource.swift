@@ -3,8 +3,8 @@ import Glibc
 import Linux
 import Model
 
-/// One of `send-file`'s paths, checked.
-struct FileSource {
+/// A path to send, checked.
+package struct FileSource {
     enum Content {
         case file(size: Int64)
         case folder(FolderListing)
@@ -12,16 +12,19 @@ struct FileSource {
         case unsized
     }
 
-    static let standardInput = FilePath(Array("-".utf8))
+    package static let standardInput = FilePath(Array("-".utf8))
 
-    let path: FilePath
-    let name: FileName
-    let content: Content
+    package let path: FilePath
+    package let name: FileName
+    /// A sentence about each entry of a folder that the rules leave out.
+    package private(set) var skipped: [String] = []
+    private let content: Content
 
-    init(_ path: FilePath, name: FileName?, rules: FolderWalker.Rules, console: Console) throws {
-        let status = try path == Self.standardInput ? console.input.status() : path.stamp().status
+    package init(_ path: FilePath, name: FileName?, rules: SendRules) throws {
+        let status =
+            try path == Self.standardInput ? FileDescriptor.standardInput.status() : path.stamp().status
         guard let name = try name ?? path.name ?? path.resolved().name else {
-            throw PeerError.invalid("\(path.quoted) has no name of its own; give --name")
+            throw PeerError.invalid("\(path.quoted) has no name of its own; give \(rules.wording.name)")
         }
         (self.path, self.name) = (path, name)
         if status.isRegular {
@@ -31,15 +34,18 @@ struct FileSource {
         } else if path == Self.standardInput {
             content = .unsized
         } else if status.isDirectory {
-            content = .folder(try Self.list(path, rules: rules, console: console))
+            let walker = try FolderWalker(walking: path, rules: rules)
+            guard walker.refused.count == 0 else {
+                throw PeerError(
+                    .unsendable, "nothing was sent: " + walker.refused.lines.joined(separator: ". "))
+            }
+            (content, skipped) = (.folder(walker.listing), walker.skipped.lines)
         } else {
-            throw PeerError(
-                .unsendable,
-                "\(path.quoted) is a special file; to send what it gives, pipe that to - with --name")
+            throw PeerError(.unsendable, "\(path.quoted) is a special file; \(rules.wording.specialFile)")
         }
     }
 
-    var size: Int64? {
+    package var size: Int64? {
         switch content {
         case .file(let size): size
         case .folder(let listing): listing.archiveBytes
@@ -47,10 +53,10 @@ struct FileSource {
         }
     }
 
-    var isFolder: Bool { if case .folder = content { true } else { false } }
+    package var isFolder: Bool { if case .folder = content { true } else { false } }
 
     /// Its part of `file.send`.
-    var params: JSONObject {
+    package var params: JSONObject {
         var params: JSONObject =
             switch content {
             case .file: [:]
@@ -63,7 +69,7 @@ struct FileSource {
     }
 
     /// What the daemon is to read, and whatever has to feed that.
-    func start() throws(SystemError) -> (descriptor: FileDescriptor, pump: SourcePump?) {
+    package func start() throws(SystemError) -> (descriptor: FileDescriptor, pump: SourcePump?) {
         let origin: SourcePump.Origin
         switch content {
         case .file: return (try Self.open(path), nil)
@@ -76,16 +82,5 @@ struct FileSource {
 
     private static func open(_ path: FilePath) throws(SystemError) -> FileDescriptor {
         path == standardInput ? .standardInput : try path.open(flags: O_RDONLY | O_NONBLOCK)
-    }
-
-    private static func list(_ path: FilePath, rules: FolderWalker.Rules, console: Console) throws
-        -> FolderListing
-    {
-        let walker = try FolderWalker(walking: path, rules: rules)
-        guard walker.refused.count == 0 else {
-            throw PeerError(.unsendable, "nothing was sent: " + walker.refused.lines.joined(separator: ". "))
-        }
-        for line in walker.skipped.lines { console.note("leaving out \(line)") }
-        return walker.listing
     }
 }

@@ -1,0 +1,17 @@
+import Model
+
+/// A message's body, on one line for people.
+enum BodyPreview {
+    static let binaryBytes = 64
+    static let terminalBytes = 2000
+
+    static func text(of body: [UInt8], onTerminal: Bool) -> String {
+        guard let text = String(validating: body, as: UTF8.self) else {
+            return body.count <= binaryBytes ? body.escaped : "(\(body.count) bytes of binary data)"
+        }
+        guard onTerminal, body.count > terminalBytes else { return text.printable }
+        var end = terminalBytes
+        while UTF8.isContinuation(body[end]) { end -= 1 }
+        return "\(body[..<end].escaped)… (\(body.count) bytes in all)"
+    }
+}
