@@ -21,6 +21,11 @@ extension JSONObject {
         do { return try optional(key) } catch { throw .unreadable(error.message) }
     }
 
+    /// From `KEY` or `KEY_base64`.
+    package func bytesIfPresent(_ key: String) throws(CallFailure) -> [UInt8]? {
+        do { return try bytes(key) } catch { throw .unreadable(error.message) }
+    }
+
     package func decoded<Value: JSONRecord>(as _: Value.Type = Value.self) throws(CallFailure) -> Value {
         do { return try Value(fields: self) } catch { throw .unreadable(error.message) }
     }

@@ -77,11 +77,6 @@ extension JSONObject {
     var filePreview: String? {
         get throws(CallFailure) { try bytesIfPresent("file").map { "(file) \($0.escaped)" } }
     }
-
-    /// From `KEY` or `KEY_base64`, in what the daemon sent.
-    func bytesIfPresent(_ key: String) throws(CallFailure) -> [UInt8]? {
-        do { return try bytes(key) } catch { throw .unreadable(error.message) }
-    }
 }
 
 extension Double {
