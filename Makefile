@@ -13,8 +13,8 @@ TEST_PACKAGES += zsh fish man-db
 TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
 # So is systemd-resolved.
 TEST_PACKAGES += libsystemd-shared
-# The examples.
-TEST_PACKAGES += socat jq
+# The examples, and systemd-analyze for their units.
+TEST_PACKAGES += socat jq systemd
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0

@@ -14,6 +14,8 @@ trap 'rm -rf "$work"' EXIT
 
 mkdir -p "$work/peerd" "$output"
 cp -r "$project"/{config,debian,docs,scripts,systemd} "$work/peerd"
+# Trying an example leaves things beside it.
+tar -C "$project" -c --exclude='.*' --exclude=__pycache__ examples | tar -C "$work/peerd" -x
 if ! (cd "$work/peerd" && dpkg-buildpackage --build=binary --no-sign --no-check-builddeps) \
     >"$work/log" 2>&1; then
     cat "$work/log" >&2

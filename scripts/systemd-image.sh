@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=systemd,systemd-sysv,dbus,libpam-systemd,iproute2,ufw,firewalld,nftables
-packages+=,libssl3,libsqlite3-0,libxxhash0
+packages+=,libssl3,libsqlite3-0,libxxhash0,jq
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/peerd
 image=$cache/systemd-image-$(cksum <"$0" | cut -d' ' -f1)
 
