@@ -18,7 +18,7 @@ final class Services {
     let pairing: Pairing
     let admission: Admission
     let lookup: PeerLookup
-    let resolver: AddressDialer.Resolver
+    let resolver: Resolver
     let configuredPeers: ConfiguredPeers
     let bluetooth: BluetoothService
     let sessionLimit: SessionLimit
@@ -55,7 +55,7 @@ final class Services {
         pairing = Pairing(node: node, roster: roster)
         admission = Admission(node: node, roster: roster, invitations: invitations)
         lookup = PeerLookup(node: node, roster: roster)
-        resolver = AddressDialer.Resolver(loop: node.loop)
+        resolver = Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
         bluetooth = BluetoothService(node: node, roster: roster, listener: listener, admission: admission)
@@ -134,6 +134,7 @@ final class Services {
         PairingMethods(self).register(with: router)
         TrustMethods(self).register(with: router)
         MessageMethods(self).register(with: router)
+        EventMethods(self).register(with: router)
         OutboxMethods(self).register(with: router)
         CursorMethods(self).register(with: router)
         RequestMethods(self).register(with: router)

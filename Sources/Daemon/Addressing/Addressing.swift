@@ -1,37 +1,5 @@
-import ControlProtocol
 import Model
 import Systemd
-
-/// Whom a call is for.
-struct Recipients {
-    enum Choice {
-        case named([String])
-        case all
-        case group(Label)
-    }
-
-    private static let maxNamed = 4096
-
-    let choice: Choice
-    let isTrustedOnly: Bool
-
-    init(_ params: JSONObject) throws(PeerError) {
-        isTrustedOnly = try params.optional("trusted") ?? false
-        switch (
-            try params.optional("to", as: [String].self), try params.optional("all") ?? false,
-            try params.optional("group", as: Label.self)
-        ) {
-        case (let names?, false, nil):
-            guard (1...Self.maxNamed).contains(names.count) else {
-                throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Self.maxNamed)")
-            }
-            choice = .named(names)
-        case (nil, true, nil): choice = .all
-        case (nil, false, let group?): choice = .group(group)
-        default: throw .invalid("give exactly one of \"to\", \"all\" and \"group\"")
-        }
-    }
-}
 
 /// Runs a job for each of a call's recipients, each as soon as it is found, so that none delays another.
 final class Addressing {
@@ -160,20 +128,5 @@ final class Addressing {
             return PeerError(.peerNotFound, "no \(peer) is connected; see `peerctl doctor`")
         }
         return PeerError(.peerNotFound, "no \(peer) is in the group \(group.text.quoted); see `peerctl list`")
-    }
-}
-
-extension Call {
-    func finish(_ result: JSONObject, errors: [PeerError], total: Int) {
-        finish(Self.answer(result, errors: errors, total: total))
-    }
-
-    /// `result`, or a failure with it attached if any of `total` recipients failed.
-    static func answer(_ result: JSONObject, errors: [PeerError], total: Int) -> Result<
-        JSONObject, CallFailure
-    > {
-        guard let first = errors.first else { return .success(result) }
-        let others = errors.count > 1 ? " (and \(errors.count - 1) more of \(total) failed)" : ""
-        return .failure(CallFailure(PeerError(first.name, first.message + others), details: result))
     }
 }

@@ -44,6 +44,17 @@ final class Call {
         return try params.required("timeout")
     }
 
+    /// The `body` parameter, within the limit for a message.
+    func messageBody() throws(PeerError) -> [UInt8] {
+        let body = try params.requiredBytes("body")
+        guard body.count <= Limits.messageBytes else {
+            throw PeerError(
+                .tooLarge,
+                "the message has \(body.count) bytes; the limit is \(ByteCount.spoken(Limits.messageBytes))")
+        }
+        return body
+    }
+
     /// Runs when the call has been answered or the client has gone: at once, if that is so already.
     func atEnd(_ cleanUp: @escaping () -> Void) {
         if connection == nil { cleanUp() } else { cleanUps.append(cleanUp) }

@@ -111,36 +111,10 @@ final class Subscription {
     }
 }
 
-/// Keeps one `MessageEventWriter` for as long as the messages fit it.
-private struct StoredEventWriter {
-    private var current: (model: StoredMessage, writer: MessageEventWriter)?
-
-    mutating func write(_ stored: StoredMessage, to output: inout [UInt8]) {
-        let (sender, message) = (stored.sender, stored.message)
-        if current?.model.isAlike(stored) != true {
-            let writer = MessageEventWriter(
-                run: message.id.run, from: sender.id, name: sender.name, trusted: sender.isTrusted,
-                topic: message.topic.text, delivery: .stored, time: stored.time)
-            current = (stored, writer)
-        }
-        current?.writer.write(message, seq: stored.seq, to: &output)
-    }
-}
-
 extension MessageFilter {
     init(_ params: JSONObject, topicsKey: String) throws(PeerError) {
         self.init()
         topics = try (params.optional(topicsKey, as: [String].self) ?? []).map(TopicFilter.init)
         isTrustedOnly = try params.optional("trusted") ?? false
-    }
-}
-
-extension ReceivedMessage {
-    init(_ stored: StoredMessage) {
-        self.init(
-            seq: stored.seq, id: stored.message.id.description, from: stored.sender.id,
-            name: stored.sender.name,
-            trusted: stored.sender.isTrusted, topic: stored.message.topic.text, delivery: .stored,
-            body: stored.message.body, time: stored.time, file: stored.message.file)
     }
 }

@@ -1,24 +1,9 @@
-import Linux
 import Model
 import Session
 import Systemd
 
 /// Dials an address that a user gave, looking its name up again as attempts fail.
 final class AddressDialer {
-    /// Looks host names up off the event loop. Its thread starts with the first.
-    final class Resolver {
-        private let loop: EventLoop
-        private lazy var worker = try? Worker(state: (), on: loop)
-
-        init(loop: EventLoop) { self.loop = loop }
-
-        func resolve(_ host: String, completion: @escaping (Result<[IPAddress], Names.Unresolved>) -> Void) {
-            worker?.run(
-                { _ in Result { () throws(Names.Unresolved) in try Names.addresses(ofHost: host) } },
-                completion: completion)
-        }
-    }
-
     private static let lookUpInterval = Duration.seconds(5)
 
     let address: PeerAddress

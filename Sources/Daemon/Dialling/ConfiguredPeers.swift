@@ -13,10 +13,10 @@ final class ConfiguredPeers {
     private let node: Node
     private let roster: Roster
     private let admission: Admission
-    private let resolver: AddressDialer.Resolver
+    private let resolver: Resolver
     private var entries: [PeerAddress: Entry] = [:]
 
-    init(node: Node, roster: Roster, admission: Admission, resolver: AddressDialer.Resolver) {
+    init(node: Node, roster: Roster, admission: Admission, resolver: Resolver) {
         (self.node, self.roster, self.admission, self.resolver) = (node, roster, admission, resolver)
         roster.changeObservers.append { [unowned self] peer in
             for entry in entries.values where entry.id == peer.id { update(entry) }

@@ -1,37 +1,9 @@
 import Model
 import Session
 
-/// While one is kept, the peer is dialled whatever `AutoConnect` says.
-final class Demand {
-    enum Purpose {
-        /// Something waits in the outbox. No user is there, so it raises no invitation.
-        case queue
-        /// A user wants to send to the peer.
-        case use
-        /// A user wants to meet the peer, stranger or not.
-        case invite
-        /// Like `invite`, but it waits out refusals, and lets the peer in only while it lasts.
-        case pair
-    }
-
-    let peer: Peer
-
-    /// `onRefusal` is called if the peer will not have us, or we will not have it.
-    init(
-        _ peer: Peer, for purpose: Purpose, invitation: Invitation? = nil,
-        onRefusal: @escaping (PeerError) -> Void = { _ in }
-    ) {
-        self.peer = peer
-        peer.outreach.add(
-            ObjectIdentifier(self), .init(purpose: purpose, invitation: invitation, onRefusal: onRefusal))
-    }
-
-    deinit { peer.outreach.remove(ObjectIdentifier(self)) }
-}
-
 /// Decides whether a peer is dialled and how hard, and what follows when it turns us away.
 final class Outreach {
-    fileprivate struct Entry {
+    struct Entry {
         let purpose: Demand.Purpose
         let invitation: Invitation?
         let onRefusal: (PeerError) -> Void
@@ -141,9 +113,8 @@ final class Outreach {
         peer.noteChange()
     }
 
-    fileprivate func add(
-        _ key: ObjectIdentifier, _ entry: Entry
-    ) {
+    /// Only for `Demand`, as is `remove`.
+    func add(_ key: ObjectIdentifier, _ entry: Entry) {
         let purpose = entry.purpose
         demands[key] = entry
         counts[purpose, default: 0] += 1
@@ -153,7 +124,7 @@ final class Outreach {
         peer.noteChange()
     }
 
-    fileprivate func remove(_ key: ObjectIdentifier) {
+    func remove(_ key: ObjectIdentifier) {
         guard let purpose = demands.removeValue(forKey: key)?.purpose else { return }
         counts[purpose, default: 0] -= 1
         if counts[purpose] == 0, !peer.isConnected || purpose == .pair { peer.noteChange() }

@@ -150,7 +150,3 @@ final class Upload {
         return PeerError(reason, cause)
     }
 }
-
-extension Result {
-    var failure: Failure? { if case .failure(let error) = self { error } else { nil } }
-}

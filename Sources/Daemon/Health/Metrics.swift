@@ -1,16 +1,6 @@
 import ControlProtocol
 import Model
 
-/// Totals since the daemon started.
-struct Counters {
-    var links = 0
-    var routeUpdates = 0
-    var bytesSent: Int64 = 0
-    var bytesReceived: Int64 = 0
-    var messagesReceived = 0
-    var sendOutcomes: [SendOutcome.Status: Int] = [:]
-}
-
 /// The daemon's state in the Prometheus text format.
 struct Metrics {
     private typealias Sample = (labels: KeyValuePairs<String, String>, value: any CustomStringConvertible)

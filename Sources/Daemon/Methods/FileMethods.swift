@@ -65,11 +65,7 @@ final class FileMethods: MethodGroup {
         if raw == nil { call.atEnd(sending.cancel) }
         sending.run(to: recipients) { [raw] result in
             rawSource?.onHangUp = nil
-            let answer = result.mapError { CallFailure($0) }.flatMap { outcomes in
-                Call.answer(
-                    ["id": offer.id.description, "results": outcomes], errors: outcomes.compactMap(\.error),
-                    total: outcomes.count)
-            }
+            let answer = result.mapError { CallFailure($0) }.flatMap { Call.answer(to: offer.id, $0) }
             if let raw { raw.reply(answer) } else { call.finish(answer) }
         }
     }

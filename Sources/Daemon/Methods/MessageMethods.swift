@@ -6,7 +6,6 @@ import Store
 struct MessageMethods: MethodGroup {
     /// Fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
-    private static let maxSubscriptionsPerConnection = 16
 
     let services: Services
 
@@ -15,7 +14,6 @@ struct MessageMethods: MethodGroup {
     func register(with router: Router) {
         router.on(.messageSend, send)
         router.on(.messageList, list)
-        router.on(.eventSubscribe, subscribe)
     }
 
     private func send(_ call: Call) throws {
@@ -62,70 +60,14 @@ struct MessageMethods: MethodGroup {
         }
     }
 
-    private func subscribe(_ call: Call) throws {
-        guard call.connection?.subscriptions.count ?? 0 < Self.maxSubscriptionsPerConnection else {
-            throw PeerError(
-                .busy, "a connection may have \(Self.maxSubscriptionsPerConnection) subscriptions at most")
-        }
-        let subscription = try Subscription(
-            call, lookup: lookup, storage: services.storage, inbox: services.inbox)
-        let after = try call.params.optional("after").map { min($0, services.inbox.state.lastSeq) }
-        guard let name: Label = try call.params.optional("cursor") else {
-            return start(subscription, after: after, for: call)
-        }
-        // What a cursor waits for is stored, so the sender must be known now.
-        if let sender: String = try call.params.optional("from") { _ = try lookup.sender(sender) }
-        call.holdConnection()
-        services.storage.write { [filter = subscription.filter] store throws(StoreError) in
-            try store.cursors.open(name.text, filter: filter, after: after)
-        } completion: { result in
-            guard let opened = call.value(of: result) else { return }
-            guard opened != nil else {
-                return call.fail(
-                    PeerError(.busy, "there are \(Cursors.maxCount) cursors already; delete one"))
-            }
-            // Its position or its filter may have changed. If not, the next refusal raises this again.
-            node.health.clear(.inboxFull, about: name.text)
-            start(subscription, after: opened, for: call)
-        }
-    }
-
-    private func start(_ subscription: Subscription, after: Int?, for call: Call) {
-        guard let connection = call.connection else { return }
-        subscription.position = after ?? services.inbox.state.lastSeq
-        connection.subscriptions.append(subscription)
-        connection.isListening = true
-        node.events.add(subscription)
-        connection.whenClosed { [node] in node.events.remove(subscription) }
-        call.reply()
-        for (type, peer) in roster.snapshot() where subscription.wants(type, about: peer.subject) {
-            connection.write(type, ["peer": peer.summary])
-        }
-        for entry in services.invitations.waiting
-        where subscription.wants(.invitation, about: .init(id: entry.greeted.peer, isTrusted: false)) {
-            connection.write(.invitation, entry.fields)
-        }
-        for offer in services.transfers.offers
-        where subscription.wants(.transferOffered, about: offer.peer.subject) {
-            connection.write(.transferOffered, offer.fields)
-        }
-    }
 }
 
-extension Call {
-    static func answer(to message: MessageID, _ outcomes: [SendOutcome]) -> Result<JSONObject, CallFailure> {
-        answer(
-            ["id": message.description, "results": outcomes], errors: outcomes.compactMap(\.error),
-            total: outcomes.count)
-    }
-
-    func messageBody() throws(PeerError) -> [UInt8] {
-        let body = try params.requiredBytes("body")
-        guard body.count <= Limits.messageBytes else {
-            throw PeerError(
-                .tooLarge,
-                "the message has \(body.count) bytes; the limit is \(ByteCount.spoken(Limits.messageBytes))")
-        }
-        return body
+extension ReceivedMessage {
+    fileprivate init(_ stored: StoredMessage) {
+        self.init(
+            seq: stored.seq, id: stored.message.id.description, from: stored.sender.id,
+            name: stored.sender.name,
+            trusted: stored.sender.isTrusted, topic: stored.message.topic.text, delivery: .stored,
+            body: stored.message.body, time: stored.time, file: stored.message.file)
     }
 }

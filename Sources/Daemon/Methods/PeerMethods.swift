@@ -68,16 +68,3 @@ final class PeerMethods: MethodGroup {
         }
     }
 }
-
-extension PeerLookup {
-    /// Runs `body` once the peer is connected, or else fails the call.
-    func connect(_ query: String, for call: Call, timeout: Duration, then body: @escaping (Peer) -> Void) {
-        let search = find(query, need: .connection, timeout: timeout) { result in
-            switch result {
-            case .success(let peer): body(peer)
-            case .failure(let failure): call.fail(failure.error)
-            }
-        }
-        call.atEnd(search.cancel)
-    }
-}

@@ -83,8 +83,7 @@ final class RequestMethods: MethodGroup {
             completion: { result in
                 guard let answers = call.value(of: result) else { return }
                 call.finish(
-                    ["id": id, "results": answers.map(\.fields)], errors: answers.compactMap(\.error),
-                    total: answers.count)
+                    Call.answer(id: id, results: answers.map(\.fields), errors: answers.compactMap(\.error)))
             })
         call.atEnd(pending.cancel)
     }

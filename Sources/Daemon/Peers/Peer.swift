@@ -240,17 +240,3 @@ final class Peer {
             level, message(), ["PEER": id.description, "PEER_NAME": name?.text ?? ""], file: file, line: line)
     }
 }
-
-extension KnownPeer {
-    /// The oldest gives way, so that a peer which keeps renaming itself cannot grow the list.
-    mutating func pin(_ name: String) {
-        if !pins.contains(name) { pins = (pins + [name]).suffix(16) }
-    }
-}
-
-extension Array where Element: Hashable {
-    var withoutRepeats: [Element] {
-        var seen: Set<Element> = []
-        return filter { seen.insert($0).inserted }
-    }
-}

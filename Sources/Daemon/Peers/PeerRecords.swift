@@ -2,12 +2,6 @@ import Model
 import Store
 import Systemd
 
-extension KnownPeer {
-    /// The user has decided something about it, so it is never dropped to make room.
-    var isChosen: Bool { isTrusted || isBlocked || !pins.isEmpty || !meshKey.isEmpty }
-    var isWorthKeeping: Bool { isChosen || name != nil }
-}
-
 /// Keeps the database's copy of the known peers up to date.
 final class PeerRecords {
     /// Keys cost nothing to make. Past this many unchosen peers, those away longest are forgotten.

@@ -2,13 +2,6 @@ import Linux
 import Security
 import Store
 
-/// Why the daemon cannot start or go on, with what to do about it.
-package struct FatalError: Error, CustomStringConvertible {
-    package let description: String
-
-    init(_ description: String) { self.description = description }
-}
-
 /// The folder that holds the identity and the database, locked against a second daemon.
 struct StateDirectory {
     let path: String
