@@ -14,10 +14,10 @@ final class LiveSettings {
     }
 
     var onChange: (() -> Void)?
-    private(set) var configured: Settings
 
     private let node: Node
     private let storage: Storage
+    private var configured: Settings
     private var overrides: [String: Override]
     /// What the database holds.
     private var stored: [Override]
@@ -28,9 +28,20 @@ final class LiveSettings {
         apply()
     }
 
-    func configure(_ settings: Settings) {
-        configured = settings
-        apply()
+    /// Settings with a problem change nothing, and raise a warning.
+    func reload(from source: SettingsSource) {
+        node.health.clear(.badConfig, .restartNeeded)
+        do {
+            var settings = try source.load()
+            node.certificates = try settings.certificates(for: node.id)
+            let deferred = settings.keepWhatNeedsRestart(from: node.settings)
+            if !deferred.isEmpty { node.health.raise(.restartNeeded(for: deferred)) }
+            configured = settings
+            apply()
+            node.log(.info, "reloaded the settings")
+        } catch {
+            node.health.raise(.badConfig(error.lines))
+        }
     }
 
     /// Takes effect at once. If it cannot be stored, it lasts until the daemon stops.

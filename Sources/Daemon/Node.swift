@@ -27,9 +27,8 @@ final class Node {
     /// It has `MaxSessions` sessions or more, of all kinds.
     var isFullForRelays = false
     var counters = Counters()
-    /// Set by the services that provide those kinds of link.
-    var dialBluetooth: ((BluetoothEndpoint) throws -> any Carrier)?
-    var dialRelay: (([PeerID]) throws -> any Carrier)?
+    var carriers = Carriers()
+    /// Set by the roster.
     var relayName: (PeerID) -> String? = { _ in nil }
     private var linkCount = 0
 
@@ -45,47 +44,6 @@ final class Node {
     var now: Instant { loop.now }
     /// It has `MaxSessions` sessions or more, not counting the relayed ones, which give way to the others.
     var isFull: Bool { dialQueue.room <= 0 }
-
-    func dial(_ address: LinkAddress) throws -> any Carrier {
-        switch address {
-        case .ip(let endpoint): return try TCPCarrier(dialling: endpoint, node: self)
-        case .bluetooth(let endpoint):
-            guard let dialBluetooth else { throw LinkFailure.noBluetooth }
-            return try dialBluetooth(endpoint)
-        case .relay(let path):
-            guard let dialRelay else { throw LinkFailure.notRelayed(.unsupported) }
-            return try dialRelay(path)
-        }
-    }
-
-    /// `192.0.2.2:21421`, `Bluetooth 00:AA:01:00:00:42` or `via bob, carol`.
-    func text(_ address: LinkAddress) -> String {
-        switch address {
-        case .ip(let endpoint): interfaces.text(endpoint)
-        case .bluetooth(let endpoint): "Bluetooth \(endpoint)"
-        case .relay: "via " + address.relays.map { relayName($0) ?? $0.short }.joined(separator: ", ")
-        }
-    }
-
-    func profile(on link: Link) -> Profile {
-        var profile = Profile(name: settings.name, port: port, info: settings.info)
-        profile.groups = settings.groups
-        profile.isAdvertising = settings.advertises
-        if link.remote.kind == .bluetooth {
-            profile.addresses = interfaces.all.filter { !$0.isLoopback }.flatMap(\.addresses).map(\.ip)
-        }
-        profile.meshProofs = settings.meshKeys.compactMap {
-            link.binding?.proof(of: $0, service: settings.service, byDialler: link.isOutgoing)
-        }
-        return profile
-    }
-
-    func hello(on link: Link, intent: Intent = Intent()) -> Hello {
-        var hello = Hello(service: settings.service, run: run, profile: profile(on: link))
-        (hello.isByUser, hello.isByAddress) = (intent.isByUser, intent.isByAddress)
-        (hello.isOptional, hello.isPermanent) = (intent.isOptional, intent.isPermanent)
-        return hello
-    }
 
     /// Only while no link is open.
     func become(_ id: PeerID, tls: TLSContext) { (self.id, self.tls, run) = (id, tls, .random()) }

@@ -1,7 +1,6 @@
 import Disk
 import Linux
 import Model
-import Security
 import Store
 
 /// The daemon's services, made in the order in which they need each other, and joined up.
@@ -95,7 +94,6 @@ final class Services {
         roster.onInvitation = { [invitations] peer, invitation in
             if let name = peer.name { invitations.announce(invitation, from: peer, name: name) }
         }
-        settings.onChange = { [unowned self] in settingsChanged() }
         roster.onProbeAnswer = datagrams.probeAnswered
         roster.onChannel = { [inbox, responders, streams, downloads, relays] peer, channel in
             switch channel.kind {
@@ -120,78 +118,5 @@ final class Services {
         bluetooth.onChange = checkup.schedule
         roster.onGone = bluetooth.drop
         node.health.onRaise = checkup.schedule
-        interfaces.onChange = { [unowned self] in networkChanged() }
-    }
-
-    func makeRouter() -> Router {
-        let router = Router()
-        DaemonMethods(self).register(with: router)
-        PeerMethods(self).register(with: router)
-        ConnectMethods(self).register(with: router)
-        IdentityMethods(self).register(with: router)
-        ScanMethods(self).register(with: router)
-        InvitationMethods(self).register(with: router)
-        PairingMethods(self).register(with: router)
-        TrustMethods(self).register(with: router)
-        MessageMethods(self).register(with: router)
-        EventMethods(self).register(with: router)
-        OutboxMethods(self).register(with: router)
-        CursorMethods(self).register(with: router)
-        RequestMethods(self).register(with: router)
-        FileMethods(self).register(with: router)
-        StreamMethods(self).register(with: router)
-        return router
-    }
-
-    /// Puts `node.settings` into effect.
-    func settingsChanged() {
-        node.log.level = node.settings.logLevel
-        interfaces.refresh()
-        discovery.update(isActive: node.isAwake)
-        bluetooth.update()
-        sessionLimit.refresh()
-        for peer in roster.peers.values { peer.settingsChanged() }
-        inbox.trim()
-        statusLine.show()
-    }
-
-    /// Says goodbye to the network and to every peer.
-    func leave(_ reason: PeerError.Name) {
-        node.isAwake = false
-        discovery.update(isActive: false)
-        configuredPeers.refresh()
-        for entry in invitations.waiting { invitations.end(entry, .withdrawn) }
-        listener.dropGreetings()
-        roster.leaveAll(reason)
-        bluetooth.update()
-    }
-
-    /// Leaves as the old peer, and comes back as a new one.
-    func become(_ id: PeerID, tls: TLSContext) {
-        let wasAwake = node.isAwake
-        leave(.stopping)
-        listener.close()
-        node.become(id, tls: tls)
-        discovery.identityChanged()
-        for peer in roster.peers.values { peer.driver.identityChanged(peer: peer.id) }
-        node.health.clear(.duplicateIdentity)
-        if wasAwake { wake() }
-    }
-
-    /// Whatever we knew of the network before sleeping may be wrong now.
-    func wake() {
-        roster.leaveAll(nil)
-        node.isAwake = true
-        settingsChanged()
-        discovery.refresh()
-    }
-
-    private func networkChanged() {
-        guard node.isAwake else { return }
-        listener.refresh()
-        discovery.interfacesChanged()
-        configuredPeers.refresh()
-        for peer in roster.peers.values { peer.networkChanged() }
-        checkup.schedule()
     }
 }

@@ -51,7 +51,7 @@ final class BluetoothService {
             (radio, obstacle) = (nil, error)
         }
         radio?.update()
-        node.dialBluetooth = radio.map { radio in
+        node.carriers.bluetooth = radio.map { radio in
             { [unowned node, from = radio.adapter.endpoint] in
                 L2CAPCarrier(dialling: $0, from: from, node: node)
             }

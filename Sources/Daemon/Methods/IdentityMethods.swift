@@ -6,9 +6,12 @@ import Security
 /// The methods that change how this daemon appears to others.
 final class IdentityMethods: MethodGroup {
     let services: Services
+    private let lifecycle: Lifecycle
     private var isResetting = false
 
-    init(_ services: Services) { self.services = services }
+    init(_ services: Services, lifecycle: Lifecycle) {
+        (self.services, self.lifecycle) = (services, lifecycle)
+    }
 
     func register(with router: Router) {
         router.on(.daemonAdvertise) { [self] in try toggle(.advertises, $0) }
@@ -66,7 +69,7 @@ final class IdentityMethods: MethodGroup {
             guard let written = call.value(of: result) else { return }
             if case .failure(let error) = written { return call.fail(PeerError(.storageFailed, "\(error)")) }
             let old = node.id
-            services.become(identity.id, tls: tls)
+            lifecycle.become(identity.id, tls: tls)
             node.log(.info, "the identity \(old) is now \(identity.id)")
             call.reply(["id": identity.id, "old_id": old])
         }

@@ -60,14 +60,14 @@ final class Greeting: LinkDelegate {
         intent = onGreet()
         hasGreeted = true
         if let invitation = intent.invitation { link.send(.invitation(invitation)) }
-        link.send(.hello(node.hello(on: link, intent: intent)))
+        link.send(.hello(link.ownHello(intent: intent)))
     }
 
     func link(_ link: Link, received frame: Frame) {
         guard let peer else { return }
         switch frame {
         case .hello(let hello):
-            if let conflict = node.hello(on: link).conflict(with: hello) {
+            if let conflict = link.ownHello().conflict(with: hello) {
                 return fail(.refused(conflict), telling: conflict)
             }
             if !link.isOutgoing {

@@ -41,8 +41,8 @@ final class Link {
     /// Set once TLS has proved the other side's key.
     private(set) var binding: LinkBinding?
     weak var delegate: (any LinkDelegate)?
+    let node: Node
 
-    private let node: Node
     private var carrier: (any Carrier)?
     private var tls: TLSStream?
     private var decoder = FrameDecoder()
@@ -50,7 +50,7 @@ final class Link {
     private lazy var flushTask = CoalescedTask(loop: node.loop) { [unowned self] in flushNow() }
 
     convenience init(dialling address: LinkAddress, node: Node) throws {
-        self.init(try node.dial(address), remote: address, isOutgoing: true, node: node)
+        self.init(try node.carriers.dial(address, node: node), remote: address, isOutgoing: true, node: node)
     }
 
     convenience init(accepted carrier: any Carrier, from remote: LinkAddress, node: Node) throws {
@@ -89,13 +89,6 @@ final class Link {
         tls.end()
         unsent.append(tls.takeOutput())
         carrier.close(lastWords: unsent)
-    }
-
-    /// The mesh key of ours that the other side has shown it holds, if any.
-    func provenKey(by profile: Profile) -> MeshKey? {
-        binding?.provenKey(
-            among: node.settings.meshKeys, by: profile.meshProofs, service: node.settings.service,
-            byDialler: !isOutgoing)
     }
 
     func retune() { carrier?.retune() }

@@ -72,7 +72,7 @@ final class SessionDriver: LinkDelegate {
     }
 
     func announceProfile() {
-        if let link = activeLink?.link { session.announce(.profile(node.profile(on: link))) }
+        if let link = activeLink?.link { session.announce(.profile(link.ownProfile)) }
     }
 
     func settingsChanged() {

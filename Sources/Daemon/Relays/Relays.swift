@@ -29,7 +29,7 @@ final class Relays {
 
     init(node: Node, roster: Roster, listener: Listener) {
         (self.node, self.roster, self.listener) = (node, roster, listener)
-        node.dialRelay = { [unowned self] in try dial($0) }
+        node.carriers.relay = { [unowned self] in try dial($0) }
         roster.changeObservers.append { [unowned self] in review($0) }
     }
 

@@ -28,7 +28,7 @@ final class Admission {
         guard greeted.peer != node.id else { return meetTwin(greeted) }
         let peer = roster.peer(greeted.peer)
         guard let reason = objection(to: greeted, from: peer) else {
-            if !greeted.link.isOutgoing { greeted.link.send(.hello(node.hello(on: greeted.link))) }
+            if !greeted.link.isOutgoing { greeted.link.send(.hello(greeted.link.ownHello())) }
             if hasConsent(for: peer) { peer.admittedRun = greeted.hello.run }
             peer.driver.attach(greeted)
             if !greeted.link.isOutgoing, !isAnswered, let invitation = greeted.intent.invitation {
