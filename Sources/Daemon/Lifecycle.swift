@@ -64,7 +64,7 @@ final class Lifecycle {
         services.discovery.update(isActive: false)
         services.configuredPeers.refresh()
         for entry in services.invitations.waiting { services.invitations.end(entry, .withdrawn) }
-        services.listener.dropGreetings()
+        services.greeter.dropAll()
         roster.leaveAll(reason)
         services.bluetooth.update()
     }

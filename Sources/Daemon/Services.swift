@@ -10,6 +10,7 @@ final class Services {
     let identityPath: String
     let settings: LiveSettings
     let interfaces: InterfaceMonitor
+    let greeter: Greeter
     let listener: Listener
     let discovery: DiscoveryService
     let roster: Roster
@@ -22,10 +23,13 @@ final class Services {
     let bluetooth: BluetoothService
     let sessionLimit: SessionLimit
     let relays: Relays
+    let routeListener: RouteListener
     let routeAnnouncer: RouteAnnouncer
     let addressing: Addressing
     let lanes: Lanes
     let outbox: OutboxService
+    let live: LiveService
+    let datagrams: DatagramService
     let responders = Responders()
     let sending: SendService
     let inbox: InboxService
@@ -46,10 +50,10 @@ final class Services {
         storage = try Storage(store, node: node)
         settings = LiveSettings(overrides, node: node, storage: storage)
         interfaces = try InterfaceMonitor(node: node)
-        listener = try Listener(node: node)
+        greeter = Greeter(node: node)
+        listener = try Listener(node: node, greeter: greeter)
         discovery = DiscoveryService(node: node)
-        roster = Roster(
-            node: node, discovery: discovery, records: PeerRecords(known, node: node, storage: storage))
+        roster = Roster(node: node, records: PeerRecords(known, node: node, storage: storage))
         invitations = Invitations(node: node, roster: roster)
         pairing = Pairing(node: node, roster: roster)
         admission = Admission(node: node, roster: roster, invitations: invitations)
@@ -57,16 +61,16 @@ final class Services {
         resolver = Resolver(loop: node.loop)
         configuredPeers = ConfiguredPeers(
             node: node, roster: roster, admission: admission, resolver: resolver)
-        bluetooth = BluetoothService(node: node, roster: roster, listener: listener, admission: admission)
+        bluetooth = BluetoothService(node: node, roster: roster, greeter: greeter, admission: admission)
         sessionLimit = SessionLimit(node: node, roster: roster, configured: configuredPeers)
-        relays = Relays(node: node, roster: roster, listener: listener)
-        let routes = RouteListener(node: node, roster: roster)
-        routeAnnouncer = RouteAnnouncer(node: node, roster: roster, listener: routes)
+        relays = Relays(node: node, roster: roster, greeter: greeter)
+        routeListener = RouteListener(node: node, roster: roster)
+        routeAnnouncer = RouteAnnouncer(node: node, roster: roster, listener: routeListener)
         addressing = Addressing(node: node, roster: roster, lookup: lookup)
         lanes = Lanes(roster: roster)
         outbox = OutboxService(queued, node: node, storage: storage, roster: roster, lanes: lanes)
-        let live = LiveService(node: node, roster: roster)
-        let datagrams = DatagramService(
+        live = LiveService(node: node, roster: roster)
+        datagrams = DatagramService(
             node: node, roster: roster, listener: listener, lanes: lanes, live: live)
         sending = SendService(
             node: node, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
@@ -88,14 +92,22 @@ final class Services {
             bluetooth: bluetooth)
         statusLine = StatusLine(node: node, roster: roster)
 
-        listener.onGreeted = { [admission] in admission.admit($0) }
-        roster.onDialled = listener.onGreeted
-        roster.onPairingStep = pairing.receive
-        roster.onInvitation = { [invitations] peer, invitation in
-            if let name = peer.name { invitations.announce(invitation, from: peer, name: name) }
+        join()
+    }
+
+    private func join() {
+        greeter.onGreeted = { [admission] in admission.admit($0) }
+        let peers = roster.handlers
+        peers.onDialled = greeter.onGreeted
+        peers.onPairingStep = pairing.receive
+        peers.onInvitation = { [invitations] in invitations.announce($0, from: $1, name: $1.name) }
+        peers.onProbeAnswer = datagrams.probeAnswered
+        peers.onDoubt = discovery.reconfirm
+        peers.onGone = { [node, discovery, bluetooth] id in
+            discovery.drop(id)
+            node.loop.afterThisEvent { bluetooth.drop(id) }
         }
-        roster.onProbeAnswer = datagrams.probeAnswered
-        roster.onChannel = { [inbox, responders, streams, downloads, relays] peer, channel in
+        peers.onChannel = { [unowned self] channel, peer in
             switch channel.kind {
             case .storedMessages: inbox.accept(channel, from: peer)
             case .liveMessages: live.accept(channel, from: peer, delivery: .live)
@@ -103,7 +115,7 @@ final class Services {
             case .stream: streams.incoming(channel, from: peer)
             case .file: downloads.incoming(channel, from: peer)
             case .request: responders.accept(channel, from: peer)
-            case .routes: routes.accept(channel, from: peer)
+            case .routes: routeListener.accept(channel, from: peer)
             case .relay: relays.accept(channel, from: peer)
             }
         }
@@ -116,7 +128,6 @@ final class Services {
         }
         discovery.onSendFailure = checkup.schedule
         bluetooth.onChange = checkup.schedule
-        roster.onGone = bluetooth.drop
         node.health.onRaise = checkup.schedule
     }
 }

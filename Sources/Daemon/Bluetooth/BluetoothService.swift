@@ -11,15 +11,15 @@ final class BluetoothService {
     var onChange: (() -> Void)?
 
     private let node: Node
-    private let listener: Listener
+    private let greeter: Greeter
     private let sightings: Sightings
     private var finder: AdapterFinder?
     private var radio: Radio?
     private var obstacle: BluetoothTrouble?
     private lazy var retry = Timer(on: node.loop) { [unowned self] in finder?.search() }
 
-    init(node: Node, roster: Roster, listener: Listener, admission: Admission) {
-        (self.node, self.listener) = (node, listener)
+    init(node: Node, roster: Roster, greeter: Greeter, admission: Admission) {
+        (self.node, self.greeter) = (node, greeter)
         sightings = Sightings(node: node, roster: roster, admission: admission)
     }
 
@@ -61,7 +61,7 @@ final class BluetoothService {
 
     private func start(_ adapter: AdapterFinder.Adapter) throws(BluetoothTrouble) -> Radio {
         do {
-            let radio = try Radio(adapter, node: node, listener: listener) { [unowned self] in report() }
+            let radio = try Radio(adapter, node: node, greeter: greeter) { [unowned self] in report() }
             radio.isAnswering = { [sightings] in
                 sightings.peers(fitting: $0.shortID).contains(where: \.isConnected)
             }

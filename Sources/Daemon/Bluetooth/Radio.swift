@@ -23,7 +23,7 @@ final class Radio {
     }
 
     /// `onChange` is called when the devices or the trouble may have changed.
-    init(_ adapter: AdapterFinder.Adapter, node: Node, listener: Listener, onChange: @escaping () -> Void)
+    init(_ adapter: AdapterFinder.Adapter, node: Node, greeter: Greeter, onChange: @escaping () -> Void)
         throws(SystemError)
     {
         let socket = try L2CAPSocket.listen(on: adapter.endpoint)
@@ -35,7 +35,7 @@ final class Radio {
             guard let remote = L2CAPSocket.remoteEndpoint(of: socket),
                 let carrier = try? L2CAPCarrier(accepted: socket, node: node)
             else { return }
-            listener.greet(carrier, from: .bluetooth(remote))
+            greeter.greet(carrier, from: .bluetooth(remote))
         }
     }
 

@@ -1,29 +1,23 @@
 import Glibc
 import Linux
 import Model
-import Session
 import Systemd
 
-/// Our port: accepts links and takes them through their greeting, and passes datagrams in and out.
+/// Our port, for TCP and UDP alike.
 final class Listener {
-    /// Past this, the oldest handshake from the address that has most gives way, so that
-    /// connections which never finish cannot shut out real ones.
-    private static var maxGreetings: Int { min(192, Process.descriptorLimit / 4) }
-
     private static let datagramsPerTurn = 256
 
-    var onGreeted: ((GreetedLink) -> Void)?
     var onDatagram: (([UInt8]) -> Void)?
 
     private let node: Node
+    private let greeter: Greeter
     /// By interface index where `Interface=` confines us; otherwise one, under nil, for all.
     private var acceptors: [Int?: (tcp: Acceptor, udp: UDPSocket, watch: Watch)] = [:]
-    private var greetings: [LinkID: Greeting] = [:]
     private lazy var retry = Timer(on: node.loop) { [unowned self] in refresh() }
 
     /// Sets `node.port`.
-    init(node: Node) throws {
-        self.node = node
+    init(node: Node, greeter: Greeter) throws {
+        (self.node, self.greeter) = (node, greeter)
         let chosen = node.settings.port
         do {
             try listen(port: chosen ?? Release.defaultPort)
@@ -52,10 +46,9 @@ final class Listener {
         try? (acceptors[nil] ?? acceptors[interface])?.udp.send(packet, to: endpoint)
     }
 
-    func dropGreetings() { greetings = [:] }
-
     func close() {
-        (acceptors, greetings) = ([:], [:])
+        acceptors = [:]
+        greeter.dropAll()
         retry.fire(at: nil)
     }
 
@@ -90,31 +83,6 @@ final class Listener {
     private func greet(_ socket: FileDescriptor) {
         guard let remote = socket.remoteEndpoint, let carrier = try? TCPCarrier(accepted: socket, node: node)
         else { return }
-        greet(carrier, from: .ip(remote))
-    }
-
-    /// Takes an incoming link of any kind through its greeting.
-    func greet(_ carrier: any Carrier, from remote: LinkAddress) {
-        guard let link = try? Link(accepted: carrier, from: remote, node: node) else {
-            return carrier.close(lastWords: nil)
-        }
-
-        if greetings.count >= Self.maxGreetings {
-            let bySource = Dictionary(grouping: greetings.values, by: \.link.remote.source).values
-            let ranked = bySource.map { ($0.count, -($0.map(\.link.id).min() ?? 0)) }
-            if let worst = ranked.max(by: <) { greetings[-worst.1] = nil }
-        }
-        greetings[link.id] = Greeting(accepted: link, node: node) { [unowned self, id = link.id] result in
-            let peer = greetings.removeValue(forKey: id)?.peer
-            switch result {
-            case .success(let greeted): onGreeted?(greeted)
-            case .failure(let failure):
-                node.log(.debug, "a link from \(node.text(remote)) failed: \(failure)")
-                guard let peer, case .refused(.incompatibleVersion) = failure else { return }
-                let label =
-                    "the peer \(peer.short) at \(remote.endpoint?.address.description ?? node.text(remote))"
-                node.health.raise(.incompatibleVersion(peer, label: label), lifetime: .seconds(120))
-            }
-        }
+        greeter.greet(carrier, from: .ip(remote))
     }
 }

@@ -7,19 +7,6 @@ import Session
 import Store
 import Systemd
 
-/// What a peer tells the roster that holds it.
-protocol PeerDelegate: AnyObject {
-    func peerChanged(_ peer: Peer)
-    func peer(_ peer: Peer, dialled link: GreetedLink)
-    func peerActivatedLink(_ peer: Peer)
-    func peer(_ peer: Peer, opened channel: Channel)
-    func peer(_ peer: Peer, invited invitation: Invitation)
-    func peer(_ peer: Peer, took step: PairingStep)
-    func peerAnsweredProbe(_ peer: Peer)
-    /// It may have gone or, if `isCertain`, has said that it is going.
-    func peerMayBeGone(_ peer: Peer, isCertain: Bool)
-}
-
 /// All that we know of one key, and our session with it.
 final class Peer {
     /// A guest gets this many bytes a second, and each message counts as at least `guestMessageCost`.
@@ -53,7 +40,7 @@ final class Peer {
     private(set) var roundTrip: Duration?
 
     let node: Node
-    private unowned let delegate: any PeerDelegate
+    private let handlers: PeerHandlers
     private var pings: [(token: UInt64, answered: (Duration) -> Void)] = []
     private var allowance = TokenBucket(perSecond: Peer.guestRate, burst: .seconds(4))
     private var messagesAndProbes: UInt64 = 0
@@ -62,13 +49,13 @@ final class Peer {
     private lazy var update = CoalescedTask(loop: node.loop) { [unowned self] in refresh() }
     private lazy var lingering = Timer(on: node.loop) { [unowned self] in refresh() }
 
-    init(record: KnownPeer, node: Node, delegate: any PeerDelegate) {
-        (id, self.record, self.node, self.delegate) = (record.id, record, node, delegate)
+    init(record: KnownPeer, node: Node, handlers: PeerHandlers) {
+        (id, self.record, self.node, self.handlers) = (record.id, record, node, handlers)
         driver = SessionDriver(peer: id, node: node)
         driver.onAction = { [unowned self] in handle($0) }
         driver.onChange = { [unowned self] in refresh() }
         driver.onLinkLost = { [unowned self] in log(.info, "lost the link to \(label): \($0)") }
-        outreach.dialer.onGreeted = { [unowned self] in delegate.peer(self, dialled: $0) }
+        outreach.dialer.onGreeted = { handlers.onDialled?($0) }
         outreach.dialer.onFailure = { [unowned self] in dialFailed($0, intent: $1) }
     }
 
@@ -129,26 +116,26 @@ final class Peer {
             wasConnected.toggle()
             record.lastSeen = SystemClock.timestamp
             lingering.fire(at: isConnected ? nil : node.now + Self.linger)
-            if !isConnected { delegate.peerMayBeGone(self, isCertain: false) }
+            if !isConnected { handlers.onDoubt?(id) }
         }
         if session.state == .disconnected {
             (profile, pings, admittedRun) = (nil, [], nil)
             lingering.fire(at: nil)
         }
         outreach.update()
-        delegate.peerChanged(self)
+        handlers.onChange?(self)
     }
 
     private func handle(_ action: Session.Action) {
         switch action {
         case .activated(_, let hello): activated(with: hello)
-        case .channelOpened(let channel): delegate.peer(self, opened: channel)
+        case .channelOpened(let channel): handlers.onChannel?(channel, self)
         case .profileChanged(let profile): adopt(profile)
         case .probeAnswered:
             messagesAndProbes += 1
-            delegate.peerAnsweredProbe(self)
-        case .invited(let invitation): delegate.peer(self, invited: invitation)
-        case .pairing(let step): delegate.peer(self, took: step)
+            handlers.onProbeAnswer?(self)
+        case .invited(let invitation): handlers.onInvitation?(invitation, self)
+        case .pairing(let step): handlers.onPairingStep?(step, self)
         case .answered(let token, let duration):
             roundTrip = duration
             let answered = pings.prefix { $0.token <= token }
@@ -183,14 +170,14 @@ final class Peer {
         noteChange()
         if link.intent.isByAddress { record.isByAddress = true }
         log(.info, "connected to \(label) \(link.link.remote.kind == .relay ? "" : "at ")\(address)")
-        delegate.peerActivatedLink(self)
+        handlers.onLink?(self)
     }
 
     private func adopt(_ profile: Profile) {
         if profile != self.profile { noteChange() }
         if profile.addresses != self.profile?.addresses ?? [] { outreach.dialer.plan.reset() }
         if self.profile?.isAdvertising == true, !profile.isAdvertising {
-            delegate.peerMayBeGone(self, isCertain: true)
+            handlers.onGone?(id)
         }
         self.profile = profile
         if bluetooth != nil { introduction = profile }
@@ -213,7 +200,7 @@ final class Peer {
             isLeaving ? "\(label) is \(reason.text)" : "\(label) closed the link: \(reason.text)")
         guard !isConnected else { return }
         if isLeaving {
-            delegate.peerMayBeGone(self, isCertain: true)
+            handlers.onGone?(id)
             node.loop.afterThisEvent { [self] in
                 lingering.fire(at: nil)
                 noteChange()
@@ -226,7 +213,7 @@ final class Peer {
         if case .refused(let reason) = failure {
             outreach.turnedAway(reason, isFinal: intent.isByUser || !outreach.isWantedByUser)
         } else if outreach.dialer.plan.isExhausted {
-            if !hasReconfirmed || outreach.isWantedByUser { delegate.peerMayBeGone(self, isCertain: false) }
+            if !hasReconfirmed || outreach.isWantedByUser { handlers.onDoubt?(id) }
             hasReconfirmed = true
             if !session.hasLinks { outreach.unreachable() }
         }

@@ -5,29 +5,25 @@ import Store
 import Systemd
 
 /// Every peer that is nearby, in session or remembered.
-final class Roster: PeerDelegate {
+final class Roster {
     private(set) var peers: [PeerID: Peer] = [:]
     /// Those that are nearby or in session. The others may be many, so frequent work leaves them out.
     private(set) var active: [PeerID: Peer] = [:]
     private(set) var index = PeerIndex()
     let records: PeerRecords
-    var onDialled: ((GreetedLink) -> Void)?
-    var onChannel: ((Peer, Channel) -> Void)?
-    var onInvitation: ((Peer, Invitation) -> Void)?
-    var onPairingStep: ((PairingStep, Peer) -> Void)?
-    var onProbeAnswer: ((Peer) -> Void)?
-    /// The peer has said that it is going, or no longer advertises.
-    var onGone: ((PeerID) -> Void)?
+    let handlers = PeerHandlers()
+    /// Told when a peer's session has taken a new link into use.
     var linkObservers: [(Peer) -> Void] = []
     /// Told when a peer's names, trust or state may have changed, or it has been dropped.
     var changeObservers: [(Peer) -> Void] = []
 
     private let node: Node
-    private let discovery: DiscoveryService
     private var published: [PeerID: (summary: PeerSummary, isPresent: Bool)] = [:]
 
-    init(node: Node, discovery: DiscoveryService, records: PeerRecords) {
-        (self.node, self.discovery, self.records) = (node, discovery, records)
+    init(node: Node, records: PeerRecords) {
+        (self.node, self.records) = (node, records)
+        handlers.onChange = { [unowned self] in peerChanged($0) }
+        handlers.onLink = { [unowned self] peer in for observer in linkObservers { observer(peer) } }
         for record in records.all { add(record) }
         node.relayName = { [unowned self] in peers[$0]?.name?.text }
         records.onEvict = { [unowned self] in peers[$0]?.record = KnownPeer(id: $0) }
@@ -41,6 +37,12 @@ final class Roster: PeerDelegate {
 
     func listed(includingAway: Bool) -> [Peer] {
         sorted(includingAway ? Array(peers.values) : active.values.filter(\.isPresent))
+    }
+
+    /// By name, and then by ID.
+    func sorted(_ peers: [Peer]) -> [Peer] {
+        peers.map { ($0.name?.folded ?? "", $0.id.description, $0) }.sorted { ($0.0, $0.1) < ($1.0, $1.1) }
+            .map(\.2)
     }
 
     /// With no reason, the links are just dropped, and the sessions wait for new ones.
@@ -67,7 +69,7 @@ final class Roster: PeerDelegate {
         }
     }
 
-    func peerChanged(_ peer: Peer) {
+    private func peerChanged(_ peer: Peer) {
         guard peers[peer.id] === peer else { return }
         records.note(peer.record)
         active[peer.id] = peer.isSeen || peer.session.state != .disconnected ? peer : nil
@@ -83,34 +85,17 @@ final class Roster: PeerDelegate {
         for observer in changeObservers { observer(peer) }
     }
 
-    func peer(_ peer: Peer, dialled link: GreetedLink) { onDialled?(link) }
-    func peer(_ peer: Peer, opened channel: Channel) { onChannel?(peer, channel) }
-    func peer(_ peer: Peer, invited invitation: Invitation) { onInvitation?(peer, invitation) }
-    func peer(_ peer: Peer, took step: PairingStep) { onPairingStep?(step, peer) }
-    func peerAnsweredProbe(_ peer: Peer) { onProbeAnswer?(peer) }
-    func peerActivatedLink(_ peer: Peer) { for observer in linkObservers { observer(peer) } }
-
-    func peerMayBeGone(_ peer: Peer, isCertain: Bool) {
-        if isCertain { discovery.drop(peer.id) } else { discovery.reconfirm(peer.id) }
-        if isCertain { node.loop.afterThisEvent { [self] in onGone?(peer.id) } }
-    }
-
     private func isInUse(_ peer: Peer) -> Bool {
         peer.isSeen || peer.session.state != .disconnected || peer.outreach.isWanted
     }
 
     @discardableResult
     private func add(_ record: KnownPeer) -> Peer {
-        let peer = Peer(record: record, node: node, delegate: self)
+        let peer = Peer(record: record, node: node, handlers: handlers)
         peers[record.id] = peer
         index.update(peer)
         peer.noteChange()
         return peer
-    }
-
-    func sorted(_ peers: [Peer]) -> [Peer] {
-        peers.map { ($0.name?.folded ?? "", $0.id.description, $0) }.sorted { ($0.0, $0.1) < ($1.0, $1.1) }
-            .map(\.2)
     }
 
     private func publishChanges(of peer: Peer) {

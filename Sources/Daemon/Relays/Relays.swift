@@ -23,12 +23,12 @@ final class Relays {
     private(set) var bytesCarried: Int64 = 0
     private let node: Node
     private let roster: Roster
-    private let listener: Listener
+    private let greeter: Greeter
     private var circuits: [ObjectIdentifier: Circuit] = [:]
     private var ends: [End] = []
 
-    init(node: Node, roster: Roster, listener: Listener) {
-        (self.node, self.roster, self.listener) = (node, roster, listener)
+    init(node: Node, roster: Roster, greeter: Greeter) {
+        (self.node, self.roster, self.greeter) = (node, roster, greeter)
         node.carriers.relay = { [unowned self] in try dial($0) }
         roster.changeObservers.append { [unowned self] in review($0) }
     }
@@ -41,7 +41,7 @@ final class Relays {
             return channel.abort(.protocolError)
         }
         guard let nextID = request.hop(after: node.id) else {
-            return listener.greet(
+            return greeter.greet(
                 makeEnd(channel, at: peer), from: .relay(request.path.dropLast().reversed()))
         }
         if let objection = objection(to: request) { return channel.abort(objection) }
@@ -78,7 +78,7 @@ final class Relays {
         return carrier
     }
 
-    /// The listener checks that the key which answers is the one that the path names.
+    /// The dialler's `Greeting` checks that the key which answers is the one that the path names.
     private func objection(to request: RelayRequest) -> PeerError.Name? {
         guard node.settings.relays else { return .unsupported }
         let isTrusted = { (id: PeerID?) in

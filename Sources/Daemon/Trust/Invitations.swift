@@ -69,8 +69,8 @@ final class Invitations {
     }
 
     /// Passes on the context of an invitation that needed no answer.
-    func announce(_ invitation: Invitation, from peer: Peer, name: DisplayName) {
-        guard peer.isTrusted || allowance.readyAt <= node.now else { return }
+    func announce(_ invitation: Invitation, from peer: Peer, name: DisplayName?) {
+        guard let name, peer.isTrusted || allowance.readyAt <= node.now else { return }
         allowance.spend(1, now: node.now)
         node.events.publish(
             .invitation, about: peer.subject,
