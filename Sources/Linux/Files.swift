@@ -96,10 +96,6 @@ package enum Files {
         try? syncDirectory(parent(of: path))
     }
 
-    package static func setMode(_ mode: mode_t, of path: String) throws(SystemError) {
-        try systemCall("set the mode of \(path)") { chmod(path, mode) }
-    }
-
     package static func checkWritable(_ path: String) throws(SystemError) {
         try systemCall("write to \(path)") { access(path, W_OK) }
     }

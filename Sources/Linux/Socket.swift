@@ -27,15 +27,9 @@ extension FileDescriptor {
         }
     }
 
-    /// Like `write`, but a closed connection is an error and never a signal.
+    /// Like `write`, but a closed connection is an error and never a signal. It never blocks, whatever
+    /// another holder of the socket has made of its flags.
     package func send(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int {
-        try unlessBlocked("send") {
-            bytes.withUnsafeBytes { Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
-        } ?? 0
-    }
-
-    /// Like `send`, and never blocks, whatever another holder of the socket has made of its flags.
-    package func sendNow(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int {
         try unlessBlocked("send") {
             bytes.withUnsafeBytes {
                 Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL | MSG_DONTWAIT))
@@ -43,7 +37,7 @@ extension FileDescriptor {
         } ?? 0
     }
 
-    /// Likewise for `read`.
+    /// Like `read`, but as sure as `send` never to block.
     package func readNow(upTo limit: Int) throws(SystemError) -> [UInt8]? {
         try read(upTo: limit) { recv(raw, $0, limit, Int32(MSG_DONTWAIT)) }
     }

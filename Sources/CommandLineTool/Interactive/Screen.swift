@@ -35,7 +35,6 @@ final class Screen {
     private let output: FileDescriptor
     private let (entering, leaving): (String, String)
     private let signals: TerminalSignals
-    private let keysOrSignals: FileDescriptor
     private var decoder = KeyDecoder()
     private var pauseEnds: Instant?
     private var frameIsDue: Instant? = SystemClock.now
@@ -45,7 +44,6 @@ final class Screen {
     init(_ terminal: Terminal, output: FileDescriptor, entering: String = "", leaving: String) throws {
         (self.terminal, self.output, self.entering, self.leaving) = (terminal, output, entering, leaving)
         signals = try TerminalSignals()
-        keysOrSignals = try .anyReadable(of: [terminal.descriptor, signals.descriptor])
         try take()
     }
 
@@ -70,7 +68,8 @@ final class Screen {
                 return .timeToDraw
             }
             let activity = try client.next(
-                until: .earliest(frameIsDue, pauseEnds), orFor: .readable(keysOrSignals))
+                until: .earliest(frameIsDue, pauseEnds),
+                orForAny: [.readable(terminal.descriptor), .readable(signals.descriptor)])
             var keys: [Key] = []
             switch activity {
             case .timedOut:

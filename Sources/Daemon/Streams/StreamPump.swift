@@ -65,7 +65,7 @@ final class StreamPump {
     /// True if the socket is full.
     private func deliver() throws(SystemError) -> Bool {
         while case let wanted = reader.peek(channel).count, wanted > 0 {
-            let count = try socket.sendNow(channel.incoming.prefix(wanted))
+            let count = try socket.send(channel.incoming.prefix(wanted))
             reader.consume(count, from: channel)
             received += Int64(count)
             if count < wanted { return true }
