@@ -20,6 +20,14 @@ package enum UnixSocket {
         return socket
     }
 
+    /// Two stream sockets joined to each other. Both are non-blocking.
+    package static func pair() throws(SystemError) -> (FileDescriptor, FileDescriptor) {
+        var ends: [Int32] = [-1, -1]
+        let type = Int32(SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+        try systemCall("open a socket pair") { socketpair(AF_UNIX, type, 0, &ends) }
+        return (FileDescriptor(owning: ends[0]), FileDescriptor(owning: ends[1]))
+    }
+
     /// The user that the other end ran as when it connected.
     package static func peerUser(of socket: FileDescriptor) throws(SystemError) -> uid_t {
         // struct ucred: process, user, group.

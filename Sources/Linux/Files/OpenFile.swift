@@ -2,23 +2,6 @@ import CLinux
 import Glibc
 import Model
 
-package struct FileStatus: Equatable, Sendable {
-    package let size: Int64
-    package let modified: FileTime
-    package let mode: mode_t
-    package let inode: UInt64
-
-    init(_ info: stat) {
-        (size, mode, inode) = (Int64(info.st_size), info.st_mode, UInt64(info.st_ino))
-        modified = FileTime(seconds: Int64(info.st_mtim.tv_sec), nanoseconds: info.st_mtim.tv_nsec)
-    }
-
-    package var isRegular: Bool { mode & S_IFMT == S_IFREG }
-    package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
-    package var isSocket: Bool { mode & S_IFMT == S_IFSOCK }
-    package var isExecutable: Bool { mode & S_IXUSR != 0 }
-}
-
 /// What only a file on a disk can do.
 extension FileDescriptor {
     package func status() throws(SystemError) -> FileStatus {
@@ -26,6 +9,15 @@ extension FileDescriptor {
         try systemCall("examine a file") { fstat(raw, &info) }
         return FileStatus(info)
     }
+
+    package func stamp() throws(SystemError) -> FileStamp {
+        var info = stat()
+        try systemCall("examine a file") { fstat(raw, &info) }
+        return FileStamp(info)
+    }
+
+    /// False for a pipe, a socket or a terminal, and for a file that has been partly read.
+    package var isAtStart: Bool { lseek(raw, 0, SEEK_CUR) == 0 }
 
     /// Empty at the end of the file.
     package func read(upTo limit: Int, at offset: Int64) throws(SystemError) -> [UInt8] {

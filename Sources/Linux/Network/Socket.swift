@@ -11,6 +11,30 @@ extension FileDescriptor {
         return FileDescriptor(owning: try systemCall("open a socket") { Glibc.socket(domain, flags, number) })
     }
 
+    /// A socket bound to `port` at every address of both families.
+    static func anyAddress(_ type: __socket_type, port: UInt16, interface: Int?) throws(SystemError)
+        -> FileDescriptor
+    {
+        let socket: FileDescriptor
+        let address: SocketAddress
+        if let dualStack = try? FileDescriptor.socket(AF_INET6, type) {
+            socket = dualStack
+            try socket.setOption(IPPROTO_IPV6, IPV6_V6ONLY, to: Int32(0))
+            var layout = sockaddr_in6()
+            (layout.sin6_family, layout.sin6_port) = (sa_family_t(AF_INET6), port.bigEndian)
+            address = SocketAddress(layout: layout)
+        } else {
+            socket = try FileDescriptor.socket(AF_INET, type)
+            var layout = sockaddr_in()
+            (layout.sin_family, layout.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
+            address = SocketAddress(layout: layout)
+        }
+        if type == SOCK_STREAM { try socket.setOption(SOL_SOCKET, SO_REUSEADDR, to: Int32(1)) }
+        if let interface { try socket.bind(toInterface: interface) }
+        try socket.bind(to: address, named: "port \(port)")
+        return socket
+    }
+
     /// Nil if no connection is waiting. The new socket is non-blocking.
     package func accept() throws(SystemError) -> FileDescriptor? {
         let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
@@ -40,6 +64,19 @@ extension FileDescriptor {
     /// Like `read`, but as sure as `send` never to block.
     package func readNow(upTo limit: Int) throws(SystemError) -> [UInt8]? {
         try read(upTo: limit) { recv(raw, $0, limit, Int32(MSG_DONTWAIT)) }
+    }
+
+    /// Sends on from a regular file's position without copying, until its end or any failure. Reading and
+    /// writing in the usual way then carries on from there, and says what failed.
+    package func sendWithoutCopying(from file: FileDescriptor) {
+        guard (try? file.status().isRegular) == true else { return }
+        do {
+            while case let count = try unlessBlocked("send a file", { sendfile(raw, file.raw, nil, 1 << 20) }),
+                count != 0
+            {
+                if count == nil { _ = try Poll.wait(for: [.writable(self)], until: nil) }
+            }
+        } catch {}
     }
 
     /// Fewer wake-ups for a socket that carries bulk. The kernel caps it at `net.core.wmem_max`.

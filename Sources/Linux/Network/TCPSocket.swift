@@ -9,6 +9,15 @@ package enum TCPSocket {
         return socket
     }
 
+    /// Listens at one address.
+    package static func listen(at endpoint: Endpoint) throws(SystemError) -> FileDescriptor {
+        let socket = try FileDescriptor.socket(endpoint.address.family.domain, SOCK_STREAM)
+        try socket.setOption(SOL_SOCKET, SO_REUSEADDR, to: Int32(1))
+        try socket.bind(to: SocketAddress(endpoint), named: endpoint.text(zone: nil))
+        try socket.listen()
+        return socket
+    }
+
     /// Returns at once. The socket turns writable when `checkConnected` has an answer.
     package static func connect(to endpoint: Endpoint) throws(SystemError) -> FileDescriptor {
         let socket = try FileDescriptor.socket(endpoint.address.family.domain, SOCK_STREAM)
@@ -37,6 +46,11 @@ package enum TCPSocket {
         try socket.setOption(IPPROTO_TCP, TCP_USER_TIMEOUT, to: seconds * 1000 - 100)
     }
 
+    /// For a relay, whose sources have already chosen how to group their bytes.
+    package static func sendAtOnce(_ socket: FileDescriptor) {
+        try? socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
+    }
+
     /// How long the other side has been silent, if data of ours awaits its acknowledgement.
     package static func unansweredSilence(of socket: FileDescriptor) -> Duration? {
         guard let info = try? socket.option(IPPROTO_TCP, TCP_INFO, zero: tcp_info()) else { return nil }
@@ -50,6 +64,11 @@ package enum TCPSocket {
         try? socket.setOption(SOL_SOCKET, SO_LINGER, to: linger(l_onoff: 1, l_linger: 0))
     }
 
+    /// Undoes `discardOnClose`.
+    package static func deliverOnClose(_ socket: FileDescriptor) {
+        try? socket.setOption(SOL_SOCKET, SO_LINGER, to: linger(l_onoff: 0, l_linger: 0))
+    }
+
     /// The address that a connection to `endpoint` would come from. Sends nothing.
     package static func sourceAddress(toward endpoint: Endpoint) throws(SystemError) -> Endpoint? {
         let probe = try FileDescriptor.socket(endpoint.address.family.domain, SOCK_DGRAM)
@@ -59,30 +78,6 @@ package enum TCPSocket {
 }
 
 extension FileDescriptor {
-    /// A socket bound to `port` at every address of both families.
-    static func anyAddress(_ type: __socket_type, port: UInt16, interface: Int?) throws(SystemError)
-        -> FileDescriptor
-    {
-        let socket: FileDescriptor
-        let address: SocketAddress
-        if let dualStack = try? FileDescriptor.socket(AF_INET6, type) {
-            socket = dualStack
-            try socket.setOption(IPPROTO_IPV6, IPV6_V6ONLY, to: Int32(0))
-            var layout = sockaddr_in6()
-            (layout.sin6_family, layout.sin6_port) = (sa_family_t(AF_INET6), port.bigEndian)
-            address = SocketAddress(layout: layout)
-        } else {
-            socket = try FileDescriptor.socket(AF_INET, type)
-            var layout = sockaddr_in()
-            (layout.sin_family, layout.sin_port) = (sa_family_t(AF_INET), port.bigEndian)
-            address = SocketAddress(layout: layout)
-        }
-        if type == SOCK_STREAM { try socket.setOption(SOL_SOCKET, SO_REUSEADDR, to: Int32(1)) }
-        if let interface { try socket.bind(toInterface: interface) }
-        try socket.bind(to: address, named: "port \(port)")
-        return socket
-    }
-
     fileprivate func connect(to endpoint: Endpoint) throws(SystemError) {
         // An IPv4 socket address has no room for a scope.
         if endpoint.address.family == .v4, endpoint.scope != 0 { try bind(toInterface: endpoint.scope) }

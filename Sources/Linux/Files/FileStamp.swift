@@ -21,14 +21,3 @@ package struct FileStamp: Equatable, Sendable {
 
     package var isLink: Bool { status.mode & S_IFMT == S_IFLNK }
 }
-
-extension FileDescriptor {
-    package func stamp() throws(SystemError) -> FileStamp {
-        var info = stat()
-        try systemCall("examine a file") { fstat(raw, &info) }
-        return FileStamp(info)
-    }
-
-    /// False for a pipe, a socket or a terminal, and for a file that has been partly read.
-    package var isAtStart: Bool { lseek(raw, 0, SEEK_CUR) == 0 }
-}

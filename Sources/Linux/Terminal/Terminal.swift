@@ -58,3 +58,8 @@ package final class Terminal {
     /// Drops what has been typed and not read, an unfinished line included.
     package static func discardInput(of descriptor: FileDescriptor) { tcflush(descriptor.raw, TCIFLUSH) }
 }
+
+extension FileDescriptor {
+    /// Whether this is our terminal, and another job has it.
+    package var isTerminalOfAnotherJob: Bool { ![-1, getpgrp()].contains(tcgetpgrp(raw)) }
+}
