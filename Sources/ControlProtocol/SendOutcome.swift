@@ -32,12 +32,3 @@ package struct SendOutcome: Hashable, Sendable, JSONRecord {
         return fields
     }
 }
-
-/// Also the shape of a warning.
-extension PeerError: JSONRecord {
-    package init(fields: JSONObject) throws(PeerError) {
-        self.init(Name(try fields.required("name", as: String.self)), try fields.required("message"))
-    }
-
-    package var fields: JSONObject { ["name": name.text, "message": message] }
-}

@@ -33,13 +33,3 @@ package struct FileName: Hashable, Sendable, CustomStringConvertible {
 
     package var description: String { String(decoding: bytes, as: UTF8.self).printable }
 }
-
-/// When a file was last changed.
-package struct FileTime: Hashable, Sendable {
-    package let seconds: Int64
-    package let nanoseconds: Int
-
-    package init(seconds: Int64, nanoseconds: Int = 0) {
-        (self.seconds, self.nanoseconds) = (seconds, min(max(0, nanoseconds), 999_999_999))
-    }
-}

@@ -62,21 +62,3 @@ func systemdCall(_ operation: String, _ result: Int32) throws(SystemError) -> In
 func owner<Owner: AnyObject>(_ userData: UnsafeMutableRawPointer?, as _: Owner.Type) -> Owner? {
     userData.map { Unmanaged<Owner>.fromOpaque($0).takeUnretainedValue() }
 }
-
-/// Work that is asked for many times in one event and done once after it.
-package final class CoalescedTask {
-    private let loop: EventLoop
-    private let work: () -> Void
-    private var isScheduled = false
-
-    package init(loop: EventLoop, work: @escaping () -> Void) { (self.loop, self.work) = (loop, work) }
-
-    package func schedule() {
-        guard !isScheduled else { return }
-        isScheduled = true
-        loop.afterThisEvent { [weak self] in
-            self?.isScheduled = false
-            self?.work()
-        }
-    }
-}

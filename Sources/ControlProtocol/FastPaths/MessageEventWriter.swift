@@ -53,26 +53,6 @@ package struct MessageEventWriter {
     }
 }
 
-/// Likewise, the replies to `message.send` for one run and one outcome that is no failure.
-package struct SendReplyWriter {
-    private let opening = Array(#"{"jsonrpc":"2.0","id":"#.utf8)
-    private let middle: [UInt8]
-    private let ending: [UInt8]
-
-    package init(run: Nonce, outcome: SendOutcome) {
-        middle = Array(#","result":{"id":"\#(run)-"#.utf8)
-        ending = Array(#"","results":[\#(outcome.json.text)]}}\#n"#.utf8)
-    }
-
-    package func write(id: JSON, counter: UInt64, to output: inout [UInt8]) {
-        output += opening
-        id.write(to: &output)
-        output += middle
-        output.append(decimal: counter)
-        output += ending
-    }
-}
-
 extension JSONObject {
     /// Without the braces.
     fileprivate var membersText: ArraySlice<UInt8> { json.line.dropFirst().dropLast(2) }

@@ -1,14 +1,5 @@
 import Model
 
-extension StoredMessage {
-    /// They differ in no more than their place, their counter and their content.
-    package func isAlike(_ other: StoredMessage) -> Bool {
-        time == other.time && message.id.run == other.message.id.run && sender.id == other.sender.id
-            && sender.isTrusted == other.sender.isTrusted && sender.name.hasSameBytes(as: other.sender.name)
-            && message.topic.text.hasSameBytes(as: other.message.topic.text)
-    }
-}
-
 extension Message {
     /// What it counts for against the inbox's size.
     package var inboxBytes: Int {

@@ -1,24 +1,5 @@
 import Model
 
-package struct StoredMessage: Hashable, Sendable {
-    /// Its place in the inbox. Numbers run from 1 without holes, so a hole is a pruned message.
-    package let seq: Int
-    package let sender: Sender
-    package let message: Message
-    package let time: Timestamp
-}
-
-/// Who a message came from, as things stood when it came.
-package struct Sender: Hashable, Sendable {
-    package let id: PeerID
-    package let name: String
-    package let isTrusted: Bool
-
-    package init(id: PeerID, name: String, isTrusted: Bool) {
-        (self.id, self.name, self.isTrusted) = (id, name, isTrusted)
-    }
-}
-
 /// Takes messages in, once each, and drops the oldest to stay within its size.
 package final class Inbox {
     /// One sender's messages, in order.

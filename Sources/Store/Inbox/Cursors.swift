@@ -97,7 +97,3 @@ extension Cursor {
         seq > position && filter.matches(sender: sender, isTrusted: isTrusted, topic: topic)
     }
 }
-
-extension MessageFilter {
-    package var sender: PeerID? { senders?.first }
-}

@@ -1,20 +1,5 @@
 import Model
 
-/// Which messages a reader wants. What is left empty matches all.
-package struct MessageFilter: Hashable, Sendable {
-    package var topics: [TopicFilter] = []
-    /// Any of these.
-    package var senders: Set<PeerID>?
-    package var isTrustedOnly = false
-
-    package init() {}
-
-    package func matches(sender: PeerID, isTrusted: Bool, topic: String) -> Bool {
-        (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
-            && (topics.isEmpty || topics.contains { $0.matches(topic) })
-    }
-}
-
 package struct InboxPage: Sendable {
     /// Messages that were pruned before they could be read, whether they matched or not.
     package struct Gap: Equatable, Sendable {

@@ -1,0 +1,22 @@
+import Model
+
+/// A JSON value. Objects keep their order, so that output reads the same each time.
+package enum JSON: Hashable, Sendable {
+    case null
+    case bool(Bool)
+    case integer(Int64)
+    case number(Double)
+    case string(String)
+    case array([JSON])
+    case object(JSONObject)
+
+    /// The value as an error message cites it.
+    var summary: String {
+        switch self {
+        case .string(let text): text.quoted
+        case .array: "a list"
+        case .object: "an object"
+        default: text
+        }
+    }
+}

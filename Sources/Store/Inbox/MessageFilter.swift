@@ -1,0 +1,19 @@
+import Model
+
+/// Which messages a reader wants. What is left empty matches all.
+package struct MessageFilter: Hashable, Sendable {
+    package var topics: [TopicFilter] = []
+    /// Any of these.
+    package var senders: Set<PeerID>?
+    package var isTrustedOnly = false
+
+    package init() {}
+
+    /// For a cursor, which keeps one sender at most.
+    package var sender: PeerID? { senders?.first }
+
+    package func matches(sender: PeerID, isTrusted: Bool, topic: String) -> Bool {
+        (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
+            && (topics.isEmpty || topics.contains { $0.matches(topic) })
+    }
+}
