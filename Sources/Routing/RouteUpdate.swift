@@ -35,7 +35,7 @@ package enum RouteUpdate: Equatable, Sendable {
         return try ProtocolViolation.reading("a route", from: bytes) { reader in
             let fields = try Fields(reading: reader.rest)
             guard let peer = try fields.peers(1).first else { throw ProtocolViolation("it leads nowhere") }
-            guard try fields.number(2) as UInt64 != 0 else { return .withdrawal(peer) }
+            guard try fields.flag(2) else { return .withdrawal(peer) }
             let (name, info) = (
                 try? DisplayName(fields.text(4)), DiscoveryInfo(salvaging: try fields.texts(5))
             )

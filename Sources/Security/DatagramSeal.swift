@@ -16,7 +16,7 @@ package final class DatagramSeal {
     package init(_ binding: LinkBinding, fromDialler: Bool, isSealing: Bool) throws(SecurityError) {
         let material = hmac(
             key: binding.secret, Array("peerd datagram \(fromDialler ? "dialler" : "listener")".utf8))
-        tag = material[16..<24].reduce(0) { $0 << 8 | UInt64($1) }
+        tag = material[16..<24].bigEndianValue
         self.isSealing = isSealing
         context = try require(EVP_CIPHER_CTX_new(), "setting up AES")
         try require(
@@ -55,7 +55,7 @@ package final class DatagramSeal {
             EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, 16, &check) == 1,
             EVP_CipherFinal_ex(context, &check, &length) == 1
         else { return nil }
-        return (datagram[8..<16].reduce(0) { $0 << 8 | UInt64($1) }, plaintext)
+        return (datagram[8..<16].bigEndianValue, plaintext)
     }
 
     private func transform(_ input: [UInt8], header: [UInt8]) -> [UInt8]? {

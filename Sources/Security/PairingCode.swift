@@ -13,7 +13,6 @@ extension LinkBinding {
     package func pairingCode(diallerNonce: [UInt8], listenerNonce: [UInt8]) -> String {
         let label = Array("peerd pairing code\0".utf8)
         let digest = hmac(key: secret, label + dialler.bytes + listener.bytes + diallerNonce + listenerNonce)
-        return String(digest.prefix(8).reduce(UInt64(0)) { $0 << 8 | UInt64($1) } % 1_000_000).zeroPadded(
-            to: 6)
+        return String(digest.prefix(8).bigEndianValue % 1_000_000).zeroPadded(to: 6)
     }
 }

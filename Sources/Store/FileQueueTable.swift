@@ -22,9 +22,8 @@ package struct FileQueueTable {
         try database.rows("SELECT run, counter, peer, header, expiry FROM file_queue ORDER BY rowid") {
             row throws(StoreError) in
             QueuedFile(
-                id: MessageID(run: Nonce(row.bits(0)), counter: row.bits(1)), peer: try row.peerID(2),
-                header: row.blob(3),
-                expiry: row.isNull(4) ? nil : .microseconds(row.integer(4)))
+                id: row.messageID(run: 0, counter: 1), peer: try row.peerID(2),
+                header: row.blob(3), expiry: row.duration(4))
         }
     }
 
@@ -33,9 +32,8 @@ package struct FileQueueTable {
             for file in files {
                 try database.run(
                     "INSERT INTO file_queue VALUES (?, ?, ?, ?, ?)", .bits(file.id.run.value),
-                    .bits(file.id.counter),
-                    .blob(file.peer.bytes), .blob(file.header),
-                    file.expiry.map { .integer($0.inMicroseconds) } ?? .null)
+                    .bits(file.id.counter), .blob(file.peer.bytes), .blob(file.header), .duration(file.expiry)
+                )
             }
         }
     }

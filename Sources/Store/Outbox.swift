@@ -61,8 +61,7 @@ package final class Outbox {
         try database.rows("SELECT boot, uptime, wall, clock FROM outbox_state WHERE boot IS NOT NULL") {
             OutboxClock(
                 bootID: $0.text(0), uptime: Instant(microseconds: $0.integer(1)),
-                wall: Timestamp(unixMilliseconds: $0.integer(2)),
-                reading: .microseconds($0.integer(3)))
+                wall: $0.timestamp(2), reading: .microseconds($0.integer(3)))
         }.first
     }
 
@@ -70,7 +69,7 @@ package final class Outbox {
         try database.run(
             "UPDATE outbox_state SET boot = ?, uptime = ?, wall = ?, clock = ?", .text(clock.bootID),
             .integer(clock.uptime.microseconds), .integer(clock.wall.unixMilliseconds),
-            .integer(clock.reading.inMicroseconds))
+            .duration(clock.reading))
     }
 
     /// Says for each item whether it fitted within `limit`.
@@ -89,8 +88,7 @@ package final class Outbox {
                 bytes += size
                 try database.run(
                     "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", .bits(message.id.run.value),
-                    .bits(message.id.counter), item.expiry.map { .integer($0.inMicroseconds) } ?? .null,
-                    .int(size),
+                    .bits(message.id.counter), .duration(item.expiry), .int(size),
                     .text(message.topic.text), message.key.map { .text($0) } ?? .null,
                     .integer(clock.wall.unixMilliseconds),
                     .blob(message.body))
@@ -121,10 +119,10 @@ package final class Outbox {
             """
             SELECT number, run, counter, expiry, size, topic, key, body FROM outbox_recipients JOIN outbox USING (number)
             WHERE peer = ? AND (expiry IS NULL OR expiry > ?) ORDER BY outbox_recipients.number
-            """, [.blob(peer.bytes), .integer(now.inMicroseconds)]
+            """, [.blob(peer.bytes), .duration(now)]
         ) { row in
             let message = Message(
-                id: MessageID(run: Nonce(row.bits(1)), counter: row.bits(2)),
+                id: row.messageID(run: 1, counter: 2),
                 topic: (try? Topic(row.text(5))) ?? .none,
                 body: row.blob(7), key: row.isNull(6) ? nil : row.text(6))
             batch.append((MessageRecord(message, order: row.bits(0)), row.duration(3)))
@@ -153,7 +151,7 @@ package final class Outbox {
     /// Drops some of what has expired, and says how many; `state` shows whether more is due.
     package func expire(at now: Duration) throws(StoreError) -> Int {
         try removeAll(
-            "SELECT number FROM outbox WHERE expiry <= ? LIMIT 4096", [.integer(now.inMicroseconds)])
+            "SELECT number FROM outbox WHERE expiry <= ? LIMIT 4096", [.duration(now)])
     }
 
     /// False if it is not there.
@@ -171,11 +169,9 @@ package final class Outbox {
             """, .int(after), .int(limit)
         ) { row throws(StoreError) in
             Listing(
-                number: row.int(0), id: MessageID(run: Nonce(row.bits(1)), counter: row.bits(2)),
-                topic: row.text(3),
-                key: row.isNull(4) ? nil : row.text(4), bodyBytes: row.int(5),
-                time: Timestamp(unixMilliseconds: row.integer(6)),
-                expiry: row.duration(7),
+                number: row.int(0), id: row.messageID(run: 1, counter: 2),
+                topic: row.text(3), key: row.isNull(4) ? nil : row.text(4), bodyBytes: row.int(5),
+                time: row.timestamp(6), expiry: row.duration(7),
                 recipients: try database.rows(
                     "SELECT peer FROM outbox_recipients WHERE number = ?", .int(row.int(0))
                 ) {
@@ -202,11 +198,5 @@ package final class Outbox {
             .integer(number))
         try database.run("DELETE FROM outbox WHERE number = ?", .integer(number))
         try database.run("DELETE FROM outbox_recipients WHERE number = ?", .integer(number))
-    }
-}
-
-extension Database.Row {
-    fileprivate func duration(_ column: Int32) -> Duration? {
-        isNull(column) ? nil : .microseconds(integer(column))
     }
 }

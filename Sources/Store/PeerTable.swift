@@ -33,7 +33,7 @@ package struct PeerTable {
             var peer = KnownPeer(id: try row.peerID(0))
             peer.name = try? DisplayName(row.text(1))
             peer.isTrusted = row.bool(2)
-            peer.lastSeen = row.isNull(3) ? nil : Timestamp(unixMilliseconds: row.integer(3))
+            peer.lastSeen = row.isNull(3) ? nil : row.timestamp(3)
             peer.addresses = row.lines(4)
             peer.pins = row.lines(5)
             peer.isByAddress = row.bool(6)
@@ -57,19 +57,5 @@ package struct PeerTable {
                     .text(peer.groups.map(\.text).joined(separator: "\n")))
             }
         }
-    }
-}
-
-extension Database.Row {
-    func peerID(_ column: Int32, probably likely: PeerID? = nil) throws(StoreError) -> PeerID {
-        let bytes = blob(column)
-        guard let id = likely?.bytes == bytes ? likely : PeerID(bytes: bytes) else {
-            throw StoreError(.damaged, "it holds a bad peer ID")
-        }
-        return id
-    }
-
-    func lines(_ column: Int32) -> [String] {
-        blob(column).split(separator: 10).map { String(decoding: $0, as: UTF8.self) }
     }
 }

@@ -33,3 +33,8 @@ package struct ByteReader {
         return Number(bigEndian: all.withMemory { $0.loadUnaligned(fromByteOffset: offset, as: Number.self) })
     }
 }
+
+extension Collection<UInt8> {
+    /// Of eight bytes at most.
+    @inlinable package var bigEndianValue: UInt64 { reduce(0) { $0 << 8 | UInt64($1) } }
+}

@@ -49,12 +49,15 @@ package struct Fields {
     /// Empty if the field is absent.
     package func text(_ tag: UInt8) throws(ProtocolViolation) -> String { try texts(tag).first ?? "" }
 
+    /// False if the field is absent.
+    package func flag(_ tag: UInt8) throws(ProtocolViolation) -> Bool { try number(tag) as UInt64 != 0 }
+
     /// Zero if the field is absent.
     package func number<Number: FixedWidthInteger>(_ tag: UInt8, as _: Number.Type = UInt64.self)
         throws(ProtocolViolation) -> Number
     {
         let bytes = values(tag).first ?? []
-        guard bytes.count <= 8, let number = Number(exactly: bytes.reduce(UInt64(0)) { $0 << 8 | UInt64($1) })
+        guard bytes.count <= 8, let number = Number(exactly: bytes.bigEndianValue)
         else { throw ProtocolViolation("field \(tag) is too large") }
         return number
     }

@@ -28,10 +28,10 @@ package struct Hello: Hashable, Sendable {
         features = Array(try fields.texts(3).filter { $0.utf8.count <= 32 }.prefix(64))
         service = try ServiceType(fields.text(4)).name
         run = Nonce(try fields.number(5))
-        isByUser = try fields.number(6) as UInt64 != 0
-        isByAddress = try fields.number(7) as UInt64 != 0
-        isOptional = try fields.number(8) as UInt64 != 0
-        isPermanent = try fields.number(9) as UInt64 != 0
+        isByUser = try fields.flag(6)
+        isByAddress = try fields.flag(7)
+        isOptional = try fields.flag(8)
+        isPermanent = try fields.flag(9)
         profile = try Profile(fields: fields)
     }
 

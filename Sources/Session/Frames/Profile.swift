@@ -23,7 +23,7 @@ package struct Profile: Hashable, Sendable {
         name = try DisplayName(fields.text(16))
         port = try fields.number(17, as: UInt16.self)
         info = DiscoveryInfo(salvaging: try fields.texts(18))
-        isAdvertising = try fields.number(19) as UInt64 != 0
+        isAdvertising = try fields.flag(19)
         addresses = fields.values(22).prefix(Self.maxAddresses).compactMap { IPAddress(bytes: Array($0)) }
         groups = try fields.texts(21).prefix(Limits.groups).compactMap { try? Label($0) }
         meshProofs = fields.values(20).filter { $0.count == 32 }.prefix(MeshKey.maxCount).map(Array.init)

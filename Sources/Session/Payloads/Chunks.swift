@@ -38,6 +38,6 @@ extension Channel {
     fileprivate func takeLength() -> Int? {
         guard incoming.count >= 4 else { return nil }
         defer { consume(4) }
-        return Int(clamping: incoming.prefix(4).reduce(UInt32(0)) { $0 << 8 | UInt32($1) })
+        return Int(clamping: incoming.prefix(4).bigEndianValue)
     }
 }

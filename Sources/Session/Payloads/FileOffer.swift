@@ -24,14 +24,14 @@ package struct FileOffer: Hashable, Sendable {
         let fields = try Fields(reading: header[...])
         id = MessageID(run: Nonce(try fields.number(1)), counter: try fields.number(2))
         name = try FileName(Array(fields.values(3).first ?? []))
-        isFolder = try fields.number(4) as UInt64 != 0
+        isFolder = try fields.flag(4)
         size = fields.values(5).isEmpty ? nil : min(try fields.number(5, as: Int64.self), Self.maxSize)
         if !fields.values(6).isEmpty {
             modified = FileTime(
                 seconds: Int64(bitPattern: try fields.number(6)),
                 nanoseconds: try fields.number(7, as: Int.self))
         }
-        isExecutable = try fields.number(8) as UInt64 != 0
+        isExecutable = try fields.flag(8)
         topic = try Topic(fields.text(9))
         token = Nonce(try fields.number(10))
     }

@@ -24,10 +24,8 @@ package enum FileReply: Equatable {
     /// Skips kinds that we do not know.
     package static func take(from channel: Channel) -> FileReply? {
         while channel.incoming.count >= byteCount {
-            let (kind, value) = (
-                channel.incoming.first,
-                channel.incoming.prefix(byteCount).dropFirst().reduce(UInt64(0)) { $0 << 8 | UInt64($1) }
-            )
+            let kind = channel.incoming.first
+            let value = channel.incoming.prefix(byteCount).dropFirst().bigEndianValue
             channel.consume(byteCount)
             switch kind {
             case 1: return .offered(UInt32(truncatingIfNeeded: value))

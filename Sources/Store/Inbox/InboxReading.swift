@@ -55,14 +55,14 @@ extension Inbox {
                 row.isNull(10)
                 ? try database.rows("SELECT body FROM inbox WHERE seq = ?", .int(seq)) { $0.blob(0) }
                 : [row.blob(10)]
-            let id = MessageID(run: Nonce(row.bits(5)), counter: row.bits(6))
+            let id = row.messageID(run: 5, counter: 6)
             page.messages.append(
                 StoredMessage(
                     seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
                     message: Message(
                         id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? [],
                         file: row.isNull(9) ? nil : row.blob(9)),
-                    time: Timestamp(unixMilliseconds: row.integer(8))))
+                    time: row.timestamp(8)))
             return true
         }
         if !page.hasMore { page.skip(through: state.lastSeq) }

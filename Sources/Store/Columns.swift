@@ -1,0 +1,30 @@
+import Model
+
+// How Model's values are kept in columns.
+
+extension Database.Value {
+    static func duration(_ value: Duration?) -> Self { value.map { .integer($0.inMicroseconds) } ?? .null }
+}
+
+extension Database.Row {
+    /// `likely` is returned if it fits, which saves working out the ID's text again.
+    func peerID(_ column: Int32, probably likely: PeerID? = nil) throws(StoreError) -> PeerID {
+        let bytes = blob(column)
+        guard let id = likely?.bytes == bytes ? likely : PeerID(bytes: bytes) else {
+            throw StoreError(.damaged, "it holds a bad peer ID")
+        }
+        return id
+    }
+
+    func messageID(run: Int32, counter: Int32) -> MessageID {
+        MessageID(run: Nonce(bits(run)), counter: bits(counter))
+    }
+
+    func duration(_ column: Int32) -> Duration? { isNull(column) ? nil : .microseconds(integer(column)) }
+
+    func timestamp(_ column: Int32) -> Timestamp { Timestamp(unixMilliseconds: integer(column)) }
+
+    func lines(_ column: Int32) -> [String] {
+        blob(column).split(separator: 10).map { String(decoding: $0, as: UTF8.self) }
+    }
+}
