@@ -41,7 +41,7 @@ private func topic(of invocation: Invocation) throws -> String {
 }
 
 /// For when no input line has to be kept whole. Our own lines are not repeated.
-private func print(_ line: ChatSession.Line, in context: Context) throws {
+private func print(_ line: ChatLine, in context: Context) throws {
     switch line {
     case .said: break
     case .trouble(let text): context.console.note(text)

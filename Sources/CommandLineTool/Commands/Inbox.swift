@@ -33,6 +33,6 @@ private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
         Cell(orDash: message.seq.map(String.init)), Cell(message.time.local, .dim),
         Cell(orDash: message.name),
         Cell(message.from.short), Cell(trusted: message.trusted), Cell(orDash: message.topic),
-        Cell(try fields.filePreview ?? BodyPreview.text(of: message.body, onTerminal: onTerminal)),
+        Cell(BodyPreview.text(of: message, onTerminal: onTerminal)),
     ]
 }

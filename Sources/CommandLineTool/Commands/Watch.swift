@@ -54,22 +54,11 @@ extension Invocation {
     fileprivate var runsCommand: Bool { !words(of: handler).isEmpty }
 }
 
-/// Which events `watch` asks for, and which of them bring `--count` nearer.
-struct EventSelection {
-    private let asked: [String]?
-
+extension EventSelection {
     init(_ invocation: Invocation) {
         let impliesMessages =
             invocation.runsCommand || [count, raw, topic, .after, cursor].contains(where: invocation.has)
-        asked = invocation.value(of: eventType) ?? (impliesMessages ? ["message"] : nil)
-    }
-
-    /// Nil for all. Gaps are always among them, so that nothing is missed in silence.
-    var types: [String]? { asked.map { $0.contains("gap") ? $0 : $0 + ["gap"] } }
-
-    func counts(_ type: String) -> Bool {
-        guard type == "gap" || type == "warning" else { return true }
-        return asked?.contains { $0.hasSuffix("*") ? type.hasPrefix($0.dropLast()) : type == $0 } == true
+        self.init(asked: invocation.value(of: eventType) ?? (impliesMessages ? ["message"] : nil))
     }
 }
 
@@ -86,27 +75,7 @@ private func follow(_ context: Context) throws {
         context, params: params, cursor: invocation.value(of: cursor), after: invocation.value(of: .after))
     var watcher = Watcher(
         context: context, feed: feed, selection: selection, deadline: deadline,
-        wanted: invocation.value(of: count),
-        runner: command.map { EventRunner($0, in: context, deadline: deadline) },
-        show: { try command == nil ? show($0, in: context) : note($0, on: context.console) })
+        wanted: invocation.value(of: count), isRaw: invocation.has(raw),
+        runner: command.map { EventRunner($0, in: context, deadline: deadline) })
     try watcher.run()
-}
-
-private func show(_ event: JSONObject, in context: Context) throws {
-    let console = context.console
-    if context.wantsJSON {
-        try console.print(json: event)
-    } else if !context.invocation.has(raw) {
-        try console.print(
-            EventLine(event, onTerminal: console.isTerminal).timedText(inColour: console.usesColour))
-    } else if event["type"] == .string("message") {
-        let body = try event.decoded(as: ReceivedMessage.self).body
-        try console.write((console.isTerminal ? Array(body.escaped.utf8) : body) + [10])
-    } else {
-        try note(event, on: console)
-    }
-}
-
-private func note(_ event: JSONObject, on console: Console) throws {
-    console.note(try EventLine(event, onTerminal: true).text(inColour: false))
 }

@@ -4,7 +4,6 @@ import Model
 /// A progress bar on standard error, if that is a terminal. It changes no setting, so a signal may end us.
 final class ProgressLine {
     private static let interval = Duration.milliseconds(250)
-    private static let eraseToEnd = "\u{1B}[K"
 
     let isShown = FileDescriptor.standardError.isTerminal && Process.environment("TERM") != "dumb"
     private let title: String
@@ -37,6 +36,6 @@ final class ProgressLine {
     }
 
     private func write(_ line: String) {
-        try? FileDescriptor.standardError.writeAll(Array(("\r" + line + Self.eraseToEnd).utf8))
+        try? FileDescriptor.standardError.writeAll(Array(("\r" + line + Control.eraseToEnd).utf8))
     }
 }

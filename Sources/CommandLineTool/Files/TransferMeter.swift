@@ -51,14 +51,3 @@ struct TransferMeter {
         return (name + bar + figures).fitted(to: width)
     }
 }
-
-extension Duration {
-    /// `0:07`, `12:34`, `1:02:03`, rounded up.
-    var asClock: String {
-        let seconds = Int(inSeconds.rounded(.up))
-        let minutes =
-            seconds < 3600
-            ? "\(seconds / 60)" : "\(seconds / 3600):" + "\(seconds / 60 % 60)".zeroPadded(to: 2)
-        return minutes + ":" + "\(seconds % 60)".zeroPadded(to: 2)
-    }
-}

@@ -10,8 +10,8 @@ struct Watcher {
     let selection: EventSelection
     let deadline: Instant?
     let wanted: Int?
+    let isRaw: Bool
     var runner: EventRunner?
-    let show: (JSONObject) throws -> Void
     var seen = 0
     var failures = 0
 
@@ -65,5 +65,23 @@ struct Watcher {
         }
         seen += 1
         try feed.finish(event)
+    }
+
+    /// Where standard output is a command's or holds only bodies, other events go to standard error.
+    private func show(_ event: JSONObject) throws {
+        let console = context.console
+        if runner != nil {
+            try console.note(event: event)
+        } else if context.wantsJSON {
+            try console.print(json: event)
+        } else if !isRaw {
+            try console.print(
+                EventLine(event, onTerminal: console.isTerminal).timedText(inColour: console.usesColour))
+        } else if event["type"] == .string("message") {
+            let body = try event.decoded(as: ReceivedMessage.self).body
+            try console.write((console.isTerminal ? Array(body.escaped.utf8) : body) + [10])
+        } else {
+            try console.note(event: event)
+        }
     }
 }

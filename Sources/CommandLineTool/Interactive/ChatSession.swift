@@ -5,19 +5,11 @@ import Model
 
 /// A chat's dealings with the daemon, whichever way its lines are read and shown.
 final class ChatSession {
-    enum Line {
-        /// With the `message` event.
-        case heard(JSONObject)
-        case said([UInt8])
-        case notice(String)
-        case trouble(String)
-    }
-
     /// Lines that await a receipt. Each holds up to 64 KiB.
     private static let maxUnanswered = 256
 
     let client: Client
-    var show: (Line) throws -> Void
+    var show: (ChatLine) throws -> Void
     private let context: Context
     private let topic: String
     private var room: ChatRoom
@@ -28,7 +20,7 @@ final class ChatSession {
 
     init(
         _ context: Context, topic: String, history: Int, isTrustedOnly: Bool,
-        show: @escaping (Line) throws -> Void
+        show: @escaping (ChatLine) throws -> Void
     ) throws {
         (self.context, self.topic, self.show) = (context, topic, show)
         client = try context.connect()
@@ -99,30 +91,5 @@ final class ChatSession {
         firstFailure = firstFailure ?? failure.error.name
         failures += 1
         for line in ChatRoom.report(failure, sending: body) { try show(.trouble(line)) }
-    }
-}
-
-extension ChatSession.Line {
-    /// A sender is bracketed and has its ID, so that no name can pass for a notice.
-    func text(on console: Console) throws -> String {
-        let now = SystemClock.timestamp
-        var time = now
-        let cells: [Cell]
-        switch self {
-        case .heard(let event):
-            let message: ReceivedMessage = try event.decoded()
-            time = message.time
-            cells = [
-                Cell("<\(message.from.label(name: message.name))>", .bold),
-                Cell(BodyPreview.text(of: message.body, onTerminal: console.isTerminal)),
-            ]
-        case .said(let body): cells = [Cell("you:", .green), Cell(body.escaped)]
-        case .notice(let text): cells = [Cell("* " + text, .dim)]
-        case .trouble(let text): cells = [Cell("! " + text, .yellow)]
-        }
-        let minute = time.local.dropLast(":00".count)
-        let isToday = minute.prefix(10) == now.local.prefix(10)
-        return ([Cell(String(isToday ? minute.suffix(5) : minute), .dim)] + cells)
-            .map { $0.rendered(inColour: console.usesColour) }.joined(separator: " ")
     }
 }

@@ -2,20 +2,6 @@ import ControlClient
 import Linux
 import Model
 
-/// ECMA-48 and xterm control sequences.
-enum Control {
-    static let eraseRow = "\r\u{1B}[K"
-    static let topLeft = "\u{1B}[H"
-    static let eraseBelow = "\u{1B}[J"
-    static let enterFullScreen = "\u{1B}[?1049h"
-    /// Erases first, for terminals that have only one screen.
-    static let leaveFullScreen = topLeft + eraseBelow + "\u{1B}[?1049l"
-
-    /// Both count from 0.
-    static func move(row: Int, column: Int) -> String { "\u{1B}[\(row + 1);\(column + 1)H" }
-    static func move(column: Int) -> String { "\u{1B}[\(column + 1)G" }
-}
-
 /// A terminal that a command has taken over. It is given back before any signal ends or stops us.
 final class Screen {
     enum Input {

@@ -1,9 +1,15 @@
+import ControlProtocol
 import Model
 
 /// A message's body, on one line for people.
 enum BodyPreview {
     static let binaryBytes = 64
     static let terminalBytes = 2000
+
+    /// One that tells of a file shows its path instead.
+    static func text(of message: ReceivedMessage, onTerminal: Bool) -> String {
+        message.file.map { "(file) \($0.escaped)" } ?? text(of: message.body, onTerminal: onTerminal)
+    }
 
     static func text(of body: [UInt8], onTerminal: Bool) -> String {
         guard let text = String(validating: body, as: UTF8.self) else {

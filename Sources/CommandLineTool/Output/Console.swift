@@ -30,6 +30,17 @@ struct Console {
         }
     }
 
+    /// Nil if there is more.
+    func readAll(upTo limit: Int) throws -> [UInt8]? {
+        var all: [UInt8] = []
+        while all.count <= limit {
+            let bytes = try read()
+            if bytes.isEmpty { return all }
+            all += bytes
+        }
+        return nil
+    }
+
     func write(_ bytes: [UInt8]) throws {
         do {
             try output.writeAll(bytes)

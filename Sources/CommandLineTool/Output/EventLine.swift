@@ -16,7 +16,7 @@ struct EventLine {
             let message: ReceivedMessage = try event.decoded()
             let sender = message.from.label(name: message.name) + (message.trusted ? "" : ", a guest")
             let topic = message.topic.isEmpty ? "" : ", on \(message.topic)"
-            let body = try event.filePreview ?? BodyPreview.text(of: message.body, onTerminal: onTerminal)
+            let body = BodyPreview.text(of: message, onTerminal: onTerminal)
             cells = [Cell("\(sender)\(topic):", .bold), Cell(body)]
         case "peer.found", "peer.changed", "peer.lost":
             let peer: PeerSummary = try event.member("peer")
@@ -59,5 +59,11 @@ struct EventLine {
             let last: Int = try gap.memberIfPresent("last_seq")
         else { return "missed \(missed.counting("event"))" }
         return "missed \(missed.counting("message")) (\(first) to \(last)), dropped from the inbox unread"
+    }
+}
+
+extension Console {
+    func note(event: JSONObject) throws(CallFailure) {
+        note(try EventLine(event, onTerminal: true).text(inColour: false))
     }
 }

@@ -53,39 +53,3 @@ struct Transfer {
         }
     }
 }
-
-/// What a transfer or an offer carries.
-struct FileItem: Equatable {
-    let name: [UInt8]
-    let isFolder: Bool
-    let size: Int?
-
-    init(_ fields: JSONObject, nameKey: String) throws(CallFailure) {
-        name = try fields.bytesIfPresent(nameKey) ?? []
-        isFolder = try fields.memberIfPresent("folder") ?? false
-        size = try fields.memberIfPresent("size")
-    }
-
-    var shownName: String { name.escaped + (isFolder ? "/" : "") }
-
-    /// `"photos/" (1.2 MiB)`.
-    var title: String { "\"\(shownName)\" (\(size.map { Double($0).asSize } ?? "size unknown"))" }
-}
-
-extension JSONObject {
-    /// Shown in place of the body of a message that tells of a file.
-    var filePreview: String? {
-        get throws(CallFailure) { try bytesIfPresent("file").map { "(file) \($0.escaped)" } }
-    }
-}
-
-extension Double {
-    /// A count of bytes: `512 B`, `1.2 MiB`, `340 GiB`.
-    var asSize: String {
-        var (value, units) = (self, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][...])
-        while value >= 999.5, units.count > 1 { (value, units) = (value / 1024, units.dropFirst()) }
-        let (tenths, unit) = (Int((value * 10).rounded()), units[units.startIndex])
-        return unit == "B" || tenths >= 1000
-            ? "\(Int(value.rounded())) \(unit)" : "\(tenths / 10).\(tenths % 10) \(unit)"
-    }
-}

@@ -32,6 +32,26 @@ extension Duration {
         let tenths = (inMicroseconds + 50) / 100
         return tenths < 1000 ? "\(tenths / 10).\(tenths % 10) ms" : "\((inMicroseconds + 500) / 1000) ms"
     }
+
+    /// `0:07`, `12:34`, `1:02:03`, rounded up.
+    var asClock: String {
+        let seconds = Int(inSeconds.rounded(.up))
+        let minutes =
+            seconds < 3600
+            ? "\(seconds / 60)" : "\(seconds / 3600):" + "\(seconds / 60 % 60)".zeroPadded(to: 2)
+        return minutes + ":" + "\(seconds % 60)".zeroPadded(to: 2)
+    }
+}
+
+extension Double {
+    /// A count of bytes: `512 B`, `1.2 MiB`, `340 GiB`.
+    var asSize: String {
+        var (value, units) = (self, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][...])
+        while value >= 999.5, units.count > 1 { (value, units) = (value / 1024, units.dropFirst()) }
+        let (tenths, unit) = (Int((value * 10).rounded()), units[units.startIndex])
+        return unit == "B" || tenths >= 1000
+            ? "\(Int(value.rounded())) \(unit)" : "\(tenths / 10).\(tenths % 10) \(unit)"
+    }
 }
 
 extension Int {

@@ -23,19 +23,6 @@ extension Context {
     }
 }
 
-extension Console {
-    /// Nil if there is more.
-    func readAll(upTo limit: Int) throws -> [UInt8]? {
-        var all: [UInt8] = []
-        while all.count <= limit {
-            let bytes = try read()
-            if bytes.isEmpty { return all }
-            all += bytes
-        }
-        return nil
-    }
-}
-
 extension PeerError {
     static func overMessageLimit(_ subject: String) -> PeerError {
         PeerError(
