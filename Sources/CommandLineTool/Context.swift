@@ -1,5 +1,6 @@
 import ControlClient
 import ControlProtocol
+import Linux
 import Model
 
 /// What a running command has: its command line, the console and the way to the daemon.
@@ -11,10 +12,17 @@ struct Context {
     var timeout: Duration? { invocation.value(of: .timeout) }
     /// For a call that waits for nothing but the daemon.
     var patience: Duration { timeout ?? Client.patience }
+    var socketPath: String { SocketPath.choose(given: invocation.value(of: .socket)) }
 
-    func connect() throws(CallFailure) -> Client {
-        try Client(socket: SocketPath.choose(given: invocation.value(of: .socket)), patience: patience)
+    /// For a command that waits for ever unless it has `--timeout`.
+    func deadlineFromNow() -> Instant? { timeout.map { SystemClock.now + $0 } }
+
+    /// The failure once that deadline has passed.
+    func timedOut(adding detail: String = "") -> PeerError {
+        PeerError(.timeout, "timed out after \(patience.spoken)\(detail)")
     }
+
+    func connect() throws(CallFailure) -> Client { try Client(socket: socketPath, patience: patience) }
 
     /// Makes one call that the daemon answers at once.
     func call(_ method: String, _ params: JSONObject = [:]) throws(CallFailure) -> JSONObject {

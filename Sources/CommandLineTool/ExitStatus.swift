@@ -27,13 +27,3 @@ package enum ExitStatus: Int32, CaseIterable, Sendable {
         }
     }
 }
-
-/// Ends a command whose output has already said what is wrong.
-struct AlreadyReported: Error {
-    let status: ExitStatus
-}
-
-/// Ends a command with the exit status of one that ran on a peer.
-struct RemoteExit: Error {
-    let status: Int
-}

@@ -34,13 +34,3 @@ package enum Tool {
         }
     }
 }
-
-extension CallFailure {
-    init(describing error: any Error) {
-        switch error {
-        case let failure as CallFailure: self = failure
-        case let error as PeerError: self.init(error)
-        default: self.init(PeerError(.systemError, "\(error)"))
-        }
-    }
-}

@@ -22,7 +22,7 @@ extension Command {
 private func makeCall(_ context: Context) throws {
     let name = context.invocation[method] ?? ""
     let params = try readParameters(context)
-    let deadline = context.timeout.map { SystemClock.now + $0 }
+    let deadline = context.deadlineFromNow()
     let client = try context.connect()
     _ = client.submit(name, params)
     var isFollowing = false
@@ -37,7 +37,7 @@ private func makeCall(_ context: Context) throws {
         case .timedOut: break
         }
     }
-    throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+    throw context.timedOut()
 }
 
 private func readParameters(_ context: Context) throws -> JSONObject {

@@ -52,8 +52,7 @@ private func print(_ line: ChatLine, in context: Context) throws {
 }
 
 private func relayLines(to session: ChatSession, from console: Console) throws {
-    var input = LineSplitter(limit: Limits.guestMessageBytes)
-    var hasEnded = false
+    var input = InputLines(of: console, limit: Limits.guestMessageBytes)
     while true {
         while session.hasRoom, let line = input.next() {
             guard case .text(let text) = line else {
@@ -62,19 +61,12 @@ private func relayLines(to session: ChatSession, from console: Console) throws {
                     Array("…".utf8), PeerError(.tooLarge, "it passes the limit of \(limit) a line"))
                 continue
             }
-            let body = Array(text.last == 13 ? text.dropLast() : text)
-            if !body.isEmpty { try session.say(body) }
+            if !text.isEmpty { try session.say(Array(text)) }
         }
-        if hasEnded, session.hasRoom { return }
+        if input.hasEnded, session.hasRoom { return }
         let activity = try session.client.next(
             until: nil, orFor: session.hasRoom ? .readable(console.input) : nil)
-        guard case .otherReady = activity else {
-            try session.follow(activity)
-            continue
-        }
-        let bytes = try console.read()
-        hasEnded = bytes.isEmpty
-        if hasEnded { input.finish() } else { input.append(bytes) }
+        if case .otherReady = activity { try input.read() } else { try session.follow(activity) }
     }
 }
 

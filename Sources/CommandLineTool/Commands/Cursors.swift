@@ -21,9 +21,8 @@ extension Command {
             try context.show(result) {
                 let cursors: [JSONObject] = try result.member("cursors")
                 if cursors.isEmpty, console.isTerminal { console.note("there are no cursors") }
-                var table = Table(
-                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], inColour: console.usesColour)
-                return table.lines(for: try cursors.map(row))
+                return console.table(
+                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], try cursors.map(row))
             }
         })
 }

@@ -3,8 +3,7 @@ import ControlProtocol
 import Model
 
 private let everyone = Option(name: "all", summary: "Every connected peer")
-private let peer = Argument(
-    name: Argument.peer.name, kind: .peer, replacedBy: [everyone], summary: Argument.peer.summary)
+private let peer = Argument.peer(replacedBy: [everyone])
 
 extension Option {
     static let context = Option(
@@ -45,7 +44,7 @@ extension Command {
         run: { context in
             let invocation = context.invocation
             let result = try context.call(
-                "peer.disconnect", ["peer": invocation[peer], "all": invocation.has(everyone) ? true : nil])
+                "peer.disconnect", ["peer": invocation[peer], "all": invocation[everyone]])
             try context.show(result) {
                 try result.member("peers", as: [PeerSummary].self).map { "disconnected from \($0.label)" }
             }

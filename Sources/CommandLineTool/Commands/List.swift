@@ -27,14 +27,12 @@ extension Command {
                     try $0.member("groups", as: [String].self).joined(separator: ",")
                 }
                 let hasGroups = groups.contains { !$0.isEmpty }
-                var table = Table(
-                    heading: ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"]
-                        + (hasGroups ? ["GROUPS"] : []),
-                    inColour: context.console.usesColour)
-                return table.lines(
-                    for: try zip(peers, groups).map {
-                        try row(for: $0.decoded()) + (hasGroups ? [Cell(orDash: $1)] : [])
-                    })
+                let heading =
+                    ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"] + (hasGroups ? ["GROUPS"] : [])
+                let rows = try zip(peers, groups).map {
+                    try row(for: $0.decoded()) + (hasGroups ? [Cell(orDash: $1)] : [])
+                }
+                return context.console.table(heading: heading, rows)
             }
         })
 }

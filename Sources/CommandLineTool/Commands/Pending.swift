@@ -18,9 +18,9 @@ extension Command {
             try context.show(result) {
                 let items: [JSONObject] = try result.member("pending")
                 if items.isEmpty, console.isTerminal { console.note("nothing waits for an answer") }
-                var table = Table(
-                    heading: ["ID", "TIME", "KIND", "FROM", "PEER", "CONTEXT"], inColour: console.usesColour)
-                return table.lines(for: try items.map { try row(for: $0, onTerminal: console.isTerminal) })
+                return console.table(
+                    heading: ["ID", "TIME", "KIND", "FROM", "PEER", "CONTEXT"],
+                    try items.map { try row(for: $0, onTerminal: console.isTerminal) })
             }
         })
 

@@ -1,6 +1,4 @@
 import ControlProtocol
-import Linux
-import Model
 
 private let topic = Argument(
     name: "TOPIC", kind: .topicFilter, summary: "Which requests to answer; a final * matches any ending")
@@ -30,11 +28,11 @@ extension Command {
         },
         run: { context in
             let invocation = context.invocation
-            let deadline = context.timeout.map { SystemClock.now + $0 }
+            let deadline = context.deadlineFromNow()
             try Responder(
                 UserCommand(handler, in: context), maxJobs: invocation.value(of: jobs) ?? defaultJobs,
                 params: ["topic": invocation[topic], "guests": invocation.has(.guests)], in: context
             ).run(until: deadline)
-            throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+            throw context.timedOut()
         })
 }

@@ -19,10 +19,8 @@ extension Command {
             try context.show(result) {
                 let instances: [JSONObject] = try result.member("instances")
                 if instances.isEmpty { context.console.note("nothing nearby advertises that service type") }
-                var table = Table(
-                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "TXT"],
-                    inColour: context.console.usesColour)
-                return table.lines(for: try instances.map(row))
+                return context.console.table(
+                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "TXT"], try instances.map(row))
             }
         })
 }

@@ -57,7 +57,7 @@ private func sendMessages(_ context: Context) throws {
     let invocation = context.invocation
     var params = Recipients.params(invocation).appending([
         "topic": invocation[topic], "delivery": invocation[delivery], "ttl": invocation[ttl],
-        "queue": invocation.has(queue) ? true : nil,
+        "queue": invocation[queue],
     ])
     if invocation.has(lines) {
         let isUnreliable = invocation.value(of: delivery) == Delivery.unreliable

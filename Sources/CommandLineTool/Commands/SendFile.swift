@@ -72,7 +72,7 @@ private func sendFiles(_ context: Context) throws {
         return source
     }
     let params = Recipients.params(invocation).appending([
-        "topic": invocation[topic], "ttl": invocation[ttl], "queue": invocation.has(queue) ? true : nil,
+        "topic": invocation[topic], "ttl": invocation[ttl], "queue": invocation[queue],
         "timeout": context.timeout, "progress": true,
     ])
     try FileSender(sources, params: params, client: client, in: context).run()

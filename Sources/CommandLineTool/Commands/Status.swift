@@ -8,10 +8,7 @@ extension Command {
         examples: ["peerctl status"],
         run: { context in
             let status = try context.call("daemon.status")
-            try context.show(status) {
-                var table = Table(inColour: context.console.usesColour)
-                return table.lines(for: try rows(of: status))
-            }
+            try context.show(status) { context.console.table(try rows(of: status)) }
         })
 
     static let id = Command(

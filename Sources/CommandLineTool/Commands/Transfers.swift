@@ -13,10 +13,8 @@ extension Command {
             try context.show(result) {
                 let transfers = try result.member("transfers", as: [JSONObject].self).map(Transfer.init)
                 if transfers.isEmpty, console.isTerminal { console.note("there are no transfers") }
-                var table = Table(
-                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"],
-                    inColour: console.usesColour)
-                return table.lines(for: transfers.map(row))
+                return console.table(
+                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"], transfers.map(row))
             }
         })
 }

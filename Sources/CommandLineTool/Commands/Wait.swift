@@ -1,6 +1,5 @@
 private let count = Option(name: "count", value: ("N", .number), summary: "Wait for any N peers")
-private let peer = Argument(
-    name: Argument.peer.name, kind: .peer, replacedBy: [count], summary: Argument.peer.summary)
+private let peer = Argument.peer(replacedBy: [count])
 
 extension Command {
     static let wait = Command(

@@ -1,7 +1,4 @@
-import ControlClient
 import ControlProtocol
-import Linux
-import Model
 
 private let eventType = Option(
     name: "type", value: ("TYPE", .eventType), repetition: .adds,
@@ -64,12 +61,12 @@ extension EventSelection {
 
 private func follow(_ context: Context) throws {
     let invocation = context.invocation
-    let deadline = context.timeout.map { SystemClock.now + $0 }
+    let deadline = context.deadlineFromNow()
     let selection = EventSelection(invocation)
     let command = invocation.runsCommand ? try UserCommand(handler, in: context) : nil
     let params: JSONObject = [
         "types": selection.types, "topics": invocation[topic], "from": invocation[.from],
-        "trusted": invocation.has(trusted) ? true : nil,
+        "trusted": invocation[trusted],
     ]
     let feed = try EventFeed(
         context, params: params, cursor: invocation.value(of: cursor), after: invocation.value(of: .after))

@@ -35,13 +35,11 @@ struct AcceptedFile {
     }
 
     private func awaitEnd(_ progress: ProgressLine) throws -> Transfer {
-        let deadline = context.timeout.map { SystemClock.now + $0 }
+        let deadline = context.deadlineFromNow()
         defer { progress.erase() }
         while true {
             if let deadline, SystemClock.now >= deadline {
-                throw PeerError(
-                    .timeout,
-                    "timed out after \(context.patience.spoken); the transfer goes on, for `peerctl receive`")
+                throw context.timedOut(adding: "; the transfer goes on, for `peerctl receive`")
             }
             if case .event(let event) = try client.next(until: .earliest(deadline, progress.nextDrawing)),
                 let transfer = try transfer(after: event)

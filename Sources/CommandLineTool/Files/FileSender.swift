@@ -109,10 +109,9 @@ final class FileSender {
         case .success(let result): try report.succeed(job.source, result)
         case .failure(let failure):
             let name = failure.error.name
-            let outcomes: [SendOutcome] = (try? failure.details.optional("results")) ?? []
             // Among several recipients, some may have it already.
-            let isForOne = outcomes.count <= 1
-            if name == "interrupted", isForOne, job.source.isFolder, job.problem == nil,
+            let isForOne = failure.sendOutcomes.count <= 1
+            if name == .interrupted, isForOne, job.source.isFolder, job.problem == nil,
                 job.attempt < Self.maxAttempts
             {
                 return start(

@@ -22,7 +22,7 @@ final class Receiver {
 
     /// With `isWaiting`, it does not return until it has moved something.
     func run(isWaiting: Bool) throws {
-        let deadline = context.timeout.map { SystemClock.now + $0 }
+        let deadline = context.deadlineFromNow()
         if isWaiting {
             let types = ["transfer.offered", "transfer.finished", "gap"]
             _ = try client.call("event.subscribe", ["types": types], patience: context.patience)

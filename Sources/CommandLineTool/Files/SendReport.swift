@@ -41,8 +41,7 @@ struct SendReport {
         } else if progress.isShown {
             let id = try result.member("id", as: String.self).printable
             for outcome in try result.member("results", as: [SendOutcome].self) {
-                let peer = outcome.peer?.label(name: outcome.name) ?? outcome.name.printable
-                let name = source.name.bytes.escaped
+                let (name, peer) = (source.name.bytes.escaped, outcome.label)
                 context.console.printError(
                     outcome.status == .queued
                         ? "queued \(name) for \(peer), as \(id)" : "sent \(name) to \(peer)")

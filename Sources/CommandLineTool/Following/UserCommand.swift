@@ -1,5 +1,3 @@
-import ControlClient
-import ControlProtocol
 import Linux
 import Model
 
@@ -34,7 +32,7 @@ struct UserCommand {
 
     init(_ argument: Argument, in context: Context) throws(SystemError) {
         program = try Program(context.invocation.words(of: argument))
-        socket = SocketPath.choose(given: context.invocation.value(of: .socket))
+        socket = context.socketPath
     }
 
     var name: String { program.name.quoted }

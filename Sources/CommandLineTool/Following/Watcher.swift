@@ -27,14 +27,12 @@ struct Watcher {
             throw gone
         }
         guard failures == 0 else {
-            throw PeerError(
-                "command_failed", "the command failed for \(failures) of \(seen.counting("event"))")
+            throw PeerError(.commandFailed, "the command failed for \(failures) of \(seen.counting("event"))")
         }
     }
 
     private var timeout: PeerError {
-        let progress = wanted.map { ", with \(seen) of \($0.counting("event"))" } ?? ""
-        return PeerError(.timeout, "timed out after \(context.patience.spoken)\(progress)")
+        context.timedOut(adding: wanted.map { ", with \(seen) of \($0.counting("event"))" } ?? "")
     }
 
     private func next() throws -> JSONObject? {

@@ -37,9 +37,7 @@ struct ChatHistory {
                 let seq: Int = try message.member("seq")
                 if seq <= end, try message.member("trusted") || !isTrustedOnly { try body(seq, message) }
             }
-            guard try page.member("more") else { return }
-            let next: Int = try page.member("next")
-            guard next > position else { throw CallFailure.unreadable("its pages do not advance") }
+            guard let next = try page.nextPage(after: position) else { return }
             position = next
         }
     }

@@ -40,12 +40,10 @@ struct ChatRoom {
     /// One line for each recipient that may not have `body`.
     static func report(_ failure: CallFailure, sending body: [UInt8]) -> [String] {
         let excerpt = "\"\(String(decoding: body.prefix(200), as: UTF8.self).fitted(to: 30))\""
-        let outcomes = (try? failure.details.optional("results", as: [SendOutcome].self)) ?? []
-        let lines = outcomes.compactMap { outcome in
+        let lines = failure.sendOutcomes.compactMap { outcome in
             outcome.error.map { error in
                 let verdict = outcome.status == .unknown ? "may not have reached" : "did not reach"
-                return
-                    "\(excerpt) \(verdict) \(outcome.peer?.label(name: outcome.name) ?? outcome.name): \(error)"
+                return "\(excerpt) \(verdict) \(outcome.label): \(error)"
             }
         }
         return lines.isEmpty ? ["\(excerpt) was not sent: \(failure.error)"] : lines

@@ -24,14 +24,14 @@ final class Prompter {
     }
 
     func run(answering wanted: Int?) throws {
-        let deadline = context.timeout.map { SystemClock.now + $0 }
+        let deadline = context.deadlineFromNow()
         let types = ["invitation*", "transfer.offered", "transfer.started", "transfer.finished", "gap"]
         _ = try client.call("event.subscribe", ["types": types], patience: context.patience)
         if questioner.isOnTerminal { context.console.printError("Waiting for invitations; Ctrl-D ends.") }
         defer { questioner.drop() }
         while answers != wanted {
             if let deadline, SystemClock.now >= deadline {
-                throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+                throw context.timedOut()
             }
             askIfDue()
             if let answer = try questioner.takeAnswer() {

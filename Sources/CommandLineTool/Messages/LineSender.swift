@@ -12,9 +12,7 @@ final class LineSender {
     private let key: String?
     private var window: SendWindow
     private var lineNumber = 0
-    /// The extra byte is for a carriage return.
-    private var input = LineSplitter(limit: Limits.messageBytes + 1)
-    private var inputHasEnded = false
+    private var input: InputLines
     /// The last reply, or the send that ended a pause.
     private var lastProgress = SystemClock.now
 
@@ -22,6 +20,8 @@ final class LineSender {
     init(context: Context, params: JSONObject, key: String?, success: SendOutcome.Status) throws {
         (self.context, self.key, window) = (context, key, SendWindow(success: success))
         self.params = params.appending(["timeout": context.timeout])
+        // The extra byte is for a carriage return.
+        input = InputLines(of: context.console, limit: Limits.messageBytes + 1)
         patience = (context.timeout ?? Limits.sendTimeout) + Client.margin
         client = try context.connect()
     }
@@ -36,7 +36,7 @@ final class LineSender {
     private func sendAll() throws -> CallFailure? {
         while true {
             submitLines()
-            if window.isEmpty, inputHasEnded { return nil }
+            if window.isEmpty, input.hasEnded { return nil }
             if let failure = window.failure {
                 collectStragglers()
                 return failure
@@ -48,9 +48,9 @@ final class LineSender {
 
     private func submitLines() {
         while window.hasRoom, let line = input.next() {
-            guard case .text(let text) = line, case let body = text.last == 13 ? text.dropLast() : text,
-                body.count <= Limits.messageBytes
-            else { return window.refuse(CallFailure(.overMessageLimit("it"))) }
+            guard case .text(let body) = line, body.count <= Limits.messageBytes else {
+                return window.refuse(CallFailure(.overMessageLimit("it")))
+            }
             lineNumber += 1
             var params = params
             params["key"] = key.map { .string("\($0)/\(lineNumber)") }
@@ -61,15 +61,12 @@ final class LineSender {
     }
 
     private func awaitProgress() throws {
-        let more: Poll.Interest? = window.hasRoom && !inputHasEnded ? .readable(context.console.input) : nil
+        let more: Poll.Interest? = window.hasRoom && !input.hasEnded ? .readable(context.console.input) : nil
         switch try client.next(until: window.isEmpty ? nil : lastProgress + patience, orFor: more) {
         case .reply(let id, let outcome):
             window.answered(id: id, with: outcome)
             lastProgress = SystemClock.now
-        case .otherReady:
-            let bytes = try context.console.read()
-            inputHasEnded = bytes.isEmpty
-            if inputHasEnded { input.finish() } else { input.append(bytes) }
+        case .otherReady: try input.read()
         case .timedOut: throw client.silence(lasting: patience)
         case .event: break
         }

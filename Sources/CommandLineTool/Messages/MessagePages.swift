@@ -32,9 +32,7 @@ struct MessagePages {
             let messages: [JSONObject] = try page.member("messages")
             if !messages.isEmpty { try body(messages) }
             remaining = remaining.map { max(0, $0 - messages.count) }
-            guard try page.member("more") else { return }
-            let next: Int = try page.member("next")
-            guard next > after ?? 0 else { throw CallFailure.unreadable("its pages do not advance") }
+            guard let next = try page.nextPage(after: after ?? 0) else { return }
             after = next
         }
     }
@@ -54,5 +52,15 @@ struct MessagePages {
             throw error
         }
         try context.console.print((hasBegun ? "" : opening) + "]}")
+    }
+}
+
+extension JSONObject {
+    /// Where the page after this one starts; nil if there is none. This one started at `position`.
+    func nextPage(after position: Int) throws(CallFailure) -> Int? {
+        guard try member("more") else { return nil }
+        let next: Int = try member("next")
+        guard next > position else { throw .unreadable("its pages do not advance") }
+        return next
     }
 }

@@ -12,8 +12,7 @@ enum Recipients {
     private static let trusted = Option(name: "trusted", summary: "Leave guests out")
 
     static let options = [to, all, group, trusted]
-    static let argument = Argument(
-        name: Argument.peer.name, kind: .peer, replacedBy: [to, all, group], summary: Argument.peer.summary)
+    static let argument = Argument.peer(replacedBy: [to, all, group])
 
     static func check(_ invocation: Invocation) throws(PeerError) {
         guard argument.replacedBy.count(where: invocation.has) <= 1 else {
@@ -23,8 +22,8 @@ enum Recipients {
 
     static func params(_ invocation: Invocation) -> JSONObject {
         [
-            "to": invocation[to] ?? invocation[argument]?.json, "all": invocation.has(all) ? true : nil,
-            "group": invocation[group], "trusted": invocation.has(trusted) ? true : nil,
+            "to": invocation[to] ?? invocation[argument]?.json, "all": invocation[all],
+            "group": invocation[group], "trusted": invocation[trusted],
         ]
     }
 
@@ -35,16 +34,11 @@ enum Recipients {
 
     /// A line for each recipient of a send that failed. None for a lone one, of whom the error says all.
     static func outcomeLines(for failure: CallFailure) -> [String] {
-        guard let outcomes: [SendOutcome] = try? failure.details.optional("results"), outcomes.count > 1
-        else { return [] }
+        let rows = failure.sendOutcomes.map { outcome in
+            [Cell(outcome.label), Cell(outcome.status.rawValue)]
+                + (outcome.error.map { [Cell($0.message)] } ?? [])
+        }
         var table = Table(inColour: false)
-        return table.lines(
-            for: outcomes.map { outcome in
-                [
-                    Cell(outcome.peer?.label(name: outcome.name) ?? outcome.name),
-                    Cell(outcome.status.rawValue),
-                ]
-                    + (outcome.error.map { [Cell($0.message)] } ?? [])
-            })
+        return rows.count > 1 ? table.lines(for: rows) : []
     }
 }

@@ -91,7 +91,5 @@ struct SendWindow {
 
 extension CallFailure {
     /// Some recipient has it, or may have.
-    fileprivate var leavesDoubt: Bool {
-        (try? details.optional("results", as: [SendOutcome].self))?.contains { $0.status != .notSent } == true
-    }
+    fileprivate var leavesDoubt: Bool { sendOutcomes.contains { $0.status != .notSent } }
 }

@@ -15,7 +15,7 @@ struct Answer {
         label = try fields.memberIfPresent("peer", as: PeerID.self)?.label(name: name) ?? name.printable
         exitStatus = try fields.memberIfPresent("exit_status")
         error = try fields.memberIfPresent("error")
-        do { body = try fields.bytes("body") ?? [] } catch { throw .unreadable(error.message) }
+        body = try fields.bytesIfPresent("body") ?? []
     }
 
     /// The body for people, in pieces of whole lines, each line under the peer's name if `isNamed`.

@@ -1,6 +1,8 @@
 import Model
 
 extension String {
+    static func spaces(_ count: Int) -> String { String(repeating: " ", count: count) }
+
     /// Printable, in at most `width` columns. An ellipsis marks a cut, which never splits a character.
     func fitted(to width: Int, keepingEnd: Bool = false) -> String {
         guard width > 0 else { return "" }

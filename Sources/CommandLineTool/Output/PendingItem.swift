@@ -17,7 +17,7 @@ struct PendingItem: Equatable {
         kind = try fields.memberIfPresent("kind") ?? "invitation"
         from = try fields.member("from")
         name = try fields.member("name")
-        do { context = try fields.bytes("context") ?? [] } catch { throw .unreadable(error.message) }
+        context = try fields.bytesIfPresent("context") ?? []
         file = kind == "file" ? try FileItem(fields, nameKey: "file_name") : nil
     }
 

@@ -33,6 +33,10 @@ struct Table {
     }
 }
 
-extension String {
-    static func spaces(_ count: Int) -> String { String(repeating: " ", count: count) }
+extension Console {
+    /// The lines of a table whose rows are all known.
+    func table(heading: [String] = [], _ rows: [[Cell]]) -> [String] {
+        var table = Table(heading: heading, inColour: usesColour)
+        return table.lines(for: rows)
+    }
 }

@@ -24,6 +24,10 @@ extension PeerSummary {
     var label: String { id.label(name: name) }
 }
 
+extension SendOutcome {
+    var label: String { peer?.label(name: name) ?? name.printable }
+}
+
 extension Duration {
     /// A round trip: `0.42 ms`, `12.3 ms`, `250 ms`.
     var asRoundTrip: String {

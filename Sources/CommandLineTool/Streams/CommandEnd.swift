@@ -37,15 +37,14 @@ final class CommandEnd: StreamEnd {
         try outbound.send(from: "the output of \(name)")
         if hasEnded {
             let ending = child.wait()
-            guard ending == .exited(0) else { throw .local(PeerError("command_failed", "\(name) \(ending)")) }
+            guard ending == .exited(0) else { throw .local(PeerError(.commandFailed, "\(name) \(ending)")) }
             hasSucceeded = true
         }
         do { try inbound?.advance() } catch {
             guard case .writing = error else { throw .socket }
             unwantedBytes += inbound?.dropPending() ?? 0
             guard unwantedBytes <= Self.maxUnwantedBytes else {
-                throw .local(
-                    PeerError("command_failed", "\(name) stopped reading, and the peer kept sending"))
+                throw .local(PeerError(.commandFailed, "\(name) stopped reading, and the peer kept sending"))
             }
         }
     }

@@ -28,7 +28,7 @@ final class StreamListener {
 
     init(name: String, in context: Context) throws {
         self.context = context
-        deadline = context.timeout.map { SystemClock.now + $0 }
+        deadline = context.deadlineFromNow()
         let params: JSONObject = ["name": name, "guests": context.invocation.has(.guests)]
         daemon = try LastingClient(
             context, setUp: { _ = try $0.call("stream.listen", params, patience: context.patience) },
@@ -77,7 +77,7 @@ final class StreamListener {
 
     private func turn() throws {
         if let deadline, SystemClock.now >= deadline {
-            throw PeerError(.timeout, "timed out after \(context.patience.spoken)")
+            throw context.timedOut()
         }
         let event = try streams.turn(
             until: .earliest(deadline, dialling.map(\.dialer.deadline).min()),

@@ -7,7 +7,7 @@ enum Help {
             ["Usage: peerctl [OPTION...] COMMAND [ARGUMENT...]"],
             ["Finds nearby machines and exchanges messages with them, through peerd."],
             section("Commands", Command.all.map { ($0.name, $0.summary) }),
-            section("Options", Option.global.map(entry)),
+            section("Options", Option.global.map(\.entry)),
             section("Exit status", ExitStatus.allCases.map { (String($0.rawValue), $0.meaning) }),
             ["`peerctl help COMMAND` explains one command, with examples."],
         ])
@@ -21,16 +21,9 @@ enum Help {
             usage,
             wrap("\(command.summary). \(command.details)", after: ""),
             section("Arguments", command.arguments.map { ($0.name, $0.summary) }),
-            section("Options", (command.options + [.socket, .timeout, .json]).map(entry)),
+            section("Options", (command.options + [.socket, .timeout, .json]).map(\.entry)),
             [command.examples.count == 1 ? "Example:" : "Examples:"] + command.examples.map { "  " + $0 },
         ])
-    }
-
-    private static func entry(for option: Option) -> (String, String) {
-        (
-            option.spelling + (option.value.map { " " + $0.name } ?? ""),
-            option.summary + (option.repetition == .adds ? " (may be repeated)" : "")
-        )
     }
 
     private static func section(_ title: String, _ entries: [(term: String, text: String)]) -> [String] {

@@ -12,9 +12,11 @@ struct Invocation {
 
     func has(_ option: Option) -> Bool { options[option.name] != nil }
 
-    /// Nil if it was not given. As `JSON`, it is ready to be a call's parameter.
+    /// Nil if it was not given, and true for a flag that was. As `JSON`, it is ready to be a call's parameter.
     subscript(option: Option) -> JSON? {
-        options[option.name].flatMap { option.repetition == .adds ? .array($0) : $0.last }
+        guard let values = options[option.name] else { return nil }
+        if option.value == nil { return .bool(true) }
+        return option.repetition == .adds ? .array(values) : values.last
     }
 
     /// `Value` must suit the option's kind.

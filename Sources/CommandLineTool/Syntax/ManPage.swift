@@ -9,7 +9,7 @@ enum ManPage {
             [".SH NAME", #"peerctl \- find nearby machines and exchange messages with them"#],
             [".SH SYNOPSIS", ".B peerctl", "[OPTION...] COMMAND [ARGUMENT...]"],
             [".SH DESCRIPTION", roff(description)],
-            [".SH OPTIONS"] + Option.global.flatMap(entry),
+            [".SH OPTIONS"] + Option.global.map(\.entry).flatMap(entry),
             [".SH COMMANDS"] + Command.all.flatMap(section),
             [".SH EXIT STATUS"] + ExitStatus.allCases.flatMap { entry(String($0.rawValue), $0.meaning) },
             [".SH ENVIRONMENT"] + entry("PEERD_SOCKET", "The daemon's socket, unless --socket names one"),
@@ -32,15 +32,9 @@ enum ManPage {
                 .dropLast(),
             [".PP", roff("\(command.summary). \(command.details)".trimmed)],
             command.arguments.flatMap { entry($0.name, $0.summary) },
-            command.options.flatMap(entry),
+            command.options.map(\.entry).flatMap(entry),
             [".PP", ".RS 4", ".EX"] + command.examples.map(roff) + [".EE", ".RE"],
         ].flatMap { $0 }
-    }
-
-    private static func entry(for option: Option) -> [String] {
-        entry(
-            option.spelling + (option.value.map { " " + $0.name } ?? ""),
-            option.summary + (option.repetition == .adds ? " (may be repeated)" : ""))
     }
 
     private static func entry(_ term: String, _ text: String) -> [String] {
