@@ -81,6 +81,23 @@ struct ArgumentParserTests {
         ("list --match role", "key=value"),
         ("watch --raw --json", "not both"),
         ("trust bob", "not a full peer ID"),
+        ("send --all --group g hi", "only one of"),
+        ("request --to a --all t", "only one of"),
+        ("send --all", "needs MESSAGE"),
+        ("send bob hi --ttl 5", "--ttl needs --queue"),
+        ("send bob hi --queue --delivery live", "--queue is only for"),
+        ("send bob hi --key k --delivery unreliable", "--key is only for"),
+        ("send bob hi --delivery fast", "stored, live, unreliable"),
+        ("request bob", "needs TOPIC"),
+        ("watch reboot", "put -- before a command"),
+        ("watch reboot -- now", "put -- before a command"),
+        ("watch --raw -- cat", "not both"),
+        ("watch --guests", "needs a command"),
+        ("watch --guests --trusted -- cat", "not both"),
+        ("respond t", "needs -- COMMAND"),
+        ("respond t cat", "put -- before a command"),
+        ("respond -- sudo reboot", "needs -- COMMAND"),
+        ("respond t --jobs 0 -- cat", "1 to 256"),
     ])
     func refusalNamesTheCause(line: String, cause: String) throws {
         let error = try #require(throws: PeerError.self) { try parse(line) }

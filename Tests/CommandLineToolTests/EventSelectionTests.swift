@@ -8,7 +8,7 @@ struct EventSelectionTests {
         ("--count 1 --json", ["message", "gap"]), ("--raw", ["message", "gap"]),
         ("--topic a", ["message", "gap"]),
         ("--after 0", ["message", "gap"]), ("--count 1 --type peer.*", ["peer.*", "gap"]),
-        ("--type gap", ["gap"]),
+        ("--type gap", ["gap"]), ("--cursor c", ["message", "gap"]), ("-- ls --json", ["message", "gap"]),
     ])
     func optionsDecideWhatIsFollowed(options: String, types: [String]?) throws {
         #expect(try EventSelection(invocation(parse("watch " + options))).types == types)

@@ -20,35 +20,6 @@ struct MessagingTests {
         #expect(Recipients.mayBeSeveral(invocation) == mayBeSeveral)
     }
 
-    @Test(arguments: [
-        ("send --all --group g hi", "only one of"),
-        ("request --to a --all t", "only one of"),
-        ("send --all", "needs MESSAGE"),
-        ("send bob hi --ttl 5", "--ttl needs --queue"),
-        ("send bob hi --queue --delivery live", "--queue is only for"),
-        ("send bob hi --key k --delivery unreliable", "--key is only for"),
-        ("send bob hi --delivery fast", "stored, live, unreliable"),
-        ("request bob", "needs TOPIC"),
-        ("watch reboot", "put -- before a command"),
-        ("watch reboot -- now", "put -- before a command"),
-        ("watch --raw -- cat", "not both"),
-        ("watch --guests", "needs a command"),
-        ("watch --guests --trusted -- cat", "not both"),
-        ("respond t", "needs -- COMMAND"),
-        ("respond t cat", "put -- before a command"),
-        ("respond -- sudo reboot", "needs -- COMMAND"),
-        ("respond t --jobs 0 -- cat", "1 to 256"),
-    ])
-    func refusalNamesTheCause(line: String, cause: String) throws {
-        let error = try #require(throws: PeerError.self) { try parse(line) }
-        #expect(error.message.contains(cause))
-    }
-
-    @Test(arguments: ["watch --cursor c", "watch -- ls --json"])
-    func aCursorOrACommandMeansMessages(line: String) throws {
-        #expect(try EventSelection(invocation(parse(line))).types == ["message", "gap"])
-    }
-
     @Test func aFailedSendToSeveralGivesALineForEach() {
         let outcomes = [
             SendOutcome(peer: PeerID(bob), name: "bob", status: .delivered),
