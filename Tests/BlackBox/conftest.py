@@ -3,6 +3,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Lab, sandbox  # noqa: E402
+from harness.contract import Contract  # noqa: E402
+from harness.control import Control  # noqa: E402
 
 
 def pytest_configure():
@@ -34,6 +36,30 @@ def lab(request):
     with Lab() as lab:
         request.node.stash[LAB] = lab
         yield lab
+
+
+@pytest.fixture(scope="session")
+def document():
+    """From a daemon of its own, so that no test meets a call that it did not make."""
+    with Lab() as lab:
+        return lab.daemon("describer").call("rpc.discover")
+
+
+@pytest.fixture(scope="session")
+def _compiled_contract(document):
+    return Contract(document)
+
+
+@pytest.fixture(autouse=True)
+def contract(_compiled_contract):
+    """The test fails if it has read a reply or an event that does not fit the OpenRPC document."""
+    contract = Control.contract = _compiled_contract
+    contract.misfits.clear()
+    contract.invented_errors.clear()
+    yield contract
+    if contract.misfits:
+        lines = [f"{misfit} ({count} in all)" for misfit, count in contract.misfits.most_common(20)]
+        pytest.fail("\n".join(["these do not fit the OpenRPC document:", *lines]), pytrace=False)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from harness import wait_until
 from harness.control import Control
 from harness.streams import by_descriptor
+from harness.transfers import submit
 
 
 def test_status_and_the_peer_list_have_the_documented_shape(alice, bob):
@@ -155,14 +156,9 @@ def test_a_client_that_makes_its_copy_of_a_streams_socket_blocking_stalls_nobody
     listener, opener = bob.control(), alice.control()
     listener.call("stream.listen", name="s", guests=True)
     ours, passed = socket.socketpair()
-    request = {
-        "id": "open",
-        "method": "stream.open",
-        "params": {"peer": bob.id, "name": "s", "descriptor": True},
-    }
-    socket.send_fds(opener.socket, [json.dumps(request).encode() + b"\n"], [passed.fileno()])
+    request = submit(opener, passed, "stream.open", peer=bob.id, name="s")
     _, far = by_descriptor(listener, "stream.accept", id=listener.next_event("stream.incoming")["id"])
-    opener.result("open")
+    opener.result(request)
 
     with ours, passed, far:
         passed.setblocking(True)
@@ -228,7 +224,7 @@ def test_a_descriptor_that_its_line_did_not_take_is_not_given_to_the_next(here, 
     for name, request in [("private", line), ("meant", send)]:
         (here / name).write_text(name)
         with open(here / name) as file:
-            socket.send_fds(control.socket, [request], [file.fileno()])
+            control.write(request, file.fileno())
 
     control.result("send")
     [message] = friend.inbox()

@@ -11,7 +11,7 @@ import pytest
 
 from harness import CallError, wait_until
 from harness.messaging import MIB, befriend, outcomes
-from harness.streams import as_raw_bytes, noise
+from harness.streams import as_raw_bytes, noise, raw_call
 from harness.transfers import (
     Sending,
     archive,
@@ -40,9 +40,9 @@ def from_socket(daemon, **params):
         return Sending(daemon, theirs, **params), ours
 
 
-def last_reply(connection):
-    with connection, connection.makefile("rb") as lines:
-        return json.loads(lines.readline())
+def last_reply(control):
+    with control:
+        return control.raw_reply()
 
 
 def test_archives_of_gnu_tar_and_python_arrive_exactly(lab, alice, friend):
@@ -95,11 +95,11 @@ def test_raw_bytes_arrive_with_a_size_or_up_to_a_half_close(alice, friend):
     for size in [0, 5, 3 * MIB]:
         for stated in [{"size": size}, {}]:
             name = f"{size} {len(stated)}"
-            first, connection = as_raw_bytes(alice, "file.send", to="bob", name=name, **stated)
-            connection.sendall(noise(size))
+            first, control = raw_call(alice, "file.send", to="bob", name=name, **stated)
+            control.socket.sendall(noise(size))
             if not stated:
-                connection.shutdown(socket.SHUT_WR)
-            result = last_reply(connection)["result"]
+                control.socket.shutdown(socket.SHUT_WR)
+            result = last_reply(control)["result"]
             assert (result["id"], outcomes(result)) == (first["id"], [("bob", "delivered")])
             assert (arrivals(friend, alice) / name).read_bytes() == noise(size)
 
@@ -115,11 +115,11 @@ def test_raw_bytes_may_come_with_their_request(alice, friend):
 
 
 def test_raw_bytes_that_end_early_fail(alice, friend):
-    _, connection = as_raw_bytes(alice, "file.send", to="bob", name="file", size=10)
-    connection.sendall(b"short")
-    connection.shutdown(socket.SHUT_WR)
+    _, control = raw_call(alice, "file.send", to="bob", name="file", size=10)
+    control.socket.sendall(b"short")
+    control.socket.shutdown(socket.SHUT_WR)
 
-    assert last_reply(connection)["error"]["data"]["name"] == "source_changed"
+    assert last_reply(control)["error"]["data"]["name"] == "source_changed"
     wait_no_partials(friend)
     assert friend.inbox() == []
 
@@ -301,7 +301,7 @@ def test_no_descriptor_outlives_its_transfer(lab, alice, friend):
             with feed:
                 assert (sending.outcome(), feed.recv(1)) == ("cancelled", b"")
             wait_until(lambda: not unfinished(friend), "bob has ended it")
-        assert "result" in last_reply(as_raw_bytes(alice, "file.send", to="bob", name="raw", size=0)[1])
+        assert "result" in last_reply(raw_call(alice, "file.send", to="bob", name="raw", size=0)[1])
 
     # The first round starts the threads, which keep some.
     every_kind()

@@ -149,7 +149,8 @@ def test_an_unknown_numbered_frame_is_counted_for_resuming(lab, alice):
     assert second.choose(held=first.session, received=first.received) == 2
 
 
-def test_a_later_peers_new_answers_fail_only_what_they_answer(lab, alice):
+def test_a_later_peers_new_answers_fail_only_what_they_answer(lab, alice, contract):
+    contract.invented_errors.add("over_quota")
     later, control = WirePeer(lab), alice.control()
     link = later.connect(alice)
 

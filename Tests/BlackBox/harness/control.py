@@ -24,6 +24,9 @@ def body_of(message):
 class Control:
     """Reads only while a method is running, so an idle one is a client that does not read."""
 
+    # If this is set to a `Contract`, every line that is read is checked against it.
+    contract = None
+
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
         try:
@@ -37,6 +40,7 @@ class Control:
         self._partial = bytearray()
         self._last_id = 0
         self._events_seen = 0
+        self._conversation = self.contract and self.contract.conversation()
 
     def __enter__(self):
         return self
@@ -95,9 +99,13 @@ class Control:
         self.call("daemon.id")
         return [event for event in self.events if _matches(event, type, fields)]
 
-    def write(self, data):
+    def write(self, data, descriptor=None):
         """Reads meanwhile if it must, since the daemon stops reading from a client that does not."""
+        if self._conversation:
+            self._conversation.wrote(data)
         rest = memoryview(data)
+        if descriptor is not None:
+            rest = rest[socket.send_fds(self.socket, [data], [descriptor]) :]
         while rest:
             try:
                 rest = rest[self.socket.send(rest) :]
@@ -106,6 +114,12 @@ class Control:
                 assert readable or writable, "the daemon has stopped reading"
                 if readable:
                     self._receive()
+
+    def raw_reply(self):
+        """Takes one reply and no more, and leaves the socket blocking, for the raw bytes around it."""
+        self.socket.settimeout(PATIENCE)
+        with self.socket.makefile("rb", buffering=0) as lines:
+            return self._decode(lines.readline())
 
     def _read(self, deadline, what):
         readable, _ = self._wait(select.POLLIN, deadline - time.monotonic())
@@ -126,12 +140,18 @@ class Control:
         if b"\n" not in data:
             return
         *lines, self._partial = self._partial.split(b"\n")
-        for line in map(json.loads, lines):
-            assert line["jsonrpc"] == "2.0"
+        for line in map(self._decode, lines):
             if line.get("method") == "event":
                 self.events.append(line["params"])
             else:
                 self.replies.append(line)
+
+    def _decode(self, text):
+        line = json.loads(text)
+        assert line["jsonrpc"] == "2.0"
+        if self._conversation:
+            self._conversation.read(line)
+        return line
 
 
 def _matches(event, type, fields):

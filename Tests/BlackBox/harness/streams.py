@@ -1,10 +1,10 @@
 """Both ends of streams: peerctl's listeners, and plain sockets."""
 
-import json
 import random
 import socket
 import threading
 
+from .transfers import submit
 from .waiting import PATIENCE
 
 
@@ -40,19 +40,20 @@ def exchange(connection, data):
 def by_descriptor(control, method, **params):
     """Returns the call's result, and our end of its stream."""
     ours, theirs = socket.socketpair()
-    request = {"id": "descriptor", "method": method, "params": {**params, "descriptor": True}}
     with theirs:
-        socket.send_fds(control.socket, [json.dumps(request).encode() + b"\n"], [theirs.fileno()])
+        request = submit(control, theirs, method, **params)
     ours.settimeout(PATIENCE)
-    return control.result("descriptor"), ours
+    return control.result(request), ours
+
+
+def raw_call(daemon, method, **params):
+    """Returns the call's result, and the `Control` whose socket has turned into raw bytes."""
+    control = daemon.control()
+    control.submit(method, **params)
+    return control.raw_reply()["result"], control
 
 
 def as_raw_bytes(daemon, method, **params):
     """Returns the call's result, and the connection that has turned into its stream."""
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(PATIENCE)
-    connection.connect(str(daemon.socket))
-    connection.sendall(json.dumps({"id": 1, "method": method, "params": params}).encode() + b"\n")
-    # Byte by byte, since what follows the line is the stream's.
-    with connection.makefile("rb", buffering=0) as lines:
-        return json.loads(lines.readline())["result"], connection
+    result, control = raw_call(daemon, method, **params)
+    return result, control.socket

@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import os
-import socket
 import struct
 import tarfile
 import time
@@ -25,7 +24,7 @@ def submit(control, source, method="file.send", /, **params):
     id = f"descriptor {next(_numbers)}"
     line = json.dumps({"id": id, "method": method, "params": {**params, "descriptor": True}}).encode() + b"\n"
     descriptor = os.dup(source.fileno()) if hasattr(source, "fileno") else os.open(source, os.O_RDONLY)
-    socket.send_fds(control.socket, [line], [descriptor])
+    control.write(line, descriptor)
     os.close(descriptor)
     return id
 
