@@ -7,9 +7,10 @@ from functools import partial
 
 from arena import Arena, each
 from report import Row, percentile
-from transfers import MIB, check_and_remove, write_noise
+from transfers import check_and_remove, write_noise
 
 from harness import wait_until
+from harness.messaging import MIB
 from harness.trees import arrivals, transfer_in
 
 SHAPED_BITS_PER_SECOND = 100_000_000
@@ -23,10 +24,7 @@ def bytes_sent(host):
 
 def ping_during_transfer(alice, bob, source, count):
     """Returns the round trips in ms, and the bits a second that the link carried meanwhile."""
-    alice.host.run(
-        *["tc", "qdisc", "add", "dev", "eth0", "root", "tbf"],
-        *["rate", SHAPED_BITS_PER_SECOND, "burst", "32kb", "latency", "20ms"],
-    )
+    alice.host.slow_down(SHAPED_BITS_PER_SECOND, latency="20ms")
     send = alice.spawn_peerctl("send-file", "bob", source)
     transfer_in(bob, "running")
     began, before = time.perf_counter(), bytes_sent(alice.host)
@@ -39,7 +37,7 @@ def ping_during_transfer(alice, bob, source, count):
     assert send.running, f"the transfer ended before the pings did:\n{send.err}"
 
     # The rest need not take its time.
-    alice.host.run("tc", "qdisc", "delete", "dev", "eth0", "root")
+    alice.host.speed_up()
     send.finish(timeout=None)
     check_and_remove(arrivals(bob, alice) / source.name, source)
     return trips, rate

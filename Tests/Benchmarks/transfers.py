@@ -15,11 +15,11 @@ from arena import Arena, each, wait_listening
 from report import Row
 
 from harness import wait_until
+from harness.messaging import MIB
 from harness.ssh import SSHServer
 from harness.streams import listening
 from harness.trees import arrivals
 
-MIB = 1 << 20
 SMALL_FILE_BYTES = 4096
 SOCAT_PORT, SOCAT_BUFFER = 4433, 256 << 10
 IPERF_PORT = 5201

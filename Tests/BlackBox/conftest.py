@@ -5,37 +5,19 @@ pytest.register_assert_rewrite("harness")
 from harness import Lab, sandbox  # noqa: E402
 from harness.contract import Contract  # noqa: E402
 from harness.control import Control  # noqa: E402
+from harness.messaging import befriend, switch_off  # noqa: E402
+from harness.plugin import enter_sandbox  # noqa: E402
+
+pytest_plugins = ["harness.plugin"]
 
 
 def pytest_configure():
-    try:
-        sandbox.enter()
-    except sandbox.Unavailable as error:
-        raise pytest.UsageError(str(error)) from None
+    enter_sandbox()
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_root") and not sandbox.has_other_users():
         pytest.skip("acts as a second user, which needs real root")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    report = yield
-    if report.failed and LAB in item.stash:
-        report.sections += item.stash[LAB].logs()
-    return report
-
-
-LAB = pytest.StashKey[Lab]()
-
-
-@pytest.fixture
-def lab(request):
-    """An empty network. The test fails if a daemon on it crashes or does not stop cleanly."""
-    with Lab() as lab:
-        request.node.stash[LAB] = lab
-        yield lab
 
 
 @pytest.fixture(scope="session")
@@ -81,6 +63,14 @@ def bob(lab, alice):
 def friend(alice, bob):
     """bob, trusting alice."""
     bob.trust(alice)
+    return bob
+
+
+@pytest.fixture
+def away(alice, bob):
+    """bob, whom alice trusts and who trusts her, switched off."""
+    befriend(alice, bob)
+    switch_off(bob, seen_by=alice)
     return bob
 
 

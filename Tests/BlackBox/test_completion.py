@@ -1,13 +1,11 @@
 """Tab completion, typed into real shells."""
 
-import os
-import pty
-import select
 import signal
 
 import pytest
 
 from harness import wait_until
+from harness.terminal import PseudoTerminal
 
 START = {
     "bash": ("bash --norc -i", "source <(peerctl completion bash)"),
@@ -27,51 +25,35 @@ NAMES = [
 ]
 
 
-class Shell:
+class Shell(PseudoTerminal):
     """Runs no command that it completes: on Enter, a stand-in writes the words to a file."""
 
     def __init__(self, name, daemon):
         self.folder = daemon.host.directory
         self._name = name
-        self._screen = b""
-        self._master, self._slave = pty.openpty()
         command, setup = START[name]
-        self._process = daemon.host.spawn(
-            *["setsid", "--ctty", *command.split()],
-            env={"TERM": "vt100", "PEERD_SOCKET": str(daemon.socket)},
-            stdin=self._slave,
-            stdout=self._slave,
-            stderr=self._slave,
-        )
+        env = {"TERM": "vt100", "PEERD_SOCKET": str(daemon.socket)}
+        super().__init__(daemon.host, command.split(), env, columns=0, rows=0)
         record = "printf '%s\\n' $argv >new; mv new words"
         stand_in = f"function peerctl; {record}; end"
         if name != "fish":
             stand_in = "peerctl() { " + record.replace("$argv", '"$@"') + "; }"
         self.words(f"{setup}; {stand_in}; peerctl")
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._process.kill()
-        os.close(self._master)
-        os.close(self._slave)
-
     def words(self, keys):
         """The arguments that peerctl gets after these keys and Enter."""
         file = self.folder / "words"
         file.unlink(missing_ok=True)
-        os.write(self._master, keys.encode() + b"\r")
+        self.type(keys, "\r")
 
         def has_run():
-            while select.select([self._master], [], [], 0)[0]:
-                self._screen += os.read(self._master, 1 << 16)
+            self._read()
             return file.exists()
 
         try:
             wait_until(has_run, f"{self._name} runs {keys!r}")
         finally:
-            print(self._screen[-500:])
+            print(repr(self.output[-500:]))
         return file.read_text().splitlines()
 
 

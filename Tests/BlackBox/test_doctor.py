@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from harness import CallError, frames, stays_true, wait_until
+from harness.disks import on_small_disk
 from harness.wire import WirePeer
 
 
@@ -144,10 +145,7 @@ def test_a_version_with_nothing_in_common(lab, alice, bob):
 
 
 def test_a_full_disk(lab, alice):
-    bob = lab.daemon("bob", start=False)
-    bob.state.mkdir()
-    bob.host.run("mount", "--no-mtab", "-t", "tmpfs", "-o", "size=2m,mode=700", "disk", bob.state)
-    bob.start()
+    bob = on_small_disk(lab, "bob", "2m")
     alice.send(bob, "fits")
     filler = bob.host.path(bob.state / "filler")
     with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):

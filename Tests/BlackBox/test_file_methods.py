@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 from harness import CallError, wait_until
+from harness.disks import on_small_disk
 from harness.messaging import MIB, befriend, outcomes
 from harness.streams import as_raw_bytes, noise, raw_call
 from harness.transfers import (
@@ -216,10 +217,7 @@ def test_a_file_that_a_full_inbox_cannot_announce_does_not_appear(lab, alice, is
 @pytest.fixture
 def cramped(lab, alice):
     """bob, whose state and files share a disk of 20 MiB."""
-    bob = lab.daemon("bob", start=False)
-    bob.state.mkdir()
-    bob.host.run("mount", "--no-mtab", "-t", "tmpfs", "-o", "size=20m,mode=700", "disk", bob.state)
-    bob.start()
+    bob = on_small_disk(lab, "bob", "20m")
     befriend(alice, bob)
     return bob
 

@@ -12,13 +12,6 @@ from harness.trees import arrivals, names, transfer_in, write
 
 
 @pytest.fixture
-def absent(alice, bob):
-    befriend(alice, bob)
-    switch_off(bob, seen_by=alice)
-    return bob
-
-
-@pytest.fixture
 def source(lab):
     return write(lab.directory / "source", noise(MIB))
 
@@ -31,7 +24,7 @@ def wait_empty(daemon):
     wait_until(lambda: not unfinished(daemon) and not spooled(daemon), "the queue and the spool are empty")
 
 
-def test_one_copy_serves_all_recipients_across_restarts(lab, alice, absent, source):
+def test_one_copy_serves_all_recipients_across_restarts(lab, alice, away, source):
     carol = lab.daemon("carol")
     befriend(alice, carol)
     switch_off(carol, seen_by=alice)
@@ -39,7 +32,7 @@ def test_one_copy_serves_all_recipients_across_restarts(lab, alice, absent, sour
     assert outcomes(result) == [("bob", "queued"), ("carol", "queued")]
     source.write_bytes(b"changed since")
 
-    for recipient in [absent, carol]:
+    for recipient in [away, carol]:
         alice.kill()
         alice.start()
         assert spooled(alice) == [result["id"]]
@@ -48,12 +41,12 @@ def test_one_copy_serves_all_recipients_across_restarts(lab, alice, absent, sour
     wait_empty(alice)
     alice.restart()
     assert unfinished(alice) == []
-    for recipient in [absent, carol]:
+    for recipient in [away, carol]:
         assert (arrivals(recipient, alice) / "file").read_bytes() == noise(MIB)
         assert recipient.bodies() == [b"file"]
 
 
-def test_the_expired_and_the_cancelled_never_arrive_and_the_rest_do_in_order(alice, absent, source):
+def test_the_expired_and_the_cancelled_never_arrive_and_the_rest_do_in_order(alice, away, source):
     ids = {
         name: Sending(alice, source, to="bob", name=name, queue=True, **params).result()["id"]
         for name, params in [
@@ -70,12 +63,12 @@ def test_the_expired_and_the_cancelled_never_arrive_and_the_rest_do_in_order(ali
     assert (failed["name"], failed["error"]["name"]) == ("expired", "timeout")
     wait_until(lambda: spooled(alice) == sorted([ids["first"], ids["second"]]), "two copies are left")
 
-    absent.start()
+    away.start()
     wait_empty(alice)
-    assert absent.bodies() == [b"first", b"second"]
+    assert away.bodies() == [b"first", b"second"]
 
 
-def test_a_copy_that_a_crash_cut_short_is_dropped(lab, alice, absent):
+def test_a_copy_that_a_crash_cut_short_is_dropped(lab, alice, away):
     _, silent = map(lab.enter_context, socket.socketpair())
     Sending(alice, silent, to="bob", queue=True)
     wait_until(lambda: spooled(alice), "the copy has begun")
@@ -86,14 +79,14 @@ def test_a_copy_that_a_crash_cut_short_is_dropped(lab, alice, absent):
 
 
 @pytest.mark.parametrize("damage", ["deleted", "shortened"])
-def test_a_damaged_copy_fails_and_does_not_hold_up_the_next(alice, absent, source, damage):
+def test_a_damaged_copy_fails_and_does_not_hold_up_the_next(alice, away, source, damage):
     first, _ = [Sending(alice, source, to="bob", name=name, queue=True).result()["id"] for name in "ab"]
     copy = alice.state / "spool" / first
     copy.unlink() if damage == "deleted" else copy.write_bytes(b"short")
 
-    absent.start()
+    away.start()
     wait_empty(alice)
-    assert absent.bodies() == [b"b"]
+    assert away.bodies() == [b"b"]
     assert [each["error"]["name"] for each in transfers(alice, "failed")] == ["source_changed"]
 
 

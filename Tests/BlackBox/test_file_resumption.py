@@ -29,7 +29,7 @@ class Route:
         self.content = noise(SIZE)
         self.source = write(lab.directory / "source", self.content)
         self.folder = arrivals(self.bob, self.alice)
-        self._tc("add dev eth0 root tbf rate 100mbit burst 128k latency 20ms")
+        self.alice.host.slow_down("100mbit", burst="128k", latency="20ms")
         self._before = self._bytes_sent()
 
     def send(self, source=None, **params):
@@ -54,9 +54,6 @@ class Route:
         print(f"beyond the file's size: {excess:.2%}")
         assert excess > 0
         return excess
-
-    def _tc(self, command):
-        self.alice.host.run("tc", "qdisc", *command.split())
 
     def _bytes_sent(self):
         [link] = json.loads(self.alice.host.run("ip", "-json", "-stats", "link", "show", "eth0").out)

@@ -14,12 +14,6 @@ from harness.terminal import Terminal
 from harness.trees import ODD_NAMES, arrivals, named, names, snapshot, transfer_in, write
 
 
-def slow_down(daemon):
-    daemon.host.run(
-        "tc", "-batch", "-", input="qdisc add dev eth0 root tbf rate 16mbit burst 32k latency 50ms\n"
-    )
-
-
 def test_files_and_folders_arrive_with_their_times_and_execute_bits(alice, friend, here):
     write(here / "data.bin", os.urandom(3_000_001))
     write(here / "run", b"#!/bin/sh\n", mode=0o6755)
@@ -121,7 +115,7 @@ def test_a_mistaken_peer_is_reported_once_for_all_paths(alice, friend, here):
 
 
 def test_a_small_file_does_not_wait_for_large_ones(alice, friend, here):
-    slow_down(alice)
+    alice.host.slow_down("16mbit")
     large = [write(here / f"large{number}", b"") for number in range(6)]
     for path in large:
         os.truncate(path, 1 << 30)
@@ -233,7 +227,7 @@ def test_a_transfer_stopped_half_way_leaves_nothing(alice, friend, how):
 
 @pytest.mark.parametrize("kind", ["file", "folder"])
 def test_a_terminal_gets_a_bar_with_rate_and_time_left_and_ctrl_c_cancels(alice, friend, here, kind):
-    slow_down(alice)
+    alice.host.slow_down("16mbit")
     os.truncate(write(here / "folder/file", b""), 1 << 30)
     with Terminal(
         alice, "send-file", "bob", here / "folder/file" if kind == "file" else here / "folder"
@@ -276,12 +270,12 @@ def test_a_lone_file_that_changes_fails_and_the_others_still_go(alice, bob, here
 
 
 def test_a_folder_is_sent_again_by_itself_when_the_receiver_restarts(alice, friend, here):
-    slow_down(alice)
+    alice.host.slow_down("16mbit")
     write(here / "a", os.urandom(12 << 20))
     sender = alice.spawn_peerctl("send-file", "bob", here)
     wait_until(lambda: transfer_in(friend, "running")["done"] > 1 << 20, "some of it has arrived")
     friend.restart()
-    alice.host.run("tc", "qdisc", "del", "dev", "eth0", "root")
+    alice.host.speed_up()
     sender.finish()
     assert snapshot(arrivals(friend, alice) / "here") == snapshot(here) and len(friend.inbox()) == 1
 

@@ -29,7 +29,7 @@ def label(daemon):
 
 
 def waiting_at(daemon):
-    return wait_until(lambda: daemon.call("pending.list")["pending"], "an invitation waits")[0]
+    return wait_until(daemon.pending, "an invitation waits")[0]
 
 
 def assert_harmless(screen):
@@ -54,7 +54,7 @@ def test_pick_invites_the_chosen_at_once_and_prints_those_that_connected(lab, al
     screen.finish()
     assert re.search(rf"{re.escape(label(bob))}: .*declined", screen.text)
     assert f"status 0 got:{carol.id}." in screen.text
-    assert dave.call("pending.list")["pending"] == []
+    assert dave.pending() == []
 
 
 def test_pick_keeps_to_min_and_max_and_fails_if_too_few_connect(lab, alice, bob, door, peerctl):
@@ -111,7 +111,7 @@ def test_prompt_asks_about_each_invitation_in_turn(lab, alice, bob, door, peerct
     screen = peerctl(door, "prompt")
     screen.wait_for("Invitation from alice", alice.id, f"Context: {ESCAPED}", f"Accept {label(alice)}?")
     second = bob.spawn_peerctl("invite", "door")
-    wait_until(lambda: len(door.call("pending.list")["pending"]) == 2, "both wait")
+    wait_until(lambda: len(door.pending()) == 2, "both wait")
     screen.type(ENTER)
     screen.wait_until(lambda: screen.text.count("Accept alice") == 2, "it asks again")
     screen.type("y", ENTER)

@@ -9,8 +9,7 @@ from collections import deque
 import pytest
 
 from harness import body_of, wait_until
-
-MIB = 1 << 20
+from harness.messaging import MIB
 
 
 def test_a_message_has_the_documented_shape(alice, bob):

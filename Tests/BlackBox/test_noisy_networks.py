@@ -6,11 +6,11 @@ import socket
 import threading
 import time
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from harness import mdns, stays_true, wait_until
 from harness.capture import Capture
 from harness.messaging import befriend
+from harness.usage import cpu_seconds
 
 _IP_MULTICAST_ALL = 49
 
@@ -92,16 +92,11 @@ def traces(daemon):
     return daemon.process.err, {path: (status.st_mtime_ns, status.st_size) for path, status in files.items()}
 
 
-def processor_seconds(daemon):
-    threads = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
 def test_an_idle_mesh_among_other_devices_writes_nothing_and_does_not_spin(lab):
     alice, bob = pair = [lab.daemon(name, link_timeout=2) for name in ["alice", "bob"]]
     befriend(alice, bob)
     host, numbers = lab.host(), itertools.count()
-    spent = [processor_seconds(daemon) for daemon in pair]
+    spent = [cpu_seconds(daemon.process) for daemon in pair]
     last, since = None, None
 
     def has_long_written_nothing():
@@ -118,5 +113,5 @@ def test_an_idle_mesh_among_other_devices_writes_nothing_and_does_not_spin(lab):
     assert sum(b"device" in packet.payload for packet in capture.packets("udp")) == next(numbers)
     for daemon, before in zip(pair, spent, strict=True):
         # A daemon that spun would take ten times this.
-        assert processor_seconds(daemon) - before < 0.5
+        assert cpu_seconds(daemon.process) - before < 0.5
         assert len(daemon.peers()) == 1

@@ -13,17 +13,8 @@ from harness.messaging import (
     outbox,
     outcomes,
     send_all,
-    switch_off,
     wait_drained,
 )
-
-
-@pytest.fixture
-def away(alice, bob):
-    """bob, whom alice trusts and who trusts her, switched off."""
-    befriend(alice, bob)
-    switch_off(bob, seen_by=alice)
-    return bob
 
 
 @pytest.mark.parametrize("end", ["stop", "kill"])

@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 
 from harness import stays_true, wait_until
+from harness.messaging import befriend
 from harness.terminal import Terminal
 
 
 @pytest.fixture
 def friend(alice, bob):
     """bob, trusting alice and trusted by her."""
-    alice.trust(bob)
-    bob.trust(alice)
+    befriend(alice, bob)
     return bob
 
 

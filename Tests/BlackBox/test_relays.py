@@ -16,13 +16,6 @@ from harness.wire import WirePeer, id_bytes
 ROUTES, RELAY = 7, 8
 
 
-def slow_down(daemon):
-    for link in daemon.host.links:
-        daemon.host.run(
-            "tc", *f"qdisc add dev {link.interface} root tbf rate 40mbit burst 64k latency 20ms".split()
-        )
-
-
 def trust_all(*daemons):
     for one, other in permutations(daemons, 2):
         one.trust(other)
@@ -69,7 +62,8 @@ def test_a_file_arrives_although_the_relay_in_use_fails(lab, fault):
     a, b, c, d = mesh = Mesh(lab, "ab ac bd cd", **{name: {"link_timeout": 2} for name in "abcd"})
     used = wait_until(lambda: mesh.path(a, d), "a reaches d")
     relay, spare = (b, c) if used == "b" else (c, b)
-    slow_down(a)
+    for link in a.host.links:
+        a.host.slow_down("40mbit", burst="64k", latency="20ms", interface=link.interface)
     content = noise(12_000_000)
     sending = a.spawn_peerctl("send-file", "d", write(lab.directory / "file", content))
     wait_until(lambda: metric(relay, "relayed_bytes_total") > 3e6, "a part has gone")

@@ -6,6 +6,7 @@ import resource
 import pytest
 
 from harness import CallError, wait_until
+from harness.disks import on_small_disk
 from harness.messaging import (
     KIB,
     MIB,
@@ -18,14 +19,6 @@ from harness.messaging import (
     switch_off,
     wait_drained,
 )
-
-
-def on_small_disk(lab, name, size, **settings):
-    daemon = lab.daemon(name, start=False, **settings)
-    daemon.state.mkdir()
-    daemon.host.run("mount", "--no-mtab", "-t", "tmpfs", "-o", f"size={size},mode=700", "disk", daemon.state)
-    daemon.start()
-    return daemon
 
 
 def send_until_refused(sender, recipient, size, first=0, **params):

@@ -13,12 +13,11 @@ from subprocess import PIPE
 import pytest
 
 from harness import stays_true, wait_until
+from harness.messaging import MIB
 from harness.ssh import SSHServer
 from harness.streams import as_raw_bytes, by_descriptor, exchange, listening, noise, read_all
 from harness.terminal import Terminal
 from harness.waiting import PATIENCE
-
-MIB = 1 << 20
 
 
 @pytest.fixture

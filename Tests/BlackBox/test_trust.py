@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import wait_until
+from harness.disks import on_small_disk
 from harness.host import NOBODY
 from harness.identity import id_bytes, leads
 from harness.wire import WirePeer
@@ -204,10 +205,7 @@ def test_a_link_made_with_the_old_key_is_not_used_after_a_reset(lab, alice):
 
 
 def test_a_trust_that_cannot_be_stored_does_not_undo_a_later_block(lab):
-    alice, bob = lab.daemon("alice", start=False), WirePeer(lab)
-    alice.state.mkdir()
-    alice.host.run("mount", "--no-mtab", "-t", "tmpfs", "-o", "size=1M,mode=700", "disk", alice.state)
-    alice.start()
+    alice, bob = on_small_disk(lab, "alice", "1m"), WirePeer(lab)
     alice.host.run("dd", "if=/dev/zero", f"of={alice.state}/filler", status=1)
     control = alice.control()
 

@@ -88,7 +88,7 @@ class Cable:
         """`rate`, such as "1mbit", limits what cable0 sends."""
         self.machine.ip("link add cable0 type veth peer name cable1")
         if rate:
-            self.machine.run("tc", *f"qdisc add dev cable0 root tbf rate {rate} burst 16k latency 1s".split())
+            self.machine.slow_down(rate, burst="16k", latency="1s", interface="cable0")
         commands = []
         for number in range(2):
             commands += [

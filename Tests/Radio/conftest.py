@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("harness")
 from bluetooth_rig import Bluetooth, Cable  # noqa: E402
 from machine import RadioLab  # noqa: E402
 
-LAB = pytest.StashKey[RadioLab]()
+pytest_plugins = ["harness.plugin"]
 
 
 def pytest_configure():
@@ -15,19 +15,10 @@ def pytest_configure():
         raise pytest.UsageError("these tests load kernel modules, so run them with `make test-radio`")
 
 
-@pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport(item):
-    report = (yield).get_result()
-    if report.failed and LAB in item.stash:
-        report.sections += item.stash[LAB].logs()
-
-
 @pytest.fixture
-def lab(request):
+def lab_class():
     """The black-box tests' lab, with `lab.machine` as one more host."""
-    with RadioLab() as lab:
-        request.node.stash[LAB] = lab
-        yield lab
+    return RadioLab
 
 
 @pytest.fixture

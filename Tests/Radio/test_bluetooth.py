@@ -11,11 +11,11 @@ from machine import PATIENCE, eventually, wait_connected
 
 from harness import stays_true
 from harness.host import NOBODY
+from harness.messaging import KIB
 from harness.transfers import partials
 from harness.trees import arrivals
 
 TROUBLE = "bluetooth_unavailable"
-KIB = 1 << 10
 
 
 @pytest.fixture

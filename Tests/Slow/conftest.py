@@ -5,14 +5,14 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Lab, sandbox  # noqa: E402
+from harness import sandbox  # noqa: E402
+from harness.plugin import enter_sandbox  # noqa: E402
+
+pytest_plugins = ["harness.plugin"]
 
 
 def pytest_configure():
-    try:
-        sandbox.enter()
-    except sandbox.Unavailable as error:
-        raise pytest.UsageError(str(error)) from None
+    enter_sandbox()
 
 
 @pytest.fixture
@@ -23,10 +23,9 @@ def disk():
 
 
 @pytest.fixture
-def pair(disk):
+def pair(disk, lab):
     """alice and bob, with their state on disk. He trusts her."""
-    with Lab() as lab:
-        alice, bob = (lab.daemon(name, state_directory=disk / name) for name in ["alice", "bob"])
-        bob.trust(alice)
-        alice.wait_connected(bob)
-        yield alice, bob
+    alice, bob = (lab.daemon(name, state_directory=disk / name) for name in ["alice", "bob"])
+    bob.trust(alice)
+    alice.wait_connected(bob)
+    return alice, bob

@@ -5,15 +5,16 @@ import subprocess
 import time
 from contextlib import suppress
 
+from harness.messaging import MIB
 from harness.trees import arrivals
+from harness.usage import open_descriptors
 
-MIB = 1 << 20
 MEMORY_LIMIT = 64_000_000
 
 
 def descriptors(process):
     with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
-        return len(os.listdir(f"/proc/{process.pid}/fd"))
+        return len(open_descriptors(process))
     return 0
 
 

@@ -13,7 +13,7 @@ _LENGTHS = [0.2, 1, LINK_TIMEOUT + 1, LINK_TIMEOUT + 3, LINK_TIMEOUT + GRACE + 2
 _SECONDS_BETWEEN = 3
 _MOST_AT_ONCE = 3
 # A slow link keeps data in flight for the faults to hit, at little cost in processor time.
-_SLOW_LINK = "qdisc add dev eth0 root tbf rate 8mbit burst 32k latency 50ms\n"
+_LINK_RATE = "8mbit"
 
 
 @dataclass
@@ -31,7 +31,7 @@ class Member:
         self.name, self.id, self.mortal = name, self.daemon.id, mortal
         self.link = self.daemon.host.link
         self.harms = []
-        self.daemon.host.run("tc", "-batch", "-", input=_SLOW_LINK)
+        self.daemon.host.slow_down(_LINK_RATE)
 
     def suffered(self, start, end=math.inf, fatal=False):
         return any(h.start <= end and h.end >= start and (h.fatal or not fatal) for h in self.harms)

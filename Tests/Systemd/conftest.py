@@ -8,7 +8,10 @@ pytest.register_assert_rewrite("harness", "machine")
 
 from machine import Machine  # noqa: E402
 
-from harness import Lab, sandbox  # noqa: E402
+from harness import sandbox  # noqa: E402
+from harness.plugin import enter_sandbox  # noqa: E402
+
+pytest_plugins = ["harness.plugin"]
 
 
 def pytest_configure():
@@ -18,10 +21,7 @@ def pytest_configure():
         # Building it needs the network, which the sandbox has not.
         image = subprocess.check_output([sandbox.PROJECT / "scripts/systemd-image.sh"], text=True)
         os.environ["PEERD_TEST_IMAGE"] = image.strip()
-    try:
-        sandbox.enter()
-    except sandbox.Unavailable as error:
-        raise pytest.UsageError(str(error)) from None
+    enter_sandbox()
 
 
 @pytest.fixture(scope="session")
@@ -29,12 +29,6 @@ def package():
     packages = list((sandbox.PROJECT / ".build/deb").glob("peerd_*.deb"))
     assert len(packages) == 1, "run `make deb` first"
     return packages[0]
-
-
-@pytest.fixture
-def lab():
-    with Lab() as lab:
-        yield lab
 
 
 @pytest.fixture

@@ -91,6 +91,15 @@ class Host:
                 }}
             }}""")
 
+    def slow_down(self, rate, burst="32k", latency="50ms", interface="eth0"):
+        """Limits what the interface sends to a rate such as "16mbit". `latency` bounds its queue."""
+        limits = ["rate", rate, "burst", burst, "latency", latency]
+        self.run("tc", "qdisc", "add", "dev", interface, "root", "tbf", *limits)
+
+    def speed_up(self):
+        """Undoes `slow_down` on eth0."""
+        self.run("tc", "qdisc", "delete", "dev", "eth0", "root")
+
     def sysctl(self, key, value):
         with self.network():
             Path("/proc/sys", key.replace(".", "/")).write_text(str(value))

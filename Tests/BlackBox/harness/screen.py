@@ -1,14 +1,10 @@
 """A terminal emulator, for commands that draw."""
 
-import fcntl
-import os
-import pty
-import select
-import struct
 import termios
 
 import pyte
 
+from .terminal import PseudoTerminal
 from .waiting import wait_until
 
 UP, DOWN, RIGHT, LEFT, HOME, END = (f"\x1b[{letter}" for letter in "ABCDHF")
@@ -19,41 +15,19 @@ def ctrl(letter):
     return chr(ord(letter.upper()) - ord("@"))
 
 
-class Screen:
-    """Runs a command on `daemon`'s host, with this as its controlling terminal and standard streams."""
+class Screen(PseudoTerminal):
+    """Runs a command on `daemon`'s host."""
 
     def __init__(self, daemon, *command, columns=100, rows=24, env=None):
-        self._master, self._slave = pty.openpty()
         self._screen = pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self._screen)
-        self._raw = b""
-        self.resize(columns, rows)
-        self._original = termios.tcgetattr(self._slave)
-        self.process = daemon.host.spawn(
-            *["setsid", "--ctty", *command],
-            env={"TERM": "xterm-256color", "PEERD_SOCKET": str(daemon.socket), **(env or {})},
-            **dict.fromkeys(["stdin", "stdout", "stderr"], self._slave),
-        )
+        env = {"PEERD_SOCKET": str(daemon.socket), **(env or {})}
+        super().__init__(daemon.host, command, env, columns, rows)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        os.close(self._master)
-        os.close(self._slave)
+    raw = PseudoTerminal.output
 
     def _read(self):
-        while select.select([self._master], [], [], 0)[0]:
-            data = os.read(self._master, 1 << 16)
-            self._raw += data
-            self._stream.feed(data)
-
-    @property
-    def raw(self):
-        """All that was ever written."""
-        self._read()
-        return self._raw.decode(errors="replace")
+        self._stream.feed(super()._read())
 
     @property
     def lines(self):
@@ -78,10 +52,7 @@ class Screen:
     def resize(self, columns, rows):
         self._read()
         self._screen.resize(rows, columns)
-        fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, *keys):
-        os.write(self._master, "".join(keys).encode())
+        self._set_size(columns, rows)
 
     def wait_until(self, condition, what):
         try:
