@@ -70,4 +70,6 @@ extension [PeerError.Name] {
             .peerKeyChanged, .peerUnreachable, .timeout, .declined, .notTrusted, .duplicateIdentity,
             .incompatibleVersion,
         ]
+    /// Of opening a channel to a peer, which may not know its kind or may misuse it.
+    static let conversing: Self = reaching + [.unsupported, .protocolError]
 }

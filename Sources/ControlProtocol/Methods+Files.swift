@@ -1,3 +1,5 @@
+import Model
+
 extension Shape {
     static let transfer = named(
         "Transfer",
@@ -29,6 +31,10 @@ extension Method {
     private static let streamID = Field("id", .text, "The stream's ID")
     private static let confirm = Field("confirm?", .flag, "Ends count only with stream.end and stream.wait")
     private static let stream: Shape = ["id": .text, "peer": .peerID, "name": .text.orNull]
+    /// A call that names a stream which has broken fails with what broke it.
+    private static let streamErrors: [PeerError.Name] = [
+        .notFound, .streamBroken, .peerUnreachable, .declined, .notTrusted, .protocolError,
+    ]
 
     package static let fileSend = Method(
         "file.send", "Sends a file or a folder, and answers once each recipient has it or has failed",
@@ -46,7 +52,7 @@ extension Method {
             Field("confirm?", .flag, "With no size, the end of the bytes counts only after file.end"),
             Field("progress?", .flag, "Send this connection the transfer's events"), .timeout,
         ], result: ["id": .text, "results?": .list(outcome)],
-        errors: .reaching + .storing + [
+        errors: .conversing + .storing + [
             .peerFull, .cancelled, .sourceChanged, .interrupted, .invalidArchive, .checksumMismatch, .busy,
             .stopping,
         ])
@@ -75,21 +81,21 @@ extension Method {
     package static let streamOpen = Method(
         "stream.open", "Opens a byte stream, and answers once a listener has accepted it",
         [.peer, streamName, descriptor, confirm, .timeout],
-        result: stream, errors: .reaching + [.noListener, .busy])
+        result: stream, errors: .conversing + [.noListener, .busy])
     package static let streamListen = Method(
         "stream.listen", "Tells this connection of the streams that peers open under a name",
         [streamName, Field("guests?", .flag, "Guests' streams too")], result: [:], errors: [.busy])
     package static let streamAccept = Method(
         "stream.accept", "Accepts a stream", [streamID, descriptor, confirm], result: stream,
-        errors: [.notFound, .streamBroken])
+        errors: streamErrors)
     package static let streamDecline = Method("stream.decline", "Declines a stream", [streamID], result: [:])
     package static let streamEnd = Method(
         "stream.end", "Confirms that the end of what the client writes is meant", [streamID], result: [:],
-        errors: [.notFound, .streamBroken])
+        errors: streamErrors)
     package static let streamAbort = Method("stream.abort", "Breaks a stream", [streamID], result: [:])
     package static let streamWait = Method(
         "stream.wait", "Answers once a stream has ended cleanly and the other side has everything",
         [streamID],
         result: ["sent": .count, "received": .count],
-        errors: [.notFound, .streamBroken, .peerUnreachable, .notTrusted])
+        errors: streamErrors)
 }

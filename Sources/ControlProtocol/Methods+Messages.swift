@@ -23,7 +23,7 @@ extension Method {
             Field("ttl?", .seconds, "How long it may wait in the outbox, in seconds"),
             Field("key?", .text, "The same on each retry, so that the message is stored once"), .timeout,
         ], result: ["id": .text, "results": .list(outcome)],
-        errors: .reaching + .storing + [.peerFull, .noListener, .busy, .stopping])
+        errors: .conversing + .storing + [.peerFull, .noListener, .busy, .stopping])
     package static let messageList = Method(
         "message.list", "Reads one page of the inbox, oldest first",
         [.after, .limit, Field("topic?", .texts, "Only these topics"), .from],
@@ -60,7 +60,7 @@ extension Method {
         Field.recipients + Field.body + [
             Field("topic?", .text, "Picks the responder"),
             Field("stream?", .flag, "Send each answer as an event when it comes"), .timeout,
-        ], result: ["id": .text, "results": .list(.answer)], errors: .reaching + [.noListener, .busy])
+        ], result: ["id": .text, "results": .list(.answer)], errors: .conversing + [.noListener, .busy])
     package static let requestListen = Method(
         "request.listen", "Sends this connection the requests on a topic",
         [

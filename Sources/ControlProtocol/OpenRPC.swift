@@ -4,7 +4,7 @@ import Model
 package enum OpenRPC {
     /// Those that any request can meet, whatever its method.
     private static let commonErrors: [PeerError.Name] = [
-        .parseError, .invalidRequest, .methodNotFound, .invalidParams, .tooLarge, "system_error",
+        .parseError, .invalidRequest, .methodNotFound, .invalidParams, .tooLarge, .busy, "system_error",
     ]
 
     /// Errors are listed by name under `x-errors`: OpenRPC's own list wants a distinct code for each.
@@ -17,7 +17,9 @@ package enum OpenRPC {
         let info: JSONObject = [
             "title": "peerd", "version": Release.version,
             "description": "JSON-RPC 2.0 on a Unix socket, one object a line. An error's name is its "
-                + "data.name. An event is the params of a notification whose method is \"event\".",
+                + "data.name, and a peer of a later version may give one that is not listed. If some "
+                + "recipient has failed, data also has the members of the method's result. An event is the "
+                + "params of a notification whose method is \"event\".",
         ]
         return [
             "openrpc": "1.3.2", "info": info, "methods": described,

@@ -7,9 +7,10 @@ import socket
 
 import pytest
 
-from harness import CallError, wait_until
+from harness import CallError, frames, wait_until
 from harness.transfers import submit
 from harness.trees import write
+from harness.wire import WirePeer
 
 SAMPLES = {"string": "x", "boolean": True, "integer": 0}
 
@@ -72,6 +73,34 @@ def test_what_is_marked_required_cannot_be_left_out(alice, bob, contract):
         for missing in required:
             error = alice.refusal(name, **either, **{k: v for k, v in required.items() if k != missing})
             assert (error.name, error.message) == ("invalid_params", f'"{missing}" is missing'), name
+
+
+@pytest.mark.parametrize("reason", ["unsupported", "protocol_error"])
+def test_a_peers_refusal_of_a_channel_is_a_listed_error(lab, alice, contract, reason):
+    wire, control = WirePeer(lab), alice.control()
+    link = wire.connect(alice)
+    _, end = map(lab.enter_context, socket.socketpair())
+    tourist = Tourist(contract)
+
+    for method, source, params in [
+        ("message.send", None, {"to": wire.id, "body": "x"}),
+        ("request.send", None, {"to": wire.id, "body": "x"}),
+        ("file.send", write(lab.directory / "source"), {"to": wire.id, "name": "file"}),
+        ("stream.open", end, {"peer": wire.id, "name": "pipe"}),
+    ]:
+        finish = tourist.start(control, method, source, **params)
+        channel = link.expect(frames.OPEN)[:4]
+        link.write(frames.frame(frames.ABORT, channel + bytes([len(reason)]) + reason.encode()))
+        with pytest.raises(CallError, match=f"^{reason}:"):
+            finish()
+
+
+def test_the_refusal_of_a_connection_too_many_is_a_listed_error(alice):
+    for _ in range(512):
+        alice.control().call("daemon.id")
+
+    refusal = alice.control().next_reply()
+    assert (refusal["id"], refusal["error"]["data"]["name"]) == (None, "busy")
 
 
 def tour_the_daemon(lab, tourist, alice, bob):
@@ -228,6 +257,8 @@ def tour_streams(lab, tourist, alice, bob):
 
     _, declined, id = knock()
     tourist.call(his, "stream.decline", id=id)
+    for name in ["stream.accept", "stream.end", "stream.wait"]:
+        assert tourist.refusal(his, name, id=id) == "declined"
     with pytest.raises(CallError):
         declined()
 
