@@ -17,7 +17,6 @@ from harness.transfers import (
     Sending,
     archive,
     entry,
-    partials,
     received,
     submit,
     transfers,
@@ -250,7 +249,8 @@ def test_a_disk_that_fills_on_the_way_leaves_the_inbox_working(lab, alice, cramp
     alice.send(cramped, "still here")
     assert Sending(alice, write(lab.directory / "small"), to="bob", name="small").outcome() == "delivered"
     assert cramped.bodies() == [b"still here", b"small"]
-    assert (names(received(cramped) / alice.id), partials(cramped)) == (["small"], [])
+    assert names(received(cramped) / alice.id) == ["small"]
+    wait_no_partials(cramped)
 
 
 def test_a_spool_without_room_refuses_and_keeps_nothing(lab, alice, cramped):
