@@ -28,7 +28,7 @@ SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh e
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: install uninstall deb simulate test-slow test-systemd test-radio soak fuzz
+.PHONY: outside install uninstall deb simulate test-slow test-systemd test-radio soak fuzz
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -58,7 +58,7 @@ deb: $(BINARIES)
 test: lint unit-test black-box-test
 
 lint: test-tools
-	swift format lint --strict --recursive --parallel Package.swift Sources Tests
+	swift format lint --strict --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	shellcheck $(SHELL_SCRIPTS)
@@ -68,7 +68,11 @@ lint: test-tools
 unit-test: build-packages
 	swift test -Xswiftc -warnings-as-errors
 
-black-box-test: build test-tools
+outside:
+	@scripts/install-packages.sh git
+	scripts/build-outside.sh .build/outside
+
+black-box-test: build outside test-tools
 	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
 
 simulate:
@@ -92,7 +96,7 @@ test-radio: $(BINARIES)
 	scripts/radio-vm.sh python3 -m pytest Tests/Radio $(PYTEST_ARGS)
 
 format: test-tools
-	swift format --in-place --recursive --parallel Package.swift Sources Tests
+	swift format --in-place --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
 	$(TOOLS)/ruff format
 
 demo: build

@@ -4,10 +4,8 @@ import PackageDescription
 // Each layer is a target, so the compiler keeps imports pointing down; see docs/architecture.md.
 let package = Package(
     name: "peerd",
-    products: [
-        .executable(name: "peerd", targets: ["peerd"]),
-        .executable(name: "peerctl", targets: ["peerctl"]),
-    ],
+    // The executables are left out, so that a package that uses the library sees none of their targets.
+    products: [.library(name: "PeerClient", targets: ["PeerClient"])],
     targets: [
         .systemLibrary(name: "CLinux"),
         .systemLibrary(name: "COpenSSL"),
@@ -38,6 +36,7 @@ let package = Package(
         .target(
             name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "ControlClient"]),
         .executableTarget(name: "peerctl", dependencies: ["CommandLineTool", "Linux"]),
+        .target(name: "PeerClient", dependencies: ["Model", "Linux", "ControlProtocol", "ControlClient"]),
 
         .testTarget(name: "ModelTests", dependencies: ["Model"]),
         .testTarget(name: "StoreTests", dependencies: ["Store"]),

@@ -15,9 +15,6 @@ extension CallFailure {
         default: self.init(PeerError(.systemError, "\(error)"))
         }
     }
-
-    /// What became of a send for each recipient. Empty if the daemon did not say.
-    var sendOutcomes: [SendOutcome] { (try? details.optional("results")) ?? [] }
 }
 
 /// Ends a command whose output has already said what is wrong.

@@ -53,9 +53,8 @@ package final class Client {
         -> Int
     {
         lastID += 1
-        var params = params.withoutNulls
-        if descriptor != nil { params["descriptor"] = true.json }
-        connection.enqueue(Request(id: lastID.json, method: method, params: params), passing: descriptor)
+        let request = Request(id: lastID, method: method, params: params, hasDescriptor: descriptor != nil)
+        connection.enqueue(request.json.line, passing: descriptor)
         return lastID
     }
 
@@ -75,8 +74,7 @@ package final class Client {
 
     /// The failure of a daemon that does not answer.
     package func silence(lasting time: Duration) -> CallFailure {
-        let message = "the daemon at \(path) did not answer in \(time.spoken); it may be frozen or overloaded"
-        return CallFailure(PeerError(.timeout, message))
+        CallFailure.silence(at: path, lasting: time)
     }
 
     private func receive(until deadline: Instant?, orForAny others: [Poll.Interest?]) throws(CallFailure)
@@ -96,7 +94,7 @@ package final class Client {
             case .timedOut where deadline != nil: return .timedOut
             case .timedOut:
                 guard !isProbing else { throw silence(lasting: Self.patience) }
-                connection.enqueue(Request(id: Self.probeID.json, method: "daemon.id", params: [:]))
+                connection.enqueue(Request(id: Self.probeID, method: "daemon.id", params: [:]).json.line)
                 isProbing = true
             }
         }

@@ -4,7 +4,7 @@ import Linux
 import Model
 
 /// Lines to and from the control socket. It reads while it writes, so neither end can block the other.
-struct Connection {
+package struct Connection {
     enum Wakeup {
         case line(DaemonLine)
         case otherReady, timedOut
@@ -22,7 +22,7 @@ struct Connection {
     private var incoming = LineSplitter()
 
     /// A full backlog is waited out until `deadline`.
-    init(path: String, deadline: Instant) throws(CallFailure) {
+    package init(path: String, deadline: Instant) throws(CallFailure) {
         self.path = path
         while true {
             do {
@@ -37,22 +37,42 @@ struct Connection {
         }
     }
 
-    /// Written during `wait`.
-    mutating func enqueue(_ request: Request, passing descriptor: FileDescriptor? = nil) {
-        if let descriptor { descriptors.append((writtenBytes + outgoing.count, descriptor)) }
-        outgoing.append(request.json.line)
+    package var hasUnwrittenBytes: Bool { !outgoing.isEmpty }
+
+    /// What to wait for before the next `write` and `read`.
+    package var interests: [Poll.Interest?] {
+        [.readable(socket), outgoing.isEmpty ? nil : .writable(socket)]
     }
 
+    /// A `descriptor` goes with the line's first byte.
+    package mutating func enqueue(_ line: [UInt8], passing descriptor: FileDescriptor? = nil) {
+        if let descriptor { descriptors.append((writtenBytes + outgoing.count, descriptor)) }
+        outgoing.append(line)
+    }
+
+    /// The next whole line of those that have been read.
+    package mutating func takeLine() throws(CallFailure) -> DaemonLine? {
+        guard let line = incoming.next() else { return nil }
+        guard case .text(let bytes) = line else {
+            throw .unreadable("a line passes the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
+        }
+        do {
+            return try DaemonLine(json: JSON(parsing: bytes))
+        } catch {
+            throw .unreadable(error.message)
+        }
+    }
+
+    /// Writes and reads until there is a line, for a client that may block.
     mutating func wait(until deadline: Instant?, orForAny others: [Poll.Interest?]) throws(CallFailure)
         -> Wakeup
     {
         while true {
-            if let line = incoming.next() { return .line(try parse(line)) }
+            if let line = try takeLine() { return .line(line) }
             try write()
             let ready: [Bool]
             do {
-                let room: Poll.Interest? = outgoing.isEmpty ? nil : .writable(socket)
-                ready = try Poll.wait(for: [.readable(socket), room] + others, until: deadline)
+                ready = try Poll.wait(for: interests + others, until: deadline)
             } catch {
                 throw CallFailure(error)
             }
@@ -63,7 +83,7 @@ struct Connection {
     }
 
     /// A closed connection is left for `read` to find, after whatever the daemon said before it closed.
-    private mutating func write() throws(CallFailure) {
+    package mutating func write() throws(CallFailure) {
         while !outgoing.isEmpty {
             let due = descriptors.first.flatMap { $0.position == writtenBytes ? $0.descriptor : nil }
             let following = descriptors.first { $0.position > writtenBytes }
@@ -84,7 +104,8 @@ struct Connection {
         }
     }
 
-    private mutating func read() throws(CallFailure) {
+    /// Takes what has come, if anything has.
+    package mutating func read() throws(CallFailure) {
         do {
             guard let bytes = try socket.read(upTo: Self.readBytes) else { return }
             if !bytes.isEmpty { return incoming.append(bytes) }
@@ -93,15 +114,13 @@ struct Connection {
         }
         throw CallFailure(PeerError(.noDaemon, "the daemon at \(path) went away; its log may say why"))
     }
+}
 
-    private func parse(_ line: LineSplitter.Line) throws(CallFailure) -> DaemonLine {
-        guard case .text(let bytes) = line else {
-            throw .unreadable("a line passes the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
-        }
-        do {
-            return try DaemonLine(json: JSON(parsing: bytes))
-        } catch {
-            throw .unreadable(error.message)
-        }
+extension Request {
+    /// Leaves out null parameters, and says whether a descriptor comes along.
+    package init(id: Int, method: String, params: JSONObject, hasDescriptor: Bool = false) {
+        var params = params.withoutNulls
+        if hasDescriptor { params["descriptor"] = true.json }
+        self.init(id: id.json, method: method, params: params)
     }
 }

@@ -5,6 +5,9 @@ extension CallFailure {
     package static func unreadable(_ reason: String) -> CallFailure {
         CallFailure(PeerError(.protocolError, "cannot understand the daemon's answer: \(reason)"))
     }
+
+    /// What became of each recipient, if the call was a send.
+    package var outcomes: [SendOutcome] { (try? details.optional("results")) ?? [] }
 }
 
 /// For what the daemon sent, where a wrong shape is its fault and not the user's.

@@ -12,6 +12,11 @@ extension PeerError.Name {
 
 extension CallFailure {
     package init(_ error: SystemError) { self.init(PeerError(.systemError, error.description)) }
+
+    package static func silence(at path: String, lasting time: Duration) -> CallFailure {
+        let message = "the daemon at \(path) did not answer in \(time.spoken); it may be frozen or overloaded"
+        return CallFailure(PeerError(.timeout, message))
+    }
 }
 
 /// Works out why the control socket cannot be opened, and what to do about it.

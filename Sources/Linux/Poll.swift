@@ -3,7 +3,7 @@ import Model
 
 /// Waits for a few descriptors, in a program that has no event loop.
 package enum Poll {
-    package struct Interest {
+    package struct Interest: Sendable {
         fileprivate let descriptor: FileDescriptor
         fileprivate let events: Int32
 

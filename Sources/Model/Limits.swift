@@ -11,6 +11,7 @@ package enum Limits {
     package static let topicBytes = 255
     package static let keyBytes = 255
     package static let groups = 64
+    package static let namedRecipients = 4096
     package static let infoPairBytes = 255
     /// Keeps a whole advertisement inside one Ethernet frame.
     package static let infoBytes = 900

@@ -20,7 +20,6 @@ final class FileSender {
     /// More would only share the link, and take the receiver's places from the small ones.
     private static let maxLargeJobs = 2
     private static let largeBytes: Int64 = 8 << 20
-    private static let maxAttempts = 4
     /// After one of these, the paths not yet started would fare no better.
     private static let finalErrors: [PeerError.Name] = [
         .peerNotFound, .peerAmbiguous, .peerKeyChanged, .peerUnreachable, .timeout, .notTrusted, .stopping,
@@ -108,16 +107,11 @@ final class FileSender {
         switch outcome {
         case .success(let result): try report.succeed(job.source, result)
         case .failure(let failure):
-            let name = failure.error.name
-            // Among several recipients, some may have it already.
-            let isForOne = failure.sendOutcomes.count <= 1
-            if name == .interrupted, isForOne, job.source.isFolder, job.problem == nil,
-                job.attempt < Self.maxAttempts
-            {
+            if job.problem == nil, job.source.deservesRetry(after: failure, attempt: job.attempt) {
                 return start(
                     job.source, attempt: job.attempt + 1, retryOf: try? failure.details.optional("id"))
             }
-            let isFinal = isForOne && Self.finalErrors.contains(name)
+            let isFinal = failure.outcomes.count <= 1 && Self.finalErrors.contains(failure.error.name)
             hasGivenUp = hasGivenUp || isFinal
             let cause = CallFailure(job.problem ?? failure.error, details: failure.details)
             // An offer that runs out names no path, and may be the only one that did.

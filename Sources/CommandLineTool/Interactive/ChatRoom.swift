@@ -40,7 +40,7 @@ struct ChatRoom {
     /// One line for each recipient that may not have `body`.
     static func report(_ failure: CallFailure, sending body: [UInt8]) -> [String] {
         let excerpt = "\"\(String(decoding: body.prefix(200), as: UTF8.self).fitted(to: 30))\""
-        let lines = failure.sendOutcomes.compactMap { outcome in
+        let lines = failure.outcomes.compactMap { outcome in
             outcome.error.map { error in
                 let verdict = outcome.status == .unknown ? "may not have reached" : "did not reach"
                 return "\(excerpt) \(verdict) \(outcome.label): \(error)"

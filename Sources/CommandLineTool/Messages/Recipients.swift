@@ -34,7 +34,7 @@ enum Recipients {
 
     /// A line for each recipient of a send that failed. None for a lone one, of whom the error says all.
     static func outcomeLines(for failure: CallFailure) -> [String] {
-        let rows = failure.sendOutcomes.map { outcome in
+        let rows = failure.outcomes.map { outcome in
             [Cell(outcome.label), Cell(outcome.status.rawValue)]
                 + (outcome.error.map { [Cell($0.message)] } ?? [])
         }

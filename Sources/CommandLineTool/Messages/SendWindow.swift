@@ -91,5 +91,5 @@ struct SendWindow {
 
 extension CallFailure {
     /// Some recipient has it, or may have.
-    fileprivate var leavesDoubt: Bool { sendOutcomes.contains { $0.status != .notSent } }
+    fileprivate var leavesDoubt: Bool { outcomes.contains { $0.status != .notSent } }
 }

@@ -4,7 +4,7 @@ import Linux
 import Model
 
 /// A path to send, checked.
-package struct FileSource {
+package struct FileSource: Sendable {
     enum Content {
         case file(size: Int64)
         case folder(FolderListing)
@@ -13,6 +13,7 @@ package struct FileSource {
     }
 
     package static let standardInput = FilePath(Array("-".utf8))
+    private static let maxAttempts = 4
 
     package let path: FilePath
     package let name: FileName
@@ -66,6 +67,13 @@ package struct FileSource {
             }
         params.appendBytes(name.bytes, as: "name")
         return params
+    }
+
+    /// Whether to `start` again, as a retry. The daemon rereads a file itself, but not a folder's archive.
+    package func deservesRetry(after failure: CallFailure, attempt: Int) -> Bool {
+        // Among several recipients, some may have it already.
+        failure.error.name == .interrupted && isFolder && failure.outcomes.count <= 1
+            && attempt < Self.maxAttempts
     }
 
     /// What the daemon is to read, and whatever has to feed that.

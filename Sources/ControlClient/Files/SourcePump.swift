@@ -26,7 +26,10 @@ package final class SourcePump {
     package func advance() throws(PeerError) -> State {
         if unsent.isEmpty {
             guard let piece = try read() else { return .running }
-            if piece.isEmpty { return .complete }
+            guard !piece.isEmpty else {
+                socket.shutDownWriting()
+                return .complete
+            }
             unsent = piece[...]
         }
         guard let count = try? socket.send(unsent) else { return .readerGone }

@@ -9,8 +9,6 @@ struct Recipients {
         case group(Label)
     }
 
-    private static let maxNamed = 4096
-
     let choice: Choice
     let isTrustedOnly: Bool
 
@@ -21,8 +19,8 @@ struct Recipients {
             try params.optional("group", as: Label.self)
         ) {
         case (let names?, false, nil):
-            guard (1...Self.maxNamed).contains(names.count) else {
-                throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Self.maxNamed)")
+            guard (1...Limits.namedRecipients).contains(names.count) else {
+                throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Limits.namedRecipients)")
             }
             choice = .named(names)
         case (nil, true, nil): choice = .all

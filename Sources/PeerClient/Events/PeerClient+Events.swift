@@ -1,0 +1,65 @@
+internal import ControlProtocol
+
+/// Which stored message a subscription starts with.
+public enum PeerInboxPosition: Hashable, Sendable {
+    /// The next to arrive.
+    case now
+    /// The one after this `seq`. After 0 comes the oldest.
+    case after(Int)
+    /// The first that this cursor has not acknowledged. A new cursor starts at the oldest.
+    case cursor(String)
+
+    fileprivate var params: JSONObject {
+        switch self {
+        case .now: [:]
+        case .after(let seq): ["after": seq]
+        case .cursor(let name): ["cursor": name]
+        }
+    }
+}
+
+extension PeerClient {
+    /// Follows events: first the present peers and what waits for an answer, and then changes.
+    ///
+    /// - Parameters:
+    ///   - types: The control protocol's names, or prefixes such as `peer.*`. Empty is all.
+    ///   - topics: Filters, such as `sensors/*`, of which a message must match one. Empty is any topic.
+    ///   - peer: Only what concerns this peer.
+    ///   - trustedOnly: Leaves out what concerns guests.
+    public func events(
+        types: [String] = [], topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false,
+        startingAt position: PeerInboxPosition = .now
+    ) async throws(PeerError) -> PeerSequence<PeerEvent> {
+        try await subscribe(to: types, topics, peer, trustedOnly, position) { $0 }
+    }
+
+    /// Follows messages of every delivery, and the files that they announce.
+    ///
+    /// To see each stored message at least once across crashes, start at a cursor, and call
+    /// ``acknowledge(_:cursor:)`` after dealing with each. The filters are those of
+    /// ``events(types:topics:from:trustedOnly:startingAt:)``.
+    ///
+    /// - Parameter onGap: Told how many messages were missed, because we read too slowly.
+    public func messages(
+        topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false,
+        startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (Int) -> Void)? = nil
+    ) async throws(PeerError) -> PeerSequence<PeerMessage> {
+        try await subscribe(to: [EventType.message.rawValue], topics, peer, trustedOnly, position) { event in
+            if case .gap(let missed) = event { onGap?(missed) }
+            return if case .message(let message) = event { message } else { nil }
+        }
+    }
+
+    private func subscribe<Element>(
+        to types: [String], _ topics: [String], _ peer: String?, _ trustedOnly: Bool,
+        _ position: PeerInboxPosition, picking pick: @escaping @Sendable (PeerEvent) -> Element?
+    ) async throws(PeerError) -> PeerSequence<Element> {
+        let filter: JSONObject = [
+            "types": types.isEmpty ? nil : types, "topics": topics.isEmpty ? nil : topics, "from": peer,
+            "trusted": trustedOnly,
+        ]
+        return try await follow("event.subscribe", filter.appending(position.params)) { fields, _ in
+            pick(try PeerEvent(fields))
+        }
+    }
+}

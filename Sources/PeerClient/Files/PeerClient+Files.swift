@@ -1,0 +1,68 @@
+internal import ControlClient
+internal import ControlProtocol
+
+/// What to do about the symbolic links and special files in a folder, which cannot be sent as they are.
+/// With neither option, they fail the send before any of it has left.
+public struct PeerLinkHandling: OptionSet, Hashable, Sendable {
+    public let rawValue: Int
+
+    /// Sends what a link leads to.
+    public static let follow = Self(rawValue: 1)
+    /// Leaves out special files, and links that are not followed or cannot be.
+    public static let skip = Self(rawValue: 2)
+
+    public init(rawValue: Int) { self.rawValue = rawValue }
+}
+
+extension PeerClient {
+    /// Sends a file or a folder, and returns once every recipient has it on disk, whole and verified.
+    ///
+    /// A recipient whose guest we are must accept it first. An interrupted transfer resumes by itself.
+    /// Cancelling stops it, unless it has been queued.
+    ///
+    /// - Parameters:
+    ///   - name: What to call it there. By default, the last part of `path`.
+    ///   - topic: Of the message that announces it in the recipient's inbox.
+    ///   - delivery: `stored` or `queued`.
+    ///   - timeout: How long a recipient may be out of reach: 30 s by default.
+    ///   - progress: Told of each recipient's transfer as it changes. It must not block.
+    @discardableResult
+    public func sendFile(
+        at path: String, to recipients: PeerRecipients, name: String? = nil, topic: String = "",
+        delivery: PeerDelivery = .stored, links: PeerLinkHandling = [], timeout: Duration? = nil,
+        progress: (@Sendable (PeerTransfer) -> Void)? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        guard delivery != .live, delivery != .unreliable else {
+            throw PeerError(code: .invalidParams, message: "a file's delivery is stored or queued")
+        }
+        let params = try recipients.params.appending(delivery.params)
+            .appending(["topic": topic, "timeout": timeout?.parameter, "progress": progress != nil])
+        let connection = AsyncConnection(to: address) { event in
+            if let transfer = try? PeerTransfer(event) { progress?(transfer) }
+        }
+        let upload = try await Upload(of: path, name: name, links: links, over: connection)
+        let result = try await upload.run(params)
+        return try translating { try PeerReceipt(result) }
+    }
+
+    /// The files and folders that have arrived and not been removed: the first 1,000 of them.
+    public func receivedFiles() async throws(PeerError) -> [PeerFile] {
+        try await perform("file.list") { result in
+            try result.member("files", as: [JSONObject].self).map {
+                PeerFile(pathBytes: try $0.bytesIfPresent("file") ?? [], senderID: try $0.member("from"))
+            }
+        }
+    }
+
+    /// Deletes a received file or folder.
+    public func remove(_ file: PeerFile) async throws(PeerError) {
+        var params: JSONObject = ["from": file.senderID]
+        params.appendBytes(file.nameBytes, as: "name")
+        try await perform("file.remove", params)
+    }
+
+    /// Stops a transfer, in either direction, by its ID.
+    public func cancelTransfer(_ id: String) async throws(PeerError) {
+        try await perform("transfer.cancel", ["id": id])
+    }
+}

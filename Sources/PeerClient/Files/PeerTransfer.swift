@@ -1,0 +1,36 @@
+internal import ControlClient
+internal import ControlProtocol
+internal import Model
+
+/// A file or folder on its way to or from one peer.
+public struct PeerTransfer: Identifiable, Hashable, Sendable {
+    /// This side's ID for it. If it is an incoming offer, give that to ``PeerClient/accept(_:)``.
+    public let id: String
+    /// Whether this machine receives it.
+    public let isIncoming: Bool
+    /// The other side.
+    public let peerID: String
+    public let peerName: String
+    /// As it was sent, with U+FFFD for what is not UTF-8.
+    public let name: String
+    public let isFolder: Bool
+    public let topic: String
+    /// Nil if it is not known. A folder's is that of its archive.
+    public let totalBytes: Int?
+    public let doneBytes: Int
+    /// For the receiver, once it has arrived.
+    public let file: PeerFile?
+    /// Why it failed, if it did.
+    public let error: PeerError?
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        let peer: String = try fields.member("peer")
+        (id, isIncoming) = (try fields.member("id"), try fields.member("direction") == "receive")
+        (peerID, peerName) = (peer, try fields.member("peer_name"))
+        name = String(decoding: try fields.bytesIfPresent("name") ?? [], as: UTF8.self)
+        (isFolder, topic) = (try fields.member("folder"), try fields.member("topic"))
+        (totalBytes, doneBytes) = (try fields.memberIfPresent("size"), try fields.member("done"))
+        file = try fields.bytesIfPresent("file").map { PeerFile(pathBytes: $0, senderID: peer) }
+        error = try fields.memberIfPresent("error", as: Model.PeerError.self).map(PeerError.init)
+    }
+}

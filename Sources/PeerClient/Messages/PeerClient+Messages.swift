@@ -1,0 +1,78 @@
+internal import ControlClient
+internal import ControlProtocol
+public import FoundationEssentials
+
+extension PeerClient {
+    /// Sends a message, connecting if need be, and returns once `delivery` holds for every recipient.
+    ///
+    /// If it fails for any, the error's ``PeerError/outcomes`` tell what became of each. Sends that follow
+    /// one another keep their order; those from several tasks are pipelined, which is far faster.
+    /// Cancelling stops the waiting, but a message that the daemon has been given goes on until its timeout.
+    ///
+    /// - Parameters:
+    ///   - body: Up to 16 MiB, or 64 KiB to a peer whose guest we are.
+    ///   - topic: For readers to filter on, such as `sensors/door`.
+    ///   - key: A recipient stores only our first message with this key, so a retry is safe.
+    ///   - timeout: 30 s by default.
+    @discardableResult
+    public func send(
+        _ body: Data, to recipients: PeerRecipients, topic: String = "", delivery: PeerDelivery = .stored,
+        key: String? = nil, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        let params = try recipients.params.appending(delivery.params)
+            .appending(["topic": topic, "key": key, "timeout": timeout?.parameter]).adding(body)
+        let result = try await shared.call("message.send", params)
+        return try translating { try PeerReceipt(result) }
+    }
+
+    /// Sends text, as UTF-8. All else is as for sending `Data`.
+    @discardableResult
+    public func send(
+        _ text: String, to recipients: PeerRecipients, topic: String = "", delivery: PeerDelivery = .stored,
+        key: String? = nil, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        try await send(
+            Data(text.utf8), to: recipients, topic: topic, delivery: delivery, key: key, timeout: timeout)
+    }
+
+    /// Sends a value as JSON, for ``PeerMessage/decode(_:)``. All else is as for sending `Data`.
+    @discardableResult
+    public func send(
+        json value: some Encodable, to recipients: PeerRecipients, topic: String = "",
+        delivery: PeerDelivery = .stored, key: String? = nil, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        try await send(
+            Data(encoding: value), to: recipients, topic: topic, delivery: delivery, key: key,
+            timeout: timeout)
+    }
+
+    /// The stored messages after the one with the given `seq`, oldest first. Reading removes nothing.
+    ///
+    /// - Parameter topics: Filters, such as `sensors/*`, of which one must match. Empty is any topic.
+    public func inbox(after seq: Int = 0, limit: Int = 1000, topics: [String] = [], from peer: String? = nil)
+        async throws(PeerError) -> [PeerMessage]
+    {
+        let connection = AsyncConnection(to: address)
+        var (messages, position, hasMore) = ([PeerMessage](), seq, true)
+        while hasMore, messages.count < limit {
+            let page = try await connection.call(
+                "message.list",
+                [
+                    "after": position, "limit": limit - messages.count,
+                    "topic": topics.isEmpty ? nil : topics, "from": peer,
+                ])
+            try translating {
+                messages += try page.member("messages", as: [JSONObject].self).map(PeerMessage.init)
+                (position, hasMore) = (try page.member("next"), try page.member("more"))
+            }
+        }
+        return messages
+    }
+
+    /// Moves a cursor past a message and all before it, and returns once that is on disk.
+    /// It does nothing for a live or unreliable message.
+    public func acknowledge(_ message: PeerMessage, cursor: String) async throws(PeerError) {
+        guard let seq = message.seq else { return }
+        try await shared.call("cursor.ack", ["name": cursor, "seq": seq])
+    }
+}

@@ -1,0 +1,42 @@
+internal import ControlClient
+internal import ControlProtocol
+public import FoundationEssentials
+
+/// A message that has arrived.
+public struct PeerMessage: Identifiable, Hashable, Sendable {
+    /// The sender's ID for it, which is the same each time that it is read.
+    public let id: String
+    /// Its place in the inbox. Only a stored message has one.
+    public let seq: Int?
+    public let sender: PeerSender
+    /// Empty if the sender gave none.
+    public let topic: String
+    /// Never `queued`: a queued message arrives as a stored one.
+    public let delivery: PeerDelivery
+    public let body: Data
+    /// When it arrived, by this machine's clock.
+    public let time: Date
+    /// The file or folder that it announces, if any.
+    public let file: PeerFile?
+
+    /// The body, if that is UTF-8.
+    public var text: String? { body.text }
+
+    /// Reads the body as JSON, or fails with ``PeerError/Code/undecodable``.
+    public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws(PeerError) -> Value {
+        try body.decoded(as: type)
+    }
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        let (message, sender): (ReceivedMessage, PeerSender) = (try fields.decoded(), try PeerSender(fields))
+        (id, seq, self.sender, topic) = (message.id, message.seq, sender, message.topic)
+        delivery =
+            switch message.delivery {
+            case .stored: .stored
+            case .live: .live
+            case .unreliable: .unreliable
+            }
+        (body, time) = (Data(message.body), Date(message.time))
+        file = message.file.map { PeerFile(pathBytes: $0, senderID: sender.id) }
+    }
+}

@@ -1,0 +1,53 @@
+internal import ControlClient
+internal import ControlProtocol
+internal import Model
+
+/// A send that succeeded for every recipient.
+public struct PeerReceipt: Hashable, Sendable {
+    /// The ID of the message or the transfer.
+    public let id: String
+    /// One for each recipient.
+    public let outcomes: [PeerOutcome]
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        id = try fields.member("id")
+        outcomes = try fields.member("results", as: [SendOutcome].self).map(PeerOutcome.init)
+    }
+}
+
+/// What became of a message or a file for one recipient.
+public struct PeerOutcome: Hashable, Sendable {
+    public enum Status: Sendable {
+        /// The peer has confirmed it.
+        case delivered
+        /// It is unreliable, and was sent.
+        case sent
+        /// It is in our outbox.
+        case queued
+        /// It failed, and will never arrive.
+        case notSent
+        /// It failed, but had left, so it may have arrived. A retry with the same key is stored once.
+        case unknown
+    }
+
+    /// Nil if the name fitted nobody.
+    public let peerID: String?
+    public let peerName: String
+    public let status: Status
+    /// Why it failed, if it did.
+    public let error: PeerError?
+
+    init(_ outcome: SendOutcome) {
+        (peerID, peerName, error) = (
+            outcome.peer?.description, outcome.name, outcome.error.map(PeerError.init)
+        )
+        status =
+            switch outcome.status {
+            case .delivered: .delivered
+            case .sent: .sent
+            case .queued: .queued
+            case .notSent: .notSent
+            case .unknown: .unknown
+            }
+    }
+}

@@ -1,0 +1,43 @@
+internal import ControlProtocol
+
+/// What the daemon sends after a subscription: events, messages or incoming streams.
+///
+/// It is under way once it has been returned, so nothing that happens afterwards is missed. It is read
+/// from the daemon only as fast as it is iterated. Each element goes to one iterator.
+///
+/// It ends when the iterating task is cancelled, or at ``close()``, and throws
+/// ``PeerError/Code/noDaemon`` if the daemon goes away. Letting go of it ends the subscription.
+public struct PeerSequence<Element: Sendable>: AsyncSequence, Sendable {
+    public struct AsyncIterator: AsyncIteratorProtocol, Sendable {
+        fileprivate var sequence: PeerSequence?
+
+        public mutating func next() async throws(PeerError) -> Element? {
+            while let sequence {
+                do throws(PeerError) {
+                    let event = try await sequence.connection.nextEvent()
+                    let element = try translating { try sequence.read(event, sequence.connection) }
+                    if let element { return element }
+                } catch {
+                    self.sequence = nil
+                    if error.code != .taskCancelled, error.code != .closed { throw error }
+                }
+            }
+            return nil
+        }
+
+        public mutating func next(isolation actor: isolated (any Actor)?) async throws(PeerError) -> Element?
+        {
+            var iterator = self
+            defer { self = iterator }
+            return try await iterator.next()
+        }
+    }
+
+    let connection: AsyncConnection
+    let read: @Sendable (JSONObject, AsyncConnection) throws -> Element?
+
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(sequence: self) }
+
+    /// Ends the subscription now, and with it any iteration.
+    public func close() async { await connection.close(because: .closed) }
+}

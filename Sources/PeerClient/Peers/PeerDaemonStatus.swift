@@ -1,0 +1,43 @@
+internal import ControlClient
+internal import ControlProtocol
+
+/// The daemon on this machine.
+public struct PeerDaemonStatus: Hashable, Sendable {
+    /// This machine's peer ID.
+    public let id: String
+    /// This machine's display name.
+    public let name: String
+    /// Which mesh it is in.
+    public let service: String
+    /// The daemon's release.
+    public let version: String
+    public let isAdvertising: Bool
+    public let isBrowsing: Bool
+    /// The groups that this machine is in.
+    public let groups: [String]
+    /// The `seq` of the newest stored message, or 0.
+    public let lastSeq: Int
+    /// The trouble that lasts at present.
+    public let warnings: [PeerWarning]
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (id, name) = (try fields.member("id"), try fields.member("name"))
+        (service, version) = (try fields.member("service"), try fields.member("version"))
+        (isAdvertising, isBrowsing) = (try fields.member("advertising"), try fields.member("browsing"))
+        groups = try fields.member("groups")
+        lastSeq = try fields.member("inbox", as: JSONObject.self).member("last_seq")
+        warnings = try fields.member("warnings", as: [JSONObject].self).map(PeerWarning.init)
+    }
+}
+
+/// Trouble that lasts, such as having no network interface.
+public struct PeerWarning: Hashable, Sendable {
+    /// A stable name, such as `no_interface`.
+    public let name: String
+    /// The cause and the fix, for people.
+    public let message: String
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (name, message) = (try fields.member("name"), try fields.member("message"))
+    }
+}

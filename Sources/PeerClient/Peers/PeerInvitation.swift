@@ -1,0 +1,26 @@
+internal import ControlClient
+internal import ControlProtocol
+public import FoundationEssentials
+
+/// A peer's request for a session.
+public struct PeerInvitation: Identifiable, Hashable, Sendable {
+    /// For ``PeerClient/accept(_:)`` and ``PeerClient/decline(_:)``.
+    public let id: String
+    /// The inviter's peer ID.
+    public let senderID: String
+    public let senderName: String
+    /// What the inviter sent along.
+    public let context: Data
+    /// The inviter's certificate chain, if it has one, as the control protocol gives it.
+    public let certificates: [String]
+    /// Whether it waits for an answer, as it does with `Admit=ask`.
+    public let isPending: Bool
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (id, senderID, senderName) = (
+            try fields.member("id"), try fields.member("from"), try fields.member("name")
+        )
+        context = Data(try fields.bytesIfPresent("context") ?? [])
+        (certificates, isPending) = (try fields.member("certificates"), try fields.member("pending"))
+    }
+}

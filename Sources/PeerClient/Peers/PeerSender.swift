@@ -1,0 +1,17 @@
+internal import ControlClient
+internal import ControlProtocol
+
+/// The peer that a message, a request or a stream came from.
+public struct PeerSender: Identifiable, Hashable, Sendable {
+    /// Its peer ID, which TLS has proved. Answer to this and not to the name.
+    public let id: String
+    /// The name that it chose.
+    public let name: String
+    /// Whether this machine trusted it then. Anyone on the network can be a guest.
+    public let isTrusted: Bool
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (id, name) = (try fields.member("from"), try fields.memberIfPresent("name") ?? "")
+        isTrusted = try fields.member("trusted")
+    }
+}

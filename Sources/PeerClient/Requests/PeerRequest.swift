@@ -1,0 +1,23 @@
+internal import ControlClient
+internal import ControlProtocol
+public import FoundationEssentials
+
+/// A question from a peer, which waits for the reply.
+public struct PeerRequest: Hashable, Sendable {
+    public let sender: PeerSender
+    public let topic: String
+    public let body: Data
+
+    /// The body, if that is UTF-8.
+    public var text: String? { body.text }
+
+    /// Reads the body as JSON, or fails with ``PeerError/Code/undecodable``.
+    public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws(PeerError) -> Value {
+        try body.decoded(as: type)
+    }
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (sender, topic) = (try PeerSender(fields), try fields.member("topic"))
+        body = Data(try fields.bytesIfPresent("body") ?? [])
+    }
+}

@@ -1,0 +1,165 @@
+internal import ControlClient
+internal import ControlProtocol
+public import FoundationEssentials
+internal import Linux
+internal import Model
+
+/// Bytes in both directions between two programs, which survive a change of link.
+///
+/// ```swift
+/// let stream = try await peerd.openStream("backup", to: "bob")
+/// try await stream.write(archive)
+/// try await stream.finish()
+/// ```
+///
+/// One task may read while another writes. Iterating it reads to the end. A stream that breaks throws,
+/// so its end is never mistaken for a clean one. Letting go of it before ``finish()`` breaks it.
+public actor PeerStream {
+    private static let readBytes = 256 << 10
+
+    /// The peer ID of the other side.
+    public nonisolated let peerID: String
+
+    private let id: String
+    private let control: AsyncConnection
+    private let socket: FileDescriptor
+    private var failure: PeerError?
+    private var isWriting = false
+    private var hasEndedWriting = false
+    private var hasReadAll = false
+
+    init(_ method: String, _ params: JSONObject, at address: DaemonAddress) async throws(PeerError) {
+        let (ours, theirs) = try translating { try UnixSocket.pair() }
+        ours.widenSendBuffer()
+        (socket, control) = (ours, AsyncConnection(to: address))
+        let result = try await control.call(method, params.appending(["confirm": true]), passing: theirs)
+        (id, peerID) = try translating { (try result.member("id"), try result.member("peer")) }
+    }
+
+    /// The next bytes, in pieces of any size; nil once the other side has finished writing.
+    /// A read that is cancelled loses nothing.
+    public func read() async throws(PeerError) -> Data? {
+        while !hasReadAll {
+            if let failure { throw failure }
+            if Task.isCancelled { throw .taskCancelled }
+            let bytes: [UInt8]?
+            do { bytes = try socket.read(upTo: Self.readBytes) } catch { throw try await cause(of: error) }
+            switch bytes {
+            case nil: try await wait(for: .readable(socket))
+            case []?:
+                try await checkUnbroken()
+                hasReadAll = true
+            case let bytes?: return Data(bytes)
+            }
+        }
+        return nil
+    }
+
+    /// Waits until there has been room for all of `data`. Cancelling it breaks the stream, since a part
+    /// may have left. Only one write may be under way.
+    public func write(_ data: Data) async throws(PeerError) {
+        try checkWritable()
+        guard !hasEndedWriting else {
+            throw PeerError(code: .closed, message: "the stream's writing side has been finished")
+        }
+        isWriting = true
+        defer { isWriting = false }
+        do {
+            for start in stride(from: data.startIndex, to: data.endIndex, by: Self.readBytes) {
+                try await send(Array(data[start...].prefix(Self.readBytes)))
+            }
+        } catch {
+            await abort()
+            throw error
+        }
+    }
+
+    /// Tells the other side that no more bytes will come. Reading goes on.
+    public func finishWriting() async throws(PeerError) {
+        try checkWritable()
+        guard !hasEndedWriting else { return }
+        socket.shutDownWriting()
+        hasEndedWriting = true
+        do { try await control.call("stream.end", ["id": id]) } catch {
+            await abort()
+            throw error
+        }
+    }
+
+    /// Finishes writing, and returns once the other side has finished too and has dealt with all our bytes.
+    ///
+    /// Read to the end first if it sends anything: unread bytes break the stream, so that it is not told
+    /// that they arrived.
+    public func finish() async throws(PeerError) {
+        try await finishWriting()
+        guard try await read() == nil else {
+            await abort()
+            throw PeerError(
+                code: .streamBroken,
+                message: "the stream was finished with bytes unread; read to its end first")
+        }
+        try await control.call("stream.wait", ["id": id])
+    }
+
+    /// Breaks the stream. The other side gets ``PeerError/Code/streamBroken``.
+    public func abort() async {
+        failure = failure ?? PeerError(.closed)
+        await control.close(because: .closed)
+        socket.shutDownBoth()
+    }
+
+    private func checkWritable() throws(PeerError) {
+        if let failure { throw failure }
+        if isWriting { throw PeerError(code: .busy, message: "another write to the stream is under way") }
+    }
+
+    private func send(_ bytes: [UInt8]) async throws(PeerError) {
+        var rest = bytes[...]
+        while !rest.isEmpty {
+            if Task.isCancelled { throw .taskCancelled }
+            do { rest = rest.dropFirst(try socket.send(rest)) } catch { throw try await cause(of: error) }
+            if !rest.isEmpty { try await wait(for: .writable(socket)) }
+        }
+    }
+
+    /// A stream may be idle for ever, but its daemon must not be frozen.
+    private func wait(for interest: Poll.Interest) async throws(PeerError) {
+        let patience = control.address.patience
+        while try await !Poller.wait(for: [interest], until: SystemClock.now + patience) {
+            try await checkUnbroken()
+        }
+    }
+
+    private func cause(of error: SystemError) async throws(PeerError) -> PeerError {
+        try await checkUnbroken()
+        return PeerError(code: .streamBroken, message: "the stream broke: \(error)")
+    }
+
+    /// A break also closes the socket, but is reported ahead of the reply to any later call.
+    private func checkUnbroken() async throws(PeerError) {
+        do throws(PeerError) {
+            try await control.call("daemon.id")
+            if let event = await control.unreadEvents.first {
+                throw PeerError(try translating { try event.member("error", as: Model.PeerError.self) })
+            }
+        } catch {
+            if error.code == .taskCancelled { throw error }
+            failure = failure ?? error
+        }
+        if let failure { throw failure }
+    }
+}
+
+extension PeerStream: AsyncSequence {
+    public struct AsyncIterator: AsyncIteratorProtocol, Sendable {
+        fileprivate let stream: PeerStream
+
+        public func next() async throws(PeerError) -> Data? { try await stream.read() }
+
+        public func next(isolation actor: isolated (any Actor)?) async throws(PeerError) -> Data? {
+            try await stream.read()
+        }
+    }
+
+    public nonisolated func makeAsyncIterator() -> AsyncIterator { AsyncIterator(stream: self) }
+}

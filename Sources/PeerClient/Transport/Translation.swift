@@ -1,0 +1,41 @@
+internal import ControlClient
+internal import ControlProtocol
+internal import Linux
+internal import Model
+
+extension PeerError {
+    static let taskCancelled = PeerError(CallFailure.taskCancelled)
+
+    init(_ problem: Model.PeerError) {
+        self.init(code: Code(rawValue: problem.name.text), message: problem.message)
+    }
+
+    init(_ failure: CallFailure) {
+        self.init(failure.error)
+        outcomes = failure.outcomes.map(PeerOutcome.init)
+    }
+
+    init(describing error: any Error) {
+        switch error {
+        case let error as PeerError: self = error
+        case let failure as CallFailure: self.init(failure)
+        case let problem as Model.PeerError: self.init(problem)
+        default: self.init(code: .systemError, message: "\(error)")
+        }
+    }
+}
+
+extension CallFailure {
+    static let taskCancelled = CallFailure(.init("task_cancelled", "the task was cancelled"))
+    static let closed = CallFailure(.init("closed", "it has been closed"))
+}
+
+/// Gives the errors of the layers below their public form.
+func translating<Value>(_ body: () throws -> Value) throws(PeerError) -> Value {
+    do { return try body() } catch { throw PeerError(describing: error) }
+}
+
+extension Duration {
+    /// Any duration may be given: the daemon refuses one that is out of range.
+    var parameter: Double { self / .seconds(1) }
+}

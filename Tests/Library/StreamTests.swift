@@ -1,0 +1,84 @@
+import Foundation
+import PeerClient
+import Testing
+
+struct StreamTests {
+    func connect() async throws -> (opened: PeerStream, accepted: PeerStream) {
+        let listener = try await bob.incomingStreams("pipe")
+        async let opened = alice.openStream("pipe", to: "bob")
+        let accepted = try await listener.next().accept()
+        await listener.close()
+        return (try await opened, accepted)
+    }
+
+    @Test func moreThanAnyBufferHoldsIsEchoed() async throws {
+        let ((opened, accepted), data) = (try await connect(), noise(20 << 20))
+        #expect(opened.peerID == (try await bob.status().id))
+        let echo = Task {
+            for try await piece in accepted { try await accepted.write(piece) }
+            try await accepted.finish()
+        }
+        async let echoed = opened.reduce(into: Data()) { $0 += $1 }
+        try await opened.write(data.dropFirst())
+        try await opened.finishWriting()
+        #expect(try await echoed == data.dropFirst())
+        try await opened.finish()
+        try await echo.value
+        #expect(await failure { try await opened.write(data) }?.code == .closed)
+    }
+
+    @Test func anOpenerLearnsWhyItIsTurnedAway() async throws {
+        #expect(await failure { _ = try await alice.openStream("pipe", to: "bob") }?.code == .noListener)
+        let listener = try await bob.incomingStreams("pipe")
+        async let declined = failure { _ = try await alice.openStream("pipe", to: "bob") }
+        let incoming = try await listener.next()
+        #expect(incoming.sender.name == "alice" && incoming.sender.isTrusted)
+        try await incoming.decline()
+        #expect(await declined?.code == .declined)
+        await listener.close()
+    }
+
+    @Test func anAbortIsNoCleanEnd() async throws {
+        let (opened, accepted) = try await connect()
+        async let reading = failure { _ = try await opened.read() }
+        await opened.abort()
+        #expect(await reading?.code == .closed)
+        #expect(await failure { for try await _ in accepted {} }?.code == .streamBroken)
+        #expect(await failure { try await accepted.finish() }?.code == .streamBroken)
+    }
+
+    @Test func droppingAStreamIsNoCleanEnd() async throws {
+        let accepted = try await connect().accepted
+        #expect(await failure { for try await _ in accepted {} }?.code == .streamBroken)
+    }
+
+    @Test func aDeadDaemonIsNoCleanEnd() async throws {
+        let (opened, accepted) = try await connect()
+        arrange("kill alice")
+        #expect(await failure { _ = try await opened.read() }?.code == .noDaemon)
+        await accepted.abort()
+    }
+
+    @Test func unreadBytesAreNotConfirmed() async throws {
+        let (opened, accepted) = try await connect()
+        try await opened.write(noise(10))
+        async let sending = failure { try await opened.finish() }
+        #expect(await failure { try await accepted.finish() }?.code == .streamBroken)
+        #expect(await sending?.code == .streamBroken)
+    }
+
+    @Test func aCancelledReadLosesNothingButACancelledWriteBreaksIt() async throws {
+        let (opened, accepted) = try await connect()
+        let reader = Task { await failure { _ = try await accepted.read() } }
+        reader.cancel()
+        #expect(await reader.value?.code == .taskCancelled)
+
+        let writer = Task { await failure { try await opened.write(noise(32 << 20)) } }
+        let piece = try #require(await accepted.read())
+        #expect(piece == noise(piece.count))
+        #expect(await failure { try await opened.write(piece) }?.code == .busy)
+        writer.cancel()
+        #expect(await writer.value?.code == .taskCancelled)
+        #expect(await failure { for try await _ in accepted {} }?.code == .streamBroken)
+    }
+}
