@@ -73,7 +73,8 @@ final class Services {
         datagrams = DatagramService(
             node: node, roster: roster, listener: listener, lanes: lanes, live: live)
         sending = SendService(
-            node: node, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
+            node: node, addressing: addressing, lookup: lookup, lanes: lanes, outbox: outbox,
+            datagrams: datagrams)
         inbox = InboxService(state: inboxState, node: node, storage: storage, roster: roster)
         streams = Streams(node: node, roster: roster)
         let writing = DiskThread(loop: node.loop)

@@ -28,9 +28,9 @@ final class Addressing {
         }
     }
 
-    let lookup: PeerLookup
     private let node: Node
     private let roster: Roster
+    private let lookup: PeerLookup
 
     /// Calls for `all` or a group that has nobody yet, as right after boot.
     private var unaddressed: [Pending] = []
@@ -78,12 +78,8 @@ final class Addressing {
                             finish(index, nil)
                         }
                     case .failure(let failure):
-                        finish(
-                            index,
-                            missed(
-                                Miss(
-                                    peer: failure.peer?.id, name: failure.peer?.name ?? query,
-                                    error: failure.error)))
+                        let name = failure.peer?.name ?? query
+                        finish(index, missed(Miss(peer: failure.peer?.id, name: name, error: failure.error)))
                     }
                 }
                 pending.searches.append(search)

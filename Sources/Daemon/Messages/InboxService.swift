@@ -55,9 +55,8 @@ final class InboxService {
     /// Stores a message that did not come by a channel: a file's.
     func add(_ message: Message, from peer: Peer, completion: @escaping (PeerError?) -> Void) {
         store([Inbox.Batch(sender: peer.sender, records: [MessageRecord(message, order: 0)])]) { result in
-            completion(
-                result.failure
-                    ?? ((try? result.get()) == [1] ? nil : PeerError(.peerFull, "the inbox is full")))
+            guard case .success(let accepted) = result else { return completion(result.failure) }
+            completion(accepted == [1] ? nil : PeerError(.peerFull, "the inbox is full"))
         }
     }
 

@@ -22,14 +22,14 @@ final class Lane {
         peer.session.multiplexer.map(sender.use)
     }
 
-    /// Unless `isAwaited`, the peer is not dialled for it.
     func send(
-        _ record: MessageRecord, deadline: Instant, isAwaited: Bool, isChained: Bool = false,
+        _ record: MessageRecord, deadline: Instant, isAwaited: Bool,
         report: @escaping (MessageSender.Outcome) -> Void
     ) {
-        send([record], deadline: deadline, isAwaited: isAwaited, isChained: isChained) { report($1) }
+        send([record], deadline: deadline, isAwaited: isAwaited) { report($1) }
     }
 
+    /// As `MessageSender.send`. Unless `isAwaited`, the peer is not dialled for them.
     func send(
         _ records: [MessageRecord], deadline: Instant, isAwaited: Bool, isChained: Bool = false,
         report: @escaping (Range<Int>, MessageSender.Outcome) -> Void

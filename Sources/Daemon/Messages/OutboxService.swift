@@ -164,21 +164,23 @@ final class OutboxService {
         let lane = lanes[peer, .storedMessages]
         var (remaining, delivered, problem) = (batch.count, [UInt64](), PeerError?.none)
         let (now, reading) = (node.now, clock.reading)
-        for (record, expiry) in batch {
-            let deadline = now + (expiry.map { $0 - reading } ?? Limits.longestDuration)
-            lane.send(record, deadline: deadline, isAwaited: false, isChained: true) {
-                [self, unowned lane] outcome in
+        var rest = batch[...]
+        // A burst has one deadline, so each is a run of messages that expire together, or never.
+        while let first = rest.first {
+            let records = rest.prefix { $0.expiry == first.expiry }.map(\.record)
+            rest.removeFirst(records.count)
+            let deadline = now + (first.expiry.map { $0 - reading } ?? Limits.longestDuration)
+            lane.send(records, deadline: deadline, isAwaited: false, isChained: true) {
+                [self, unowned lane] indices, outcome in
                 switch outcome {
-                case .delivered: delivered.append(record.order)
+                case .delivered: delivered += records[indices].map(\.order)
                 case .failed(.timeout, _), .failed(.cancelled, _): break
                 case .failed:
+                    let bytes = records[indices.lowerBound].message.body.count
                     problem =
-                        problem
-                        ?? SendOutcome(
-                            outcome, for: peer, bytes: record.message.body.count, refusal: lane.refusal
-                        ).error
+                        problem ?? SendOutcome(outcome, for: peer, bytes: bytes, refusal: lane.refusal).error
                 }
-                remaining -= 1
+                remaining -= indices.count
                 if remaining == 0 { confirm(delivered, for: entry, problem: problem) }
             }
         }

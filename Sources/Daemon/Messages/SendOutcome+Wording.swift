@@ -3,11 +3,18 @@ import Model
 import Session
 
 extension SendOutcome {
+    init(for peer: Peer, status: Status, error: PeerError? = nil) {
+        self.init(peer: peer.id, name: peer.name?.text ?? "", status: status, error: error)
+    }
+
+    init(missed miss: Addressing.Miss) {
+        self.init(peer: miss.peer, name: miss.name, status: .notSent, error: miss.error)
+    }
+
     /// Puts into words what the session reported.
     init(_ outcome: MessageSender.Outcome, for peer: Peer, bytes: Int, refusal: PeerError?) {
-        let name = peer.name?.text ?? ""
         guard case .failed(let reason, let mayHaveArrived) = outcome else {
-            self.init(peer: peer.id, name: name, status: .delivered)
+            self.init(for: peer, status: .delivered)
             return
         }
         // A commit that fails in its sync may still be there after a restart.
@@ -15,9 +22,7 @@ extension SendOutcome {
         let cause =
             (refusal?.message ?? Self.cause(reason, peer: peer, bytes: bytes))
             + (isUnknown ? "; the message may have arrived" : "")
-        self.init(
-            peer: peer.id, name: name, status: isUnknown ? .unknown : .notSent,
-            error: PeerError(reason, cause))
+        self.init(for: peer, status: isUnknown ? .unknown : .notSent, error: PeerError(reason, cause))
     }
 
     private static func cause(_ reason: PeerError.Name, peer: Peer, bytes: Int) -> String {

@@ -16,7 +16,7 @@ final class SendService {
     }
 
     /// Where an order for one connected peer has led, for as long as nothing changes in the roster.
-    final class Route {
+    final class Destination {
         let run: Nonce
         let success: SendOutcome
         fileprivate let order: Order
@@ -28,7 +28,7 @@ final class SendService {
             (self.order, self.peer, self.lane, self.generation, run) = (
                 order, peer, lane, generation, peer.node.run
             )
-            success = SendOutcome(.delivered, for: peer, bytes: 0, refusal: nil)
+            success = SendOutcome(for: peer, status: .delivered)
         }
 
         /// Trust and blocks reach the roster's observers only after the event that changed them.
@@ -45,17 +45,19 @@ final class SendService {
 
     private let node: Node
     private let addressing: Addressing
+    private let lookup: PeerLookup
     private let lanes: Lanes
     private let outbox: OutboxService
     private let datagrams: DatagramService
     private var counter: UInt64 = 0
     private var pendingBytes = 0
 
-    init(node: Node, addressing: Addressing, lanes: Lanes, outbox: OutboxService, datagrams: DatagramService)
-    {
-        (self.node, self.addressing, self.lanes, self.outbox, self.datagrams) = (
-            node, addressing, lanes, outbox, datagrams
-        )
+    init(
+        node: Node, addressing: Addressing, lookup: PeerLookup, lanes: Lanes, outbox: OutboxService,
+        datagrams: DatagramService
+    ) {
+        (self.node, self.addressing, self.lookup) = (node, addressing, lookup)
+        (self.lanes, self.outbox, self.datagrams) = (lanes, outbox, datagrams)
     }
 
     func send(_ order: Order, completion: @escaping (MessageID, Result<[SendOutcome], PeerError>) -> Void)
@@ -86,7 +88,7 @@ final class SendService {
             to: order.recipients,
             need: order.isQueued ? .record : order.delivery == .unreliable ? .connection : .identity,
             timeout: order.timeout,
-            missed: { SendOutcome(peer: $0.peer, name: $0.name, status: .notSent, error: $0.error) },
+            missed: SendOutcome.init(missed:),
             job: { [self] peer, report in
                 if !order.isQueued {
                     deliver(message, by: order.delivery, to: peer, deadline: deadline, report: report)
@@ -101,42 +103,44 @@ final class SendService {
     }
 
     /// Call right after `send`. Nil unless later bodies could go the same way without a search.
-    func route(for order: Order) -> Route? {
+    func destination(of order: Order) -> Destination? {
         guard !order.isQueued, order.key == nil, order.delivery != .unreliable,
             case .named(let names) = order.recipients.choice, names.count == 1,
-            let peer = addressing.lookup.connected(names[0])
+            let peer = lookup.connected(names[0])
         else { return nil }
-        return Route(
+        return Destination(
             order, peer: peer, lane: lane(to: peer, for: order.delivery),
-            generation: addressing.lookup.generation)
+            generation: lookup.generation)
     }
 
-    /// How many bytes may go along `route` now, with `overheadBytes` for each message. Any more must go by `send`.
-    func room(along route: Route) -> Int {
-        route.generation == addressing.lookup.generation && route.isOpen
+    /// How many bytes may go there now, with `overheadBytes` for each message. More must go as orders.
+    func room(for destination: Destination) -> Int {
+        destination.generation == lookup.generation && destination.isOpen
             ? Self.maxPendingBytes - pendingBytes : 0
     }
 
     /// `report` is given the index of each body once, the counter of the first of those, and any failure.
     func send(
-        _ bodies: [[UInt8]], along route: Route, report: @escaping (Range<Int>, UInt64, SendOutcome?) -> Void
+        _ bodies: [[UInt8]], to destination: Destination,
+        report: @escaping (Range<Int>, UInt64, SendOutcome?) -> Void
     ) {
-        let (first, topic, sizes) = (counter + 1, route.order.topic, bodies.map { $0.count })
+        let (first, topic, sizes) = (counter + 1, destination.order.topic, bodies.map { $0.count })
         let records = lanes.records(bodies.count) { index in
             Message(
-                id: MessageID(run: route.run, counter: first + UInt64(index)), topic: topic,
+                id: MessageID(run: destination.run, counter: first + UInt64(index)), topic: topic,
                 body: bodies[index])
         }
         counter += UInt64(bodies.count)
         pendingBytes += sizes.reduce(Self.overheadBytes * sizes.count, +)
-        route.lane.send(records, deadline: node.now + route.order.timeout, isAwaited: true) {
+        destination.lane.send(records, deadline: node.now + destination.order.timeout, isAwaited: true) {
             [self] indices, outcome in
             pendingBytes -= sizes[indices].reduce(Self.overheadBytes * indices.count, +)
             let failure =
                 outcome == .delivered
                 ? nil
                 : SendOutcome(
-                    outcome, for: route.peer, bytes: sizes[indices.lowerBound], refusal: route.lane.refusal)
+                    outcome, for: destination.peer, bytes: sizes[indices.lowerBound],
+                    refusal: destination.lane.refusal)
             node.counters.sendOutcomes[failure?.status ?? .delivered, default: 0] += indices.count
             report(indices, first + UInt64(indices.lowerBound), failure)
         }
@@ -152,7 +156,7 @@ final class SendService {
     ) {
         guard delivery != .unreliable else {
             datagrams.send(message, to: peer)
-            return report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .sent))
+            return report(SendOutcome(for: peer, status: .sent))
         }
         let lane = lane(to: peer, for: delivery)
         lane.send(lanes.record(message), deadline: deadline, isAwaited: true) { [unowned lane] outcome in
@@ -164,8 +168,7 @@ final class SendService {
         guard !recipients.isEmpty else { return }
         outbox.add(message, for: recipients.map(\.peer.id), ttl: ttl) { error in
             for (peer, report) in recipients {
-                let status: SendOutcome.Status = error == nil ? .queued : .notSent
-                report(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: status, error: error))
+                report(SendOutcome(for: peer, status: error == nil ? .queued : .notSent, error: error))
             }
         }
     }
