@@ -35,7 +35,10 @@ final class Services {
     let inbox: InboxService
     let streams: Streams
     let transfers = Transfers()
+    let reading: DiskThread
+    let writing: DiskThread
     let downloads: Downloads
+    let spooler: Spooler
     let uploads: Uploads
     let fileQueue: FileQueue
     let checkup: Checkup
@@ -77,17 +80,16 @@ final class Services {
             datagrams: datagrams)
         inbox = InboxService(state: inboxState, node: node, storage: storage, roster: roster)
         streams = Streams(node: node, roster: roster)
-        let writing = DiskThread(loop: node.loop)
+        (reading, writing) = (DiskThread(loop: node.loop), DiskThread(loop: node.loop))
+        let received = Files.absolute(node.settings.receiveDirectory ?? directory.receivedPath)
         downloads = Downloads(
-            directory: ReceiveDirectory(
-                path: Files.absolute(node.settings.receiveDirectory ?? directory.path + "/received")),
-            node: node,
-            roster: roster, storage: storage, inbox: inbox, transfers: transfers, writing: writing)
-        uploads = Uploads(
-            spool: Spool(path: directory.path + "/spool"), node: node, roster: roster, transfers: transfers,
-            writing: writing)
+            directory: ReceiveDirectory(path: received), node: node, roster: roster, storage: storage,
+            inbox: inbox, transfers: transfers, writing: writing)
+        spooler = Spooler(Spool(path: directory.spoolPath), reading: reading, writing: writing)
+        uploads = Uploads(roster: roster)
         fileQueue = FileQueue(
-            queuedFiles, node: node, roster: roster, storage: storage, outbox: outbox, uploads: uploads)
+            queuedFiles, node: node, roster: roster, storage: storage, outbox: outbox, spooler: spooler,
+            uploads: uploads, transfers: transfers)
         checkup = Checkup(
             node: node, roster: roster, discovery: discovery, configured: configuredPeers,
             bluetooth: bluetooth)

@@ -1,4 +1,3 @@
-import Linux
 import Model
 import Session
 import Store
@@ -48,7 +47,9 @@ final class FileQueue {
     private let roster: Roster
     private let storage: Storage
     private let outbox: OutboxService
+    private let spooler: Spooler
     private let uploads: Uploads
+    private let transfers: Transfers
     private var lines: [PeerID: Line] = [:]
     private var count = 0
     /// How many entries need each copy in the spool.
@@ -67,15 +68,12 @@ final class FileQueue {
 
     init(
         _ saved: [QueuedFile], node: Node, roster: Roster, storage: Storage, outbox: OutboxService,
-        uploads: Uploads
+        spooler: Spooler, uploads: Uploads, transfers: Transfers
     ) {
-        (self.node, self.roster, self.storage, self.outbox, self.uploads) = (
-            node, roster, storage, outbox, uploads
-        )
+        (self.node, self.roster, self.storage, self.outbox) = (node, roster, storage, outbox)
+        (self.spooler, self.uploads, self.transfers) = (spooler, uploads, transfers)
         saved.forEach(adopt)
-        if uploads.spool.exists {
-            uploads.writing.run { [spool = uploads.spool] in spool.removeAll(but: Set(saved.map(\.id))) }
-        }
+        spooler.removeAll(but: Set(saved.map(\.id)))
         if !saved.isEmpty { expiry.fire(at: node.now) }
         roster.linkObservers.append { [unowned self] peer in
             guard let line = lines[peer.id] else { return }
@@ -95,8 +93,8 @@ final class FileQueue {
     func add(
         _ offer: FileOffer, for peers: [PeerID], ttl: Duration?, completion: @escaping (PeerError?) -> Void
     ) {
-        let fail = { [uploads] (error: PeerError) in
-            uploads.writing.run { [spool = uploads.spool] in spool.remove(offer.id) }
+        let fail = { [spooler] (error: PeerError) in
+            spooler.remove([offer.id])
             completion(error)
         }
         if let error = refusal(recipients: peers.count) { return fail(error) }
@@ -122,14 +120,14 @@ final class FileQueue {
         let entry = Entry(transfer, expiry: file.expiry)
         transfer.stop = { [unowned self, unowned entry] reason in
             // The daemon's end is not the file's.
-            if reason == .cancelled { remove(entry, error: PeerError(reason, "the transfer was cancelled")) }
+            if reason == .cancelled { remove(entry, error: .transferCancelled) }
         }
         let line = lines[file.peer] ?? Line(peer: transfer.peer)
         lines[file.peer] = line
         line.append(entry)
         count += 1
         recipients[file.id, default: 0] += 1
-        uploads.transfers.add(transfer)
+        transfers.add(transfer)
         watchExpiry(of: entry, reading: outbox.clock.reading)
         wake(file.peer)
     }
@@ -177,18 +175,13 @@ final class FileQueue {
 
     private func send(_ entry: Entry) {
         entry.isRunning = true
-        uploads.reading.run { [spool = uploads.spool, offer = entry.transfer.offer] in
-            let file = try spool.open(offer.id, size: offer.size)
-            return (file, try file.status())
-        } completion: { [self] result in
+        spooler.open(entry.transfer.offer) { [self] result in
             guard !entry.isRemoved else { return }
-            guard case .success(let (file, status)) = result else {
+            guard case .success(let source) = result else {
                 let isLost = result.failure?.name == .sourceChanged
                 return isLost ? remove(entry, error: result.failure) : ended(entry, error: result.failure)
             }
-            entry.stopUpload = uploads.start(
-                entry.transfer, source: FileSource(file, as: status, on: uploads.reading), timeout: nil
-            ) {
+            entry.stopUpload = uploads.start(entry.transfer, source: source, timeout: nil) {
                 [unowned self, weak entry] error, _ in
                 if let entry { ended(entry, error: error) }
             }
@@ -218,7 +211,7 @@ final class FileQueue {
         removals.append((id, peer, isLast: recipients[id] == nil))
         node.loop.afterThisEvent { [self] in withExtendedLifetime((entry, line)) { saveRemovals() } }
         entry.stopUpload?(.cancelled)
-        uploads.transfers.end(entry.transfer, error: error)
+        transfers.end(entry.transfer, error: error)
         wake(peer)
     }
 
@@ -229,11 +222,8 @@ final class FileQueue {
         removals = []
         storage.write { store throws(StoreError) in
             try store.files.remove(batch.map { ($0.id, $0.peer) })
-        } completion: { [uploads] result in
-            guard result.failure == nil else { return }
-            uploads.writing.run { [spool = uploads.spool] in
-                for removal in batch where removal.isLast { spool.remove(removal.id) }
-            }
+        } completion: { [spooler] result in
+            if result.failure == nil { spooler.remove(batch.filter(\.isLast).map(\.id)) }
         }
     }
 }

@@ -37,7 +37,7 @@ final class PipeSource: ByteSource {
     }
 
     /// Fails a read that waits for bytes which may never come.
-    func cancel() { answer(.failure(PeerError(.cancelled, "the transfer was cancelled"))) }
+    func cancel() { answer(.failure(.transferCancelled)) }
 
     func rewound() -> (any ByteSource)? { isTouched ? nil : self }
 

@@ -79,3 +79,7 @@ final class Transfer {
         if observer?.isBacklogged == false { observer?.write(type, fields) }
     }
 }
+
+extension PeerError {
+    static let transferCancelled = PeerError(.cancelled, "the transfer was cancelled")
+}

@@ -1,24 +1,12 @@
-import ControlProtocol
-import Disk
-import Linux
 import Model
-import Session
 
-/// Sends files. What can be read only once but must go several ways, or wait, is spooled first.
+/// The uploads under way, each told when its peer changes.
 final class Uploads {
     static let maxUploads = 4096
 
-    let spool: Spool
-    let reading: DiskThread
-    let writing: DiskThread
-    let transfers: Transfers
-
     private var uploads: [PeerID: [Upload]] = [:]
 
-    init(spool: Spool, node: Node, roster: Roster, transfers: Transfers, writing: DiskThread) {
-        (self.spool, self.transfers, self.writing, reading) = (
-            spool, transfers, writing, DiskThread(loop: node.loop)
-        )
+    init(roster: Roster) {
         let notify: (Peer) -> Void = { [unowned self] peer in
             for upload in uploads[peer.id] ?? [] { upload.peerChanged() }
         }
@@ -45,42 +33,5 @@ final class Uploads {
         uploads[id, default: []].append(upload)
         upload.peerChanged()
         return { [weak upload] in upload?.stop($0) }
-    }
-
-    /// Copies all of `source` to the spool, and gives it back as a source that can be rewound.
-    func spool(
-        _ source: any ByteSource, for offer: FileOffer, isKept: Bool, isCancelled: @escaping () -> Bool,
-        completion: @escaping (Result<(source: FileSource, size: Int64), PeerError>) -> Void
-    ) {
-        func fail(_ error: PeerError) {
-            writing.run { [spool] in spool.remove(offer.id) }
-            completion(.failure(error))
-        }
-        func copy(to file: FileDescriptor) {
-            guard !isCancelled() else { return fail(PeerError(.cancelled, "the transfer was cancelled")) }
-            source.read { [self] result in
-                guard case .success(let bytes) = result else { return result.failure.map(fail) ?? () }
-                writing.run { () -> FileStatus? in
-                    try file.append(bytes)
-                    if bytes.isEmpty, isKept { try file.sync() }
-                    return bytes.isEmpty ? try file.status() : nil
-                } completion: { [self] result in
-                    switch result {
-                    case .success(let status?):
-                        completion(.success((FileSource(file, as: status, on: reading), status.size)))
-                    case .success(nil): copy(to: file)
-                    case .failure(let error): fail(error)
-                    }
-                }
-            }
-        }
-        writing.run { [spool] in
-            try spool.create(offer.id, size: offer.size, isKept: isKept)
-        } completion: { result in
-            switch result {
-            case .success(let file): copy(to: file)
-            case .failure(let error): fail(error)
-            }
-        }
     }
 }

@@ -47,7 +47,7 @@ final class FileMethods: MethodGroup {
         switch try DataPath(call) {
         case .descriptor(let file):
             if let status, status.isRegular {
-                source = FileSource(file, as: status, on: services.uploads.reading)
+                source = FileSource(file, as: status, on: services.reading)
             } else {
                 source = try pipe(file, unread: [], offer: offer, confirmedBy: needsConfirming ? call : nil)
             }
@@ -158,7 +158,7 @@ final class FileMethods: MethodGroup {
     private func list(_ call: Call) {
         let directory = services.downloads.directory
         call.holdConnection()
-        services.downloads.writing.run {
+        services.writing.run {
             try directory.list(limit: Self.pageFiles + 1)
         } completion: { [roster] result in
             guard let items = call.value(of: result) else { return }
@@ -179,7 +179,7 @@ final class FileMethods: MethodGroup {
         let (sender, name) = (
             try lookup.sender(call.params.required("from")), try FileName(call.params.requiredBytes("name"))
         )
-        services.downloads.writing.run { [directory = services.downloads.directory] in
+        services.writing.run { [directory = services.downloads.directory] in
             try directory.remove(name, from: sender)
         } completion: { result in
             call.finish(

@@ -31,6 +31,9 @@ struct StateDirectory {
 
     var identityPath: String { path + "/identity.pem" }
     var databasePath: String { path + "/peerd.db" }
+    var spoolPath: String { path + "/spool" }
+    /// Unless `ReceiveDirectory=` names another.
+    var receivedPath: String { path + "/received" }
 
     /// Makes the key if there is none. One that cannot be read is never replaced.
     func loadIdentity(log: (String) -> Void) throws(FatalError) -> Identity {

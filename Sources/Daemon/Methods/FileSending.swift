@@ -1,5 +1,4 @@
 import ControlProtocol
-import Disk
 import Model
 import Session
 
@@ -31,24 +30,20 @@ final class FileSending {
     }
 
     func run(to recipients: Recipients, completion: @escaping (Result<[SendOutcome], PeerError>) -> Void) {
-        let missed = { (miss: Addressing.Miss) in
-            SendOutcome(peer: miss.peer, name: miss.name, status: .notSent, error: miss.error)
-        }
         let finish = { [self] (result: Result<[SendOutcome], PeerError>) in
             (source, stops, pending) = (nil, [], nil)
             completion(result)
         }
         let direct = { [self] in
             pending = services.addressing.fanOut(
-                to: recipients, need: .identity, timeout: timeout, missed: missed, job: send,
+                to: recipients, need: .identity, timeout: timeout, missed: SendOutcome.init(missed:),
+                job: send,
                 completion: finish)
         }
         guard !isQueued else {
             services.addressing.fanOut(
-                to: recipients, need: .record, timeout: timeout, missed: missed,
-                job: { peer, done in
-                    done(SendOutcome(peer: peer.id, name: peer.name?.text ?? "", status: .queued))
-                },
+                to: recipients, need: .record, timeout: timeout, missed: SendOutcome.init(missed:),
+                job: { peer, done in done(SendOutcome(for: peer, status: .queued)) },
                 completion: { [self] result in
                     guard case .success(let outcomes) = result else { return finish(result) }
                     enqueue(outcomes, completion: finish)
@@ -63,7 +58,7 @@ final class FileSending {
     private func spool(completion: @escaping (PeerError?) -> Void) {
         guard let source else { return }
         let isCancelled = { [self] in self.isCancelled }
-        services.uploads.spool(source, for: offer, isKept: isQueued, isCancelled: isCancelled) {
+        services.spooler.copy(source, for: offer, isKept: isQueued, isCancelled: isCancelled) {
             [self] result in
             if case .success(let (copy, size)) = result { (self.source, offer.size) = (copy, size) }
             completion(result.failure)
@@ -90,10 +85,7 @@ final class FileSending {
     private func send(to peer: Peer, done: @escaping (SendOutcome) -> Void) {
         let name = peer.name?.text ?? ""
         guard !isCancelled, let source = source?.rewound() else {
-            return done(
-                SendOutcome(
-                    peer: peer.id, name: name, status: .notSent,
-                    error: PeerError(.cancelled, "the transfer was cancelled")))
+            return done(SendOutcome(for: peer, status: .notSent, error: .transferCancelled))
         }
         let (transfer, transfers) = (
             Transfer(id: offer.id.description, peer: peer, offer: offer, isSending: true), services.transfers

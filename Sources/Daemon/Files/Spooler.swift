@@ -1,0 +1,68 @@
+import Disk
+import Linux
+import Model
+import Session
+
+/// The spool, on the disk threads. It holds what can be read only once but must go several ways, or wait.
+final class Spooler {
+    private let spool: Spool
+    private let reading: DiskThread
+    private let writing: DiskThread
+
+    init(_ spool: Spool, reading: DiskThread, writing: DiskThread) {
+        (self.spool, self.reading, self.writing) = (spool, reading, writing)
+    }
+
+    /// Copies all of `source` to the spool, and gives it back as a source that can be rewound.
+    func copy(
+        _ source: any ByteSource, for offer: FileOffer, isKept: Bool, isCancelled: @escaping () -> Bool,
+        completion: @escaping (Result<(source: FileSource, size: Int64), PeerError>) -> Void
+    ) {
+        func fail(_ error: PeerError) {
+            remove([offer.id])
+            completion(.failure(error))
+        }
+        func fill(_ file: FileDescriptor) {
+            guard !isCancelled() else { return fail(.transferCancelled) }
+            source.read { [self] result in
+                guard case .success(let bytes) = result else { return result.failure.map(fail) ?? () }
+                writing.run { () -> FileStatus? in
+                    try file.append(bytes)
+                    if bytes.isEmpty, isKept { try file.sync() }
+                    return bytes.isEmpty ? try file.status() : nil
+                } completion: { [self] result in
+                    switch result {
+                    case .success(let status?):
+                        completion(.success((FileSource(file, as: status, on: reading), status.size)))
+                    case .success(nil): fill(file)
+                    case .failure(let error): fail(error)
+                    }
+                }
+            }
+        }
+        writing.run { [spool] in
+            try spool.create(offer.id, size: offer.size, isKept: isKept)
+        } completion: { result in
+            switch result {
+            case .success(let file): fill(file)
+            case .failure(let error): fail(error)
+            }
+        }
+    }
+
+    /// A copy that was kept. Fails with `sourceChanged` if it is lost.
+    func open(_ offer: FileOffer, completion: @escaping (Result<FileSource, PeerError>) -> Void) {
+        reading.run { [spool] in
+            let file = try spool.open(offer.id, size: offer.size)
+            return (file, try file.status())
+        } completion: { [reading] result in
+            completion(result.map { FileSource($0.0, as: $0.1, on: reading) })
+        }
+    }
+
+    func remove(_ ids: [MessageID]) { writing.run { [spool] in ids.forEach(spool.remove) } }
+
+    func removeAll(but ids: Set<MessageID>) {
+        if spool.exists { writing.run { [spool] in spool.removeAll(but: ids) } }
+    }
+}
