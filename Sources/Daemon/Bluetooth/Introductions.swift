@@ -62,7 +62,7 @@ final class Introductions {
 
     /// The other side moves a session to the newest link, so one that has begun meanwhile needs this one.
     private func isWelcome(_ peer: Peer) -> Bool {
-        peer.outreach.isWorthDialling || peer.outreach.isWanted || peer.session.state != .disconnected
+        peer.outreach.isWorthDialling || peer.outreach.isWanted || peer.hasSession
     }
 
     /// From 2 s, doubling to about 4 minutes.

@@ -65,7 +65,7 @@ final class Sightings {
     /// `Match=` needs a peer's info, for which an advertisement has no room.
     private func needsIntroduction(_ peer: Peer) -> Bool {
         !node.settings.match.isEmpty && node.settings.autoConnect != .no && peer.advertisedInfo == nil
-            && peer.session.state == .disconnected && !peer.record.isBlocked
+            && !peer.hasSession && !peer.record.isBlocked
             && !peer.outreach.isDismissed && peer.outreach.refusal == nil
     }
 

@@ -69,16 +69,8 @@ final class AddressDialer {
         }
     }
 
-    /// A link-local address without a zone may be on any of our links.
     private func use(_ addresses: [IPAddress], zone: String?, port: UInt16) {
-        let links = node.interfaces.all.filter {
-            zone == nil ? !$0.isLoopback : $0.name == zone || String($0.index) == zone
-        }
-        let endpoints = addresses.flatMap { address in
-            (address.isLinkLocal ? links.map(\.index) : [0]).map {
-                Endpoint(address: address, port: port, scope: $0)
-            }
-        }
+        let endpoints = node.interfaces.endpoints(of: addresses, port: port, zone: zone)
         guard !endpoints.isEmpty else {
             return fail(
                 "no interface that is up\(node.settings.interfaces.isEmpty ? "" : " and that Interface= allows") leads there"

@@ -39,7 +39,7 @@ final class Dialer {
     var isAwaitingAnswer: Bool { attempts.values.contains(where: \.greeting.isWaiting) }
 
     /// We are dialling, and no address gets as far as TLS.
-    var isBlocked: Bool {
+    var isUnanswered: Bool {
         guard urgency != nil, hasFailedEverywhere else { return false }
         switch lastFailure?.cause {
         case .system, .silent: return true

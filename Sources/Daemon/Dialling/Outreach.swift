@@ -31,7 +31,7 @@ final class Outreach {
         dialer.intent = { [unowned self] in
             Intent(
                 isByUser: isWantedByUser,
-                isOptional: !isWanted && !needsExamining && peer.session.state == .disconnected,
+                isOptional: !isWanted && !needsExamining && !peer.hasSession,
                 invitation: demands.values.lazy.compactMap(\.invitation).first)
         }
         dialer.onWait = { [unowned peer] in peer.noteChange() }
@@ -48,8 +48,8 @@ final class Outreach {
     /// Retries that nobody waits for do not show, or an unreachable peer would flicker for ever.
     var showsAsConnecting: Bool {
         isWantedByUser
-            || (urgency != nil && peer.isSeen && dialer.lastFailure == nil && refusal == nil
-                && !dialer.plan.isUnwanted)
+            || (peer.isSeen && dialer.lastFailure == nil && refusal == nil && !dialer.plan.isUnwanted
+                && isDialling)
     }
 
     /// Why there is no link, as the end of a sentence.
@@ -134,9 +134,7 @@ final class Outreach {
         guard node.isAwake, !isDismissed, !peer.record.isBlocked else { return nil }
         if let kind = peer.driver.bestKind {
             // The session takes the newest link, so dialling a better kind is all that it takes to move.
-            guard kind != .ip, peer.isConnected, peer.addresses.contains(where: { $0.kind < kind }) else {
-                return nil
-            }
+            guard kind != .ip, peer.isConnected, peer.hasAddress(betterThan: kind) else { return nil }
             return (kind == .bluetooth || peer.isNearby) && !dialer.plan.isUnwanted ? .standing : .background
         }
         if isWantedByUser || peer.session.state == .connecting { return .urgent }
@@ -150,13 +148,11 @@ final class Outreach {
             && !isExamined
     }
 
+    /// `AutoConnect` would dial it, with nobody asking.
     var isWorthDialling: Bool {
         let settings = node.settings
-
         guard settings.autoConnect != .no, !node.isFull else { return false }
-        guard !node.isFullForRelays || peer.addresses.contains(where: { $0.kind != .relay }) else {
-            return false
-        }
+        guard !node.isFullForRelays || peer.hasAddress(betterThan: .relay) else { return false }
         guard (peer.advertisedInfo ?? DiscoveryInfo()).contains(all: settings.match) else { return false }
         guard !peer.isTrusted else { return true }
         // Only a link can show whether a stranger holds our mesh key.

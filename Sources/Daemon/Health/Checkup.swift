@@ -93,7 +93,7 @@ final class Checkup {
                     .multicastBlocked(
                         on: interface, evidence: "\(peer.label) is on that link and is not heard"))
             }
-            if peer.nearby != nil, !peer.session.hasLinks, peer.outreach.dialer.isBlocked {
+            if peer.nearby != nil, !peer.session.hasLinks, peer.outreach.dialer.isUnanswered {
                 findings.append(.portBlocked(peer))
             }
         }

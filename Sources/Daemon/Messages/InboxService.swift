@@ -39,7 +39,7 @@ final class InboxService {
     init(state: Inbox.State, node: Node, storage: Storage, roster: Roster) {
         (self.state, self.node, self.storage) = (state, node, storage)
         roster.changeObservers.append { [unowned self] peer in
-            if peer.session.state == .disconnected { sources[peer.id] = nil }
+            if !peer.hasSession { sources[peer.id] = nil }
         }
     }
 

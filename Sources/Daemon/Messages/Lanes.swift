@@ -11,7 +11,7 @@ final class Lanes {
             for lane in lanes[peer.id, default: [:]].values { peer.session.multiplexer.map(lane.sender.use) }
         }
         roster.changeObservers.append { [unowned self] peer in
-            guard peer.session.state == .disconnected, let held = lanes[peer.id] else { return }
+            guard !peer.hasSession, let held = lanes[peer.id] else { return }
             let busy = held.filter { !$0.value.sender.isIdle }
             lanes[peer.id] = busy.isEmpty ? nil : busy
             if roster.peers[peer.id] == nil {

@@ -35,7 +35,7 @@ final class LiveService {
     init(node: Node, roster: Roster) {
         self.node = node
         roster.changeObservers.append { [unowned self] in
-            if $0.session.state == .disconnected { sources[$0.id] = nil }
+            if !$0.hasSession { sources[$0.id] = nil }
         }
         node.events.onRoom = { [unowned self] in if isHolding { task.schedule() } }
     }

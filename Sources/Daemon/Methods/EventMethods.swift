@@ -51,8 +51,8 @@ struct EventMethods: MethodGroup {
         for (type, peer) in roster.snapshot() where subscription.wants(type, about: peer.subject) {
             connection.write(type, ["peer": peer.summary])
         }
-        for entry in services.invitations.waiting
-        where subscription.wants(.invitation, about: .init(id: entry.greeted.peer, isTrusted: false)) {
+        for entry in services.invitations.waiting where subscription.wants(.invitation, about: entry.subject)
+        {
             connection.write(.invitation, entry.fields)
         }
         for offer in services.transfers.offers

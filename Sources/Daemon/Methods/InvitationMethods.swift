@@ -54,7 +54,7 @@ struct InvitationMethods: MethodGroup {
         }
         let peers =
             try query.map { [try lookup.known($0)] }
-            ?? roster.sorted(roster.active.values.filter { $0.session.state != .disconnected })
+            ?? roster.sorted(roster.active.values.filter { $0.hasSession })
         for peer in peers {
             peer.outreach.isDismissed = true
             peer.outreach.giveUp(peer.explain(.disconnected))

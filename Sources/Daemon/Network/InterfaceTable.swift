@@ -18,6 +18,16 @@ struct InterfaceTable: Equatable {
         }
     }
 
+    /// A link-local address is tried on the interface that `zone` names or, without one, on each of ours.
+    func endpoints(of addresses: [IPAddress], port: UInt16, zone: String? = nil) -> [Endpoint] {
+        let scopes = all.filter { zone == nil ? !$0.isLoopback : $0.name == zone || String($0.index) == zone }
+        return addresses.flatMap { address in
+            (address.isLinkLocal ? scopes.map(\.index) : [0]).map {
+                Endpoint(address: address, port: port, scope: $0)
+            }
+        }
+    }
+
     func text(_ endpoint: Endpoint) -> String {
         endpoint.text(zone: endpoint.scope == 0 ? nil : self[endpoint.scope]?.name ?? String(endpoint.scope))
     }

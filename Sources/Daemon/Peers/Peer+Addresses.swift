@@ -15,21 +15,20 @@ extension Peer {
 
     /// Best first.
     var addresses: [LinkAddress] {
-        let remembered = record.addresses.compactMap(node.interfaces.endpoint)
-        let endpoints = ((nearby?.endpoints ?? []) + toldEndpoints + remembered).prefix(Self.maxEndpoints)
-        return endpoints.map(LinkAddress.ip) + (bluetooth.map { [.bluetooth($0)] } ?? [])
+        let endpoints = (nearby?.endpoints ?? []) + toldEndpoints + rememberedEndpoints
+        return endpoints.prefix(Self.maxEndpoints).map(LinkAddress.ip)
+            + (bluetooth.map { [.bluetooth($0)] } ?? [])
             + routes.map { .relay($0.path) }
     }
 
-    /// Those in its profile. A link-local one may be on any of our links.
+    func hasAddress(betterThan kind: LinkAddress.Kind) -> Bool { addresses.contains { $0.kind < kind } }
+
+    private var rememberedEndpoints: [Endpoint] { record.addresses.compactMap(node.interfaces.endpoint) }
+
+    /// Those in its profile.
     private var toldEndpoints: [Endpoint] {
         guard let profile else { return [] }
-        let scopes = node.interfaces.all.filter { !$0.isLoopback }.map(\.index)
-        return profile.addresses.filter { !$0.isLoopback && !$0.isMulticast && !$0.isUnspecified }.flatMap {
-            address in
-            (address.isLinkLocal ? scopes : [0]).map {
-                Endpoint(address: address, port: profile.port, scope: $0)
-            }
-        }
+        let usable = profile.addresses.filter { !$0.isLoopback && !$0.isMulticast && !$0.isUnspecified }
+        return node.interfaces.endpoints(of: usable, port: profile.port)
     }
 }

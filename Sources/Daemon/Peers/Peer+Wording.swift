@@ -10,7 +10,7 @@ extension Peer {
         var summary = PeerSummary(id: id)
         summary.name = name?.text ?? ""
         summary.state =
-            session.state == .disconnected && outreach.showsAsConnecting ? .connecting : session.state
+            !hasSession && outreach.showsAsConnecting ? .connecting : session.state
         summary.nearby = isNearby
         summary.trusted = isTrusted
         summary.blocked = record.isBlocked

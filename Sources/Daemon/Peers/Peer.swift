@@ -61,6 +61,8 @@ final class Peer {
 
     var session: Session { driver.session }
     var isConnected: Bool { session.state == .connected }
+    /// Connected, or between two links.
+    var hasSession: Bool { session.state != .disconnected }
     var run: Nonce? { driver.activeLink?.hello.run }
     var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
 
@@ -118,7 +120,7 @@ final class Peer {
             lingering.fire(at: isConnected ? nil : node.now + Self.linger)
             if !isConnected { handlers.onDoubt?(id) }
         }
-        if session.state == .disconnected {
+        if !hasSession {
             (profile, pings, admittedRun) = (nil, [], nil)
             lingering.fire(at: nil)
         }

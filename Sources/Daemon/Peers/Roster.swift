@@ -72,7 +72,7 @@ final class Roster {
     private func peerChanged(_ peer: Peer) {
         guard peers[peer.id] === peer else { return }
         records.note(peer.record)
-        active[peer.id] = peer.isSeen || peer.session.state != .disconnected ? peer : nil
+        active[peer.id] = peer.isSeen || peer.hasSession ? peer : nil
         index.update(peer)
         publishChanges(of: peer)
         if !isInUse(peer), !peer.record.isWorthKeeping {
@@ -86,7 +86,7 @@ final class Roster {
     }
 
     private func isInUse(_ peer: Peer) -> Bool {
-        peer.isSeen || peer.session.state != .disconnected || peer.outreach.isWanted
+        peer.isSeen || peer.hasSession || peer.outreach.isWanted
     }
 
     @discardableResult

@@ -10,8 +10,8 @@ final class SessionLimit {
     private let configured: ConfiguredPeers
     /// The peers that have a session, oldest first.
     private var order: [Peer] = []
-    private var members: Set<PeerID> = []
-    private var relayed: Set<PeerID> = []
+    /// Has an entry for each of those.
+    private var isRelayed: [PeerID: Bool] = [:]
     /// How much each session past the limit had been used at the last look.
     private var uses: [PeerID: UInt64] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in closeUnused() }
@@ -27,28 +27,26 @@ final class SessionLimit {
         let (wasFull, count, limit) = (
             [node.isFull, node.isFullForRelays], order.count, node.settings.maxSessions
         )
-        node.dialQueue.room = limit - (count - relayed.count)
+        node.dialQueue.room = limit - isRelayed.values.count { !$0 }
         node.isFullForRelays = count >= limit
         if count > limit { timer.fire(noLaterThan: node.now + interval) }
         guard [node.isFull, node.isFullForRelays] != wasFull else { return }
         node.log(.debug, "\(count) sessions, and MaxSessions=\(limit)")
-        for peer in roster.peers.values where !members.contains(peer.id) { peer.noteChange() }
+        for peer in roster.peers.values where isRelayed[peer.id] == nil { peer.noteChange() }
     }
 
     private var interval: Duration { max(node.settings.grace, .seconds(1)) }
 
     private func note(_ peer: Peer) {
+        let wasRelayed = isRelayed[peer.id]
         // Between two links, it counts as what it last was.
-        let wasRelayed = relayed.contains(peer.id)
-        let isRelayed =
-            peer.session.state != .disconnected && peer.driver.bestKind.map { $0 == .relay } ?? wasRelayed
-        if isRelayed != wasRelayed { relayed.formSymmetricDifference([peer.id]) }
-        if peer.session.state != .disconnected {
-            guard members.insert(peer.id).inserted else { return isRelayed == wasRelayed ? () : refresh() }
+        let isRelayedNow = peer.driver.bestKind.map { $0 == .relay } ?? wasRelayed ?? false
+        isRelayed[peer.id] = peer.hasSession ? isRelayedNow : nil
+        guard isRelayed[peer.id] != wasRelayed else { return }
+        if wasRelayed == nil {
             order.append(peer)
             node.dialQueue.noteMeeting()
-        } else {
-            guard members.remove(peer.id) != nil else { return }
+        } else if !peer.hasSession {
             order.removeAll { $0 === peer }
             uses[peer.id] = nil
         }
@@ -58,7 +56,7 @@ final class SessionLimit {
     private func closeUnused() {
         let previous = uses
         uses = [:]
-        let ranked = order.filter { !relayed.contains($0.id) } + order.filter { relayed.contains($0.id) }
+        let ranked = order.filter { isRelayed[$0.id] == false } + order.filter { isRelayed[$0.id] == true }
         for peer in ranked.dropFirst(node.settings.maxSessions) where mayClose(peer) {
             guard previous[peer.id] == peer.uses else {
                 uses[peer.id] = peer.uses

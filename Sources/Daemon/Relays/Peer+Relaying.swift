@@ -1,4 +1,7 @@
 extension Peer {
-    /// Trusted, and connected through no relay: one that we relay with, in either role.
-    var isNeighbour: Bool { driver.isDirect && isTrusted && !record.isBlocked }
+    /// Only such peers are relayed for, or relayed through.
+    var isRelayable: Bool { isTrusted && !record.isBlocked }
+
+    /// Also connected through no relay, so that it can be the next hop, or we can be its.
+    var isNeighbour: Bool { driver.isDirect && isRelayable }
 }

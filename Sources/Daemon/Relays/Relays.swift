@@ -81,10 +81,8 @@ final class Relays {
     /// The dialler's `Greeting` checks that the key which answers is the one that the path names.
     private func objection(to request: RelayRequest) -> PeerError.Name? {
         guard node.settings.relays else { return .unsupported }
-        let isTrusted = { (id: PeerID?) in
-            id.flatMap { self.roster.peers[$0] }.map { $0.isTrusted && !$0.record.isBlocked } ?? false
-        }
-        return isTrusted(request.path.first) && isTrusted(request.path.last) ? nil : .notTrusted
+        let isRelayable = { [roster] (id: PeerID?) in id.flatMap { roster.peers[$0] }?.isRelayable == true }
+        return isRelayable(request.path.first) && isRelayable(request.path.last) ? nil : .notTrusted
     }
 
     /// A hop's session would wait out `Grace` for its link. The ends do better to look for another way at once.

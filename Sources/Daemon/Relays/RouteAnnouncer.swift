@@ -74,7 +74,7 @@ final class RouteAnnouncer {
     }
 
     private func routes(to id: PeerID) -> [Route] {
-        guard let peer = roster.peers[id], peer.isTrusted, !peer.record.isBlocked else { return [] }
+        guard let peer = roster.peers[id], peer.isRelayable else { return [] }
         guard peer.isNeighbour else { return listener.routes(to: id) }
         return [Route(to: id, name: peer.name, info: peer.profile?.info ?? DiscoveryInfo())]
     }

@@ -70,13 +70,13 @@ final class Admission {
         guard !peer.record.isBlocked else { return .notTrusted }
         guard !peer.outreach.isDismissed || greeted.intent.isByUser else { return .disconnected }
         let isOptional =
-            greeted.intent.isOptional && peer.session.state == .disconnected && !peer.outreach.isWanted
+            greeted.intent.isOptional && !peer.hasSession && !peer.outreach.isWanted
         let isFull = greeted.link.remote.kind == .relay ? node.isFullForRelays : node.isFull
         guard !isOptional || !isFull else { return .sessionLimit }
         let profile = greeted.hello.profile
         guard !peer.record.isTrusted, greeted.link.provenKey(by: profile) == nil else { return nil }
         guard admitsGuest(peer, run: greeted.hello.run) else { return refusal(of: profile) }
-        guard peer.session.state != .disconnected || makeRoomForGuest() else {
+        guard peer.hasSession || makeRoomForGuest() else {
             if isOptional { return .sessionLimit }
             peer.log(
                 .warning, "turned \(peer.label) away: \(Self.maxGuestSessions) guests are connected already")
@@ -154,7 +154,7 @@ final class Admission {
     /// A guest that is only waiting for its link to come back gives way to one that has a link.
     private func makeRoomForGuest() -> Bool {
         guard roster.active.count >= Self.maxGuestSessions else { return true }
-        let guests = roster.active.values.filter { !$0.isTrusted && $0.session.state != .disconnected }
+        let guests = roster.active.values.filter { !$0.isTrusted && $0.hasSession }
         guard guests.count >= Self.maxGuestSessions else { return true }
         guard let idle = guests.first(where: { !$0.session.hasLinks }) else { return false }
         idle.driver.leave(.busy)

@@ -25,6 +25,8 @@ final class Invitations {
             (self.id, self.greeted, self.fields) = (id, greeted, fields)
         }
 
+        var subject: EventHub.Subject { .init(id: greeted.peer, isTrusted: false) }
+
         var summary: JSONObject {
             ["id": id, "kind": "invitation", "from": greeted.peer, "name": greeted.hello.profile.name]
         }
@@ -33,7 +35,7 @@ final class Invitations {
         func link(_ link: Link, failed failure: LinkFailure) { onWithdrawal?() }
     }
 
-    /// Lets a link in, or says why not.
+    /// Takes a link whose invitation has been accepted. Set by `Admission`.
     var admit: (GreetedLink) -> Void = { _ in }
     private(set) var waiting: [Entry] = []
 
@@ -65,7 +67,7 @@ final class Invitations {
         waiting.append(entry)
         node.log(
             .info, "\(greeted.hello.profile.name) (\(greeted.peer.short)) invites us; see `peerctl pending`")
-        node.events.publish(.invitation, about: .init(id: greeted.peer, isTrusted: false), entry.fields)
+        node.events.publish(.invitation, about: entry.subject, entry.fields)
     }
 
     /// Passes on the context of an invitation that needed no answer.
@@ -86,7 +88,7 @@ final class Invitations {
         entry.expiry?.fire(at: nil)
         let greeted = entry.greeted
         node.events.publish(
-            .invitationEnded, about: .init(id: greeted.peer, isTrusted: false),
+            .invitationEnded, about: entry.subject,
             entry.summary.appending(["outcome": outcome.rawValue]))
         guard outcome == .accepted else {
             return greeted.link.close(reason: outcome == .declined ? .declined : .cancelled)

@@ -39,7 +39,7 @@ final class Pairing {
         self.node = node
         roster.linkObservers.append { [unowned self] in attempts[$0.id].map(linkChanged) }
         roster.changeObservers.append { [unowned self] peer in
-            guard peer.session.state == .disconnected else { return }
+            guard !peer.hasSession else { return }
             commitments[peer.id] = nil
             guard let attempt = attempts[peer.id], attempt.answered != nil else { return }
             end(attempt, PeerError(.declined, "\(peer.label) left before the pairing was confirmed"))
