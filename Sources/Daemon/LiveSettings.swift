@@ -80,8 +80,7 @@ final class LiveSettings {
         stored = keep
         storage.write { [keep] store throws(StoreError) in
             try store.overrides.replaceAll(with: keep)
-        } completion: {
-            [self] in
+        } completion: { [self] in
             if case .failure = $0 { stored = before }
             completion($0)
         }

@@ -49,7 +49,7 @@ final class Node {
     func become(_ id: PeerID, tls: TLSContext) { (self.id, self.tls, run) = (id, tls, .random()) }
 
     /// Random, so that an answer meant for something from before a restart fits nothing now.
-    func nextPendingID() -> String { String(Nonce.random().description.suffix(8)) }
+    func newPendingID() -> String { String(Nonce.random().description.suffix(8)) }
 
     func nextLinkID() -> LinkID {
         linkCount += 1

@@ -1,5 +1,4 @@
 import Linux
-import Model
 import Systemd
 
 /// Says when the machine is about to sleep, if logind tells us, and in any case when it has woken.

@@ -1,5 +1,4 @@
 import Model
-import Session
 import Systemd
 
 /// Works out which peers the devices that are heard may be. Only TLS shows which they are.

@@ -19,7 +19,6 @@ final class Router {
     func on(_ method: Method, _ handler: @escaping Handler) { routes[method.name] = (method, handler) }
 
     func dispatch(_ line: LineSplitter.Line, from connection: ControlConnection) {
-
         var id = JSON.null
         do throws(PeerError) {
             guard case .text(let bytes) = line else {

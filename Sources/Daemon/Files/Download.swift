@@ -41,8 +41,7 @@ final class Download {
         channel.onChange = { [weak self] in self?.advance() }
         service.storage.read { [sender = transfer.peer.id, retryKey] store throws(StoreError) in
             try store.inbox.has(key: retryKey, from: sender)
-        } completion: {
-            [self] result in
+        } completion: { [self] result in
             guard let isRepeat = proceed(result) else { return }
             guard isRepeat else { return openPartial() }
             // We have it already, and only our receipt was lost, perhaps in a crash that left an archive.
@@ -89,8 +88,7 @@ final class Download {
         }
         service.writing.run { [position] in
             try partial.file.read(upTo: Self.readBytes, at: position)
-        } completion: {
-            [self] result in
+        } completion: { [self] result in
             guard let bytes = proceed(result) else { return }
             guard !bytes.isEmpty else {
                 return finish(PeerError(.checksumMismatch, "the partial file has shrunk"))

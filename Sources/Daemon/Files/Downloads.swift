@@ -57,7 +57,7 @@ final class Downloads {
             ? theirs < Self.maxPerPeer
             : theirs < Self.maxOffersPerGuest && transfers.offers.count < Self.maxOffers
         guard hasRoom, peer.readyAt <= node.now else { return channel.abort(.busy) }
-        let transfer = Transfer(id: node.nextPendingID(), peer: peer, offer: offer, isSending: false)
+        let transfer = Transfer(id: node.newPendingID(), peer: peer, offer: offer, isSending: false)
         transfers.add(transfer)
         transfer.stop = { [unowned self, unowned transfer] reason in
             channel.abort(reason)

@@ -7,7 +7,9 @@ final class Health {
     /// Strangers can cause some kinds at will.
     private static let maxPerKind = 16
 
+    /// A warning has begun or ended.
     var onChange: (() -> Void)?
+    /// A warning has begun.
     var onRaise: (() -> Void)?
 
     private let loop: EventLoop

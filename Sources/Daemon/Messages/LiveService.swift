@@ -45,7 +45,8 @@ final class LiveService {
         sources[peer.id, default: [:]][delivery] = source
         source.receiver?.close()
         source.held = []
-        source.receiver = MessageReceiver(channel: channel) { [unowned self, weak source] in source.map(drain)
+        source.receiver = MessageReceiver(channel: channel) { [unowned self, weak source] in
+            source.map(drain)
         }
     }
 

@@ -213,8 +213,7 @@ final class OutboxService {
     private func expire() {
         change { [now = clock.reading] outbox throws(StoreError) in
             try outbox.expire(at: now)
-        } completion: {
-            [self] result in
+        } completion: { [self] result in
             guard case .success(let count) = result else { return expiry.fire(after: Self.retryDelay) }
             guard count > 0 else { return }
             node.log(.info, "queued messages expired: \(count)")

@@ -10,8 +10,7 @@ final class CursorMethods: MethodGroup {
         let positions = Dictionary(acks, uniquingKeysWith: max)
         services.storage.write { store throws(StoreError) in
             try store.cursors.advance(positions)
-        } completion: {
-            result in
+        } completion: { result in
             done(result.map { known in acks.map { known.contains($0.name) } })
         }
     }
@@ -37,8 +36,7 @@ final class CursorMethods: MethodGroup {
         let name: Label = try call.params.required("name")
         services.storage.write { store throws(StoreError) in
             try store.cursors.delete(name.text)
-        } completion: {
-            [self] in
+        } completion: { [self] in
             moved(name, $0, for: call)
             services.inbox.trim()
         }

@@ -2,7 +2,7 @@ import ControlProtocol
 import Model
 import Session
 
-/// The methods that begin and end sessions at a user's word.
+/// The methods that begin and end sessions at a user's word, and answer what waits for it.
 struct InvitationMethods: MethodGroup {
     let services: Services
 

@@ -2,7 +2,7 @@ import ControlProtocol
 import Model
 import Store
 
-/// The methods that send and read messages.
+/// The methods that send messages and list the inbox.
 struct MessageMethods: MethodGroup {
     /// Fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20

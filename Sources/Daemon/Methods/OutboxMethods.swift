@@ -2,7 +2,7 @@ import ControlProtocol
 import Model
 import Store
 
-/// The methods that look into the outbox.
+/// The methods that list and cancel queued messages.
 struct OutboxMethods: MethodGroup {
     private static let pageMessages = 500
 

@@ -1,9 +1,10 @@
 import ControlProtocol
 import Model
 
-/// The methods that look at peers.
+/// The methods that list peers, wait for them and ping them.
 final class PeerMethods: MethodGroup {
     let services: Services
+    /// The calls of `peer.wait` that wait for a number of peers.
     private var counts: [ObjectIdentifier: (call: Call, count: Int)] = [:]
 
     init(_ services: Services) { self.services = services }
@@ -27,8 +28,7 @@ final class PeerMethods: MethodGroup {
             try call.params.optional("peer", as: String.self), try call.params.optional("count", as: Int.self)
         ) {
         case (let query?, nil):
-            let search = lookup.find(query, need: .arrival, timeout: timeout) {
-                result in
+            let search = lookup.find(query, need: .arrival, timeout: timeout) { result in
                 call.finish(with: result.map { ["peers": [$0.summary]] }.mapError(\.error))
             }
             call.atEnd(search.cancel)

@@ -23,7 +23,8 @@ final class DiscoveryService {
     private var advertisement: Advertisement?
     private var isBrowsing = false
     private var sendFailures: [MulticastPath: SystemError] = [:]
-    private lazy var timer = Timer(on: node.loop) { [unowned self] in perform(mdns.timerFired(now: node.now))
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in
+        perform(mdns.timerFired(now: node.now))
     }
     private lazy var retry = Timer(on: node.loop) { [unowned self] in interfacesChanged() }
 
@@ -99,10 +100,6 @@ final class DiscoveryService {
         )
     }
 
-    private static func makeMDNS(_ node: Node) -> MulticastDNS {
-        MulticastDNS(service: node.settings.service, ownID: node.id, seed: .random(in: 0 ... .max))
-    }
-
     /// Announces and asks afresh.
     func refresh() { perform(mdns.refresh(now: node.now)) }
 
@@ -112,6 +109,10 @@ final class DiscoveryService {
     func sendFailure(on interface: Int) -> SystemError? {
         let paths = sockets.keys.filter { $0.interface == interface }
         return paths.allSatisfy { sendFailures[$0] != nil } ? paths.first.flatMap { sendFailures[$0] } : nil
+    }
+
+    private static func makeMDNS(_ node: Node) -> MulticastDNS {
+        MulticastDNS(service: node.settings.service, ownID: node.id, seed: .random(in: 0 ... .max))
     }
 
     private func open(_ path: MulticastPath) throws(SystemError) -> (socket: MulticastSocket, watch: Watch) {

@@ -1,6 +1,5 @@
 import Linux
 import Model
-import Security
 import Session
 
 /// Why a link ended, or never became one.

@@ -2,6 +2,7 @@ import Linux
 import Model
 import Systemd
 
+/// A TCP connection, which fails once the peer has been silent for `LinkTimeout`.
 final class TCPCarrier: Carrier {
     private static let readBytes = 256 << 10
 
@@ -32,7 +33,8 @@ final class TCPCarrier: Carrier {
 
     private init(_ socket: FileDescriptor, awaiting events: Watch.Events, node: Node) throws(SystemError) {
         (self.socket, self.node, local) = (socket, node, socket.localEndpoint)
-        watch = try Watch(socket, for: events, on: node.loop) { [weak self] in self?.onReady?($0 != .writable)
+        watch = try Watch(socket, for: events, on: node.loop) { [weak self] events in
+            self?.onReady?(events != .writable)
         }
     }
 

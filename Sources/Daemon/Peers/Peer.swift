@@ -1,4 +1,3 @@
-import ControlProtocol
 import Discovery
 import Linux
 import Model

@@ -9,6 +9,7 @@ final class PeerRecords {
     /// Addresses and times can wait to share one commit; the user's decisions do not.
     private static let delay = Duration.seconds(1)
 
+    /// The peer has been forgotten to make room. One that `isInUse` never is.
     var onEvict: ((PeerID) -> Void)?
     var isInUse: (PeerID) -> Bool = { _ in false }
 

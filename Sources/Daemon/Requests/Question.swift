@@ -1,4 +1,3 @@
-import ControlProtocol
 import Model
 import Session
 import Systemd

@@ -54,7 +54,7 @@ final class Invitations {
         guard waiting.count < Self.maxWaiting,
             waiting.count(where: { $0.greeted.link.remote.source == source }) < Self.maxWaitingPerAddress
         else { return greeted.link.close(reason: .busy) }
-        let id = node.nextPendingID()
+        let id = node.newPendingID()
         let fields = describe(
             greeted.intent.invitation ?? Invitation(), id: id, from: greeted.peer,
             name: greeted.hello.profile.name)
@@ -76,7 +76,7 @@ final class Invitations {
         allowance.spend(1, now: node.now)
         node.events.publish(
             .invitation, about: peer.subject,
-            describe(invitation, id: node.nextPendingID(), from: peer.id, name: name).appending([
+            describe(invitation, id: node.newPendingID(), from: peer.id, name: name).appending([
                 "pending": false
             ]))
     }

@@ -1,7 +1,6 @@
 import Model
 import Security
 import Session
-import Systemd
 
 /// Pairs with peers by six digits that both users compare.
 final class Pairing {
