@@ -125,3 +125,17 @@ def test_an_interface_that_came_while_there_was_no_descriptor_is_used_afterwards
         wait_until(lambda: "eth0" in alice.process.err, "alice fails to use the interface")
 
     bob.wait_connected(alice)
+
+
+def test_host_names_resolve_although_the_first_came_while_there_was_no_descriptor(lab):
+    alice, bob = lab.daemon("alice", start=False), lab.daemon("bob")
+    (alice.host.own_etc() / "hosts").write_text(f"{bob.host.link.ipv4} bob.example\n")
+    alice.start()
+    control = alice.control()
+    control.call("daemon.id")
+
+    with no_descriptors(alice):
+        first = control.reply(control.submit("peer.connect", address="bob.example", timeout=2))
+
+    assert control.call("peer.connect", address="bob.example", timeout=5)["peer"]["id"] == bob.id
+    assert "Too many open files" in first["error"]["message"]
