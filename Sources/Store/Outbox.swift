@@ -81,9 +81,8 @@ package final class Outbox {
             var bytes = before
             let fitted = try items.map { item throws(StoreError) in
                 let message = item.message
-                let size =
-                    message.body.count + message.topic.text.utf8.count + Self.overheadBytes
-                    * item.recipients.count
+                let overhead = Self.overheadBytes * item.recipients.count
+                let size = message.body.count + message.topic.text.utf8.count + overhead
                 guard bytes + size <= limit else { return false }
                 bytes += size
                 try database.run(

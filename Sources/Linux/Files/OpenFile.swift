@@ -4,11 +4,7 @@ import Model
 
 /// What only a file on a disk can do.
 extension FileDescriptor {
-    package func status() throws(SystemError) -> FileStatus {
-        var info = stat()
-        try systemCall("examine a file") { fstat(raw, &info) }
-        return FileStatus(info)
-    }
+    package func status() throws(SystemError) -> FileStatus { try stamp().status }
 
     package func stamp() throws(SystemError) -> FileStamp {
         var info = stat()

@@ -61,7 +61,7 @@ extension FileDescriptor {
         } ?? 0
     }
 
-    /// Like `read`, but as sure as `send` never to block.
+    /// Like `read`, but it too never blocks.
     package func readNow(upTo limit: Int) throws(SystemError) -> [UInt8]? {
         try read(upTo: limit) { recv(raw, $0, limit, Int32(MSG_DONTWAIT)) }
     }

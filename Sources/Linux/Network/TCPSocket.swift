@@ -46,7 +46,7 @@ package enum TCPSocket {
         try socket.setOption(IPPROTO_TCP, TCP_USER_TIMEOUT, to: seconds * 1000 - 100)
     }
 
-    /// For a relay, whose sources have already chosen how to group their bytes.
+    /// For bytes that are only passed on: their source has already chosen how to group them.
     package static func sendAtOnce(_ socket: FileDescriptor) {
         try? socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
     }
