@@ -215,3 +215,18 @@ def test_a_forged_advertisement_does_not_disturb_a_session(lab, alice, bob):
     assert bob.bodies() == [b"for bob only"]
     assert alice.peer(bob)["name"] == "bob"
     assert len(events.events_so_far("peer.state", id=bob.id)) == 1
+
+
+@pytest.mark.parametrize("port", [0, 4242])
+def test_a_peer_is_remembered_only_where_it_listens(lab, alice, port):
+    wire = WirePeer(lab)
+    link = wire.dial(alice)
+    link.greet(port=port)
+    link.choose()
+    alice.wait_connected(wire)
+    alice.trust(wire)
+    address = f"{wire.host.link.ipv4}:{port or link.tcp.getsockname()[1]}"
+    assert alice.peer(wire)["addresses"] == [address]
+
+    alice.restart()
+    assert [peer["addresses"] for peer in alice.peers(all=True)] == [[address] if port else []]

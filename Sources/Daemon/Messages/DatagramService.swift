@@ -91,7 +91,7 @@ final class DatagramService {
     }
 
     private func transmit(_ datagram: Datagram, on flow: Flow) {
-        guard let endpoint = flow.peer.driver.activeLink?.listeningAddress.endpoint,
+        guard let endpoint = flow.peer.driver.activeLink?.listeningAddress?.endpoint,
             let packet = flow.sealer.seal(datagram.encoded)
         else { return }
         listener.send(packet, to: endpoint, interface: flow.link.interface)

@@ -18,9 +18,13 @@ struct GreetedLink {
     /// The dialler's, whichever side that is.
     let intent: Intent
 
-    /// Where the peer can be dialled, as far as this link shows.
-    var listeningAddress: LinkAddress {
+    /// Where the peer can be dialled, as far as this link shows. Nil if it does not listen.
+    var listeningAddress: LinkAddress? {
         guard !link.isOutgoing, let remote = link.remote.endpoint else { return link.remote }
+        guard hello.profile.port != 0 else { return nil }
         return .ip(Endpoint(address: remote.address, port: hello.profile.port, scope: remote.scope))
     }
+
+    /// As users are shown it.
+    var address: LinkAddress { listeningAddress ?? link.remote }
 }

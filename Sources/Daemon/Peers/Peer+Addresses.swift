@@ -27,7 +27,7 @@ extension Peer {
 
     /// Those in its profile.
     private var toldEndpoints: [Endpoint] {
-        guard let profile else { return [] }
+        guard let profile, profile.port != 0 else { return [] }
         let usable = profile.addresses.filter { !$0.isLoopback && !$0.isMulticast && !$0.isUnspecified }
         return node.interfaces.endpoints(of: usable, port: profile.port)
     }

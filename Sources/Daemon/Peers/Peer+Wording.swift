@@ -16,7 +16,7 @@ extension Peer {
         summary.blocked = record.isBlocked
         summary.groups = record.groups.map(\.text)
         summary.info = (isConnected ? profile?.info : advertisedInfo ?? profile?.info) ?? DiscoveryInfo()
-        let inUse = driver.activeLink?.listeningAddress
+        let inUse = driver.activeLink?.address
         let offered =
             (nearby?.endpoints ?? []).map(LinkAddress.ip) + (bluetooth.map { [.bluetooth($0)] } ?? [])
         summary.addresses = ((inUse.map { [$0] } ?? []) + offered).map(node.text).withoutRepeats

@@ -164,8 +164,8 @@ final class Peer {
         hasReconfirmed = false
         node.counters.links += 1
         node.health.clear(.incompatibleVersion, about: id.description)
-        let address = node.text(link.listeningAddress)
-        if link.link.remote.kind == .ip {
+        let address = node.text(link.address)
+        if link.listeningAddress?.kind == .ip {
             record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))
         }
         noteChange()
