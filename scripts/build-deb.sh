@@ -13,7 +13,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 mkdir -p "$work/peerd" "$output"
-cp -r "$project"/{config,debian,docs,scripts,systemd} "$work/peerd"
+cp -r "$project"/{README.md,config,debian,docs,scripts,systemd} "$work/peerd"
 # Trying an example leaves things beside it.
 tar -C "$project" -c --exclude='.*' --exclude=__pycache__ examples | tar -C "$work/peerd" -x
 if ! (cd "$work/peerd" && dpkg-buildpackage --build=binary --no-sign --no-check-builddeps) \

@@ -7,7 +7,8 @@ from harness import sandbox
 
 
 def test_two_fresh_machines_connect_and_the_group_may_send(alice, bob):
-    assert alice.run("sh", "-c", "find / -xdev -iname 'libswift*' -o -name swift").out == ""
+    swift = alice.run("sh", "-c", "find / -xdev -iname 'libswift*' -o -name swift").out
+    assert swift.split() == ["/usr/share/doc/peerd/examples/swift"]
     alice.run("useradd", "--groups", "peerd", "member")
     alice.run("useradd", "outsider")
 
