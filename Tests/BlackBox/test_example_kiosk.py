@@ -1,6 +1,8 @@
 """examples/kiosk: alice is the office. Tests/Systemd has the reload itself."""
 
 import os
+import re
+import secrets
 import shutil
 import signal
 
@@ -18,17 +20,23 @@ exec "{program}" "$@"
 
 
 class Kiosk:
-    def __init__(self, lab, name, office):
-        self.daemon = lab.daemon(name, group="kiosks")
+    def __init__(self, lab, name, office, **settings):
+        self.daemon, self.office = lab.daemon(name, group="kiosks", **settings), office
         self.root = self.daemon.host.path("/var/lib/kiosk")
-        self.daemon.trust(office)
-        office.trust(self.daemon)
+        if "mesh_key_file" not in settings:
+            self.daemon.trust(office)
+            office.trust(self.daemon)
         office.wait_connected(self.daemon)
         wait_until(lambda: office.peer(self.daemon)["groups"], "the office knows its group")
         install(self.daemon.host, "kiosk")
 
     def start_unit(self, **options):
-        return start_unit(self.daemon, "kiosk/kiosk-content.service", **options)
+        return start_unit(self.daemon, "kiosk/kiosk-content.service", OFFICE=self.office.id, **options)
+
+    def start_responder(self):
+        start_unit(self.daemon, "kiosk/kiosk-version.service")
+        ask = ["request", self.daemon.id, "version"]
+        wait_until(lambda: self.office.peerctl(*ask, status=None).status == 0, "it answers")
 
     def shown(self):
         return content_of(self.root / "current")
@@ -66,9 +74,27 @@ def write(office, version):
     return folder
 
 
-def push(office, version, status=0):
-    words = [EXAMPLES / "kiosk/kiosk-push.sh", write(office, version).name]
-    return office.host.run(*words, env={"PEERD_SOCKET": str(office.socket)}, status=status)
+def run(office, script, *arguments, status=0):
+    env = {"PEERD_SOCKET": str(office.socket)}
+    return office.host.run(EXAMPLES / "kiosk" / script, *arguments, env=env, status=status)
+
+
+def push(office, version, *kiosks, status=0):
+    return run(office, "kiosk-push.sh", write(office, version).name, *kiosks, status=status)
+
+
+def name_of(pushed):
+    return pushed.out.split()[1]
+
+
+def listed(*daemons):
+    return [f"  {daemon.name} ({daemon.id[:8]})" for daemon in daemons]
+
+
+def waiting_for(office, kiosk):
+    transfers = office.call("transfer.list")["transfers"]
+    unfinished = [each for each in transfers if each["state"] not in ["finished", "failed"]]
+    return [each["name"] for each in unfinished if each["peer"] == kiosk.daemon.id]
 
 
 @pytest.fixture
@@ -110,7 +136,7 @@ def test_a_guest_neither_replaces_the_content_nor_gets_it(lab, alice, kiosk):
     guest = lab.daemon("guest", group="kiosks")
     guest.wait_connected(alice, kiosk.daemon)
     wait_until(lambda: (alice.peer(guest) or {}).get("groups"), "the office knows its group")
-    push(alice, "ours")
+    assert push(alice, "ours", status=1).err.splitlines()[1:] == listed(guest)
     kiosk.wait_for_pushes(1)
     sending = guest.spawn_peerctl("send-file", "kiosk", "--topic=kiosk", write(guest, "theirs"))
     [offer] = wait_until(kiosk.daemon.pending, "it is offered")
@@ -122,6 +148,94 @@ def test_a_guest_neither_replaces_the_content_nor_gets_it(lab, alice, kiosk):
 
     assert kiosk.shown() == content("ours")
     assert [each["peer"] for each in alice.call("transfer.list")["transfers"]] == [kiosk.daemon.id]
+
+
+def test_a_trusted_peer_that_is_not_the_office_cannot_push(bob, kiosk):
+    bob.trust(kiosk.daemon)
+    kiosk.daemon.trust(bob)
+    push(bob, "theirs", kiosk.daemon.id)
+    kiosk.wait_for_pushes(1)
+    kiosk.office.send(kiosk.daemon, "no file", topic="kiosk")
+
+    kiosk.start_unit()
+    wait_caught_up(kiosk.daemon, "kiosk")
+
+    assert kiosk.shown() is None
+
+
+def test_a_push_to_named_kiosks_keeps_what_the_others_lack(lab, alice, kiosk):
+    off = Kiosk(lab, "off", alice)
+    off.daemon.stop()
+    for_all = push(alice, "one")
+    kiosk.wait_for_pushes(1)
+
+    for_one = push(alice, "two", "kiosk")
+
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d{6}--my_slides-[0-9a-f]{8}", name_of(for_all))
+    assert for_all.out.splitlines()[1:] == listed(kiosk.daemon, off.daemon)
+    assert for_one.out.splitlines()[1:] == listed(kiosk.daemon)
+    assert waiting_for(alice, off) == [name_of(for_all)]
+    for_both = push(alice, "three", "kiosk", "off")
+    assert waiting_for(alice, off) == [name_of(for_both)]
+
+
+def test_a_kiosk_that_missed_a_key_change_is_named_and_keeps_its_push(lab):
+    key, old, new = lab.directory / "key", secrets.token_hex(32), secrets.token_hex(32)
+    key.write_text(old)
+    office = lab.daemon("office", mesh_key_file=key)
+    on, off = (Kiosk(lab, name, office, mesh_key_file=key) for name in ["on", "off"])
+    off.daemon.stop()
+    first = push(office, "one")
+    key.write_text(new)
+    office.restart()
+    on.daemon.restart()
+    office.wait_connected(on.daemon)
+
+    second = push(office, "two", status=1)
+
+    assert second.out.splitlines()[1:] == listed(on.daemon)
+    assert second.err.splitlines() == ["Left out, as not trusted:", *listed(off.daemon)]
+    assert waiting_for(office, off) == [name_of(first)]
+    assert push(office, "three", "on").err == ""
+    assert "guest" in push(office, "three", "off", status=6).err
+    off.daemon.start()
+    off.start_unit()
+    off.check_settles_on("one")
+
+
+def test_the_status_has_each_member_in_order_with_what_it_shows(lab, alice):
+    names = ["k2", "k9", "k10", "k11"]
+    showing, behind, _, off = kiosks = [Kiosk(lab, name, alice) for name in names]
+    guest = lab.daemon("z", group="kiosks")
+    off.daemon.stop()
+    showing.start_unit()
+    showing.start_responder()
+    behind.start_responder()
+    pushed = push(alice, "one", *names)
+    showing.check_settles_on("one")
+    behind.wait_for_pushes(1)
+    guest.peerctl("rename", "z\u202ez")
+    wait_until(lambda: (alice.peer(guest) or {}).get("groups"), "the office knows its group")
+    wait_until(lambda: alice.peer(guest)["name"] == "z\u202ez", "and its name")
+
+    rows = [line.split("\t") for line in run(alice, "kiosk-status.sh").out.splitlines()]
+
+    assert [row[1] for row in rows] == [each.daemon.id[:8] for each in kiosks] + [guest.id[:8]]
+    assert [(row[0], row[2]) for row in rows] == [
+        ("k2", name_of(pushed)),
+        ("k9", "(nothing yet)"),
+        ("k10", "(no answer: no_listener)"),
+        ("k11", "(no answer: timeout)"),
+        ("z?z", "(not trusted)"),
+    ]
+    assert "z?z" in push(alice, "two", status=1).err
+
+
+def test_a_folder_without_files_is_refused(alice, kiosk):
+    (alice.host.directory / "empty/inner").mkdir(parents=True)
+
+    assert "no files" in run(alice, "kiosk-push.sh", "empty", status=2).err
+    assert alice.call("transfer.list")["transfers"] == []
 
 
 def test_a_crash_after_any_step_leaves_whole_content_and_is_made_good(alice, kiosk, here):
@@ -152,4 +266,5 @@ def test_a_crash_after_any_step_leaves_whole_content_and_is_made_good(alice, kio
 
 def test_a_push_that_cannot_be_queued_fails_with_the_cause(alice):
     assert "kiosks" in push(alice, "one", status=4).err
-    assert "Usage" in alice.host.run(EXAMPLES / "kiosk/kiosk-push.sh", "missing", status=2).err
+    assert "Usage" in run(alice, "kiosk-push.sh", "missing", status=2).err
+    assert "kiosks" in run(alice, "kiosk-status.sh", status=4).err

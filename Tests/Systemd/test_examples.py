@@ -1,5 +1,10 @@
-"""The examples' units, installed from the package by the commands of examples/README.md."""
+"""The examples' units, installed from the package by the commands of the pages that it ships."""
 
+import shutil
+
+import pytest
+
+import test_links
 from harness import sandbox, wait_until
 from harness.pages import blocks, section
 
@@ -10,33 +15,44 @@ DynamicUser=yes
 ExecStart=sh -c 'cat /var/lib/kiosk/current/page; exec sleep infinity'
 [Install]
 WantedBy=multi-user.target"""
+KIOSK = "examples/kiosk/README.md"
+CLONING = ("docs/operating.md", "Cloning a disk image")
 
 
-def follow_readme(machine, heading, block):
-    commands = blocks(section(machine.path(f"{SHIPPED}/examples/README.md").read_text(), heading), "sh")
-    machine.run("sh", "-ec", f'sudo() {{ "$@"; }}; cd {SHIPPED}/examples\n{commands[block]}')
+def commands_of(machine, page, heading, block):
+    return blocks(section(machine.path(f"{SHIPPED}/{page}").read_text(), heading), "sh")[block]
+
+
+def type_in(machine, page, commands):
+    return machine.run("sh", "-ec", f'sudo() {{ "$@"; }}; cd "$(dirname {SHIPPED}/{page})"\n{commands}')
+
+
+def follow(machine, page, heading, block=0):
+    return type_in(machine, page, commands_of(machine, page, heading, block))
 
 
 def said(machine, unit):
     return [entry["MESSAGE"] for entry in machine.journal(f"_SYSTEMD_UNIT={unit}")]
 
 
-def test_the_package_has_every_page_and_example(package, lab):
-    listing = lab.host(plugged=False).run("dpkg-deb", "--contents", package).out
-    shipped = {line.split()[-1].removesuffix(".gz") for line in listing.splitlines()}
+def test_the_package_has_every_page_and_example_and_their_links_work(package, lab):
+    lab.host(plugged=False).run("dpkg-deb", "--extract", package, lab.directory / "unpacked")
+    shipped = lab.directory / f"unpacked{SHIPPED}"
 
-    pages = [f".{SHIPPED}/{page.name}" for page in sandbox.PROJECT.glob("docs/*.md")]
-    examples = [path.relative_to(sandbox.PROJECT) for path in sandbox.PROJECT.glob("examples/*/[a-zA-Z]*.*")]
-    assert pages and examples
-    assert {*pages, *(f".{SHIPPED}/{path}" for path in examples)} - shipped == set()
+    examples = list(sandbox.PROJECT.glob("examples/*/[a-zA-Z]*.*"))
+    assert examples and test_links.PAGES
+    for path in [*test_links.PAGES, *examples]:
+        assert (shipped / path.relative_to(sandbox.PROJECT)).is_file()
+    for page in shipped.rglob("*.md"):
+        test_links.test_the_links_resolve(page)
 
 
 def test_the_notes_unit_saves_notes_from_boot_onwards(alice, bob):
     bob.peerctl("trust", alice.status()["id"])
     notes = bob.path("/var/lib/private/notes")
 
-    follow_readme(bob, "Notes", 0)
-    follow_readme(alice, "Notes", 1)
+    follow(bob, "examples/README.md", "Notes", 0)
+    follow(alice, "examples/README.md", "Notes", 1)
     wait_until((notes / "1.txt").exists, "the note is saved")
     bob.reboot()
     alice.peerctl("send", "bob", "--topic=note", "after")
@@ -46,19 +62,59 @@ def test_the_notes_unit_saves_notes_from_boot_onwards(alice, bob):
     assert (notes / "2.txt").stat().st_uid != 0
 
 
-def test_a_kiosk_reloads_on_each_push_also_one_made_while_it_was_off(alice, bob):
+@pytest.fixture
+def kiosk(alice, bob):
+    """bob, as a kiosk whose office is alice."""
+    follow(alice, KIOSK, "Setting up", 0)
+    assert alice.path("/root/mesh.key").stat().st_mode & 0o077 == 0
+    for name in ["/root/mesh.key", "/root/kiosk.env"]:
+        shutil.copy(alice.path(name), bob.path(name))
+    bob.write("/etc/systemd/system/kiosk-viewer.service", VIEWER)
+    bob.systemctl("enable", "--now", "kiosk-viewer")
+    follow(bob, KIOSK, "Setting up", 1)
+    assert not bob.path("/root/mesh.key").exists()
+    wait_until(lambda: members(alice) == ["bob"], "the office knows of it")
+    return bob
+
+
+def members(office):
+    peers = office.peerctl("list", "--all", "--json").json["peers"]
+    return [peer["name"] for peer in peers if peer["trusted"] and peer["groups"] == ["kiosks"]]
+
+
+def push_from(office, text):
+    """Returns the push's name."""
+    office.write("/root/slides/page", text, mode=0o600)
+    return follow(office, KIOSK, "Pushing").out.split()[1]
+
+
+def status(office):
+    return follow(office, KIOSK, "Which kiosk shows what").out.split()
+
+
+def test_a_clone_has_a_new_identity_and_gets_content(alice, kiosk):
+    *preparing, last = commands_of(kiosk, *CLONING, 0).splitlines()
+    assert last == "sudo systemctl poweroff"
+
+    master = type_in(kiosk, KIOSK, "\n".join(preparing)).out.strip()
+    kiosk.systemctl("restart", "kiosk-content", status=None)
+    kiosk.peerctl("id", status=3)
+    assert not kiosk.path("/var/lib/peerd").exists()
+    kiosk.reboot()
+    follow(kiosk, *CLONING, 1)
+    wait_until(lambda: members(alice) == ["bob", "kiosk-7"], "the office knows both")
+    alice.peerctl("forget", master)
+
+    shown = ["kiosk-7", kiosk.status()["id"][:8], push_from(alice, "one")]
+    wait_until(lambda: status(alice) == shown, "the clone shows the push")
+
+
+def test_a_kiosk_reloads_on_each_push_also_one_made_while_it_was_off(alice, bob, kiosk):
     def push(text):
-        alice.write("/root/slides/page", text, mode=0o600)
-        follow_readme(alice, "Kiosk", 1)
+        return push_from(alice, text)
 
     def wait_shown(text):
         wait_until(lambda: said(bob, "kiosk-viewer.service")[-1:] == [text], f"the viewer shows {text}")
-
-    alice.peerctl("trust", bob.status()["id"])
-    bob.peerctl("trust", alice.status()["id"])
-    bob.write("/etc/systemd/system/kiosk-viewer.service", VIEWER)
-    bob.systemctl("enable", "--now", "kiosk-viewer")
-    follow_readme(bob, "Kiosk", 0)
 
     push("one")
     wait_shown("one")
@@ -68,11 +124,12 @@ def test_a_kiosk_reloads_on_each_push_also_one_made_while_it_was_off(alice, bob)
 
     bob.host.link.cut()
     push("three")
-    push("four")
+    last = push("four")
     bob.reboot()
     wait_shown("two")
     bob.host.link.mend()
     wait_shown("four")
+    wait_until(lambda: status(alice) == ["bob", bob.status()["id"][:8], last], "the office sees that")
 
     wait_until(lambda: not bob.peerctl("call", "file.list").json["files"], "the daemon's copies are gone")
     assert len(list(bob.path("/var/lib/kiosk").glob("copy.*"))) == 2

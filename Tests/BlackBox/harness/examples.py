@@ -16,12 +16,13 @@ def install(host, example):
     host.run("ln", "-s", sandbox.SCRATCH / "bin/peerctl", "/usr/local/bin")
 
 
-def start_unit(daemon, unit, path=sandbox.PATH):
+def start_unit(daemon, unit, path=sandbox.PATH, **variables):
     """Makes the unit's state directory and runs its ExecStart line, in a process group of its own."""
     settings = dict(re.findall(r"(?m)^(\w+)=(.*)", (EXAMPLES / unit).read_text()))
-    daemon.host.run("mkdir", "-p", f"/var/lib/{settings['StateDirectory']}")
+    daemon.host.run("mkdir", "-p", f"/var/lib/{settings.get('StateDirectory', '')}")
     env = {"PEERD_SOCKET": str(daemon.socket), "PATH": path}
-    return daemon.host.spawn(*shlex.split(settings["ExecStart"]), env=env, start_new_session=True)
+    command = re.sub(r"\$\{(\w+)\}", lambda match: variables[match[1]], settings["ExecStart"])
+    return daemon.host.spawn(*shlex.split(command), env=env, start_new_session=True)
 
 
 def wait_caught_up(daemon, cursor):
