@@ -40,9 +40,12 @@ package struct Connection {
     package var hasUnwrittenBytes: Bool { !outgoing.isEmpty }
 
     /// What to wait for before the next `write` and `read`.
-    package var interests: [Poll.Interest?] {
-        [.readable(socket), outgoing.isEmpty ? nil : .writable(socket)]
+    package var interest: Poll.Interest {
+        outgoing.isEmpty ? .readable(socket) : .readable(socket).or(.writable(socket))
     }
+
+    /// The daemon sees the end at once, even if the descriptor is still being polled.
+    package func shutDown() { socket.shutDownBoth() }
 
     /// A `descriptor` goes with the line's first byte.
     package mutating func enqueue(_ line: [UInt8], passing descriptor: FileDescriptor? = nil) {
@@ -72,7 +75,8 @@ package struct Connection {
             try write()
             let ready: [Bool]
             do {
-                ready = try Poll.wait(for: interests + others, until: deadline)
+                let room: Poll.Interest? = outgoing.isEmpty ? nil : .writable(socket)
+                ready = try Poll.wait(for: [.readable(socket), room] + others, until: deadline)
             } catch {
                 throw CallFailure(error)
             }

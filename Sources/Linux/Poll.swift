@@ -19,6 +19,13 @@ package enum Poll {
         package static func closed(_ descriptor: FileDescriptor) -> Interest {
             Interest(descriptor: descriptor, events: 0)
         }
+
+        package var descriptorNumber: Int32 { descriptor.raw }
+
+        /// Met by either. Both must be for one descriptor.
+        package func or(_ other: Interest) -> Interest {
+            Interest(descriptor: descriptor, events: events | other.events)
+        }
     }
 
     /// Says which interests are met: none, if the deadline has passed. Looks once even then.

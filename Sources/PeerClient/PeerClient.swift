@@ -12,15 +12,22 @@ public import FoundationEssentials
 ///
 /// Make one and share it among tasks. It connects when it is used, and again after the daemon restarts.
 /// Wherever a method takes a peer, give its name, its ID, or the first 6 or more characters of that.
-/// Every method fails with ``PeerError/Code/taskCancelled`` as soon as its task is cancelled.
+/// A cancelled task's call fails at once with ``PeerError/Code/taskCancelled``; what has no natural end,
+/// as ``respond(to:allowingGuests:onReady:with:)``, just ends.
 public struct PeerClient: Sendable {
+    /// These go on after their reply, on the same connection.
+    private static let lastingMethods: Set = [
+        "event.subscribe", "file.send", "pair.start", "request.listen", "stream.accept", "stream.listen",
+        "stream.open",
+    ]
+
     /// The control socket that this client uses.
     public var socketPath: String { address.path }
 
     let address: DaemonAddress
     /// Pipelines the calls that come in numbers. Any other has a connection of its own, because closing
     /// that is how the daemon learns of a cancellation.
-    let shared: AsyncConnection
+    let shared: Pipelines
 
     /// - Parameters:
     ///   - socketPath: By default `$PEERD_SOCKET`, else the user's socket if it exists, else the system's.
@@ -28,23 +35,30 @@ public struct PeerClient: Sendable {
     ///     to give one. Otherwise whatever waits fails with ``PeerError/Code/timeout``.
     public init(socketPath: String? = nil, patience: Duration = .seconds(30)) {
         let patience = min(max(patience, .milliseconds(10)), .seconds(86400))
-        address = DaemonAddress(path: SocketPath.choose(given: socketPath), patience: patience)
-        shared = AsyncConnection(to: address, reopens: true)
+        address = DaemonAddress(givenPath: socketPath, patience: patience)
+        shared = Pipelines(to: address)
     }
 
-    /// Calls any method of the control protocol that needs no descriptor, and returns its result as JSON.
+    /// Calls a method of the control protocol that has none of its own here, and returns its result as JSON.
     ///
     /// ```swift
     /// try await peerd.call("peer.block", ["peer": "bob"])
     /// ```
-    /// - Parameter params: Must encode as a JSON object.
     @discardableResult
-    public func call(_ method: String, _ params: some Encodable = [String: String]()) async throws(PeerError)
+    public func call(_ method: String, _ params: [String: any Encodable] = [:]) async throws(PeerError)
         -> Data
     {
-        let encoded = try Data(encoding: params)
-        let params = try translating { try JSONObject(json: JSON(parsing: Array(encoded)[...])) }
-        return Data(try await perform(method, params).json.text.utf8)
+        guard !Self.lastingMethods.contains(method) else {
+            throw PeerError(
+                code: .invalidParams,
+                message: "\(method) outlasts its reply; use PeerClient's own method for it")
+        }
+        var fields = JSONObject()
+        for (key, value) in params {
+            let encoded = try Data(encoding: value)
+            fields.append(key, try translating { try JSON(parsing: Array(encoded)[...]) })
+        }
+        return Data(try await perform(method, fields).json.text.utf8)
     }
 
     @discardableResult

@@ -20,6 +20,7 @@ public struct PeerError: Error, Hashable, Sendable {
     /// If a send failed for any recipient, what became of each. The others keep their copies.
     public internal(set) var outcomes: [PeerOutcome] = []
 
+    /// For your own code that fails as the library does, such as a test's stand-in.
     public init(code: Code, message: String) { (self.code, self.message) = (code, message) }
 }
 
@@ -39,6 +40,8 @@ extension PeerError.Code {
     public static let unsendable = Self(rawValue: "unsendable")
     /// A message's body is not JSON of the type asked for.
     public static let undecodable = Self(rawValue: "undecodable")
+    /// A reply that was to be decoded has an exit status other than 0.
+    public static let requestFailed = Self(rawValue: "request_failed")
     /// The daemon's answer, or a peer's, could not be understood.
     public static let protocolError = Self(rawValue: "protocol_error")
     /// A system call failed, here or in the daemon.

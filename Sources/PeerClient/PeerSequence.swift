@@ -5,8 +5,8 @@ internal import ControlProtocol
 /// It is under way once it has been returned, so nothing that happens afterwards is missed. It is read
 /// from the daemon only as fast as it is iterated. Each element goes to one iterator.
 ///
-/// It ends when the iterating task is cancelled, or at ``close()``, and throws
-/// ``PeerError/Code/noDaemon`` if the daemon goes away. Letting go of it ends the subscription.
+/// It ends for good when an iterating task is cancelled, at ``close()``, and when it is let go of. It throws
+/// ``PeerError/Code/noDaemon`` if the daemon goes away.
 public struct PeerSequence<Element: Sendable>: AsyncSequence, Sendable {
     public struct AsyncIterator: AsyncIteratorProtocol, Sendable {
         fileprivate var sequence: PeerSequence?
@@ -19,6 +19,7 @@ public struct PeerSequence<Element: Sendable>: AsyncSequence, Sendable {
                     if let element { return element }
                 } catch {
                     self.sequence = nil
+                    await sequence.close()
                     if error.code != .taskCancelled, error.code != .closed { throw error }
                 }
             }

@@ -12,11 +12,10 @@ import pytest
 from harness import sandbox, wait_until
 
 PROGRAMS = sandbox.PROJECT / ".build/outside"
-CASES = [
-    f"{source.stem}/{name}"
-    for source in sorted((sandbox.PROJECT / "Tests/Library").glob("*Tests.swift"))
-    for name in re.findall(r"@Test\s+func (\w+)", source.read_text())
-]
+SOURCES = {path.stem: path.read_text() for path in (sandbox.PROJECT / "Tests/Library").glob("*.swift")}
+CASES = sorted(
+    f"{suite}/{name}" for suite, text in SOURCES.items() for name in re.findall(r"@Test func (\w+)", text)
+)
 
 
 def program(name):
@@ -24,7 +23,7 @@ def program(name):
     return PROGRAMS / name
 
 
-def arrange(step, daemon):
+def arrange(step, daemon, here):
     match step:
         case "restart":
             daemon.restart()
@@ -37,7 +36,14 @@ def arrange(step, daemon):
         case "ask":
             daemon.restart(admit="ask")
         case "slow":
-            daemon.host.slow_down("32mbit")
+            daemon.host.slow_down("1mbit")
+        case "hasten":
+            daemon.host.speed_up()
+        case "imitate":
+            daemon.host.spawn(
+                "socat", f"UNIX-LISTEN:{here}/imitation", f"SYSTEM:cat {here}/lines; cat >/dev/null"
+            )
+            wait_until(lambda: "imitation" in daemon.host.run("ss", "-xl").out, "socat listens")
         case _:
             pytest.fail(f"there is no step {step!r}")
 
@@ -58,7 +64,7 @@ def test_case(alice, friend, here, case):
     def is_over():
         nonlocal done
         for step, name in re.findall(r"^arrange: (\w+) (\w+)\n", run.out, re.MULTILINE)[done:]:
-            arrange(step, daemons[name])
+            arrange(step, daemons[name], here)
             run.popen.stdin.write(b"\n")
             done += 1
         return not run.running
@@ -68,6 +74,10 @@ def test_case(alice, friend, here, case):
     result = run.finish(status=None)
     assert result.status == 0, result.out + result.err
     assert "Test run with 1 test" in result.out + result.err
+
+
+def test_no_case_is_overlooked():
+    assert len(CASES) == sum(text.count("@Test") for text in SOURCES.values()) > 0
 
 
 def test_the_library_links_none_of_the_daemons_libraries(lab):

@@ -51,10 +51,64 @@ struct ConnectionTests {
         try await eventually { try openSockets() == 0 }
     }
 
+    @Test func moreCallsThanDescriptorsFailOnlyTheSurplus() async throws {
+        let messages = try await bob.messages()
+        async let message = messages.next()
+        var limit = rlimit(rlim_cur: 200, rlim_max: 200)
+        try #require(setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit) == 0)
+        let codes = await withTaskGroup { group in
+            for _ in 0..<250 { group.addTask { await failure { try await alice.wait(for: "carol") }?.code } }
+            let first = await group.next() ?? nil
+            group.cancelAll()
+            return await group.reduce(into: [first]) { $0.append($1) }
+        }
+        #expect(Set(codes) == [.systemError, .taskCancelled])
+        // Counting takes a descriptor too.
+        try await eventually { (try? openSockets()) == 1 }
+        try await alice.send("still here", to: "bob")
+        #expect(try await message.text == "still here")
+    }
+
+    @Test func aCancelledSendDoesNotHideARestart() async throws {
+        try await alice.send("first", to: "bob")
+        let messages = try await bob.messages()
+        // Each waits a while for the name that fits nobody, after bob has his copy.
+        let sends = [Duration.seconds(1), .seconds(2)].map { timeout in
+            Task { await failure { try await alice.send("x", to: ["bob", "nobody"], timeout: timeout) } }
+        }
+        for _ in sends { _ = try await messages.next() }
+        sends[1].cancel()
+        _ = await sends[0].value
+        arrange("restart alice")
+        try await alice.send("last", to: "bob")
+        #expect(try await bob.inbox().last?.text == "last")
+    }
+
+    @Test func whatANewerOrBrokenDaemonSaysIsKeptOrAnError() async throws {
+        let lines = """
+            {"id":1,"result":{"new":1}}
+            {"method":"event","params":{"type":"weather","sky":"blue"}}
+            {"method":"event","params":{"type":"gap","missed":2,"first_seq":9,"last_seq":1}}
+            {"method":"event","params":{"type":"message","body":7}}
+
+            """
+        try Data(lines.utf8).write(to: URL(filePath: here + "/lines"))
+        arrange("imitate alice")
+        let events = try await PeerClient(socketPath: here + "/imitation").events()
+        #expect(
+            try await events.next()
+                == .other(type: "weather", json: Data(#"{"type":"weather","sky":"blue"}"#.utf8)))
+        #expect(try await events.next { if case .gap(let gap) = $0 { gap } else { nil } }.seqs == nil)
+        #expect(await failure { _ = try await events.next() }?.code == .protocolError)
+    }
+
     @Test func anyMethodCanBeCalled() async throws {
         try await alice.call("daemon.rename", ["name": "alicia"])
         #expect(try await alice.result(of: "daemon.status")["name"] as? String == "alicia")
         #expect(await failure { try await alice.call("daemon.nothing") }?.code == .methodNotFound)
-        #expect(await failure { try await alice.call("daemon.id", [1]) }?.code == .invalidParams)
+        try await alice.call("peer.wait", ["peer": "bob", "timeout": 20])
+        #expect(
+            await failure { try await alice.call("file.send", ["to": "bob", "name": "a"]) }?.code
+                == .invalidParams)
     }
 }

@@ -47,8 +47,8 @@ struct FileTests {
                 noise(2 << 20), noise(3), noise(3),
             ])
 
-        let receipt = try await alice.sendFile(at: folder, to: "bob", delivery: .queued(), links: .skip)
-        #expect(receipt.outcomes.map(\.status) == [.queued])
+        let receipt = try await alice.sendFile(at: folder, to: "bob", delivery: .queued, links: .skip)
+        #expect(receipt.outcomes.map(\.status) == [.queued] && receipt.skipped.count == 1)
         let skipped = try #require(await messages.next().file).path
         #expect(try files.contentsOfDirectory(atPath: skipped).sorted() == ["big", "inner"])
     }
@@ -100,7 +100,8 @@ struct FileTests {
         async let changed = failure { try await alice.sendFile(at: here + "/folder", to: "bob") }
         let waiting = try await offer()
         _ = try make("folder/a", noise(5))
-        try await bob.accept(waiting.id)
+        // The sender reads ahead, so it may have noticed already, and withdrawn the offer.
+        try? await bob.accept(waiting.id)
         #expect(await changed?.code == .sourceChanged)
 
         async let accepted = alice.sendFile(at: path, to: "bob")
@@ -114,11 +115,13 @@ struct FileTests {
 
     @Test func aFolderOutlivesTheReceiversRestart() async throws {
         _ = try make("folder/a", noise(8 << 20))
-        let events = try await bob.events(types: ["transfer.progress"])
+        let events = try await bob.events(types: ["transfer.started"])
         arrange("slow alice")
         async let receipt = alice.sendFile(at: here + "/folder", to: "bob")
         _ = try await events.next()
         arrange("restart bob")
+        #expect(try await bob.receivedFiles().isEmpty)
+        arrange("hasten alice")
         #expect(try await receipt.outcomes.map(\.status) == [.delivered])
         #expect(
             try await bob.receivedFiles().map { files.contents(atPath: $0.path + "/a") } == [noise(8 << 20)])

@@ -11,7 +11,7 @@ struct MessageTests {
     @Test func textBytesAndValuesArriveAsTheyWereSent() async throws {
         let (messages, pose) = (try await bob.messages(), Pose(x: -1.5, label: "ü\u{1B}"))
         let receipt = try await alice.send("héllo\n", to: "bob", topic: "chat")
-        try await alice.send(json: pose, to: .peers(["bob"]), delivery: .live)
+        try await alice.send(json: pose, to: alice.wait(for: "bob"), delivery: .live)
         #expect(receipt.outcomes.map(\.status) == [.delivered])
 
         let first = try await messages.next()
@@ -40,7 +40,7 @@ struct MessageTests {
 
     @Test func aPartialFailureTellsEveryOutcome() async throws {
         let error = await failure {
-            try await alice.send("x", to: .peers(["bob", "bbo"]), timeout: .seconds(1))
+            try await alice.send("x", to: ["bob", "bbo"], timeout: .seconds(1))
         }
         #expect(error?.code == .peerNotFound)
         #expect(error?.outcomes.map(\.status) == [.delivered, .notSent])
@@ -52,8 +52,14 @@ struct MessageTests {
         try await alice.send("x", to: .group("robots").trustedOnly)
         try await alice.call("peer.untrust", ["peer": "bob"])
         #expect(
-            await failure { try await alice.send("y", to: .peer("bob").trustedOnly) }?.code == .notTrusted)
+            await failure { try await alice.send("y", to: .peers(["bob"]).trustedOnly) }?.code == .notTrusted)
         #expect(try await bob.inbox().map(\.text) == ["x"])
+
+        let trusted = try await alice.messages(trustedOnly: true)
+        try await bob.send("as a guest", to: "alice")
+        try await alice.trust(bob.status().id)
+        try await bob.send("as a friend", to: "alice")
+        #expect(try await trusted.next().text == "as a friend")
     }
 
     @Test func badArgumentsFailOnlyTheirOwnCall() async throws {
@@ -94,6 +100,19 @@ struct MessageTests {
         #expect(try await bob.inbox().contains { $0.text == "b" })
     }
 
+    @Test func sendsToAFrozenPeerHoldUpNoOthers() async throws {
+        arrange("freeze bob")
+        let large = String(repeating: "x", count: 9 << 20)
+        let stuck = (0..<2).map { _ in Task { try await alice.send(large, to: "bob", timeout: .seconds(600)) }
+        }
+        try await eventually { try openSockets() == 2 }
+        // No time at all must not mean the default.
+        #expect(await failure { try await alice.send("x", to: "bob", timeout: .zero) }?.code == .timeout)
+        arrange("thaw bob")
+        for send in stuck { #expect(try await send.value.outcomes.map(\.status) == [.delivered]) }
+        try await eventually { try openSockets() == 1 }
+    }
+
     @Test func theInboxIsReadAcrossPages() async throws {
         for topic in ["a/1", "b", "a/2", "a/3"] {
             try await alice.send(String(repeating: "x", count: 2 << 20), to: "bob", topic: topic)
@@ -110,6 +129,8 @@ struct MessageTests {
         #expect(try await messages.next().text == "two")
         arrange("restart bob")
         #expect(try await bob.messages(startingAt: .cursor("reader")).next().text == "two")
+        try await bob.deleteCursor("reader")
+        #expect(try await bob.messages(startingAt: .cursor("reader")).next().text == "one")
     }
 
     @Test func aSequenceEndsWhenCancelledClosedOrDropped() async throws {
@@ -120,11 +141,14 @@ struct MessageTests {
             try await bob.messages(topics: ["a"]), try await bob.messages(topics: ["b"])
         )
         let readers = [Task { try await count(cancelled) }, Task { try await count(closed) }]
+        defer { withExtendedLifetime(cancelled) {} }
+        // Each send returns once the daemon has written it to its reader.
+        for topic in ["a", "b"] { try await alice.send("x", to: "bob", topic: topic, delivery: .live) }
         readers[0].cancel()
         await closed.close()
-        for reader in readers { #expect(try await reader.value == 0) }
+        for reader in readers { #expect(try await reader.value <= 1) }
         _ = try await bob.messages(topics: ["c"])
-        for topic in ["b", "c"] {
+        for topic in ["a", "b", "c"] {
             try await eventually {
                 await failure { try await alice.send("x", to: "bob", topic: topic, delivery: .live) }?.code
                     == .noListener
@@ -133,7 +157,7 @@ struct MessageTests {
     }
 
     @Test func anUnreadSequenceHoldsLittleAndTellsOfTheGap() async throws {
-        let (gaps, report) = AsyncStream<Int>.makeStream()
+        let (gaps, report) = AsyncStream<PeerGap>.makeStream()
         let messages = try await bob.messages { report.yield($0) }
         // The daemon passes over a reader only if that has left its socket full.
         let (body, total) = (String(repeating: "x", count: 64 << 10), 100)
@@ -142,7 +166,7 @@ struct MessageTests {
             _ = try await alice.ping("bob")
         }
         let reader = Task { try await messages.reduce(0) { count, _ in count + 1 } }
-        let missed = try await gaps.next()
+        let missed = try await gaps.next().missed
         reader.cancel()
         #expect(try await reader.value < total / 2)
         #expect(missed > 0)

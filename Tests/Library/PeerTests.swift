@@ -59,7 +59,8 @@ struct PeerTests {
         let first = try await invitation()
         #expect(first.senderName == "alice" && first.context == noise(9) && first.isPending)
         withdrawn.cancel()
-        #expect(try await events.next() == .invitationEnded(id: first.id))
+        let end = try await events.next { if case .invitationEnded(let end) = $0 { end } else { nil } }
+        #expect(end.id == first.id && end.outcome == "withdrawn")
 
         async let declined = failure { try await alice.invite("bob") }
         try await bob.decline(invitation().id)
@@ -72,11 +73,24 @@ struct PeerTests {
         #expect(try await bob.peers().map(\.isTrusted) == [true])
     }
 
-    @Test func anEventWithNoCaseOfItsOwnKeepsItsJSON() async throws {
-        let events = try await bob.events(types: ["pairing"])
-        let pairing = Task { try await alice.call("pair.start", ["peer": "bob"]) }
-        defer { pairing.cancel() }
-        let json = try await events.next { if case .other("pairing", let json) = $0 { json } else { nil } }
-        #expect(try JSONDecoder().decode([String: String].self, from: json)["name"] == "alice")
+    @Test func pairingTrustsOnlyIfBothConfirm() async throws {
+        try await bob.call("peer.untrust", ["peer": "alice"])
+        let (events, (codes, show)) = (
+            try await bob.events(types: ["pairing"]), AsyncStream<String>.makeStream()
+        )
+        for isSame in [false, true] {
+            async let first = failure {
+                try await alice.pair(with: "bob") {
+                    show.yield($0)
+                    return true
+                }
+            }
+            let id = try await events.next { if case .pairing(let id, "alice") = $0 { id } else { nil } }
+            let second = await failure {
+                try await bob.pair(with: id) { code in (try? await codes.next()) == code && isSame }
+            }
+            #expect(await [first?.code, second?.code] == (isSame ? [nil, nil] : [.declined, .declined]))
+            #expect(try await bob.peers().map(\.isTrusted) == [isSame])
+        }
     }
 }

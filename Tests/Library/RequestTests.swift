@@ -5,15 +5,47 @@ import Testing
 struct RequestTests {
     struct Refusal: Error {}
 
-    /// Returns once bob answers `ping`, which the handler is spared.
-    func respond(with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply) async throws
-        -> Task<Void, any Error>
-    {
+    /// Returns once bob answers. The handler is spared `ping`.
+    func respond(
+        allowingGuests: Bool = false,
+        with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
+    ) async throws -> Task<Void, any Error> {
+        let (readiness, ready) = AsyncStream<Void>.makeStream()
         let task = Task {
-            try await bob.respond(to: "*") { $0.topic == "ping" ? PeerReply() : try await handler($0) }
+            try await bob.respond(
+                to: "*", allowingGuests: allowingGuests, onReady: { ready.yield() },
+                with: { $0.topic == "ping" ? PeerReply() : try await handler($0) })
         }
-        try await eventually { await failure { _ = try await alice.request("ping", from: "bob") } == nil }
+        try await readiness.next()
         return task
+    }
+
+    @Test func aGuestIsAnsweredOnlyIfAllowedAndToldNoError() async throws {
+        try await bob.call("peer.untrust", ["peer": "alice"])
+        let strict = try await respond { _ in PeerReply() }
+        #expect(await failure { _ = try await alice.request("a", from: "bob") }?.code == .notTrusted)
+        let open = try await respond(allowingGuests: true) { _ in throw Refusal() }
+        #expect(try await alice.request("a", from: "bob") == PeerReply(exitStatus: 1))
+        for responder in [strict, open] { responder.cancel() }
+    }
+
+    @Test func handlersThatIgnoreCancellationDoNotPileUp() async throws {
+        let (starts, start) = AsyncStream<Void>.makeStream()
+        let hold = Task { try? await Task.sleep(for: .seconds(600)) }
+        let responder = try await respond { _ in
+            start.yield()
+            await hold.value
+            return PeerReply()
+        }
+        defer { responder.cancel() }
+        for _ in 0..<32 {
+            let asker = Task { try await alice.request("deaf", from: "bob") }
+            try await starts.next()
+            asker.cancel()
+        }
+        try await eventually { try await alice.request("ping", from: "bob").exitStatus == 75 }
+        hold.cancel()
+        try await eventually { try await alice.request("ping", from: "bob").exitStatus == 0 }
     }
 
     @Test func aRequestGetsItsReply() async throws {
@@ -26,11 +58,12 @@ struct RequestTests {
             }
         }
         #expect(
-            try await alice.request("sum", body: JSONEncoder().encode([1, 2]), from: "bob").decode() == 3)
+            try await alice.request("sum", json: [1, 2], from: "bob").decode() == 3)
         #expect(
-            try await alice.request("who", body: Data("!".utf8), from: "bob")
+            try await alice.request("who", body: "!", from: "bob")
                 == PeerReply("alice!", exitStatus: 7))
-        #expect(try await alice.request("other", from: "bob") == PeerReply("Refusal()", exitStatus: 1))
+        let refusal = await failure { _ = try await alice.request("other", from: "bob").decode(Int.self) }
+        #expect(refusal?.code == .requestFailed && refusal?.message.hasSuffix("1: Refusal()") == true)
         #expect(try await alice.request("huge", from: "bob").exitStatus == 125)
 
         responder.cancel()

@@ -38,6 +38,16 @@ struct StreamTests {
         await listener.close()
     }
 
+    @Test func aNameIsFreeOnceItsListenerHasClosed() async throws {
+        for _ in 0..<300 {
+            let listener = try await bob.incomingStreams("pipe")
+            async let count = listener.reduce(0) { count, _ in count + 1 }
+            await Task.yield()
+            await listener.close()
+            #expect(try await count == 0)
+        }
+    }
+
     @Test func anAbortIsNoCleanEnd() async throws {
         let (opened, accepted) = try await connect()
         async let reading = failure { _ = try await opened.read() }
@@ -69,9 +79,15 @@ struct StreamTests {
 
     @Test func aCancelledReadLosesNothingButACancelledWriteBreaksIt() async throws {
         let (opened, accepted) = try await connect()
-        let reader = Task { await failure { _ = try await accepted.read() } }
-        reader.cancel()
-        #expect(await reader.value?.code == .taskCancelled)
+        var received = Data()
+        for number in UInt8(0)..<100 {
+            let reader = Task { try? await accepted.read() }
+            try await opened.write(Data([number]))
+            reader.cancel()
+            received += await reader.value ?? Data()
+        }
+        while received.count < 100 { received += try #require(await accepted.read()) }
+        #expect(received == Data(0..<100))
 
         let writer = Task { await failure { try await opened.write(noise(32 << 20)) } }
         let piece = try #require(await accepted.read())

@@ -1,7 +1,7 @@
 internal import ControlProtocol
 
 /// Which stored message a subscription starts with.
-public enum PeerInboxPosition: Hashable, Sendable {
+@nonexhaustive public enum PeerInboxPosition: Hashable, Sendable {
     /// The next to arrive.
     case now
     /// The one after this `seq`. After 0 comes the oldest.
@@ -39,13 +39,13 @@ extension PeerClient {
     /// ``acknowledge(_:cursor:)`` after dealing with each. The filters are those of
     /// ``events(types:topics:from:trustedOnly:startingAt:)``.
     ///
-    /// - Parameter onGap: Told how many messages were missed, because we read too slowly.
+    /// - Parameter onGap: Told when messages were missed, because we read too slowly.
     public func messages(
         topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false,
-        startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (Int) -> Void)? = nil
+        startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (PeerGap) -> Void)? = nil
     ) async throws(PeerError) -> PeerSequence<PeerMessage> {
         try await subscribe(to: [EventType.message.rawValue], topics, peer, trustedOnly, position) { event in
-            if case .gap(let missed) = event { onGap?(missed) }
+            if case .gap(let gap) = event { onGap?(gap) }
             return if case .message(let message) = event { message } else { nil }
         }
     }

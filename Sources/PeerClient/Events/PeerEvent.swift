@@ -2,8 +2,9 @@ internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
 
-/// Something that has happened. Whatever later daemons add comes as ``other(type:json:)``.
-public enum PeerEvent: Hashable, Sendable {
+/// Something that has happened. Later releases may add cases, so a switch needs a default.
+@nonexhaustive public enum PeerEvent: Hashable, Sendable {
+    /// A message has arrived, or a file.
     case message(PeerMessage)
     /// A peer has appeared, or was there when the subscription began.
     case peerFound(Peer)
@@ -11,10 +12,14 @@ public enum PeerEvent: Hashable, Sendable {
     case peerChanged(Peer)
     /// It has connected or disconnected, or begun to connect.
     case peerStateChanged(Peer)
+    /// It is no longer nearby or connected.
     case peerLost(Peer)
+    /// A peer invites us.
     case invitation(PeerInvitation)
-    /// The invitation with this ID was accepted, declined or withdrawn.
-    case invitationEnded(id: String)
+    /// It was accepted, declined or withdrawn.
+    case invitationEnded(PeerInvitationEnd)
+    /// A peer waits for us to call ``PeerClient/pair(with:timeout:confirm:)``.
+    case pairing(peerID: String, peerName: String)
     /// A guest's file waits for an answer. Both sides get all four transfer events.
     case transferOffered(PeerTransfer)
     /// It has begun to move, or goes on in a new session.
@@ -23,10 +28,11 @@ public enum PeerEvent: Hashable, Sendable {
     case transferProgress(PeerTransfer)
     /// It has ended. If it has an `error`, it failed.
     case transferFinished(PeerTransfer)
+    /// Trouble has begun.
     case warning(PeerWarning)
-    /// This many events were missed: we read too slowly, or the inbox dropped messages first.
-    case gap(missed: Int)
-    /// Any other event of the control protocol, such as `pairing`.
+    /// Events were missed.
+    case gap(PeerGap)
+    /// An event from a daemon that is newer than this library.
     case other(type: String, json: Data)
 
     init(_ fields: JSONObject) throws(CallFailure) {
@@ -39,13 +45,16 @@ public enum PeerEvent: Hashable, Sendable {
             case .peerState: .peerStateChanged(try .one(in: fields))
             case .peerLost: .peerLost(try .one(in: fields))
             case .invitation: .invitation(try PeerInvitation(fields))
-            case .invitationEnded: .invitationEnded(id: try fields.member("id"))
+            case .invitationEnded: .invitationEnded(try PeerInvitationEnd(fields))
+            case .pairing:
+                .pairing(
+                    peerID: try fields.member("from"), peerName: try fields.memberIfPresent("name") ?? "")
             case .transferOffered: .transferOffered(try PeerTransfer(fields))
             case .transferStarted: .transferStarted(try PeerTransfer(fields))
             case .transferProgress: .transferProgress(try PeerTransfer(fields))
             case .transferFinished: .transferFinished(try PeerTransfer(fields))
             case .warning: .warning(try PeerWarning(fields))
-            case .gap: .gap(missed: try fields.member("missed"))
+            case .gap: .gap(try PeerGap(fields))
             default: .other(type: type, json: Data(fields.json.text.utf8))
             }
     }

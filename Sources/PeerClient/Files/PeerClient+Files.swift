@@ -28,21 +28,23 @@ extension PeerClient {
     ///   - progress: Told of each recipient's transfer as it changes. It must not block.
     @discardableResult
     public func sendFile(
-        at path: String, to recipients: PeerRecipients, name: String? = nil, topic: String = "",
+        at path: String, to destination: some PeerDestination, name: String? = nil, topic: String = "",
         delivery: PeerDelivery = .stored, links: PeerLinkHandling = [], timeout: Duration? = nil,
         progress: (@Sendable (PeerTransfer) -> Void)? = nil
     ) async throws(PeerError) -> PeerReceipt {
-        guard delivery != .live, delivery != .unreliable else {
+        guard delivery.kind == .stored else {
             throw PeerError(code: .invalidParams, message: "a file's delivery is stored or queued")
         }
-        let params = try recipients.params.appending(delivery.params)
-            .appending(["topic": topic, "timeout": timeout?.parameter, "progress": progress != nil])
+        let params = try destination.recipients.params.appending(delivery.params)
+            .appending(["topic": topic, "timeout": timeout?.timeoutParameter, "progress": progress != nil])
         let connection = AsyncConnection(to: address) { event in
             if let transfer = try? PeerTransfer(event) { progress?(transfer) }
         }
         let upload = try await Upload(of: path, name: name, links: links, over: connection)
         let result = try await upload.run(params)
-        return try translating { try PeerReceipt(result) }
+        var receipt = try translating { try PeerReceipt(result) }
+        receipt.skipped = upload.source.skipped
+        return receipt
     }
 
     /// The files and folders that have arrived and not been removed: the first 1,000 of them.

@@ -10,13 +10,19 @@ public struct PeerTransfer: Identifiable, Hashable, Sendable {
     public let isIncoming: Bool
     /// The other side.
     public let peerID: String
+    /// The name that the other side chose.
     public let peerName: String
+    /// Whether this machine trusts the other side.
+    public let isTrusted: Bool
     /// As it was sent, with U+FFFD for what is not UTF-8.
     public let name: String
+    /// A folder appears whole or not at all.
     public let isFolder: Bool
+    /// Of the message that announces it.
     public let topic: String
     /// Nil if it is not known. A folder's is that of its archive.
     public let totalBytes: Int?
+    /// How much has moved.
     public let doneBytes: Int
     /// For the receiver, once it has arrived.
     public let file: PeerFile?
@@ -26,7 +32,7 @@ public struct PeerTransfer: Identifiable, Hashable, Sendable {
     init(_ fields: JSONObject) throws(CallFailure) {
         let peer: String = try fields.member("peer")
         (id, isIncoming) = (try fields.member("id"), try fields.member("direction") == "receive")
-        (peerID, peerName) = (peer, try fields.member("peer_name"))
+        (peerID, peerName, isTrusted) = (peer, try fields.member("peer_name"), try fields.member("trusted"))
         name = String(decoding: try fields.bytesIfPresent("name") ?? [], as: UTF8.self)
         (isFolder, topic) = (try fields.member("folder"), try fields.member("topic"))
         (totalBytes, doneBytes) = (try fields.memberIfPresent("size"), try fields.member("done"))

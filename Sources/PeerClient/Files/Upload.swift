@@ -9,7 +9,7 @@ struct Upload {
         followLinks: "`links: .follow`", skipLinks: "`links: .skip`", name: "`name:`",
         specialFile: "send what it gives through a stream")
 
-    private let source: FileSource
+    let source: FileSource
     private let connection: AsyncConnection
 
     init(of path: String, name: String?, links: PeerLinkHandling, over connection: AsyncConnection)
@@ -56,7 +56,7 @@ struct Upload {
         do {
             var state = SourcePump.State.running
             while state == .running {
-                try await Poller.wait(for: [pump.interest])
+                try await Poller.wait(for: pump.interest)
                 state = try pump.advance()
             }
             guard state == .complete, source.size == nil else { return }

@@ -1,6 +1,6 @@
 internal import ControlClient
 internal import ControlProtocol
-public import FoundationEssentials
+internal import FoundationEssentials
 
 extension PeerClient {
     /// Sends a message, connecting if need be, and returns once `delivery` holds for every recipient.
@@ -16,33 +16,25 @@ extension PeerClient {
     ///   - timeout: 30 s by default.
     @discardableResult
     public func send(
-        _ body: Data, to recipients: PeerRecipients, topic: String = "", delivery: PeerDelivery = .stored,
+        _ body: some PeerBody, to destination: some PeerDestination, topic: String = "",
+        delivery: PeerDelivery = .stored,
         key: String? = nil, timeout: Duration? = nil
     ) async throws(PeerError) -> PeerReceipt {
+        let (body, recipients) = (body.peerBody, destination.recipients)
         let params = try recipients.params.appending(delivery.params)
-            .appending(["topic": topic, "key": key, "timeout": timeout?.parameter]).adding(body)
-        let result = try await shared.call("message.send", params)
+            .appending(["topic": topic, "key": key, "timeout": timeout?.timeoutParameter]).adding(body)
+        let result = try await shared.call("message.send", params, bytes: body.count + recipients.nameBytes)
         return try translating { try PeerReceipt(result) }
     }
 
-    /// Sends text, as UTF-8. All else is as for sending `Data`.
+    /// Sends a value as JSON, for ``PeerMessage/decode(_:)``. All else is as for any other body.
     @discardableResult
     public func send(
-        _ text: String, to recipients: PeerRecipients, topic: String = "", delivery: PeerDelivery = .stored,
-        key: String? = nil, timeout: Duration? = nil
-    ) async throws(PeerError) -> PeerReceipt {
-        try await send(
-            Data(text.utf8), to: recipients, topic: topic, delivery: delivery, key: key, timeout: timeout)
-    }
-
-    /// Sends a value as JSON, for ``PeerMessage/decode(_:)``. All else is as for sending `Data`.
-    @discardableResult
-    public func send(
-        json value: some Encodable, to recipients: PeerRecipients, topic: String = "",
+        json value: some Encodable, to destination: some PeerDestination, topic: String = "",
         delivery: PeerDelivery = .stored, key: String? = nil, timeout: Duration? = nil
     ) async throws(PeerError) -> PeerReceipt {
         try await send(
-            Data(encoding: value), to: recipients, topic: topic, delivery: delivery, key: key,
+            Data(encoding: value), to: destination, topic: topic, delivery: delivery, key: key,
             timeout: timeout)
     }
 
@@ -74,5 +66,10 @@ extension PeerClient {
     public func acknowledge(_ message: PeerMessage, cursor: String) async throws(PeerError) {
         guard let seq = message.seq else { return }
         try await shared.call("cursor.ack", ["name": cursor, "seq": seq])
+    }
+
+    /// Deletes a cursor that is no longer used. Until then the inbox keeps whatever it has yet to read.
+    public func deleteCursor(_ name: String) async throws(PeerError) {
+        try await perform("cursor.delete", ["name": name])
     }
 }

@@ -1,22 +1,26 @@
 internal import ControlProtocol
 
 /// What a successful send means.
-public enum PeerDelivery: Hashable, Sendable {
+public struct PeerDelivery: Hashable, Sendable {
     /// It is on disk in the peer's inbox, once and in order.
-    case stored
-    /// It is on disk in our outbox, and is stored by the peer when that is next there, unless `ttl` runs out.
-    case queued(ttl: Duration? = nil)
+    public static let stored = PeerDelivery(kind: .stored)
+    /// It is on disk in our outbox, and is stored by the peer when that is next there.
+    public static let queued = PeerDelivery(kind: .stored, isQueued: true)
     /// A subscriber on the peer was handed it, once and in order.
-    case live
+    public static let live = PeerDelivery(kind: .live)
     /// It was sent, and may be lost or overtaken. It never delays others.
-    case unreliable
+    public static let unreliable = PeerDelivery(kind: .unreliable)
+
+    /// Queued, and dropped if it has not been delivered in this time.
+    public static func queued(ttl: Duration) -> PeerDelivery {
+        PeerDelivery(kind: .stored, isQueued: true, ttl: ttl)
+    }
+
+    let kind: Delivery
+    var isQueued = false
+    var ttl: Duration?
 
     var params: JSONObject {
-        switch self {
-        case .stored: [:]
-        case .queued(let ttl): ["queue": true, "ttl": ttl?.parameter]
-        case .live: ["delivery": Delivery.live]
-        case .unreliable: ["delivery": Delivery.unreliable]
-        }
+        ["delivery": kind == .stored ? nil : kind, "queue": isQueued ? true : nil, "ttl": ttl?.parameter]
     }
 }

@@ -8,11 +8,13 @@ public struct PeerMessage: Identifiable, Hashable, Sendable {
     public let id: String
     /// Its place in the inbox. Only a stored message has one.
     public let seq: Int?
+    /// Who sent it.
     public let sender: PeerSender
     /// Empty if the sender gave none.
     public let topic: String
     /// Never `queued`: a queued message arrives as a stored one.
     public let delivery: PeerDelivery
+    /// Empty if it announces a file.
     public let body: Data
     /// When it arrived, by this machine's clock.
     public let time: Date
@@ -27,15 +29,16 @@ public struct PeerMessage: Identifiable, Hashable, Sendable {
         try body.decoded(as: type)
     }
 
+    /// Makes a stored message, for testing what handles one.
+    public init(_ body: some PeerBody, from sender: PeerSender, topic: String = "", seq: Int = 1) {
+        (id, self.seq, self.sender, self.topic) = ("0-\(seq)", seq, sender, topic)
+        (delivery, self.body, time, file) = (.stored, body.peerBody, Date(), nil)
+    }
+
     init(_ fields: JSONObject) throws(CallFailure) {
         let (message, sender): (ReceivedMessage, PeerSender) = (try fields.decoded(), try PeerSender(fields))
         (id, seq, self.sender, topic) = (message.id, message.seq, sender, message.topic)
-        delivery =
-            switch message.delivery {
-            case .stored: .stored
-            case .live: .live
-            case .unreliable: .unreliable
-            }
+        delivery = PeerDelivery(kind: message.delivery)
         (body, time) = (Data(message.body), Date(message.time))
         file = message.file.map { PeerFile(pathBytes: $0, senderID: sender.id) }
     }

@@ -8,6 +8,8 @@ public struct PeerReceipt: Hashable, Sendable {
     public let id: String
     /// One for each recipient.
     public let outcomes: [PeerOutcome]
+    /// For a folder sent with ``PeerLinkHandling/skip``: sentences about the first entries that were left out.
+    public internal(set) var skipped: [String] = []
 
     init(_ fields: JSONObject) throws(CallFailure) {
         id = try fields.member("id")
@@ -17,7 +19,8 @@ public struct PeerReceipt: Hashable, Sendable {
 
 /// What became of a message or a file for one recipient.
 public struct PeerOutcome: Hashable, Sendable {
-    public enum Status: Sendable {
+    /// How far it got.
+    @nonexhaustive public enum Status: Sendable {
         /// The peer has confirmed it.
         case delivered
         /// It is unreliable, and was sent.
@@ -32,7 +35,9 @@ public struct PeerOutcome: Hashable, Sendable {
 
     /// Nil if the name fitted nobody.
     public let peerID: String?
+    /// Its name, or what was asked for.
     public let peerName: String
+    /// How far it got.
     public let status: Status
     /// Why it failed, if it did.
     public let error: PeerError?

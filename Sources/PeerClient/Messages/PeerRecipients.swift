@@ -1,28 +1,20 @@
 internal import ControlProtocol
 internal import Model
 
-/// Who is to get a message, a request or a file. A string literal is one peer.
-public struct PeerRecipients: Hashable, Sendable, ExpressibleByStringLiteral, ExpressibleByStringInterpolation
-{
-    private var names: [String]?
-    private var group: String?
-    private var isTrustedOnly = false
+/// Where something can be sent: a peer's name or ID, a ``Peer``, a ``PeerSender``, an array of names or
+/// IDs, `.group("robots")` or `.all`.
+public protocol PeerDestination {
+    /// Whom it stands for.
+    var recipients: PeerRecipients { get }
+}
 
-    /// The connected peers; when queueing, also the trusted ones that are away.
-    public static let all = PeerRecipients(names: nil, group: nil)
+/// Who is to get a message, a request or a file.
+public struct PeerRecipients: Hashable, Sendable, PeerDestination {
+    fileprivate var names: [String]?
+    fileprivate var group: String?
+    fileprivate var isTrustedOnly = false
 
-    /// One peer, by name or ID.
-    public static func peer(_ peer: String) -> PeerRecipients { peers([peer]) }
-
-    /// Up to 4,096 peers, by name or ID.
-    public static func peers(_ peers: [String]) -> PeerRecipients { PeerRecipients(names: peers, group: nil) }
-
-    /// A group's connected members, and its trusted members that are away.
-    public static func group(_ name: String) -> PeerRecipients { PeerRecipients(names: nil, group: name) }
-
-    public init(stringLiteral peer: String) { self = .peer(peer) }
-
-    private init(names: [String]?, group: String?) { (self.names, self.group) = (names, group) }
+    public var recipients: PeerRecipients { self }
 
     /// The same, less the guests. Any peer may join any group.
     public var trustedOnly: PeerRecipients {
@@ -30,6 +22,8 @@ public struct PeerRecipients: Hashable, Sendable, ExpressibleByStringLiteral, Ex
         recipients.isTrustedOnly = true
         return recipients
     }
+
+    var nameBytes: Int { names?.reduce(0) { $0 + $1.utf8.count } ?? 0 }
 
     var params: JSONObject {
         get throws(PeerError) {
@@ -43,4 +37,31 @@ public struct PeerRecipients: Hashable, Sendable, ExpressibleByStringLiteral, Ex
             ]
         }
     }
+}
+
+extension PeerDestination where Self == PeerRecipients {
+    /// The connected peers; when queueing, also the trusted ones that are away.
+    public static var all: PeerRecipients { PeerRecipients() }
+
+    /// A group's connected members, and its trusted members that are away.
+    public static func group(_ name: String) -> PeerRecipients { PeerRecipients(group: name) }
+
+    /// Up to 4,096 peers, by name or ID.
+    public static func peers(_ peers: [String]) -> PeerRecipients { PeerRecipients(names: peers) }
+}
+
+extension String: PeerDestination {
+    public var recipients: PeerRecipients { .peers([self]) }
+}
+
+extension [String]: PeerDestination {
+    public var recipients: PeerRecipients { .peers(self) }
+}
+
+extension Peer: PeerDestination {
+    public var recipients: PeerRecipients { .peers([id]) }
+}
+
+extension PeerSender: PeerDestination {
+    public var recipients: PeerRecipients { .peers([id]) }
 }

@@ -5,7 +5,7 @@ internal import Model
 /// Another machine, as this one saw it at one moment.
 public struct Peer: Identifiable, Hashable, Sendable {
     /// The state of the session with a peer.
-    public enum State: String, Sendable {
+    @nonexhaustive public enum State: String, Sendable {
         case disconnected
         /// Also while a session that has lost its link waits for another.
         case connecting
@@ -16,6 +16,7 @@ public struct Peer: Identifiable, Hashable, Sendable {
     public let id: String
     /// Empty until it has given one.
     public let name: String
+    /// Of our session with it.
     public let state: State
     /// Whether discovery hears it.
     public let isNearby: Bool

@@ -16,7 +16,7 @@ extension PeerClient {
     /// Waits until a peer is connected: for ever, unless there is a `timeout`.
     @discardableResult
     public func wait(for peer: String, timeout: Duration? = nil) async throws(PeerError) -> Peer {
-        try await perform("peer.wait", ["peer": peer, "timeout": timeout?.parameter]) {
+        try await perform("peer.wait", ["peer": peer, "timeout": timeout?.timeoutParameter]) {
             guard let peer = try Peer.all(in: $0).first else {
                 throw CallFailure.unreadable("it names no peer")
             }
@@ -27,19 +27,22 @@ extension PeerClient {
     /// Waits until at least `count` peers are connected: for ever, unless there is a `timeout`.
     @discardableResult
     public func wait(forPeerCount count: Int, timeout: Duration? = nil) async throws(PeerError) -> [Peer] {
-        try await perform("peer.wait", ["count": count, "timeout": timeout?.parameter], reading: Peer.all)
+        try await perform(
+            "peer.wait", ["count": count, "timeout": timeout?.timeoutParameter], reading: Peer.all)
     }
 
     /// Measures the round trip to a peer.
     public func ping(_ peer: String, timeout: Duration? = nil) async throws(PeerError) -> Duration {
-        try await perform("peer.ping", ["peer": peer, "timeout": timeout?.parameter]) { try $0.member("rtt") }
+        try await perform("peer.ping", ["peer": peer, "timeout": timeout?.timeoutParameter]) {
+            try $0.member("rtt")
+        }
     }
 
     /// Meets a peer without discovery, at a host, a `host:port` or a ticket.
     @discardableResult
     public func connect(to address: String, timeout: Duration? = nil) async throws(PeerError) -> Peer {
         try await perform(
-            "peer.connect", ["address": address, "timeout": timeout?.parameter], reading: Peer.one)
+            "peer.connect", ["address": address, "timeout": timeout?.timeoutParameter], reading: Peer.one)
     }
 
     /// Ends the session with a peer. Neither side dials again until a user acts.
@@ -53,7 +56,7 @@ extension PeerClient {
     public func invite(_ peer: String, context: Data = Data(), timeout: Duration? = nil)
         async throws(PeerError) -> Peer
     {
-        let params: JSONObject = ["peer": peer, "timeout": timeout?.parameter]
+        let params: JSONObject = ["peer": peer, "timeout": timeout?.timeoutParameter]
         return try await perform("peer.invite", params.adding(context, as: "context"), reading: Peer.one)
     }
 
@@ -69,6 +72,26 @@ extension PeerClient {
 
     /// Trusts the peer with this full ID. It needs root, or the daemon's own user.
     public func trust(_ id: String) async throws(PeerError) { try await perform("peer.trust", ["peer": id]) }
+
+    /// Pairs with a peer whose user starts pairing too, after which each trusts the other.
+    /// It needs root, or the daemon's own user.
+    ///
+    /// - Parameters:
+    ///   - timeout: For both sides to start and to confirm: two minutes by default.
+    ///   - confirm: Shows the six digits, and returns whether the other machine shows the same.
+    @discardableResult
+    public func pair(with peer: String, timeout: Duration? = nil, confirm: (_ code: String) async -> Bool)
+        async throws(PeerError) -> Peer
+    {
+        let connection = AsyncConnection(to: address)
+        let start = try await connection.call(
+            "pair.start", ["peer": peer, "timeout": timeout?.timeoutParameter])
+        let (id, code): (String, String) = try translating {
+            (try start.member("peer"), try start.member("code"))
+        }
+        let result = try await connection.call("pair.confirm", ["peer": id, "match": await confirm(code)])
+        return try translating { try Peer.one(in: result) }
+    }
 
     /// Joins a group. This lasts across restarts.
     public func join(_ group: String) async throws(PeerError) {

@@ -11,7 +11,9 @@ public struct PeerDaemonStatus: Hashable, Sendable {
     public let service: String
     /// The daemon's release.
     public let version: String
+    /// Whether it tells the network that it is here.
     public let isAdvertising: Bool
+    /// Whether it looks for peers.
     public let isBrowsing: Bool
     /// The groups that this machine is in.
     public let groups: [String]

@@ -8,6 +8,7 @@ public struct PeerInvitation: Identifiable, Hashable, Sendable {
     public let id: String
     /// The inviter's peer ID.
     public let senderID: String
+    /// The name that the inviter chose.
     public let senderName: String
     /// What the inviter sent along.
     public let context: Data
@@ -22,5 +23,21 @@ public struct PeerInvitation: Identifiable, Hashable, Sendable {
         )
         context = Data(try fields.bytesIfPresent("context") ?? [])
         (certificates, isPending) = (try fields.member("certificates"), try fields.member("pending"))
+    }
+}
+
+/// An invitation that waits no more.
+public struct PeerInvitationEnd: Identifiable, Hashable, Sendable {
+    /// The invitation's.
+    public let id: String
+    /// The inviter's peer ID.
+    public let senderID: String
+    /// `accepted`, `declined` or `withdrawn`.
+    public let outcome: String
+
+    init(_ fields: JSONObject) throws(CallFailure) {
+        (id, senderID, outcome) = (
+            try fields.member("id"), try fields.member("from"), try fields.member("outcome")
+        )
     }
 }

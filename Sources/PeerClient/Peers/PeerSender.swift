@@ -10,6 +10,11 @@ public struct PeerSender: Identifiable, Hashable, Sendable {
     /// Whether this machine trusted it then. Anyone on the network can be a guest.
     public let isTrusted: Bool
 
+    /// For testing what handles a message or a request.
+    public init(id: String, name: String, isTrusted: Bool) {
+        (self.id, self.name, self.isTrusted) = (id, name, isTrusted)
+    }
+
     init(_ fields: JSONObject) throws(CallFailure) {
         (id, name) = (try fields.member("from"), try fields.memberIfPresent("name") ?? "")
         isTrusted = try fields.member("trusted")

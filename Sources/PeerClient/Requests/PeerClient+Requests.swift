@@ -6,28 +6,46 @@ extension PeerClient {
     /// Asks one peer, and returns its reply. Cancelling tells the responder that we have given up.
     ///
     /// - Parameter timeout: 30 s by default.
-    public func request(_ topic: String, body: Data = Data(), from peer: String, timeout: Duration? = nil)
+    public func request(
+        _ topic: String, body: some PeerBody = Data(), from peer: String, timeout: Duration? = nil
+    )
         async throws(PeerError) -> PeerReply
     {
-        let answers = try await request(topic, body: body, fromEach: .peer(peer), timeout: timeout)
+        let answers = try await request(topic, body: body, fromEach: peer, timeout: timeout)
         guard let answer = answers.first else { throw PeerError(.unreadable("it has no answer")) }
         return try answer.result.get()
+    }
+
+    /// Asks one peer, with a value as JSON for ``PeerRequest/decode(_:)``.
+    public func request(
+        _ topic: String, json value: some Encodable, from peer: String, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReply {
+        try await request(topic, body: Data(encoding: value), from: peer, timeout: timeout)
+    }
+
+    /// Asks several peers, with a value as JSON for ``PeerRequest/decode(_:)``.
+    public func request(
+        _ topic: String, json value: some Encodable, fromEach destination: some PeerDestination,
+        timeout: Duration? = nil
+    ) async throws(PeerError) -> [PeerAnswer] {
+        try await request(topic, body: Data(encoding: value), fromEach: destination, timeout: timeout)
     }
 
     /// Asks several peers, and returns once each has replied or failed, the quickest first.
     ///
     /// One that fails does not make it throw: see its ``PeerAnswer/result``.
     public func request(
-        _ topic: String, body: Data = Data(), fromEach recipients: PeerRecipients, timeout: Duration? = nil
+        _ topic: String, body: some PeerBody = Data(), fromEach destination: some PeerDestination,
+        timeout: Duration? = nil
     )
         async throws(PeerError) -> [PeerAnswer]
     {
         // Streamed, since all the answers may not fit one line.
-        let params = try recipients.params.appending([
-            "topic": topic, "timeout": timeout?.parameter, "stream": true,
+        let params = try destination.recipients.params.appending([
+            "topic": topic, "timeout": timeout?.timeoutParameter, "stream": true,
         ])
         let connection = AsyncConnection(to: address)
-        let outcome = await connection.outcome(of: "request.send", try params.adding(body))
+        let outcome = await connection.outcome(of: "request.send", try params.adding(body.peerBody))
         if case .failure(let failure) = outcome, failure.details["results"] == nil {
             throw PeerError(failure)
         }
@@ -38,18 +56,22 @@ extension PeerClient {
     /// Answers requests until the task is cancelled, and then returns.
     ///
     /// Each request gets a task of its own, which is cancelled if the asker gives up. If `handler` throws,
-    /// the reply is the error's description, with the exit status 1.
+    /// the reply has the exit status 1 and, unless the asker is a guest, the error's description.
     ///
     /// - Parameters:
     ///   - topic: A filter, such as `robot/*`.
     ///   - allowingGuests: Also answer peers that this machine does not trust.
+    ///   - onReady: Called once requests can come.
     public func respond(
-        to topic: String, allowingGuests: Bool = false,
+        to topic: String, allowingGuests: Bool = false, onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
-        let responder = Responder(connection: AsyncConnection(to: address), handler: handler)
+        let connection = AsyncConnection(to: address)
+        let responder = Responder(connection: connection, handler: handler)
         do {
-            try await responder.run(["topic": topic, "guests": allowingGuests])
+            try await connection.call("request.listen", ["topic": topic, "guests": allowingGuests])
+            onReady()
+            try await responder.run()
         } catch {
             await responder.stop()
             if error.code != .taskCancelled { throw error }

@@ -13,19 +13,23 @@ public struct PeerReply: Hashable, Sendable {
     /// The body, if that is UTF-8.
     public var text: String? { body.text }
 
-    public init(_ body: Data = Data(), exitStatus: UInt8 = 0) {
-        (self.body, self.exitStatus) = (body, exitStatus)
+    /// A reply of bytes or text.
+    public init(_ body: some PeerBody = Data(), exitStatus: UInt8 = 0) {
+        (self.body, self.exitStatus) = (body.peerBody, exitStatus)
     }
 
-    public init(_ text: String, exitStatus: UInt8 = 0) { self.init(Data(text.utf8), exitStatus: exitStatus) }
+    /// A value as JSON, for the asker to ``decode(_:)``.
+    public init(json value: some Encodable) throws(PeerError) { self.init(try Data(encoding: value)) }
 
-    public init(json value: some Encodable, exitStatus: UInt8 = 0) throws(PeerError) {
-        self.init(try Data(encoding: value), exitStatus: exitStatus)
-    }
-
-    /// Reads the body as JSON, or fails with ``PeerError/Code/undecodable``.
+    /// Reads the body as JSON, or fails with ``PeerError/Code/undecodable``. Unless the exit status is 0,
+    /// it fails with ``PeerError/Code/requestFailed`` and quotes the body.
     public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws(PeerError) -> Value {
-        try body.decoded(as: type)
+        guard exitStatus == 0 else {
+            throw PeerError(
+                code: .requestFailed,
+                message: "the reply has the exit status \(exitStatus): \(body.prefix(500).escaped)")
+        }
+        return try body.decoded(as: type)
     }
 }
 
@@ -33,6 +37,7 @@ public struct PeerReply: Hashable, Sendable {
 public struct PeerAnswer: Hashable, Sendable {
     /// Nil if the name fitted nobody.
     public let peerID: String?
+    /// Its name, or what was asked for.
     public let peerName: String
     /// Its reply, or why there was none.
     public let result: Result<PeerReply, PeerError>

@@ -5,20 +5,27 @@ internal import ControlProtocol
 actor Responder {
     typealias Handler = @Sendable (PeerRequest) async throws -> PeerReply
 
-    /// As `peerctl respond` has it.
-    private static let tooLargeStatus: UInt8 = 125
+    /// The exit statuses of replies that the handler did not give, as `peerctl respond` has them.
+    private enum Excuse {
+        static let failed: UInt8 = 1
+        static let busy: UInt8 = 75
+        static let tooLarge: UInt8 = 125
+    }
+
+    /// The daemon bounds the requests that wait, but not those that were withdrawn from a deaf handler.
+    private static let maxWithdrawn = 32
 
     private let connection: AsyncConnection
     private let handler: Handler
     private var tasks: [String: Task<Void, Never>] = [:]
+    private var withdrawn: Set<String> = []
 
     init(connection: AsyncConnection, handler: @escaping Handler) {
         (self.connection, self.handler) = (connection, handler)
     }
 
     /// Ends only by failing.
-    func run(_ params: JSONObject) async throws(PeerError) -> Never {
-        try await connection.call("request.listen", params)
+    func run() async throws(PeerError) -> Never {
         while true {
             let event = try await connection.nextEvent()
             try translating { try handle(event) }
@@ -39,21 +46,35 @@ actor Responder {
             tasks[id] = Task {
                 await answer(request, id: id)
                 tasks[id] = nil
+                withdrawn.remove(id)
             }
-        case .requestCancelled: tasks[try event.member("id")]?.cancel()
+        case .requestCancelled:
+            let id: String = try event.member("id")
+            guard let task = tasks[id] else { return }
+            task.cancel()
+            withdrawn.insert(id)
         default: break
         }
     }
 
+    private func reply(to request: PeerRequest) async -> PeerReply {
+        guard withdrawn.count < Self.maxWithdrawn else {
+            return PeerReply(
+                "the responder is busy with requests that were given up", exitStatus: Excuse.busy)
+        }
+        do { return try await handler(request) } catch {
+            return PeerReply(request.sender.isTrusted ? "\(error)" : "", exitStatus: Excuse.failed)
+        }
+    }
+
     private func answer(_ request: PeerRequest, id: String) async {
-        let reply: PeerReply
-        do { reply = try await handler(request) } catch { reply = PeerReply("\(error)", exitStatus: 1) }
+        let reply = await reply(to: request)
         do {
             try await send(reply, id: id)
         } catch {
             // After any other failure the asker has gone, or the daemon has, which `run` reports.
             guard error.code == .tooLarge else { return }
-            try? await send(PeerReply(error.message, exitStatus: Self.tooLargeStatus), id: id)
+            try? await send(PeerReply(error.message, exitStatus: Excuse.tooLarge), id: id)
         }
     }
 

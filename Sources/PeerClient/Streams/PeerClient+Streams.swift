@@ -9,7 +9,7 @@ extension PeerClient {
         -> PeerStream
     {
         try await PeerStream(
-            "stream.open", ["peer": peer, "name": name, "timeout": timeout?.parameter], at: address)
+            "stream.open", ["peer": peer, "name": name, "timeout": timeout?.timeoutParameter], at: address)
     }
 
     /// Listens for streams with this name. Accept or decline each: its opener waits until then.

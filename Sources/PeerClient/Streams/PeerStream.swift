@@ -12,8 +12,9 @@ internal import Model
 /// try await stream.finish()
 /// ```
 ///
-/// One task may read while another writes. Iterating it reads to the end. A stream that breaks throws,
-/// so its end is never mistaken for a clean one. Letting go of it before ``finish()`` breaks it.
+/// One task may read while another writes. Then the writer ends with ``finishWriting()``, and ``finish()``
+/// comes once both are done. Iterating it reads to the end. A stream that breaks throws, so its end is never
+/// mistaken for a clean one. Letting go of it before ``finish()`` breaks it.
 public actor PeerStream {
     private static let readBytes = 256 << 10
 
@@ -24,6 +25,7 @@ public actor PeerStream {
     private let control: AsyncConnection
     private let socket: FileDescriptor
     private var failure: PeerError?
+    private var isReading = false
     private var isWriting = false
     private var hasEndedWriting = false
     private var hasReadAll = false
@@ -37,8 +39,14 @@ public actor PeerStream {
     }
 
     /// The next bytes, in pieces of any size; nil once the other side has finished writing.
-    /// A read that is cancelled loses nothing.
+    /// A read that is cancelled loses nothing. Only one may be under way.
     public func read() async throws(PeerError) -> Data? {
+        if isReading {
+            throw PeerError(
+                code: .busy, message: "another read of the stream is under way; finish it after that")
+        }
+        isReading = true
+        defer { isReading = false }
         while !hasReadAll {
             if let failure { throw failure }
             if Task.isCancelled { throw .taskCancelled }
@@ -125,7 +133,7 @@ public actor PeerStream {
     /// A stream may be idle for ever, but its daemon must not be frozen.
     private func wait(for interest: Poll.Interest) async throws(PeerError) {
         let patience = control.address.patience
-        while try await !Poller.wait(for: [interest], until: SystemClock.now + patience) {
+        while try await !Poller.wait(for: interest, until: SystemClock.now + patience) {
             try await checkUnbroken()
         }
     }

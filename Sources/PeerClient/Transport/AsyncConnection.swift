@@ -30,6 +30,8 @@ actor AsyncConnection {
         (self.address, self.reopens, self.onEvent) = (address, reopens, onEvent)
     }
 
+    deinit { connection?.shutDown() }
+
     @discardableResult
     func call(_ method: String, _ params: JSONObject = [:], passing descriptor: FileDescriptor? = nil)
         async throws(PeerError) -> JSONObject
@@ -103,8 +105,6 @@ actor AsyncConnection {
             callers.removeValue(forKey: id)
             ?? readers.firstIndex { $0.id == id }.map { readers.remove(at: $0).waiter }
         waiter?.resume(returning: .failure(.taskCancelled))
-        // A reply that nobody reads would hide from the next call that the daemon has restarted.
-        if reopens, callers.isEmpty { connection = nil }
         watch()
     }
 
@@ -151,6 +151,7 @@ actor AsyncConnection {
     }
 
     private func fail(_ reason: CallFailure) {
+        connection?.shutDown()
         for waiter in callers.values + readers.map(\.waiter) { waiter.resume(returning: .failure(reason)) }
         (connection, callers, unwritten, readers) = (nil, [:], [:], [])
         if !reopens { failure = failure ?? reason }
@@ -163,10 +164,10 @@ actor AsyncConnection {
         let isNeeded = !callers.isEmpty || !readers.isEmpty
         guard !isNeeded || watcher?.isForWriting != isForWriting else { return }
         watcher.take()?.task.cancel()
-        guard isNeeded, let interests = connection?.interests else { return probe.take()?.cancel() ?? () }
+        guard isNeeded, let interest = connection?.interest else { return probe.take()?.cancel() ?? () }
         let task = Task {
             do throws(PeerError) {
-                let isReady = try await Poller.wait(for: interests, until: SystemClock.now + address.patience)
+                let isReady = try await Poller.wait(for: interest, until: SystemClock.now + address.patience)
                 guard !Task.isCancelled else { return }
                 watcher = nil
                 if isReady { probe.take()?.cancel() } else { startProbe() }

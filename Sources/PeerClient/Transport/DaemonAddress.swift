@@ -5,11 +5,17 @@ internal import Model
 
 /// Where the daemon listens, and how long it may be silent.
 struct DaemonAddress: Sendable {
-    let path: String
+    let givenPath: String?
     let patience: Duration
 
+    /// Chosen anew each time, since a user's daemon may start after the program.
+    var path: String { SocketPath.choose(given: givenPath) }
+
     /// Never waits: the backlog is full only if the daemon has long stopped accepting.
-    func connect() throws(CallFailure) -> Connection { try Connection(path: path, deadline: .zero) }
+    func connect() throws(CallFailure) -> Connection {
+        do { try Poller.start() } catch { throw CallFailure(error) }
+        return try Connection(path: path, deadline: .zero)
+    }
 
     /// Asks on a new connection, since the daemon stops reading one that has too much in hand.
     func isFrozen() async -> Bool {
@@ -17,7 +23,7 @@ struct DaemonAddress: Sendable {
             var probe = try connect()
             probe.enqueue(Request(id: 0, method: "daemon.id", params: [:]).json.line)
             try probe.write()
-            let wasHeard = try? await Poller.wait(for: probe.interests, until: SystemClock.now + patience)
+            let wasHeard = try? await Poller.wait(for: probe.interest, until: SystemClock.now + patience)
             return wasHeard == false
         } catch {
             return error.error.name == .timeout

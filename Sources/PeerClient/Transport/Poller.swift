@@ -5,7 +5,7 @@ internal import Synchronization
 /// Lets tasks wait for descriptors without holding up a thread. One thread polls for them all.
 final class Poller: Sendable {
     private struct Waiter {
-        let interests: [Poll.Interest?]
+        let interest: Poll.Interest
         let deadline: Instant?
         let continuation: CheckedContinuation<Result<Bool, PeerError>, Never>
     }
@@ -16,17 +16,23 @@ final class Poller: Sendable {
     private let lastTicket = Atomic(0)
     private let waiters = Mutex<[Int: Waiter]>([:])
 
-    /// True once any interest is met, and false at the deadline.
+    /// False at the deadline. True once the interest is met, or another task's in the same descriptor.
     @discardableResult
-    static func wait(for interests: [Poll.Interest?], until deadline: Instant? = nil) async throws(PeerError)
+    static func wait(for interest: Poll.Interest, until deadline: Instant? = nil) async throws(PeerError)
         -> Bool
     {
-        let poller = try shared.withLock { poller throws(PeerError) in
-            let running = try translating { try poller ?? Poller() }
-            poller = running
-            return running
+        try await translating(start).wait(for: interest, until: deadline).get()
+    }
+
+    /// Starting takes a descriptor, so do it before opening anything that could not then be waited for.
+    @discardableResult
+    static func start() throws(SystemError) -> Poller {
+        try shared.withLock { poller throws(SystemError) in
+            if let poller { return poller }
+            let started = try Poller()
+            poller = started
+            return started
         }
-        return try await poller.wait(for: interests, until: deadline).get()
     }
 
     private init() throws(SystemError) {
@@ -34,14 +40,14 @@ final class Poller: Sendable {
         try Thread.start { while true { self.pollOnce() } }
     }
 
-    private func wait(for interests: [Poll.Interest?], until deadline: Instant?) async -> Result<
+    private func wait(for interest: Poll.Interest, until deadline: Instant?) async -> Result<
         Bool, PeerError
     > {
         let ticket = lastTicket.add(1, ordering: .relaxed).newValue
         return await withTaskCancellationHandler {
             await withCheckedContinuation { continuation in
                 waiters.withLock {
-                    $0[ticket] = Waiter(interests: interests, deadline: deadline, continuation: continuation)
+                    $0[ticket] = Waiter(interest: interest, deadline: deadline, continuation: continuation)
                 }
                 if Task.isCancelled { resume(ticket, with: .failure(.taskCancelled)) }
                 changes.increment()
@@ -60,14 +66,17 @@ final class Poller: Sendable {
     private func pollOnce() {
         _ = changes.take()
         let current = waiters.withLock { Array($0) }
+        // poll(2) refuses more entries than the process may have descriptors.
+        let interests = Dictionary(current.map { ($0.value.interest.descriptorNumber, $0.value.interest) }) {
+            $0.or($1)
+        }
         do {
-            var ready = try Poll.wait(
-                for: current.flatMap(\.value.interests) + [.readable(changes.descriptor)],
-                until: current.compactMap(\.value.deadline).min())[...]
-            let now = SystemClock.now
+            let areMet = try Poll.wait(
+                for: interests.values + [.readable(changes.descriptor)],
+                until: current.compactMap(\.value.deadline).min())
+            let (ready, now) = (Set(zip(interests.keys, areMet).filter(\.1).map(\.0)), SystemClock.now)
             for (ticket, waiter) in current {
-                let isMet = ready.prefix(waiter.interests.count).contains(true)
-                ready = ready.dropFirst(waiter.interests.count)
+                let isMet = ready.contains(waiter.interest.descriptorNumber)
                 if isMet || waiter.deadline.map({ $0 <= now }) == true {
                     resume(ticket, with: .success(isMet))
                 }

@@ -38,4 +38,7 @@ func translating<Value>(_ body: () throws -> Value) throws(PeerError) -> Value {
 extension Duration {
     /// Any duration may be given: the daemon refuses one that is out of range.
     var parameter: Double { self / .seconds(1) }
+
+    /// To the daemon, no time at all would mean its default.
+    var timeoutParameter: Double { max(self, .milliseconds(1)).parameter }
 }

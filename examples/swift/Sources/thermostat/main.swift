@@ -27,10 +27,10 @@ func serve() async throws(PeerError) {
             print("\(reading.room.debugDescription) is at \(reading.celsius) °C")
             fflush(nil)
             try await peerd.send(
-                json: Setting(isHeating: reading.celsius < 19), to: .peer(message.sender.id),
+                json: Setting(isHeating: reading.celsius < 19), to: message.sender,
                 topic: "setting",
                 delivery: .queued(ttl: .seconds(60)))
-        } catch  where error.code == .undecodable {
+        } catch  where error.code != .noDaemon {
             complain("skipping a message: \(error)")
         }
         try await peerd.acknowledge(message, cursor: "thermostat")
@@ -40,7 +40,7 @@ func serve() async throws(PeerError) {
 func report(_ reading: Reading, to hub: String) async throws(PeerError) {
     // Subscribes first, so that the answer cannot be missed.
     let settings = try await peerd.messages(topics: ["setting"], from: hub)
-    try await peerd.send(json: reading, to: .peer(hub), topic: "reading")
+    try await peerd.send(json: reading, to: hub, topic: "reading")
     for try await message in settings {
         return print(try message.decode(Setting.self).isHeating ? "heating on" : "heating off")
     }
