@@ -1,6 +1,10 @@
 """Lists, `all`, groups and `trusted`."""
 
+import json
 import signal
+import subprocess
+
+import pytest
 
 from harness import wait_until
 from harness.messaging import befriend, outcomes, switch_off, wait_drained
@@ -106,3 +110,69 @@ def test_a_frozen_recipient_delays_no_other(lab, alice, bob):
     bob.process.signal(signal.SIGCONT)
     for call in calls:
         assert outcomes(control.result(call)) == [("bob", "delivered"), ("carol", "delivered")]
+
+
+def robots(lab, alice, *names):
+    """Trusted members of the group, which alice knows of."""
+    members = [lab.daemon(name, group="robots") for name in names]
+    for member in members:
+        befriend(alice, member)
+        wait_for_groups(alice, member, ["robots"])
+    return members
+
+
+@pytest.mark.parametrize("recipients", [{"group": "robots"}, {"all": True}], ids=str)
+def test_an_unreliable_message_does_not_wait_for_absent_members(lab, alice, recipients):
+    alice.restart(link_timeout=2)
+    _, off, cut = robots(lab, alice, "here", "off", "cut")
+    switch_off(off, seen_by=alice)
+    cut.host.link.cut()
+    wait_until(lambda: not alice.is_connected(cut), "alice notices")
+    sent = alice.call("message.send", **recipients, body="pose", delivery="unreliable", timeout=600)
+    assert outcomes(sent) == [("here", "sent")]
+
+
+def test_an_unreliable_message_waits_for_a_first_member_and_has_the_others_dialled(lab, alice):
+    one, other = robots(lab, alice, "one", "other")
+    for daemon in [one, other]:
+        switch_off(daemon, seen_by=alice)
+    alice.restart(auto_connect="no")
+    pose = {"group": "robots", "body": "pose", "delivery": "unreliable"}
+    assert alice.refusal("message.send", **pose, timeout=0.2).name == "timeout"
+
+    control = alice.control()
+    control.submit("message.send", **pose, timeout=600)
+    one.start(auto_connect="no")
+    assert outcomes(control.next_reply()["result"]) == [("one", "sent")]
+    other.start(auto_connect="no")
+    wait_until(lambda: len(alice.call("message.send", **pose)["results"]) == 2, "both get it")
+
+
+def test_unreliable_lines_outlast_an_outage(lab, alice):
+    [robot] = robots(lab, alice, "robot")
+    switch_off(robot, seen_by=alice)
+    words = [
+        "send",
+        "--group",
+        "robots",
+        "--lines",
+        "--delivery",
+        "unreliable",
+        "--timeout",
+        "300ms",
+        "--json",
+    ]
+    assert len(alice.peerctl(*words, input="a\nb\n", status=5).out.splitlines()) == 2
+
+    sender = alice.spawn_peerctl(*words, stdin=subprocess.PIPE, bufsize=0)
+    sender.popen.stdin.write(b"stale\n")
+    sender.wait_for_output("dropping lines: timed out")
+    robot.start()
+    events = robot.subscribe(types="message")
+    alice.wait_connected(robot)
+    sender.popen.stdin.write(b"fresh\n")
+    sender.popen.stdin.close()
+    result = sender.finish()
+    assert ["error" in json.loads(line) for line in result.out.splitlines()] == [True, False]
+    assert "sent again" in result.err
+    assert events.next_event("message")["body"] == "fresh"

@@ -13,13 +13,16 @@ final class LineSender {
     private var window: SendWindow
     private var lineNumber = 0
     private var input: InputLines
+    /// Why unreliable lines are being dropped, while they are.
+    private var outage: CallFailure?
     /// The last reply, or the send that ended a pause.
     private var lastProgress = SystemClock.now
 
     /// Line N gets the key `key/N`. `success` is what becomes of a line when all goes well.
     init(context: Context, params: JSONObject, key: String?, success: SendOutcome.Status) throws {
         (self.context, self.key, window) = (context, key, SendWindow(success: success))
-        self.params = params.appending(["timeout": context.timeout])
+        let timeout = context.timeout ?? (success == .sent ? Limits.unseenPeerWait : nil)
+        self.params = params.appending(["timeout": timeout])
         // The extra byte is for a carriage return.
         input = InputLines(of: context.console, limit: Limits.messageBytes + 1)
         patience = (context.timeout ?? Limits.sendTimeout) + Client.margin
@@ -30,6 +33,9 @@ final class LineSender {
         let failure: CallFailure?
         do { failure = try sendAll() } catch { failure = CallFailure(describing: error) }
         if let failure { throw window.report(stoppedBy: failure) }
+        if let outage, window.delivered == 0 {
+            throw AlreadyReported(status: ExitStatus(outage.error.name))
+        }
     }
 
     /// Returns the failure of the first line that failed.
@@ -72,11 +78,24 @@ final class LineSender {
         }
     }
 
-    /// Losing the reader of the results is no reason to leave lines unsent.
     private func printResults() throws {
-        while let result = window.popDelivered() {
-            do { try context.show(result) } catch is Console.ReaderGone {}
+        while true {
+            if let result = window.popDelivered() {
+                if outage.take() != nil { context.console.note("lines are being sent again") }
+                try print(result)
+            } else if let failure = window.popDropped() {
+                if outage == nil { context.console.note("dropping lines: \(failure.error.message)") }
+                outage = failure
+                try print(["error": failure])
+            } else {
+                return
+            }
         }
+    }
+
+    /// Losing the reader of the results is no reason to leave lines unsent.
+    private func print(_ result: JSONObject) throws {
+        do { try context.show(result) } catch is Console.ReaderGone {}
     }
 
     /// Lines behind the failed one have already left, so the report should know what became of them.

@@ -8,6 +8,9 @@ struct SendWindow {
     static let maxLines = 512
     static let maxBytes = 1 << 20
 
+    /// With these an unreliable line is dropped, and the next is tried.
+    private static let absences: [PeerError.Name] = [.timeout, .peerUnreachable, .peerNotFound]
+
     private struct Line {
         /// Nil if it never left.
         let id: Int?
@@ -20,7 +23,8 @@ struct SendWindow {
     private var bytes = 0
     private var hasFailed = false
     /// How many lines, from the first on with none missing, have been delivered.
-    private var delivered = 0
+    private(set) var delivered = 0
+    private var dropped = 0
 
     private let success: SendOutcome.Status
 
@@ -30,10 +34,10 @@ struct SendWindow {
     var awaitsReplies: Bool { lines.contains { $0.outcome == nil } }
 
     /// Nothing follows a line that may well be refused until it has been answered: the first one,
-    /// and one too large for a guest.
+    /// and one too large for a guest. Unreliable lines would only grow stale meanwhile.
     var hasRoom: Bool {
         guard let last = lines.last else { return true }
-        return !hasFailed && delivered > 0 && last.bytes <= Limits.guestMessageBytes
+        return !hasFailed && (success == .sent || delivered > 0 && last.bytes <= Limits.guestMessageBytes)
             && lines.count < Self.maxLines && bytes < Self.maxBytes
     }
 
@@ -56,7 +60,7 @@ struct SendWindow {
     mutating func answered(id: Int, with outcome: Result<JSONObject, CallFailure>) {
         guard let index = lines.firstIndex(where: { $0.id == id }) else { return }
         lines[index].outcome = outcome
-        if case .failure = outcome { hasFailed = true }
+        if case .failure(let failure) = outcome, !isDrop(failure) { hasFailed = true }
     }
 
     /// The result of the oldest line, if it has been delivered.
@@ -67,6 +71,18 @@ struct SendWindow {
         bytes -= line.bytes
         delivered += 1
         return result
+    }
+
+    /// Why the oldest line was dropped, if it was.
+    mutating func popDropped() -> CallFailure? {
+        guard let failure, isDrop(failure), let line = lines.popFirst() else { return nil }
+        bytes -= line.bytes
+        dropped += 1
+        return failure
+    }
+
+    private func isDrop(_ failure: CallFailure) -> Bool {
+        success == .sent && Self.absences.contains(failure.error.name)
     }
 
     /// `cause`, with where the input stopped and how much of it arrived.
@@ -84,8 +100,11 @@ struct SendWindow {
         if later > 0 { account += ", \(later) of them after that line" }
         if unknown > 0 { account += "; \(unknown) more may have been" }
         return CallFailure(
-            PeerError(cause.error.name, "line \(delivered + 1): \(cause.error.message) (\(account))"),
-            details: cause.details.appending(["line": delivered + 1, "delivered": total, "unknown": unknown]))
+            PeerError(
+                cause.error.name, "line \(delivered + dropped + 1): \(cause.error.message) (\(account))"),
+            details: cause.details.appending([
+                "line": delivered + dropped + 1, "delivered": total, "unknown": unknown,
+            ]))
     }
 }
 

@@ -34,16 +34,19 @@ final class Addressing {
 
     /// Calls for `all` or a group that has nobody yet, as right after boot.
     private var unaddressed: [Pending] = []
+    /// Members that a call passed over, and that are being dialled for the next.
+    private var summoned: Set<PeerID> = []
     private lazy var timer = Timer(on: node.loop) { [unowned self] in retry() }
 
     init(node: Node, roster: Roster, lookup: PeerLookup) {
         (self.node, self.roster, self.lookup) = (node, roster, lookup)
     }
 
-    /// `completion` gets one outcome for each distinct recipient, in the order given.
+    /// `completion` gets one outcome for each distinct recipient, in the order given. With `skipsAbsent`,
+    /// `all` and a group mean those connected, and it waits only until there is one.
     @discardableResult
     func fanOut<Outcome>(
-        to recipients: Recipients, need: PeerLookup.Need, timeout: Duration,
+        to recipients: Recipients, need: PeerLookup.Need, skipsAbsent: Bool = false, timeout: Duration,
         missed: @escaping (Miss) -> Outcome,
         job: @escaping (Peer, @escaping (Outcome) -> Void) -> Void,
         completion: @escaping (Result<[Outcome], PeerError>) -> Void
@@ -51,10 +54,11 @@ final class Addressing {
         let (deadline, patience) = (node.now + timeout, node.now + min(timeout, Limits.unseenPeerWait))
         let pending = Pending()
         pending.attempt = { [self, unowned pending] in
-            let queries = expand(recipients, isQueued: need == .record)
+            let (queries, absent) = expand(recipients, isQueued: need == .record, skipsAbsent: skipsAbsent)
+            absent.forEach(summon)
             guard !queries.isEmpty else {
-                guard node.now >= patience else { return false }
-                completion(.failure(Self.nobody(recipients)))
+                guard node.now >= (absent.isEmpty ? patience : deadline) else { return false }
+                completion(.failure(absent.isEmpty ? Self.nobody(recipients) : Self.allAbsent))
                 return true
             }
             var outcomes = [Outcome?](repeating: nil, count: queries.count)
@@ -87,7 +91,11 @@ final class Addressing {
             return true
         }
         // Those that wait go first, to keep their order; but they are tried again only once one could succeed.
-        if !unaddressed.isEmpty, !expand(recipients, isQueued: need == .record).isEmpty { retry() }
+        if !unaddressed.isEmpty,
+            !expand(recipients, isQueued: need == .record, skipsAbsent: skipsAbsent).queries.isEmpty
+        {
+            retry()
+        }
         if pending.mustWait() {
             unaddressed.append(pending)
             timer.fire(noLaterThan: node.now + .milliseconds(100))
@@ -102,12 +110,22 @@ final class Addressing {
         timer.fire(at: unaddressed.isEmpty ? nil : node.now + .milliseconds(100))
     }
 
-    private func expand(_ recipients: Recipients, isQueued: Bool) -> [String] {
+    private func summon(_ peer: Peer) {
+        guard summoned.insert(peer.id).inserted else { return }
+        lookup.find(peer.id.description, need: .connection, timeout: Limits.sendTimeout) {
+            [unowned self, id = peer.id] _ in
+            summoned.remove(id)
+        }
+    }
+
+    private func expand(_ recipients: Recipients, isQueued: Bool, skipsAbsent: Bool) -> (
+        queries: [String], absent: [Peer]
+    ) {
         let chosen: [Peer]
         // A session that is between two links still counts.
         let isHere = { (peer: Peer) in peer.session.multiplexer != nil && peer.isPresent }
         switch recipients.choice {
-        case .named(let names): return names
+        case .named(let names): return (names, [])
         case .all where isQueued: chosen = roster.peers.values.filter { isHere($0) || $0.isTrusted }
         case .all: chosen = roster.active.values.filter(isHere)
         case .group(let group):
@@ -115,8 +133,12 @@ final class Addressing {
                 .filter { $0.record.groups.contains(group) && (isHere($0) || $0.isTrusted) }
         }
         let peers = chosen.filter { $0.isTrusted || !recipients.isTrustedOnly }
-        return roster.sorted(peers).map(\.id.description)
+        let isSkipped = { (peer: Peer) in skipsAbsent && !peer.isConnected }
+        return (roster.sorted(peers.filter { !isSkipped($0) }).map(\.id.description), peers.filter(isSkipped))
     }
+
+    private static let allAbsent = PeerError(
+        .timeout, "timed out: no recipient is connected; see `peerctl list --all`")
 
     private static func nobody(_ recipients: Recipients) -> PeerError {
         let peer = recipients.isTrustedOnly ? "trusted peer" : "peer"

@@ -87,7 +87,7 @@ final class SendService {
         addressing.fanOut(
             to: order.recipients,
             need: order.isQueued ? .record : order.delivery == .unreliable ? .connection : .identity,
-            timeout: order.timeout,
+            skipsAbsent: order.delivery == .unreliable, timeout: order.timeout,
             missed: SendOutcome.init(missed:),
             job: { [self] peer, report in
                 if !order.isQueued {
