@@ -15,6 +15,15 @@ extension CallFailure {
         default: self.init(PeerError(.systemError, "\(error)"))
         }
     }
+
+    /// For a send that `--queue` would have kept.
+    var suggestingQueue: CallFailure {
+        guard error.name == .timeout, outcomes.contains(where: { $0.status == .notSent && $0.peer != nil })
+        else { return self }
+        return CallFailure(
+            PeerError(error.name, error.message + "; --queue would keep it until the peer is back"),
+            details: details)
+    }
 }
 
 /// Ends a command whose output has already said what is wrong.

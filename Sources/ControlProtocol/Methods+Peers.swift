@@ -74,6 +74,8 @@ extension Method {
         "peer.unblock", "Lifts a block", [.peer], result: ["peer": .peer], errors: .naming + .storing,
         isPrivileged: true)
     package static let peerForget = Method(
-        "peer.forget", "Drops a peer's trust, block, pinned names and addresses", [.peer],
-        result: ["peer": .peer], errors: .naming + .storing, isPrivileged: true)
+        "peer.forget", "Drops a peer's trust, block, pinned names and addresses, and what is queued for it",
+        [.peer],
+        result: ["peer": .peer, "dropped_messages": .count, "dropped_files": .count, "mesh_key": .flag],
+        errors: .naming + .storing, isPrivileged: true)
 }

@@ -31,7 +31,7 @@ extension Method {
             "id": .peerID, "name": .text, "service": .text, "port": .count, "version": .text,
             "advertising": .flag, "browsing": .flag, "interfaces": .list(.text), "warnings": .list(.finding),
             "peers": ["nearby": .count, "connected": .count], "groups": .list(.text),
-            "outbox": ["bytes": .count, "limit": .count],
+            "mesh_keys": .count, "outbox": ["bytes": .count, "limit": .count, "files": .count],
             "inbox": ["bytes": .count, "limit": .count, "last_seq": .count],
         ])
     package static let daemonID = Method("daemon.id", "Gives this daemon's peer ID", result: ["id": .peerID])

@@ -147,6 +147,15 @@ package final class Outbox {
         }
     }
 
+    /// Drops all that waits for the peer, and says how many messages that was.
+    package func drop(for peer: PeerID) throws(StoreError) -> Int {
+        let orders = try database.rows(
+            "SELECT number FROM outbox_recipients WHERE peer = ?", .blob(peer.bytes)
+        ) { $0.bits(0) }
+        try confirm(orders, for: peer)
+        return orders.count
+    }
+
     /// Drops some of what has expired, and says how many; `state` shows whether more is due.
     package func expire(at now: Duration) throws(StoreError) -> Int {
         try removeAll(

@@ -1,11 +1,12 @@
 """Files that wait in the spool for their recipients."""
 
+import re
 import socket
 
 import pytest
 
 from harness import wait_until
-from harness.messaging import MIB, befriend, outcomes, switch_off
+from harness.messaging import MIB, befriend, outbox, outcomes, switch_off, wait_drained
 from harness.streams import noise
 from harness.transfers import Sending, transfers, unfinished
 from harness.trees import arrivals, names, transfer_in, write
@@ -97,3 +98,31 @@ def test_a_declined_file_leaves_the_queue(alice, bob, source):
 
     wait_empty(alice)
     assert [each["error"]["name"] for each in transfers(alice, "failed")] == ["declined"]
+
+
+def test_forgetting_a_peer_drops_what_is_queued_for_it_alone(lab, alice, away, source):
+    carol = lab.daemon("carol")
+    befriend(alice, carol)
+    switch_off(carol, seen_by=alice)
+    for to in [["bob", "carol"], ["bob"]]:
+        Sending(alice, source, to=to, queue=True).result()
+        alice.call("message.send", to=to, body="later", queue=True)
+    assert re.search("Queued files +3;", alice.peerctl("status").out)
+
+    notes = alice.peerctl("forget", "bob").err
+    assert "2 queued messages" in notes and "2 queued files" in notes and "mesh key" not in notes
+    alice.kill()
+    alice.start()
+    assert len(spooled(alice)) == alice.status()["outbox"]["files"] == 1
+    assert [[each["name"] for each in message["to"]] for message in outbox(alice)] == [["carol"]]
+    carol.start()
+    wait_empty(alice)
+    wait_drained(alice)
+    assert len(carol.inbox()) == 2 and alice.status()["outbox"]["bytes"] == 0
+
+
+def test_a_send_to_a_peer_that_is_off_points_to_the_queue(alice, away, source):
+    for words in [["send", "bob", "hello"], ["send-file", "bob", source]]:
+        assert "--queue would keep it" in alice.peerctl(*words, "--timeout", "200ms", status=5).err
+    live = alice.peerctl("send", "bob", "hello", "--delivery", "live", "--timeout", "200ms", status=5)
+    assert "--queue" not in live.err

@@ -1,6 +1,7 @@
 """Trust that comes from a shared key, and changing that key."""
 
 import hmac
+import re
 import secrets
 
 import pytest
@@ -152,3 +153,11 @@ def test_a_password_is_refused_with_the_command_that_makes_a_key(lab, text):
     error = alice.host.run(*alice.command(), status=2).err
 
     assert "peerctl mesh-key" in error and "alice.key:1" in error and text not in error
+
+
+def test_the_status_counts_keys_and_forget_says_that_one_still_admits(lab, key):
+    one, other = member(lab, "one", key), member(lab, "other", key)
+    one.wait_connected(other)
+    assert re.search("Mesh keys +1\n", one.peerctl("status").out)
+    assert re.search("Mesh keys +none\n", lab.daemon("stranger").peerctl("status").out)
+    assert "holds a mesh key" in one.peerctl("forget", "other").err

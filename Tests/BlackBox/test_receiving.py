@@ -39,6 +39,15 @@ def test_a_guests_file_waits_as_an_offer_until_it_is_accepted(alice, bob, here):
     assert snapshot(arrivals(bob, alice) / path.name) == snapshot(path) and bob.pending() == []
 
 
+def test_receive_tells_of_an_offer_and_accept_of_receive(alice, bob, here, out):
+    sender, id = offer(alice, write(here / "a"))
+    result = bob.peerctl("receive", out)
+    assert result.out == "" and "1 file from guests must be accepted" in result.err
+    assert "peerctl receive --wait" in bob.peerctl("accept", id).err
+    sender.finish()
+    assert bob.peerctl("receive", out).err == ""
+
+
 def test_an_offer_can_be_declined_or_withdrawn(alice, bob, here, out):
     sender, id = offer(alice, write(here / "a"))
     bob.peerctl("decline", id)

@@ -31,7 +31,13 @@ extension Command {
         examples: ["peerctl accept 3f9c01ab", "peerctl accept 3f9c01ab ~/Downloads"],
         run: { context in
             guard let path = context.invocation.words(of: folder).first, let id = context.invocation[item]
-            else { return try answer("pending.accept", reportedAs: "accepted", in: context) }
+            else {
+                let isFile = try answer("pending.accept", reportedAs: "accepted", in: context).file != nil
+                if isFile, !context.wantsJSON {
+                    context.console.note("take it with `peerctl receive --wait`")
+                }
+                return
+            }
             try AcceptedFile(id: id, client: context.connect(), context: context).move(into: FilePath(path))
         })
 
@@ -53,7 +59,10 @@ private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
     ]
 }
 
-private func answer(_ method: String, reportedAs outcome: String, in context: Context) throws {
+@discardableResult
+private func answer(_ method: String, reportedAs outcome: String, in context: Context) throws -> PendingItem {
     let result = try context.call(method, ["id": context.invocation[item]])
-    try context.show(result) { ["\(outcome) \(try PendingItem(result).title)"] }
+    let item = try PendingItem(result)
+    try context.show(result) { ["\(outcome) \(item.title)"] }
+    return item
 }

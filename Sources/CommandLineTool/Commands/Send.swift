@@ -69,5 +69,9 @@ private func sendMessages(_ context: Context) throws {
     }
     params["key"] = invocation[key]
     params.appendBytes(try context.messageBody(), as: "body")
-    try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
+    do {
+        try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
+    } catch let failure as CallFailure where invocation.value(of: delivery) ?? Delivery.stored == .stored {
+        throw failure.suggestingQueue
+    }
 }

@@ -44,6 +44,12 @@ private func rows(of status: JSONObject) throws -> [[Cell]] {
     if let outbox: JSONObject = try status.memberIfPresent("outbox") {
         let sizes = try ["bytes", "limit"].map { ByteCount.spoken(try outbox.member($0)) }
         facts.append(("Outbox", sizes.joined(separator: " of ")))
+        if let files: Int = try outbox.memberIfPresent("files"), files > 0 {
+            facts.append(("Queued files", "\(files); see `peerctl transfers`"))
+        }
+    }
+    if let keys: Int = try status.memberIfPresent("mesh_keys") {
+        facts.append(("Mesh keys", keys > 0 ? "\(keys)" : "none"))
     }
     if let groups: [String] = try status.memberIfPresent("groups"), !groups.isEmpty {
         facts.append(("Groups", groups.joined(separator: ", ")))

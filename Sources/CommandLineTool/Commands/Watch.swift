@@ -21,8 +21,8 @@ extension Command {
         details: "Without --type it follows everything, or only messages if --count, --raw, --topic, --after,"
             + " --cursor or a command is given. PEERD_FROM, PEERD_NAME, PEERD_TRUSTED, PEERD_TOPIC, PEERD_SEQ,"
             + " PEERD_ID, PEERD_DELIVERY, PEERD_TYPE and PEERD_FILE tell the command about the message."
-            + " With --cursor, a"
-            + " command that fails is run again. It carries on when the daemon restarts. If --timeout passes"
+            + " With --cursor, a command that fails, or is cut short by a restart, is run again with the same"
+            + " PEERD_ID, and later messages wait for it. It carries on when the daemon restarts. If --timeout passes"
             + " first, it exits 5.",
         arguments: [handler],
         options: [eventType, topic, .from, trusted, .after, cursor, count, raw, .guests],

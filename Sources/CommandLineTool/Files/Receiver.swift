@@ -34,6 +34,16 @@ final class Receiver {
             try awaitNews(until: deadline)
         }
         if moved == 0, context.console.isTerminal { context.console.note("no files have arrived") }
+        if !isWaiting, !context.wantsJSON { try mentionOffers() }
+    }
+
+    private func mentionOffers() throws {
+        let pending = try client.call("pending.list", patience: context.patience).member(
+            "pending", as: [JSONObject].self)
+        let offers = try pending.count { try PendingItem($0).file != nil }
+        guard offers > 0 else { return }
+        context.console.note(
+            "\(offers.counting("file")) from guests must be accepted first; see `peerctl pending`")
     }
 
     /// True if there may be more.

@@ -29,7 +29,8 @@ struct SendReport {
         hasSeenOffer = true
         progress.erase()
         context.console.note(
-            "\(transfer.peerLabel) must accept \(transfer.title): its user runs `peerctl accept \(offer)`")
+            "\(transfer.peerLabel) must accept \(transfer.title): its user runs `peerctl accept \(offer)`,"
+                + " with a folder after it to say where")
     }
 
     mutating func succeed(_ source: FileSource, _ result: JSONObject) throws {
@@ -62,7 +63,7 @@ struct SendReport {
         guard isAboutPeer else {
             return console.note((count > 1 ? "\(source.path.quoted): " : "") + failure.error.message)
         }
-        if lastPeerFailure != failure.error { console.note(failure.error.message) }
+        if lastPeerFailure != failure.error { console.note(failure.suggestingQueue.error.message) }
         lastPeerFailure = failure.error
     }
 

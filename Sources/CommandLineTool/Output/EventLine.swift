@@ -36,7 +36,7 @@ struct EventLine {
         case "pairing":
             let peer: PeerID = try event.member("from")
             let label = peer.label(name: try event.member("name"))
-            cells = [Cell("\(label) wants to pair:", .bold), Cell("run `peerctl pair \(peer.short)`")]
+            cells = [Cell("\(label) wants to pair:", .bold), Cell("run `sudo peerctl pair \(peer.short)`")]
         case _ where type.hasPrefix("transfer."): cells = try Transfer(event).cells(for: type)
         case "warning": cells = [Cell("warning:", .yellow), Cell(try event.member("message"))]
         case "gap": cells = [Cell("gap:", .yellow), Cell(try Self.describe(gap: event))]

@@ -37,7 +37,7 @@ enum NameResolution {
                     PeerError(
                         .peerKeyChanged,
                         "the peer now called \(query.quoted) (\(other.id)) is not the one that had the name "
-                            + "(\(winner.id)); if it has been replaced, run `peerctl forget \(winner.id.short)`"
+                            + "(\(winner.id)); if it has been replaced, run `sudo peerctl forget \(winner.id.short)`"
                     ))
             }
             if isNamed(winner) { return .success(winner.id) }

@@ -42,7 +42,7 @@ final class Router {
             }
             guard !method.isPrivileged || user == 0 || user == Process.user else {
                 throw PeerError(
-                    .permissionDenied, "\(method.name) needs root or the daemon's own user; try sudo")
+                    .permissionDenied, "that needs root or the daemon's own user; try sudo (\(method.name))")
             }
             try method.check(call.params)
             guard try call.descriptor != nil || call.params.optional("descriptor") != true else {

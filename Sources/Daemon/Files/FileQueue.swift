@@ -51,7 +51,8 @@ final class FileQueue {
     private let uploads: Uploads
     private let transfers: Transfers
     private var lines: [PeerID: Line] = [:]
-    private var count = 0
+    /// A file counts once for each recipient that lacks it.
+    private(set) var count = 0
     /// How many entries need each copy in the spool.
     private var recipients: [MessageID: Int] = [:]
     /// The peers whose first file may be ready to go.
@@ -110,6 +111,14 @@ final class FileQueue {
             files.forEach(adopt)
             completion(nil)
         }
+    }
+
+    /// Cancels the files that wait for the peer, and says how many they were.
+    func drop(for peer: PeerID) -> Int {
+        let entries = lines[peer]?.entries.filter { !$0.isRemoved } ?? []
+        for entry in entries { remove(entry, error: .transferCancelled) }
+        saveRemovals()
+        return entries.count
     }
 
     private func adopt(_ file: QueuedFile) {

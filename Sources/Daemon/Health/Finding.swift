@@ -152,14 +152,14 @@ extension Finding {
             kind: .duplicateIdentity,
             cause:
                 "another machine\(address.map { " at \($0)" } ?? "") has this peer's identity, as happens when a "
-                + "disk image is copied", fix: "run `peerctl reset-identity` on one of the two")
+                + "disk image is copied", fix: "run `sudo peerctl reset-identity` on one of the two")
     }
 
     static func peerIsCloned(_ peer: Peer) -> Finding {
         Finding(
             kind: .duplicateIdentity, subject: peer.id.description,
             cause: "two machines share the identity of \(peer.label), and only the first is connected",
-            fix: "run `peerctl reset-identity` on one of the two")
+            fix: "run `sudo peerctl reset-identity` on one of the two")
     }
 
     static func incompatibleVersion(_ id: PeerID, label: String) -> Finding {

@@ -112,6 +112,16 @@ final class OutboxService {
         }
     }
 
+    /// Says how many messages waited for the peer. A batch that has already left may still arrive.
+    func drop(for peer: PeerID, completion: @escaping (Result<Int, PeerError>) -> Void) {
+        change { outbox throws(StoreError) in
+            try outbox.drop(for: peer)
+        } completion: { [self] result in
+            releaseIdleFeeds()
+            completion(result)
+        }
+    }
+
     /// So that time to live is not lost to a reboot of a machine whose wall clock cannot be believed.
     func saveClock() {
         guard expiry.deadline != nil else { return }

@@ -32,7 +32,7 @@ extension SendOutcome {
                 + (peer.isConnected ? "no receipt came" : peer.outreach.obstacle)
         case .tooLarge:
             "the message has \(bytes) bytes, and \(peer.label) takes \(ByteCount.spoken(Limits.guestMessageBytes)) "
-                + "at most from a guest; run `peerctl trust ID` there, with the ID that `peerctl id` prints here"
+                + "at most from a guest; run `sudo peerctl trust ID` there, with the ID that `peerctl id` prints here"
         case .peerFull:
             "the inbox of \(peer.label) is full; see `peerctl doctor` there, or raise its InboxSize="
         case .noListener:

@@ -35,8 +35,11 @@ final class DaemonMethods: MethodGroup {
             "peers": [
                 "nearby": peers.count(where: \.isNearby), "connected": peers.count(where: \.isConnected),
             ] as JSONObject,
-            "groups": settings.groups,
-            "outbox": ["bytes": services.outbox.bytes, "limit": settings.outboxBytes] as JSONObject,
+            "groups": settings.groups, "mesh_keys": node.meshFingerprints.count,
+            "outbox": [
+                "bytes": services.outbox.bytes, "limit": settings.outboxBytes,
+                "files": services.fileQueue.count,
+            ] as JSONObject,
             "inbox": [
                 "bytes": services.inbox.state.bytes, "limit": settings.inboxBytes,
                 "last_seq": services.inbox.state.lastSeq,

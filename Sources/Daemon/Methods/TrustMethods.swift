@@ -19,7 +19,7 @@ struct TrustMethods: MethodGroup {
             }
         }
         router.on(.peerUnblock) { call in try change(call, "unblocked") { $0.record.isBlocked = false } }
-        router.on(.peerForget) { call in try change(call, "forgot") { $0.forget() } }
+        router.on(.peerForget, forget)
     }
 
     private func trust(_ call: Call) throws {
@@ -27,7 +27,7 @@ struct TrustMethods: MethodGroup {
         guard let id = PeerID(text) else {
             throw PeerError.invalid(
                 "trust takes a full peer ID, not \(text.quoted), since anyone can take a name; run `peerctl id` "
-                    + "on the other machine, or use `peerctl pair`")
+                    + "on the other machine, or use `sudo peerctl pair`")
         }
         let peer = try peer(id)
         roster.trust(peer) { call.finish(with: $0.map { ["peer": peer.summary] }) }
@@ -38,21 +38,47 @@ struct TrustMethods: MethodGroup {
             guard !node.meshFingerprints.contains(peer.record.meshKey) || peer.record.isTrusted else {
                 throw PeerError(
                     .declined,
-                    "\(peer.label) is trusted because it holds a mesh key; change the key, or use `peerctl block`"
+                    "\(peer.label) is trusted because it holds a mesh key; change the key, or use `sudo peerctl block`"
                 )
             }
             (peer.record.isTrusted, peer.admittedRun) = (false, nil)
         }
     }
 
-    /// A full ID need not have been seen: a key can be blocked before it comes.
+    private func forget(_ call: Call) throws {
+        var hadMeshKey = false
+        let peer = try apply(call, "forgot") { peer in
+            hadMeshKey = node.meshFingerprints.contains(peer.record.meshKey)
+            peer.forget()
+        }
+        let files = services.fileQueue.drop(for: peer.id)
+        roster.records.save(peer.record) { saved in
+            guard call.value(of: saved) != nil else { return }
+            services.outbox.drop(for: peer.id) { dropped in
+                call.finish(
+                    with: dropped.map {
+                        [
+                            "peer": peer.summary, "dropped_messages": $0, "dropped_files": files,
+                            "mesh_key": hadMeshKey,
+                        ]
+                    })
+            }
+        }
+    }
+
     private func change(_ call: Call, _ deed: String, _ body: (Peer) throws -> Void) throws {
+        let peer = try apply(call, deed, body)
+        roster.records.save(peer.record) { call.finish(with: $0.map { ["peer": peer.summary] }) }
+    }
+
+    /// A full ID need not have been seen: a key can be blocked before it comes.
+    private func apply(_ call: Call, _ deed: String, _ body: (Peer) throws -> Void) throws -> Peer {
         let peer = try peer(lookup.sender(call.params.required("peer")))
         let label = peer.label
         try body(peer)
         peer.outreach.dialer.plan.reset()
         peer.log(.info, "\(deed) \(label)")
-        roster.records.save(peer.record) { call.finish(with: $0.map { ["peer": peer.summary] }) }
+        return peer
     }
 
     private func peer(_ id: PeerID) throws(PeerError) -> Peer {

@@ -44,13 +44,14 @@ extension Peer {
 extension PeerError {
     /// Puts into words why a peer closed a link.
     init(refusal reason: Name, by label: String) {
-        let trustUs = "run `peerctl trust ID` there, with the ID that `peerctl id` prints here"
+        let trustUs = "run `sudo peerctl trust ID` there, with the ID that `peerctl id` prints here"
         switch reason {
         case .notTrusted: self.init(.notTrusted, "\(label) lets in only peers that it trusts; \(trustUs)")
         case .meshKeyRequired:
             self.init(
                 .notTrusted,
-                "\(label) lets in only holders of its mesh key; set MeshKeyFile= here, or \(trustUs)")
+                "\(label) lets in only holders of its mesh key; install that here, as the credential peerd.mesh-key or with MeshKeyFile=, or \(trustUs)"
+            )
         case .wrongMeshKey:
             self.init(
                 .notTrusted, "\(label) holds a different mesh key; give both machines the same key file")
@@ -61,7 +62,8 @@ extension PeerError {
         case .duplicateIdentity:
             self.init(
                 reason,
-                "\(label) is connected to another machine with our identity; run `peerctl reset-identity`")
+                "\(label) is connected to another machine with our identity; run `sudo peerctl reset-identity`"
+            )
         case .incompatibleVersion:
             self.init(
                 reason, "\(label) has no protocol version in common with us; upgrade the older of the two")

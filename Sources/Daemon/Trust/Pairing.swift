@@ -92,7 +92,8 @@ final class Pairing {
             } else if isNews, peer.readyAt <= node.now {
                 // As dear as the largest message, since it asks for a user's attention.
                 peer.spend(Limits.guestMessageBytes)
-                peer.log(.info, "\(peer.label) wants to pair; answer with `peerctl pair \(peer.id.short)`")
+                peer.log(
+                    .info, "\(peer.label) wants to pair; answer with `sudo peerctl pair \(peer.id.short)`")
                 node.events.publish(.pairing, about: peer.subject, ["from": peer.id, "name": peer.name])
             }
         case .reveal(let nonce):
