@@ -35,7 +35,7 @@ public struct PeerClient: Sendable {
     ///     to give one. Otherwise whatever waits fails with ``PeerError/Code/timeout``.
     public init(socketPath: String? = nil, patience: Duration = .seconds(30)) {
         let patience = min(max(patience, .milliseconds(10)), .seconds(86400))
-        address = DaemonAddress(givenPath: socketPath, patience: patience)
+        address = DaemonAddress(path: socketPath, patience: patience)
         shared = Pipelines(to: address)
     }
 

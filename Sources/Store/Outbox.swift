@@ -149,11 +149,17 @@ package final class Outbox {
 
     /// Drops all that waits for the peer, and says how many messages that was.
     package func drop(for peer: PeerID) throws(StoreError) -> Int {
-        let orders = try database.rows(
-            "SELECT number FROM outbox_recipients WHERE peer = ?", .blob(peer.bytes)
-        ) { $0.bits(0) }
-        try confirm(orders, for: peer)
-        return orders.count
+        var count = 0
+        // In small commits, whose log fits the room that a full outbox leaves on its disk.
+        while case let orders = try database.rows(
+            "SELECT number FROM outbox_recipients WHERE peer = ? LIMIT 256", .blob(peer.bytes),
+            item: { $0.bits(0) }), !orders.isEmpty
+        {
+            database.foldLogIfDiskIsLow()
+            try confirm(orders, for: peer)
+            count += orders.count
+        }
+        return count
     }
 
     /// Drops some of what has expired, and says how many; `state` shows whether more is due.

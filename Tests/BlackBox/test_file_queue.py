@@ -1,6 +1,7 @@
 """Files that wait in the spool for their recipients."""
 
 import re
+import signal
 import socket
 
 import pytest
@@ -126,3 +127,11 @@ def test_a_send_to_a_peer_that_is_off_points_to_the_queue(alice, away, source):
         assert "--queue would keep it" in alice.peerctl(*words, "--timeout", "200ms", status=5).err
     live = alice.peerctl("send", "bob", "hello", "--delivery", "live", "--timeout", "200ms", status=5)
     assert "--queue" not in live.err
+
+
+def test_the_queue_is_not_suggested_to_one_who_asked_for_it(lab, source):
+    one, other = (lab.daemon(name, auto_connect="no") for name in ["one", "other"])
+    wait_until(one.peers, "it is seen")
+    other.process.signal(signal.SIGSTOP)
+    for words in [["send", "other", "hello"], ["send-file", "other", source]]:
+        assert "--queue" not in one.peerctl(*words, "--queue", "--timeout", "200ms", status=5).err

@@ -52,7 +52,7 @@ def arrange(step, daemon, here):
 def test_case(alice, friend, here, case):
     alice.trust(friend)
     daemons = {"alice": alice, "bob": friend}
-    places = {"ALICE": alice.socket, "BOB": friend.socket, "PEERD_SOCKET": alice.socket, "HERE": here}
+    places = {"ALICE": alice.socket, "BOB": friend.socket, "HERE": here}
     run = alice.host.spawn(
         *[program("library-tests"), "--testing-library", "swift-testing", "--filter", case + r"\("],
         env=places,

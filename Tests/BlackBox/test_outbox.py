@@ -1,10 +1,12 @@
 """Queued messages, retry keys, and what a sender's restart or backup does to them."""
 
 import shutil
+import signal
 
 import pytest
 
 from harness import wait_until
+from harness.disks import on_small_disk
 from harness.messaging import (
     KIB,
     befriend,
@@ -13,6 +15,7 @@ from harness.messaging import (
     outbox,
     outcomes,
     send_all,
+    switch_off,
     wait_drained,
 )
 
@@ -201,3 +204,32 @@ def test_options_that_do_not_fit_are_named(alice, bob):
         error = alice.refusal("message.send", to="bob", body="x", **params)
         assert error.name == "invalid_params" and cause in error.message, params
     assert (outbox(alice), bob.inbox()) == ([], [])
+
+
+def test_forgetting_a_peer_withdraws_the_batch_that_was_on_its_way(alice, bob):
+    befriend(alice, bob)
+    bob.process.signal(signal.SIGSTOP)
+    alice.send(bob, "dropped", queue=True)
+    wait_until(
+        lambda: bob.host.run("ss", "-Htn", "state", "established").out.split()[0] != "0", "it has left"
+    )
+    bob.kill()
+    assert alice.call("peer.forget", peer=bob.id)["dropped_messages"] == 1
+    bob.start()
+    alice.send(bob, "after", queue=True, timeout=20)
+    wait_drained(alice)
+    assert bob.bodies() == [b"after"]
+
+
+def test_forgetting_a_peer_empties_an_outbox_that_has_filled_its_disk(lab):
+    alice, bob = on_small_disk(lab, "alice", "12m"), lab.daemon("bob")
+    befriend(alice, bob)
+    switch_off(bob, seen_by=alice)
+    control, queued, accepted = alice.control(), 0, 500
+    while accepted == 500:
+        for _ in range(500):
+            control.submit("message.send", to=bob.id, body="x" * 200, queue=True)
+        accepted = sum("error" not in control.next_reply() for _ in range(500))
+        queued += accepted
+    assert alice.call("peer.forget", peer=bob.id)["dropped_messages"] == queued > 10_000
+    assert alice.status()["outbox"]["bytes"] == 0

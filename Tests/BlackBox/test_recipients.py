@@ -176,3 +176,41 @@ def test_unreliable_lines_outlast_an_outage(lab, alice):
     assert ["error" in json.loads(line) for line in result.out.splitlines()] == [True, False]
     assert "sent again" in result.err
     assert events.next_event("message")["body"] == "fresh"
+
+
+def test_an_unreliable_line_that_reaches_some_counts_as_sent(lab, alice):
+    _, off = robots(lab, alice, "here", "off")
+    switch_off(off, seen_by=alice)
+    words = [
+        "send",
+        "--to",
+        "here",
+        "--to",
+        "off",
+        "--lines",
+        "--delivery",
+        "unreliable",
+        "--timeout",
+        "200ms",
+    ]
+    result = alice.peerctl(*words, "--json", input="a\n")
+    assert (outcomes(result.json), result.err) == ([("here", "sent"), ("off", "timeout")], "")
+
+
+def test_an_unreliable_message_tells_of_a_refusal_and_does_not_redial_for_each_send(lab, alice):
+    def dials():
+        names, values = (
+            line.split() for line in alice.host.run("grep", "^Tcp:", "/proc/net/snmp").out.splitlines()
+        )
+        return int(values[names.index("ActiveOpens")])
+
+    [robot] = robots(lab, alice, "robot")
+    robot.call("peer.block", peer=alice.id)
+    wait_until(lambda: not alice.is_connected(robot), "alice is turned away")
+    before = dials()
+    for _ in range(100):
+        assert (
+            alice.refusal("message.send", group="robots", body="x", delivery="unreliable").name
+            == "not_trusted"
+        )
+    assert dials() - before < 20

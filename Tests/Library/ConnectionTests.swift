@@ -9,8 +9,14 @@ struct ConnectionTests {
         #expect(error?.localizedDescription.contains(here + "/none") == true)
     }
 
-    @Test func theSocketComesFromTheEnvironment() async throws {
-        #expect(try await PeerClient().status().name == "alice")
+    @Test func theDefaultSocketIsTheFirstThatAnswers() async throws {
+        setenv("PEERD_SOCKET", here + "/none", 1)
+        let client = PeerClient()
+        #expect(await failure { _ = try await client.status() }?.code == .noDaemon)
+        for daemon in [alice, bob] {
+            setenv("PEERD_SOCKET", daemon.socketPath, 1)
+            #expect(try await client.status().name == "alice")
+        }
     }
 
     @Test func aClientOutlivesItsDaemonButASubscriptionSaysSo() async throws {

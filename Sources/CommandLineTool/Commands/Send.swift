@@ -71,7 +71,9 @@ private func sendMessages(_ context: Context) throws {
     params.appendBytes(try context.messageBody(), as: "body")
     do {
         try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
-    } catch let failure as CallFailure where invocation.value(of: delivery) ?? Delivery.stored == .stored {
+    } catch let failure as CallFailure
+        where !invocation.has(queue) && invocation.value(of: delivery) ?? Delivery.stored == .stored
+    {
         throw failure.suggestingQueue
     }
 }

@@ -35,7 +35,8 @@ final class FileSender {
     private var hasGivenUp = false
 
     init(_ sources: [FileSource], params: JSONObject, client: Client, in context: Context) {
-        (self.params, self.client, report) = (params, client, SendReport(of: sources, in: context))
+        (self.params, self.client) = (params, client)
+        report = SendReport(of: sources, isQueueing: params["queue"] == true.json, in: context)
         for source in sources {
             if Self.isLarge(source) { large.append(source) } else { small.append(source) }
         }

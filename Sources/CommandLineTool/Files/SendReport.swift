@@ -7,16 +7,17 @@ struct SendReport {
     let progress: ProgressLine
     private let context: Context
     private let count: Int
+    private let isQueueing: Bool
     private(set) var sent = 0
     private(set) var hasSeenOffer = false
     private var firstFailure: PeerError?
     private var lastPeerFailure: PeerError?
 
-    init(of sources: [FileSource], in context: Context) {
+    init(of sources: [FileSource], isQueueing: Bool, in context: Context) {
         let sizes = sources.compactMap(\.size)
         let total = sizes.count == sources.count ? sizes.reduce(0) { $0 + Double($1) } : nil
         let title = sources.count == 1 ? sources[0].name.bytes.escaped : sources.count.counting("item")
-        (self.context, count) = (context, sources.count)
+        (self.context, self.isQueueing, count) = (context, isQueueing, sources.count)
         progress = ProgressLine(title: title, bytesEach: total)
     }
 
@@ -63,7 +64,9 @@ struct SendReport {
         guard isAboutPeer else {
             return console.note((count > 1 ? "\(source.path.quoted): " : "") + failure.error.message)
         }
-        if lastPeerFailure != failure.error { console.note(failure.suggestingQueue.error.message) }
+        if lastPeerFailure != failure.error {
+            console.note((isQueueing ? failure : failure.suggestingQueue).error.message)
+        }
         lastPeerFailure = failure.error
     }
 

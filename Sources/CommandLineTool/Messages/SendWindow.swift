@@ -60,7 +60,12 @@ struct SendWindow {
     mutating func answered(id: Int, with outcome: Result<JSONObject, CallFailure>) {
         guard let index = lines.firstIndex(where: { $0.id == id }) else { return }
         lines[index].outcome = outcome
-        if case .failure(let failure) = outcome, !isDrop(failure) { hasFailed = true }
+        guard case .failure(let failure) = outcome else { return }
+        if !isDrop(failure) {
+            hasFailed = true
+        } else if failure.outcomes.contains(where: { $0.status == .sent }) {
+            lines[index].outcome = .success(failure.details)
+        }
     }
 
     /// The result of the oldest line, if it has been delivered.

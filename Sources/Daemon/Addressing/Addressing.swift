@@ -32,14 +32,16 @@ final class Addressing {
     private let roster: Roster
     private let lookup: PeerLookup
 
-    /// Calls for `all` or a group that has nobody yet, as right after boot.
-    private var unaddressed: [Pending] = []
-    /// Members that a call passed over, and that are being dialled for the next.
-    private var summoned: Set<PeerID> = []
-    private lazy var timer = Timer(on: node.loop) { [unowned self] in retry() }
+    private let summons: Summons
+
+    /// Calls for `all` or a group that has nobody yet, as right after boot. Those that skip absent members may
+    /// be many, and need no order with calls for others, so they are kept by their recipients.
+    private var unaddressed: [Recipients?: [Pending]] = [:]
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in unaddressed.keys.forEach(retry) }
 
     init(node: Node, roster: Roster, lookup: PeerLookup) {
         (self.node, self.roster, self.lookup) = (node, roster, lookup)
+        summons = Summons(node: node, lookup: lookup)
     }
 
     /// `completion` gets one outcome for each distinct recipient, in the order given. With `skipsAbsent`,
@@ -55,10 +57,12 @@ final class Addressing {
         let pending = Pending()
         pending.attempt = { [self, unowned pending] in
             let (queries, absent) = expand(recipients, isQueued: need == .record, skipsAbsent: skipsAbsent)
-            absent.forEach(summon)
+            let refusal = summons.call(absent)
             guard !queries.isEmpty else {
-                guard node.now >= (absent.isEmpty ? patience : deadline) else { return false }
-                completion(.failure(absent.isEmpty ? Self.nobody(recipients) : Self.allAbsent))
+                guard refusal != nil || node.now >= (absent.isEmpty ? patience : deadline) else {
+                    return false
+                }
+                completion(.failure(refusal ?? (absent.isEmpty ? Self.nobody(recipients) : Self.allAbsent)))
                 return true
             }
             var outcomes = [Outcome?](repeating: nil, count: queries.count)
@@ -91,31 +95,24 @@ final class Addressing {
             return true
         }
         // Those that wait go first, to keep their order; but they are tried again only once one could succeed.
-        if !unaddressed.isEmpty,
+        let line = skipsAbsent ? recipients : nil
+        if !unaddressed.isEmpty, unaddressed[line] != nil,
             !expand(recipients, isQueued: need == .record, skipsAbsent: skipsAbsent).queries.isEmpty
         {
-            retry()
+            retry(line)
         }
         if pending.mustWait() {
-            unaddressed.append(pending)
+            unaddressed[line, default: []].append(pending)
             timer.fire(noLaterThan: node.now + .milliseconds(100))
         }
         return pending
     }
 
-    private func retry() {
-        let waiting = unaddressed
-        unaddressed = []
-        unaddressed = waiting.filter { $0.mustWait() }
-        timer.fire(at: unaddressed.isEmpty ? nil : node.now + .milliseconds(100))
-    }
-
-    private func summon(_ peer: Peer) {
-        guard summoned.insert(peer.id).inserted else { return }
-        lookup.find(peer.id.description, need: .connection, timeout: Limits.sendTimeout) {
-            [unowned self, id = peer.id] _ in
-            summoned.remove(id)
-        }
+    private func retry(_ line: Recipients?) {
+        let waiting = (unaddressed.removeValue(forKey: line) ?? []).filter { $0.mustWait() }
+        guard !waiting.isEmpty else { return }
+        unaddressed[line] = waiting + (unaddressed[line] ?? [])
+        timer.fire(noLaterThan: node.now + .milliseconds(100))
     }
 
     private func expand(_ recipients: Recipients, isQueued: Bool, skipsAbsent: Bool) -> (

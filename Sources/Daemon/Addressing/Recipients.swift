@@ -2,8 +2,8 @@ import ControlProtocol
 import Model
 
 /// Whom a call is for.
-struct Recipients {
-    enum Choice {
+struct Recipients: Hashable {
+    enum Choice: Hashable {
         case named([String])
         case all
         case group(Label)

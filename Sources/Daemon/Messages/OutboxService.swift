@@ -112,11 +112,15 @@ final class OutboxService {
         }
     }
 
-    /// Says how many messages waited for the peer. A batch that has already left may still arrive.
+    /// Says how many messages waited for the peer. A copy that has already left may still arrive.
     func drop(for peer: PeerID, completion: @escaping (Result<Int, PeerError>) -> Void) {
         change { outbox throws(StoreError) in
             try outbox.drop(for: peer)
         } completion: { [self] result in
+            // Only once they are no longer queued, as for `cancel`.
+            if case .success = result, let entry = feeds[peer], entry.isBusy {
+                lanes[entry.demand.peer, .storedMessages].sender.withdrawChained()
+            }
             releaseIdleFeeds()
             completion(result)
         }

@@ -14,11 +14,12 @@ actor Responder {
 
     /// The daemon bounds the requests that wait, but not those that were withdrawn from a deaf handler.
     private static let maxWithdrawn = 32
+    private static let timeToUnwind = Duration.seconds(1)
 
     private let connection: AsyncConnection
     private let handler: Handler
     private var tasks: [String: Task<Void, Never>] = [:]
-    private var withdrawn: Set<String> = []
+    private var withdrawn: [String: ContinuousClock.Instant] = [:]
 
     init(connection: AsyncConnection, handler: @escaping Handler) {
         (self.connection, self.handler) = (connection, handler)
@@ -46,19 +47,20 @@ actor Responder {
             tasks[id] = Task {
                 await answer(request, id: id)
                 tasks[id] = nil
-                withdrawn.remove(id)
+                withdrawn[id] = nil
             }
         case .requestCancelled:
             let id: String = try event.member("id")
             guard let task = tasks[id] else { return }
             task.cancel()
-            withdrawn.insert(id)
+            withdrawn[id] = .now
         default: break
         }
     }
 
     private func reply(to request: PeerRequest) async -> PeerReply {
-        guard withdrawn.count < Self.maxWithdrawn else {
+        let overdue = ContinuousClock.now - Self.timeToUnwind
+        guard withdrawn.values.count(where: { $0 < overdue }) < Self.maxWithdrawn else {
             return PeerReply(
                 "the responder is busy with requests that were given up", exitStatus: Excuse.busy)
         }

@@ -7,6 +7,10 @@ final class Pipelines: Sendable {
     private struct Pipeline {
         let connection: AsyncConnection
         var load = 0
+        /// A call on it was cancelled, which the daemon still has in hand and will still answer.
+        var isRetired = false
+
+        var rank: Int { isRetired ? load + Pipelines.maxLoad : load }
     }
 
     /// The daemon's limit is 16 MiB of lines or 8,192 calls, and escaping can make a body six times as long.
@@ -30,10 +34,10 @@ final class Pipelines: Sendable {
 
     private func take(_ load: Int) -> AsyncConnection {
         pipelines.withLock { pipelines in
-            if pipelines.count < Self.maxPipelines, pipelines.allSatisfy({ $0.load >= Self.maxLoad }) {
+            if pipelines.count < Self.maxPipelines, pipelines.allSatisfy({ $0.rank >= Self.maxLoad }) {
                 pipelines.append(Pipeline(connection: AsyncConnection(to: address, reopens: true)))
             }
-            let index = pipelines.indices.min { pipelines[$0].load < pipelines[$1].load } ?? 0
+            let index = pipelines.indices.min { pipelines[$0].rank < pipelines[$1].rank } ?? 0
             pipelines[index].load += load
             return pipelines[index].connection
         }
@@ -43,8 +47,8 @@ final class Pipelines: Sendable {
         pipelines.withLock { pipelines in
             guard let index = pipelines.firstIndex(where: { $0.connection === connection }) else { return }
             pipelines[index].load -= load
-            // After a cancellation the daemon still has that call in hand, and its reply is still to come.
-            if Task.isCancelled || (pipelines[index].load == 0 && pipelines.count > 1) {
+            if Task.isCancelled { pipelines[index].isRetired = true }
+            if pipelines[index].load == 0, pipelines[index].isRetired || pipelines.count > 1 {
                 pipelines.remove(at: index)
             }
         }

@@ -88,6 +88,8 @@ package final class MessageSender {
 
     package func withdraw(_ id: MessageID) { fail(.cancelled) { $0.record.message.id == id } }
 
+    package func withdrawChained() { fail(.cancelled, where: \.burst.isChained) }
+
     /// The next session carries on, but it can tell only a stored message from a repeat.
     private func sessionEnded() {
         abandonChannel()
