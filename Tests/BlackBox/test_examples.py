@@ -1,4 +1,4 @@
-"""The shell, Python and notes examples. test_example_kiosk.py has the kiosk."""
+"""The shell, Python and notes examples. The kiosk and the robots have files of their own."""
 
 import os
 import sys
@@ -147,7 +147,7 @@ def test_the_notes_unit_saves_trusted_notes_across_a_stop(lab, alice, friend):
     assert unit.out == f"saved note 1 from {alice.id}\n"
 
 
-@pytest.mark.parametrize("example", ["notes", "kiosk"])
+@pytest.mark.parametrize("example", ["notes", "kiosk", "robots"])
 def test_systemd_finds_nothing_wrong_with_the_units(lab, example):
     host = lab.host(plugged=False)
     install(host, example)

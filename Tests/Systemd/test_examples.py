@@ -16,6 +16,7 @@ ExecStart=sh -c 'cat /var/lib/kiosk/current/page; exec sleep infinity'
 [Install]
 WantedBy=multi-user.target"""
 KIOSK = "examples/kiosk/README.md"
+ROBOTS = "examples/robots/README.md"
 CLONING = ("docs/operating.md", "Cloning a disk image")
 
 
@@ -134,3 +135,38 @@ def test_a_kiosk_reloads_on_each_push_also_one_made_while_it_was_off(alice, bob,
     wait_until(lambda: not bob.peerctl("call", "file.list").json["files"], "the daemon's copies are gone")
     assert len(list(bob.path("/var/lib/kiosk").glob("copy.*"))) == 2
     assert bob.systemctl("list-units", "--failed", "--no-legend", "kiosk*").out == ""
+
+
+def test_a_robot_publishes_answers_and_obeys_once_across_a_reboot(alice, bob):
+    def wait_said(count):
+        wait_until(lambda: len(said(bob, "robot-commands.service")) >= count, f"the robot logs {count} lines")
+        return said(bob, "robot-commands.service")
+
+    def check_poses_and_battery():
+        reader = alice.spawn("sh", "-c", "exec " + commands_of(alice, ROBOTS, "Poses", 0))
+        reader.wait_for_output(bob.status()["id"])
+        assert follow(alice, ROBOTS, "Batteries").out == f"robot-1 ({bob.status()['id'][:8]}): 87%\n"
+
+    bob.peerctl("rename", "robot-1")
+    follow(alice, ROBOTS, "Setting up", 0)
+    for name in ["/root/mesh.key", "/root/robot.env"]:
+        shutil.copy(alice.path(name), bob.path(name))
+    follow(bob, ROBOTS, "Setting up", 1)
+    check_poses_and_battery()
+    follow(alice, ROBOTS, "Commands")
+    assert wait_said(2) == ["going to 3 4", "stopping"]
+
+    hardware = bob.path("/usr/local/bin/robot-hardware.sh").read_text()
+    endless = hardware.replace('"going to $2 $3"', '"going to $2 $3"; sleep infinity')
+    bob.path("/usr/local/bin/robot-hardware.sh").unlink()
+    bob.write("/usr/local/bin/robot-hardware.sh", endless, mode=0o755)
+    type_in(alice, ROBOTS, "./robot-command.sh 'goto 5 6'")
+    wait_said(3)
+    bob.reboot()
+    type_in(alice, ROBOTS, "./robot-command.sh stop")
+
+    wait_until(lambda: said(bob, "robot-commands.service")[-1] == "stopping", "the next is obeyed")
+    log = said(bob, "robot-commands.service")
+    assert log.count("going to 5 6") == 1 and log[-2].endswith("it was begun before")
+    check_poses_and_battery()
+    assert bob.systemctl("list-units", "--failed", "--no-legend", "robot*").out == ""
