@@ -25,3 +25,10 @@ package enum Limits {
     /// Ten years. Keeps arithmetic on instants far from overflow.
     package static let longestDuration = Duration.seconds(10 * 365 * 86400)
 }
+
+extension PeerError {
+    package static func overMessageLimit(_ subject: String) -> PeerError {
+        PeerError(
+            .tooLarge, "\(subject) passes the limit of \(ByteCount.spoken(Limits.messageBytes)) a message")
+    }
+}

@@ -22,10 +22,3 @@ extension Context {
         return body
     }
 }
-
-extension PeerError {
-    static func overMessageLimit(_ subject: String) -> PeerError {
-        PeerError(
-            .tooLarge, "\(subject) passes the limit of \(ByteCount.spoken(Limits.messageBytes)) a message")
-    }
-}

@@ -26,13 +26,7 @@ extension Date {
 extension JSONObject {
     /// Refuses a body that is too large before spending time on it.
     func adding(_ body: Data, as key: String = "body") throws(PeerError) -> JSONObject {
-        guard body.count <= Limits.messageBytes else {
-            throw PeerError(
-                code: .tooLarge,
-                message:
-                    "the \(key) has \(body.count) bytes; no message may pass \(ByteCount.spoken(Limits.messageBytes))"
-            )
-        }
+        guard body.count <= Limits.messageBytes else { throw PeerError(.overMessageLimit("the \(key)")) }
         var params = self
         params.appendBytes(Array(body), as: key)
         return params
