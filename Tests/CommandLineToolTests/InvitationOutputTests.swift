@@ -17,7 +17,7 @@ struct InvitationOutputTests {
             #""type":"invitation.ended","id":"7","outcome":"withdrawn""#,
             #"the invitation from b\u202e (aaaaaaaa) was withdrawn"#
         ),
-        (#""type":"pairing""#, #"b\u202e (aaaaaaaa) wants to pair: run `peerctl pair aaaaaaaa`"#),
+        (#""type":"pairing""#, #"b\u202e (aaaaaaaa) wants to pair: run `sudo peerctl pair aaaaaaaa`"#),
     ])
     func eventsReadAsSentences(members: String, line: String) throws {
         let json = #"{"from":"\#(String(repeating: "a", count: 52))","name":"b\u202e",\#(members)}"#
