@@ -67,9 +67,11 @@ class Bluetooth:
         # BlueZ's tools poll their input, which /dev/null does not allow.
         self.btvirt = self.machine.spawn("btvirt", "-L", f"-l{len(ADAPTERS)}", stdin=subprocess.PIPE)
         # Linux 6.1 may reset a new adapter before btvirt listens. It then never gets an address.
+        # And until the last user of an old adapter lets go, its number is skipped.
         deadline = time.monotonic() + 5
         while time.monotonic() < deadline:
-            if len(re.findall("Address: 00:AA", self.machine.run("hciconfig").out)) == len(ADAPTERS):
+            ready = re.findall(r"(hci\d+):.*\n.*Address: 00:AA", self.machine.run("hciconfig").out)
+            if sorted(ready) == ADAPTERS:
                 return True
         self.unplug()
         return False
