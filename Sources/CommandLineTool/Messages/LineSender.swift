@@ -21,7 +21,7 @@ final class LineSender {
     /// Line N gets the key `key/N`. `success` is what becomes of a line when all goes well.
     init(context: Context, params: JSONObject, key: String?, success: SendOutcome.Status) throws {
         (self.context, self.key, window) = (context, key, SendWindow(success: success))
-        let timeout = context.timeout ?? (success == .sent ? Limits.unseenPeerWait : nil)
+        let timeout = context.timeout ?? (window.isUnreliable ? Limits.unseenPeerWait : nil)
         self.params = params.appending(["timeout": timeout])
         // The extra byte is for a carriage return.
         input = InputLines(of: context.console, limit: Limits.messageBytes + 1)

@@ -30,6 +30,7 @@ struct SendWindow {
 
     init(success: SendOutcome.Status = .delivered) { self.success = success }
 
+    var isUnreliable: Bool { success == .sent }
     var isEmpty: Bool { lines.isEmpty }
     var awaitsReplies: Bool { lines.contains { $0.outcome == nil } }
 
@@ -37,7 +38,7 @@ struct SendWindow {
     /// and one too large for a guest. Unreliable lines would only grow stale meanwhile.
     var hasRoom: Bool {
         guard let last = lines.last else { return true }
-        return !hasFailed && (success == .sent || delivered > 0 && last.bytes <= Limits.guestMessageBytes)
+        return !hasFailed && (isUnreliable || delivered > 0 && last.bytes <= Limits.guestMessageBytes)
             && lines.count < Self.maxLines && bytes < Self.maxBytes
     }
 
@@ -87,7 +88,7 @@ struct SendWindow {
     }
 
     private func isDrop(_ failure: CallFailure) -> Bool {
-        success == .sent && Self.absences.contains(failure.error.name)
+        isUnreliable && Self.absences.contains(failure.error.name)
     }
 
     /// `cause`, with where the input stopped and how much of it arrived.

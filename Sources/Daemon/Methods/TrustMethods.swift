@@ -35,7 +35,7 @@ struct TrustMethods: MethodGroup {
 
     private func untrust(_ call: Call) throws {
         try change(call, "stopped trusting") { peer in
-            guard !node.meshFingerprints.contains(peer.record.meshKey) || peer.record.isTrusted else {
+            guard !peer.holdsMeshKey || peer.record.isTrusted else {
                 throw PeerError(
                     .declined,
                     "\(peer.label) is trusted because it holds a mesh key; change the key, or use `sudo peerctl block`"
@@ -48,7 +48,7 @@ struct TrustMethods: MethodGroup {
     private func forget(_ call: Call) throws {
         var hadMeshKey = false
         let peer = try apply(call, "forgot") { peer in
-            hadMeshKey = node.meshFingerprints.contains(peer.record.meshKey)
+            hadMeshKey = peer.holdsMeshKey
             peer.forget()
         }
         let files = services.fileQueue.drop(for: peer.id)

@@ -63,7 +63,8 @@ final class Peer {
     /// Connected, or between two links.
     var hasSession: Bool { session.state != .disconnected }
     var run: Nonce? { driver.activeLink?.hello.run }
-    var isTrusted: Bool { record.isTrusted || node.meshFingerprints.contains(record.meshKey) }
+    var holdsMeshKey: Bool { node.meshFingerprints.contains(record.meshKey) }
+    var isTrusted: Bool { record.isTrusted || holdsMeshKey }
 
     /// `peer.list` shows it: it has been found, and not since lost.
     var isPresent: Bool { !record.isBlocked && (isSeen || isConnected || lingering.deadline != nil) }
