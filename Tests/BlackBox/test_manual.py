@@ -49,6 +49,9 @@ class Command:
             self.screen.type(self.answers.pop(0), ENTER)
         return not self.screen.process.running
 
+    def has_caught_up(self):
+        return all(cursor["behind"] == 0 for cursor in self.machine.call("cursor.list")["cursors"])
+
 
 class Reader(ExitStack):
     def __init__(self, machines):
@@ -74,6 +77,9 @@ class Reader(ExitStack):
             if command.runs_on:
                 command.screen.wait_until(lambda: self.matches(command), f"it shows {command.shown!r}")
                 assert not command.has_ended(), command.screen.text
+                if "--cursor" in command.line:
+                    # Its output comes before the cursor moves. Interrupted in between, it would repeat.
+                    wait_until(command.has_caught_up, f"the cursor of `{command.line}` moves")
                 command.screen.type(ctrl("c"))
             command.screen.wait_until(command.has_ended, f"`{command.line}` ends")
             if command.waits:
