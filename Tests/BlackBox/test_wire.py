@@ -230,3 +230,15 @@ def test_a_peer_is_remembered_only_where_it_listens(lab, alice, port):
 
     alice.restart()
     assert [peer["addresses"] for peer in alice.peers(all=True)] == [[address] if port else []]
+
+
+@pytest.mark.parametrize("reason", ["sleeping", "stopping"])
+def test_a_goodbye_ends_a_dial_that_awaits_its_hello(alice, wire, reason):
+    wire.advertise()
+    unanswered = wire.accept()
+    unanswered.expect(frames.HELLO)
+    link = wire.connect(alice)
+    alice.wait_connected(wire)
+    link.write(frame(frames.CLOSE, bytes([len(reason)]) + reason.encode()))
+    # Well within the 10 s that a hello is waited for.
+    wait_until(lambda: not alice.host.tcp_connections(), "alice has closed both links", timeout=5)

@@ -21,7 +21,8 @@ final class Peer {
     var record: KnownPeer { didSet { if record != oldValue { noteChange() } } }
     var nearby: NearbyPeer? {
         didSet {
-            if nearby?.run != oldValue?.run || nearby?.endpoints != oldValue?.endpoints {
+            // Losing sight of it is no reason to dial sooner, and would undo the pause after its goodbye.
+            if let nearby, nearby.run != oldValue?.run || nearby.endpoints != oldValue?.endpoints {
                 outreach.dialer.plan.reset()
             }
             noteChange()
@@ -202,6 +203,8 @@ final class Peer {
             isLeaving ? "\(label) is \(reason.text)" : "\(label) closed the link: \(reason.text)")
         guard !isConnected else { return }
         if isLeaving {
+            // Even a dial that has sent its hello, which a sleeper would leave unanswered.
+            outreach.dialer.abandon()
             handlers.onGone?(id)
             node.loop.afterThisEvent { [self] in
                 lingering.fire(at: nil)
