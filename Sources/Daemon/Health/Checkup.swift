@@ -11,6 +11,13 @@ final class Checkup {
     /// With less, a commit of any size may fail.
     private static let leastFreeBytes: Int64 = 1 << 20
 
+    /// A check may wait on a disk that hangs.
+    private static let extraCheckTime = Duration.seconds(2)
+
+    /// Other services' checks, which `diagnose` runs first. Each raises or clears its own warning in
+    /// `node.health`, and then calls its argument once.
+    var extraChecks: [(@escaping () -> Void) -> Void] = []
+
     private let node: Node
     private let roster: Roster
     private let discovery: DiscoveryService
@@ -31,8 +38,22 @@ final class Checkup {
     /// Something has changed. An idle, healthy daemon runs no checks.
     func schedule() { timer.fire(noLaterThan: node.now + .seconds(1)) }
 
-    /// If anything looks wrong, first asks the network again and gives it time to answer.
+    /// Reports all that is wrong, once the extra checks have ended or run out of time.
     func diagnose(for call: Call, completion: @escaping ([Finding]) -> Void) {
+        let timer = Timer(on: node.loop) { [self] in probeNetwork(for: call, completion: completion) }
+        var unfinished = extraChecks.count
+        timer.fire(after: unfinished == 0 ? .zero : Self.extraCheckTime)
+        call.atEnd { timer.fire(at: nil) }
+        for check in extraChecks {
+            check { [weak timer] in
+                unfinished -= 1
+                if unfinished == 0, timer?.deadline != nil { timer?.fire(after: .zero) }
+            }
+        }
+    }
+
+    /// If anything looks wrong, first asks the network again and gives it time to answer.
+    private func probeNetwork(for call: Call, completion: @escaping ([Finding]) -> Void) {
         let unreached = roster.active.values.filter { $0.nearby != nil && $0.outreach.isDialling }
         guard !unreached.isEmpty || configured.isDialling || !diagnosis.isEmpty else { return completion([]) }
         for peer in unreached { peer.networkChanged() }

@@ -22,6 +22,7 @@ struct Finding {
         case inboxFull = "inbox_full"
         case outboxStuck = "outbox_stuck"
         case diskFull = "disk_full"
+        case driveMissing = "drive_missing"
         case storageFailed = "storage_failed"
     }
 
@@ -190,9 +191,25 @@ extension Finding {
             fix: "make room on it, or lower InboxSize=")
     }
 
+    static func driveMissing(directory: String, mountPoint: String) -> Finding {
+        Finding(
+            kind: .driveMissing,
+            cause: "the drive that was mounted at \(mountPoint) and held the receive directory \(directory) "
+                + "is not mounted, so files are refused",
+            fix: "mount it, or if it has gone for good, run "
+                + "`sudo mkdir -p \(shellWord(directory + "/.on-this-disk"))`")
+    }
+
     static func storageFailed(_ cause: String) -> Finding {
         Finding(
             kind: .storageFailed, cause: "the database failed: \(cause)",
             fix: "check the disk and the kernel's log")
+    }
+
+    /// Quotes `text` if a shell would read it as anything but one word.
+    private static func shellWord(_ text: String) -> String {
+        let isPlain = text.allSatisfy { $0.isASCII && ($0.isLetter || $0.isNumber || "/._-".contains($0)) }
+        guard !isPlain else { return text }
+        return "'" + text.unicodeScalars.map { $0 == "'" ? #"'\''"# : String($0) }.joined() + "'"
     }
 }
