@@ -23,12 +23,14 @@ SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 RADIO_TEST_PACKAGES := mmdebstrap qemu-system-x86 cpio e2fsprogs
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
 SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
+# Each release has a file there, named after its commit.
+RELEASES ?= $(basename $(notdir $(wildcard Tests/Upgrade/releases/*.toml)))
 
 # The black-box tests mostly wait, so they run two to a core.
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
-.PHONY: outside install uninstall deb simulate test-slow test-systemd test-radio soak fuzz
+.PHONY: outside install uninstall deb simulate test-slow test-upgrade test-systemd test-radio soak fuzz
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -83,6 +85,10 @@ fuzz:
 
 test-slow: $(BINARIES) test-tools
 	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)
+
+test-upgrade: $(BINARIES) test-tools
+	@scripts/install-packages.sh git
+	for commit in $(RELEASES); do scripts/test-upgrade.sh $$commit -n $(JOBS) $(PYTEST_ARGS) || exit; done
 
 soak: $(BINARIES) test-tools
 	@PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Soak/soak.py

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Builds the Swift example and the library's tests as a stranger would: in a package outside the checkout,
 # which depends on a tagged git repository of peerd. Leaves the programs in the folder given.
+# A second argument names another checkout, whose example, tests and page are built against this library.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 output=$(realpath --canonicalize-missing "$1")
+programs=${2:-.}
 work=$(mktemp --directory)
 trap 'rm -rf "$work"' EXIT
 
@@ -18,10 +20,10 @@ git=(env GIT_CONFIG_GLOBAL=/dev/null git -C "$work/peerd" -c user.name=test -c u
 "${git[@]}" tag 1.0.0
 
 mkdir --parents "$work/thermostat/Tests"
-cp --recursive examples/swift/Sources "$work/thermostat"
-cp --recursive Tests/Library "$work/thermostat/Tests"
+cp --recursive "$programs/examples/swift/Sources" "$work/thermostat"
+cp --recursive "$programs/Tests/Library" "$work/thermostat/Tests"
 {
-    sed "s|name: \"peerd\", path: \"../..\"|url: \"file://$work/peerd\", from: \"1.0.0\"|" examples/swift/Package.swift
+    sed "s|name: \"peerd\", path: \"../..\"|url: \"file://$work/peerd\", from: \"1.0.0\"|" "$programs/examples/swift/Package.swift"
     echo 'package.targets += [.testTarget(name: "Library", dependencies: package.targets[0].dependencies)]'
 } >"$work/thermostat/Package.swift"
 
@@ -31,7 +33,7 @@ awk '
     /^```/ && inside { print "}"; inside = 0; next }
     inside && !/^import / { print }
     /^```swift$/ { print "func exampleAtLine" NR "() async throws {"; inside = 1 }
-' docs/swift.md >"$work/thermostat/Tests/Library/Page.swift"
+' "$programs/docs/swift.md" >"$work/thermostat/Tests/Library/Page.swift"
 
 swift build --package-path "$work/thermostat" --build-tests --disable-dependency-cache -Xswiftc -warnings-as-errors
 
