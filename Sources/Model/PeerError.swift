@@ -47,6 +47,7 @@ extension PeerError.Name {
     package static let streamBroken: Self = "stream_broken"
     package static let busy: Self = "busy"
     package static let cancelled: Self = "cancelled"
+    package static let tooLate: Self = "too_late"
     package static let stopping: Self = "stopping"
     package static let sleeping: Self = "sleeping"
     package static let unsupported: Self = "unsupported"

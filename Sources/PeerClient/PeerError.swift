@@ -74,6 +74,8 @@ extension PeerError.Code {
     public static let noListener = Self(rawValue: "no_listener")
     /// A user on either side cancelled the transfer.
     public static let cancelled = Self(rawValue: "cancelled")
+    /// What was to be cancelled has arrived, or may still.
+    public static let tooLate = Self(rawValue: "too_late")
     /// The file changed while it was being sent.
     public static let sourceChanged = Self(rawValue: "source_changed")
     /// The session ended, and the bytes could not be read again.

@@ -20,6 +20,7 @@ extension Link {
 
     func ownHello(intent: Intent = Intent()) -> Hello {
         var hello = Hello(service: node.settings.service, run: node.run, profile: ownProfile)
+        hello.features = Feature.allCases.map(\.rawValue)
         (hello.isByUser, hello.isByAddress) = (intent.isByUser, intent.isByAddress)
         (hello.isOptional, hello.isPermanent) = (intent.isOptional, intent.isPermanent)
         return hello
