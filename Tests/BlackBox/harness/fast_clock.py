@@ -1,7 +1,8 @@
 """Lets a test skip a daemon's long waits."""
 
 import os
-import subprocess
+
+from .preload import compiled
 
 # Puts both steady clocks ahead by one second for each byte of the file $SKIPPED.
 _SHIM = """
@@ -37,10 +38,10 @@ class FastClock:
 
     def __init__(self, daemon):
         self._daemon = daemon
-        shim, self._file = daemon.host.directory / "fast_clock.so", daemon.host.directory / "skipped"
-        subprocess.run(["gcc", "-shared", "-fPIC", "-xc", "-o", shim, "-"], input=_SHIM.encode(), check=True)
+        self._file = daemon.host.directory / "skipped"
+        self.library = compiled(_SHIM)
         self._file.touch()
-        daemon.wrapper = [*daemon.wrapper, "env", f"LD_PRELOAD={shim}", f"SKIPPED={self._file}"]
+        daemon.wrapper = [*daemon.wrapper, "env", f"LD_PRELOAD={self.library}", f"SKIPPED={self._file}"]
 
     def skip(self, seconds):
         """Returns once the daemon has woken to the new time."""
