@@ -5,6 +5,8 @@ extension Method {
         "peer": .peerID.orNull, "name": .text, "status": .choice(of: SendOutcome.Status.self),
         "error?": .problem,
     ]
+    /// The `left_out?` of a result: the members that were no recipients, because they lack the current mesh key.
+    static let leftOut = Shape.list(outcome)
     private static let queuedMessage: Shape = [
         "id": .text, "to": .list(["peer": .peerID, "name": .text, "error?": .problem]), "topic": .text,
         "key": .text.orNull, "size": .count, "time": .time, "ttl": .seconds.orNull,
@@ -22,7 +24,7 @@ extension Method {
             Field("queue?", .flag, "Keep it in the outbox until each recipient has it"),
             Field("ttl?", .seconds, "How long it may wait in the outbox, in seconds"),
             Field("key?", .text, "The same on each retry, so that the message is stored once"), .timeout,
-        ], result: ["id": .text, "results": .list(outcome)],
+        ], result: ["id": .text, "results": .list(outcome), "left_out?": leftOut],
         errors: .conversing + .storing + [.peerFull, .noListener, .busy, .stopping])
     package static let messageList = Method(
         "message.list", "Reads one page of the inbox, oldest first",
@@ -60,7 +62,8 @@ extension Method {
         Field.recipients + Field.body + [
             Field("topic?", .text, "Picks the responder"),
             Field("stream?", .flag, "Send each answer as an event when it comes"), .timeout,
-        ], result: ["id": .text, "results": .list(.answer)], errors: .conversing + [.noListener, .busy])
+        ], result: ["id": .text, "results": .list(.answer), "left_out?": leftOut],
+        errors: .conversing + [.noListener, .busy])
     package static let requestListen = Method(
         "request.listen", "Sends this connection the requests on a topic",
         [

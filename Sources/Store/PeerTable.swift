@@ -17,12 +17,17 @@ package struct KnownPeer: Hashable, Sendable {
     package var isByAddress = false
     /// The fingerprint of the mesh key that its last link proved, or empty. It says who is worth
     /// dialling and waiting for; no link is ever trusted on its strength.
-    package var meshKey: [UInt8] = []
+    package var meshKey: [UInt8] = [] { didSet { hasHeldMeshKey = hasHeldMeshKey || !meshKey.isEmpty } }
+    /// Some link has proved a mesh key, even if the last one did not.
+    package fileprivate(set) var hasHeldMeshKey = false
 
     package init(id: PeerID) { self.id = id }
 }
 
 package struct PeerTable {
+    /// Stands for the mesh key of a peer that has proved one, but not on its last link.
+    private static let formerMeshKey: [UInt8] = [0]
+
     let database: Database
 
     package func all() throws(StoreError) -> [KnownPeer] {
@@ -38,6 +43,7 @@ package struct PeerTable {
             peer.pins = row.lines(5)
             peer.isByAddress = row.bool(6)
             peer.meshKey = row.blob(7)
+            if peer.meshKey == Self.formerMeshKey { peer.meshKey = [] }
             peer.isBlocked = row.bool(8)
             peer.groups = row.lines(9).compactMap { try? Label($0) }
             return peer
@@ -48,12 +54,13 @@ package struct PeerTable {
         try database.transaction { () throws(StoreError) in
             for id in forgotten { try database.run("DELETE FROM peers WHERE id = ?", .blob(id.bytes)) }
             for peer in peers {
+                let meshKey = peer.hasHeldMeshKey && peer.meshKey.isEmpty ? Self.formerMeshKey : peer.meshKey
                 try database.run(
                     "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     .blob(peer.id.bytes), .text(peer.name?.text ?? ""), .bool(peer.isTrusted),
                     peer.lastSeen.map { .integer($0.unixMilliseconds) } ?? .null,
                     .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")),
-                    .bool(peer.isByAddress), .blob(peer.meshKey), .bool(peer.isBlocked),
+                    .bool(peer.isByAddress), .blob(meshKey), .bool(peer.isBlocked),
                     .text(peer.groups.map(\.text).joined(separator: "\n")))
             }
         }

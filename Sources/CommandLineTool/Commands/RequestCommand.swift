@@ -54,10 +54,12 @@ private func show(_ event: JSONObject, in context: Context) throws {
 private func conclude(_ outcome: Result<JSONObject, CallFailure>, in context: Context) throws {
     switch outcome {
     case .success(let result):
+        Recipients.noteLeftOut(in: result, on: context.console)
         let statuses = try result.member("results", as: [JSONObject].self).map { try Answer($0).exitStatus }
         guard let status = statuses.first(where: { $0 != 0 }) else { return }
         throw RemoteExit(status: statuses.count == 1 ? status ?? 1 : 1)
     case .failure(let failure):
+        Recipients.noteLeftOut(in: failure.details, on: context.console)
         let answers = try failure.details.memberIfPresent("results", as: [JSONObject].self)?.map(Answer.init)
         guard !context.wantsJSON, Recipients.mayBeSeveral(context.invocation), let answers, !answers.isEmpty
         else { throw failure }

@@ -29,6 +29,7 @@ extension Command {
         check: checkSend,
         run: { context in
             do { try sendMessages(context) } catch let failure as CallFailure {
+                Recipients.noteLeftOut(in: failure.details, on: context.console)
                 for line in Recipients.outcomeLines(for: failure) { context.console.printError(line) }
                 throw failure
             }
@@ -70,7 +71,9 @@ private func sendMessages(_ context: Context) throws {
     params["key"] = invocation[key]
     params.appendBytes(try context.messageBody(), as: "body")
     do {
-        try context.show(context.call("message.send", params, defaultTimeout: Limits.sendTimeout))
+        let result = try context.call("message.send", params, defaultTimeout: Limits.sendTimeout)
+        Recipients.noteLeftOut(in: result, on: context.console)
+        try context.show(result)
     } catch let failure as CallFailure
         where !invocation.has(queue) && invocation.value(of: delivery) ?? Delivery.stored == .stored
     {

@@ -15,6 +15,8 @@ final class LineSender {
     private var input: InputLines
     /// Why unreliable lines are being dropped, while they are.
     private var outage: CallFailure?
+    /// What has been said of members that were left out, which is not said again for each line.
+    private var noted: Set<String> = []
     /// The last reply, or the send that ended a pause.
     private var lastProgress = SystemClock.now
 
@@ -82,6 +84,9 @@ final class LineSender {
         while true {
             if let result = window.popDelivered() {
                 if outage.take() != nil { context.console.note("lines are being sent again") }
+                for sentence in Recipients.leftOut(in: result) where noted.insert(sentence).inserted {
+                    context.console.note(sentence)
+                }
                 try print(result)
             } else if let failure = window.popDropped() {
                 if outage == nil { context.console.note("dropping lines: \(failure.error.message)") }

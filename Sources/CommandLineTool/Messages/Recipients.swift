@@ -32,6 +32,16 @@ enum Recipients {
         invocation.has(all) || invocation.has(group) || (invocation.value(of: to) ?? [String]()).count > 1
     }
 
+    /// A sentence for each member that a send or a request passed over, from its result or its error's details.
+    static func leftOut(in result: JSONObject) -> [String] {
+        let outcomes = (try? result.optional("left_out", as: [SendOutcome].self)) ?? []
+        return outcomes.compactMap { $0.error?.message }
+    }
+
+    static func noteLeftOut(in result: JSONObject, on console: Console) {
+        for sentence in leftOut(in: result) { console.note(sentence) }
+    }
+
     /// A line for each recipient of a send that failed. None for a lone one, of whom the error says all.
     static func outcomeLines(for failure: CallFailure) -> [String] {
         let rows = failure.outcomes.map { outcome in

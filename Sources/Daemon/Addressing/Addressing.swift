@@ -62,7 +62,9 @@ final class Addressing {
                 guard refusal != nil || node.now >= (absent.isEmpty ? patience : deadline) else {
                     return false
                 }
-                completion(.failure(refusal ?? (absent.isEmpty ? Self.nobody(recipients) : Self.allAbsent)))
+                let error = refusal ?? (absent.isEmpty ? Self.nobody(recipients) : Self.allAbsent)
+                let note = leftOut(of: recipients, isQueued: need == .record).summary
+                completion(.failure(note.map { PeerError(error.name, "\(error.message). \($0)") } ?? error))
                 return true
             }
             var outcomes = [Outcome?](repeating: nil, count: queries.count)
@@ -108,6 +110,27 @@ final class Addressing {
         return pending
     }
 
+    /// Those that `fanOut` would count in now, had they kept their trust.
+    func leftOut(of recipients: Recipients, isQueued: Bool) -> LeftOut {
+        let members: [Peer]
+        switch recipients.choice {
+        case .named: members = []
+        case .all where isQueued: members = Array(roster.peers.values)
+        case .all: members = recipients.isTrustedOnly ? roster.active.values.filter(isHere) : []
+        case .group(let group): members = self.members(of: group)
+        }
+        let lapsed = members.filter { $0.record.hasHeldMeshKey && !$0.isTrusted && !$0.record.isBlocked }
+        return LeftOut(roster.sorted(lapsed.filter { recipients.isTrustedOnly || !isHere($0) }))
+    }
+
+    /// A session that is between two links still counts.
+    private func isHere(_ peer: Peer) -> Bool { peer.session.multiplexer != nil && peer.isPresent }
+
+    private func members(of group: Label) -> [Peer] {
+        roster.index.members(of: group).compactMap { roster.peers[$0] }
+            .filter { $0.record.groups.contains(group) }
+    }
+
     private func retry(_ line: Recipients?) {
         let waiting = (unaddressed.removeValue(forKey: line) ?? []).filter { $0.mustWait() }
         guard !waiting.isEmpty else { return }
@@ -119,15 +142,11 @@ final class Addressing {
         queries: [String], absent: [Peer]
     ) {
         let chosen: [Peer]
-        // A session that is between two links still counts.
-        let isHere = { (peer: Peer) in peer.session.multiplexer != nil && peer.isPresent }
         switch recipients.choice {
         case .named(let names): return (names, [])
         case .all where isQueued: chosen = roster.peers.values.filter { isHere($0) || $0.isTrusted }
         case .all: chosen = roster.active.values.filter(isHere)
-        case .group(let group):
-            chosen = roster.index.members(of: group).compactMap { roster.peers[$0] }
-                .filter { $0.record.groups.contains(group) && (isHere($0) || $0.isTrusted) }
+        case .group(let group): chosen = members(of: group).filter { isHere($0) || $0.isTrusted }
         }
         let peers = chosen.filter { $0.isTrusted || !recipients.isTrustedOnly }
         let isSkipped = { (peer: Peer) in skipsAbsent && !peer.isConnected }

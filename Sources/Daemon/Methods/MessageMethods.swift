@@ -22,23 +22,18 @@ struct MessageMethods: MethodGroup {
             recipients: Recipients(params), body: call.messageBody(),
             topic: params.optional("topic") ?? .none,
             key: params.optional("key"), delivery: params.optional("delivery") ?? .stored,
-            isQueued: params.optional("queue") ?? false, ttl: params.optional("ttl"),
+            isQueued: params.optional("queue") ?? false, ttl: call.timeToLive(of: "message"),
             timeout: call.timeout(default: Limits.sendTimeout))
         guard order.delivery == .stored || (!order.isQueued && order.key == nil) else {
             throw PeerError.invalid("only a stored message can have \"queue\" or \"key\"")
         }
-        guard order.isQueued || order.ttl == nil else {
-            throw PeerError.invalid("\"ttl\" is for a message with \"queue\"")
-        }
-        guard order.ttl != .zero else {
-            throw PeerError.invalid("a \"ttl\" of 0 would expire at once; leave it out for no limit")
-        }
         if let key = order.key, !(1...Limits.keyBytes).contains(key.utf8.count) {
             throw PeerError.invalid("\"key\" has \(key.utf8.count) bytes; use 1 to \(Limits.keyBytes)")
         }
+        let leftOut = services.addressing.leftOut(of: order.recipients, isQueued: order.isQueued)
         try services.sending.send(order) { id, result in
             guard let outcomes = call.value(of: result) else { return }
-            call.finish(Call.answer(to: id, outcomes))
+            call.finish(leftOut.added(to: Call.answer(to: id, outcomes)))
         }
         call.connection?.shortcut = SendShortcut(after: call, order: order, sending: services.sending)
     }

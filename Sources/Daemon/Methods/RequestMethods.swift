@@ -71,8 +71,10 @@ final class RequestMethods: MethodGroup {
                 return (fields, error)
             }
         }
+        let recipients = try Recipients(call.params)
+        let leftOut = services.addressing.leftOut(of: recipients, isQueued: false)
         let pending = services.addressing.fanOut(
-            to: try Recipients(call.params), need: .connection, timeout: timeout,
+            to: recipients, need: .connection, timeout: timeout,
             missed: { report($0.peer, $0.name, .failure($0.error)) },
             job: { peer, done in
                 let question = Question(body, topic: topic, to: peer, deadline: deadline) {
@@ -82,8 +84,9 @@ final class RequestMethods: MethodGroup {
             },
             completion: { result in
                 guard let answers = call.value(of: result) else { return }
+                let errors = answers.compactMap(\.error)
                 call.finish(
-                    Call.answer(id: id, results: answers.map(\.fields), errors: answers.compactMap(\.error)))
+                    leftOut.added(to: Call.answer(id: id, results: answers.map(\.fields), errors: errors)))
             })
         call.atEnd(pending.cancel)
     }

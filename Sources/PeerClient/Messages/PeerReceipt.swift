@@ -8,12 +8,15 @@ public struct PeerReceipt: Hashable, Sendable {
     public let id: String
     /// One for each recipient.
     public let outcomes: [PeerOutcome]
+    /// The members of a group, or of all, that were no recipients because they lack the current mesh key.
+    public let leftOut: [PeerOutcome]
     /// For a folder sent with ``PeerLinkHandling/skip``: sentences about the first entries that were left out.
     public internal(set) var skipped: [String] = []
 
     init(_ fields: JSONObject) throws(CallFailure) {
         id = try fields.member("id")
         outcomes = try fields.member("results", as: [SendOutcome].self).map(PeerOutcome.init)
+        leftOut = try fields.memberIfPresent("left_out", as: [SendOutcome].self)?.map(PeerOutcome.init) ?? []
     }
 }
 
