@@ -15,6 +15,8 @@ TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
 TEST_PACKAGES += libsystemd-shared
 # The examples, and systemd-analyze for their units.
 TEST_PACKAGES += socat jq systemd
+# The file systems that tests mount, and strace, which makes their calls fail.
+TEST_PACKAGES += e2fsprogs exfatprogs exfat-fuse ntfs-3g bindfs strace
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
