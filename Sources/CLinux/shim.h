@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/statfs.h>
 #include <sys/timerfd.h>
 
 int accept4(int fd, void *address, unsigned *length, int flags);

@@ -11,7 +11,8 @@ extension EventType {
                 "A message has arrived; only a stored one has a seq",
                 [
                     "seq?": .count, "id": .text, "from": .peerID, "name": .text, "trusted": .flag,
-                    "topic": .text, "delivery": .choice(of: Delivery.self), "time": .time,
+                    "topic": .text, "delivery": .choice(of: Delivery.self), "time": .time, "folder?": .flag,
+                    "file_gone?": .flag,
                 ] + .bytes("body") + .bytes("file")
             )
         case .peerFound: ("A peer has appeared", ["peer": .peer])

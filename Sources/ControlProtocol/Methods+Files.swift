@@ -9,8 +9,11 @@ extension Shape {
             "folder": flag, "size": count.orNull, "done": count, "topic": text,
             "state": choice("queued", "connecting", "offered", "running", "finished", "failed"),
             "offer?": text,
-            "error?": problem,
-        ] + bytes("name") + bytes("file"))
+            "error?": problem, "may_have_arrived?": flag,
+        ] + bytes("name") + bytes("file") + bytes("saved_as"))
+    static let receivedFile: Shape =
+        ["from": peerID, "peer_name": text, "folder": flag, "seq?": count, "id?": text, "topic": text]
+        + bytes("name") + bytes("sent_name") + bytes("file")
     static let fileOffer: Shape =
         [
             "id": text, "kind": choice("file"), "from": peerID, "name": text, "size": count.orNull,
@@ -44,6 +47,7 @@ extension Method {
             Field("mtime?", .plain(["type": "number"]), "When it was changed, in whole Unix seconds"),
             Field("mtime_ns?", .count, "The nanoseconds beyond those"),
             Field("executable?", .flag, "Set its execute bits"),
+            Field("sparse?", .flag, "It has holes, so blocks of zeros are not written"),
             Field("version?", .text, "Anything that changes when the content does"),
             Field("retry_of?", .text, "The ID of a failed send of the same bytes, which may have arrived"),
             Field("topic?", .text, "Of its message in the inbox"),
@@ -51,7 +55,7 @@ extension Method {
             Field("ttl?", .seconds, "How long it may be queued, in seconds"),
             Field("confirm?", .flag, "With no size, the end of the bytes counts only after file.end"),
             Field("progress?", .flag, "Send this connection the transfer's events"), .timeout,
-        ], result: ["id": .text, "results?": .list(outcome)],
+        ], result: ["id": .text, "results?": .list(outcome + .bytes("saved_as")), "left_out?": leftOut],
         errors: .conversing + .storing + [
             .peerFull, .cancelled, .sourceChanged, .interrupted, .invalidArchive, .checksumMismatch, .busy,
             .stopping,
@@ -59,24 +63,23 @@ extension Method {
     package static let fileEnd = Method(
         "file.end", "Confirms that this connection's file ends where its bytes do", result: [:])
     package static let fileList = Method(
-        "file.list", "Lists what is in the receive directory",
-        result: [
-            "files": .list(
-                ["from": .peerID, "peer_name": .text, "folder": .flag] + .bytes("name") + .bytes("file")),
-            "more": .flag,
-        ],
-        errors: [.storageFailed])
+        "file.list", "Lists one page of what is in the receive directory",
+        [.from, Field("topic?", .texts, "Only these topics"), Field("after?", .text, "The last page's next")]
+            + fileName,
+        result: ["files": .list(.receivedFile), "more": .flag, "next?": .text],
+        errors: .naming + [.storageFailed])
     package static let fileRemove = Method(
-        "file.remove", "Deletes a received file or folder", [Field("from", .text, "Its sender")] + fileName,
-        result: [:],
-        errors: .naming + [.notFound, .storageFailed])
+        "file.remove", "Deletes a received file or folder",
+        [Field("from", .text, "Its sender")] + fileName
+            + [Field("seq?", .count, "From file.list, so that a later file of that name is left alone")],
+        result: [:], errors: .naming + .storing + [.notFound])
     package static let transferList = Method(
         "transfer.list", "Lists the last transfers to have ended, and those queued or under way",
         result: ["transfers": .list(.transfer)])
     package static let transferCancel = Method(
         "transfer.cancel", "Stops a transfer, from either side", [Field("id", .text, "The transfer's ID")],
         result: ["id": .text],
-        errors: [.notFound])
+        errors: .storing + [.notFound, .tooLate])
 
     package static let streamOpen = Method(
         "stream.open", "Opens a byte stream, and answers once a listener has accepted it",

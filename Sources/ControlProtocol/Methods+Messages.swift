@@ -28,7 +28,10 @@ extension Method {
         errors: .conversing + .storing + [.peerFull, .noListener, .busy, .stopping])
     package static let messageList = Method(
         "message.list", "Reads one page of the inbox, oldest first",
-        [.after, .limit, Field("topic?", .texts, "Only these topics"), .from],
+        [
+            .after, .limit, Field("last?", .count, "Start so many matching messages before the end"),
+            Field("topic?", .texts, "Only these topics"), .from,
+        ],
         result: ["messages": .list(EventType.message.shape), "more": .flag, "next": .count],
         errors: .naming + [.storageFailed])
     package static let eventSubscribe = Method(

@@ -16,12 +16,11 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
     package let delivery: Delivery
     package let body: [UInt8]
     package let time: Timestamp
-    /// The path of the file that it announces.
-    package let file: [UInt8]?
+    package let file: AnnouncedFile?
 
     package init(
         seq: Int?, id: String, from: PeerID, name: String, trusted: Bool, topic: String, delivery: Delivery,
-        body: [UInt8], time: Timestamp, file: [UInt8]? = nil
+        body: [UInt8], time: Timestamp, file: AnnouncedFile? = nil
     ) {
         self.file = file
         (self.seq, self.id, self.from, self.name, self.trusted) = (seq, id, from, name, trusted)
@@ -37,7 +36,11 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
         topic = try fields.required("topic")
         delivery = try fields.required("delivery")
         body = try fields.requiredBytes("body")
-        file = try fields.bytes("file")
+        file = try fields.bytes("file").map { path throws(PeerError) in
+            AnnouncedFile(
+                path: path, isFolder: try fields.optional("folder"),
+                isGone: try fields.optional("file_gone") ?? false)
+        }
         time = try fields.required("time")
     }
 
@@ -48,8 +51,16 @@ package struct ReceivedMessage: Hashable, Sendable, JSONRecord {
         ]
         if seq == nil { fields["seq"] = nil }
         fields.appendBytes(body, as: "body")
-        if let file { fields.appendBytes(file, as: "file") }
+        if let file { fields.append(file) }
         fields.append("time", time.json)
         return fields
+    }
+}
+
+extension JSONObject {
+    mutating func append(_ file: AnnouncedFile) {
+        appendBytes(file.path, as: "file")
+        if let isFolder = file.isFolder { append("folder", isFolder.json) }
+        if file.isGone { append("file_gone", true.json) }
     }
 }

@@ -14,6 +14,8 @@ package struct SendOutcome: Hashable, Sendable, JSONRecord {
     package let name: String
     package let status: Status
     package let error: PeerError?
+    /// The name that a file got, if the recipient's disk refused its own.
+    package var savedAs: [UInt8]?
 
     package init(peer: PeerID?, name: String, status: Status, error: PeerError? = nil) {
         (self.peer, self.name, self.status, self.error) = (peer, name, status, error)
@@ -24,11 +26,13 @@ package struct SendOutcome: Hashable, Sendable, JSONRecord {
         name = try fields.required("name")
         status = try fields.required("status")
         error = try fields.optional("error")
+        savedAs = try fields.bytes("saved_as")
     }
 
     package var fields: JSONObject {
         var fields: JSONObject = ["peer": peer, "name": name, "status": status]
         if let error { fields.append("error", error.json) }
+        if let savedAs { fields.appendBytes(savedAs, as: "saved_as") }
         return fields
     }
 }

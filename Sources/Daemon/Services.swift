@@ -37,6 +37,7 @@ final class Services {
     let transfers = Transfers()
     let reading: DiskThread
     let writing: DiskThread
+    let received: ReceivedFiles
     let downloads: Downloads
     let spooler: Spooler
     let uploads: Uploads
@@ -49,6 +50,7 @@ final class Services {
             try store.peers.all(), try store.overrides.all(), store.inbox.state
         )
         let (queued, queuedFiles) = (try OutboxService.Saved(store.outbox), try store.files.all())
+        let unfinished = try store.received.arrivals()
         (self.node, self.identityPath) = (node, directory.identityPath)
         storage = try Storage(store, node: node)
         settings = LiveSettings(overrides, node: node, storage: storage)
@@ -81,10 +83,17 @@ final class Services {
         inbox = InboxService(state: inboxState, node: node, storage: storage, roster: roster)
         streams = Streams(node: node, roster: roster)
         (reading, writing) = (DiskThread(loop: node.loop), DiskThread(loop: node.loop))
-        let received = Files.absolute(node.settings.receiveDirectory ?? directory.receivedPath)
+        received = ReceivedFiles(
+            path: Files.absolute(node.settings.receiveDirectory ?? directory.receivedPath),
+            drive: DriveRecord(path: Files.absolute(directory.receiveDrivePath)), node: node,
+            storage: storage,
+            inbox: inbox, writing: writing)
+        let arrivals = Arrivals(
+            unfinished: unfinished, directory: received.directory, node: node, storage: storage, inbox: inbox,
+            writing: writing)
         downloads = Downloads(
-            directory: ReceiveDirectory(path: received), node: node, roster: roster, storage: storage,
-            inbox: inbox, transfers: transfers, writing: writing)
+            received: received, arrivals: arrivals, node: node, roster: roster, transfers: transfers,
+            writing: writing)
         spooler = Spooler(Spool(path: directory.spoolPath), reading: reading, writing: writing)
         uploads = Uploads(roster: roster)
         fileQueue = FileQueue(
@@ -131,6 +140,7 @@ final class Services {
         }
         discovery.onSendFailure = checkup.schedule
         bluetooth.onChange = checkup.schedule
+        checkup.extraChecks.append(received.checkDrive)
         node.health.onRaise = checkup.schedule
     }
 }

@@ -2,160 +2,157 @@ import Glibc
 import Linux
 import Model
 
-/// Where files arrive: a folder for each sender, and `.partial` for what is not whole yet. Every call blocks.
+/// Where files arrive: a folder for each sender, and `.partial` for what is not in its place yet.
+/// Every call blocks.
 package struct ReceiveDirectory: Sendable {
-    /// A file, or a folder's archive, that is arriving.
-    package struct Partial: Sendable {
-        package let file: FileDescriptor
-        /// What an earlier attempt left.
-        package let existingBytes: Int64
-        let directory: Directory
-        let name: FileName
-
-        var folderName: FileName { FileName(own: "\(name).d") }
-
-        package func startUnpacking() throws -> Unpacker {
-            try directory.remove(folderName)
-            return Unpacker(
-                archive: file, size: try file.status().size,
-                into: try directory.directory(folderName, creating: 0o750))
-        }
-
-        /// Unless `keepingBytes`, nothing is left to resume from.
-        package func discard(keepingBytes: Bool = false) {
-            MoveNote(for: name, in: directory).remove()
-            try? directory.remove(folderName)
-            if !keepingBytes { try? directory.remove(name) }
-        }
-    }
-
-    package struct Item: Sendable {
-        package let sender: PeerID
-        package let name: FileName
-        package let isFolder: Bool
+    package enum Placement: Sendable {
+        case placed
+        /// The name is taken or refused. This is the next to try.
+        case needsName(NameChoice)
+        /// It is certainly not in its place.
+        case failed(PeerError)
     }
 
     private static let partials = FileName(own: ".partial")
+    private static let removedPrefix = "removed"
 
     package let path: String
+    private let drive: DriveRecord?
 
-    package init(path: String) { self.path = path }
+    package init(path: String, drive: DriveRecord?) {
+        self.path = path
+        self.drive = drive
+    }
+
+    /// The same, as it was called when an earlier run of the daemon used it.
+    package func formerly(at path: String) -> ReceiveDirectory {
+        path == self.path ? self : ReceiveDirectory(path: path, drive: nil)
+    }
 
     package func path(of name: FileName, from sender: PeerID) -> [UInt8] {
         Array("\(path)/\(sender)/".utf8) + name.bytes
     }
 
-    /// The same sender and token give the same partial file. `extraBytes` more must fit once it is whole.
-    package func openPartial(from sender: PeerID, token: Nonce, size: Int64?, extraBytes: Int64) throws
-        -> Partial
-    {
+    /// `extraBytes` more must fit once it is whole.
+    package func openPartial(_ key: PartialFile.Key, size: Int64?, extraBytes: Int64) throws -> PartialFile {
+        try requireDrive()
         try Files.makeDirectory(path, mode: 0o750)
-        let (directory, name) = (
-            try Directory(path: path).directory(Self.partials, creating: 0o700),
-            Self.partialName(sender, token)
-        )
-        if let left = try? directory.status(of: name).size, left > size ?? 0 { try directory.remove(name) }
-        let existing = (try? directory.status(of: name).size) ?? 0
-        try directory.descriptor.requireRoom(for: (size ?? 0) - existing + extraBytes)
-        return Partial(
-            file: try directory.file(name, flags: O_RDWR | O_CREAT | O_APPEND), existingBytes: existing,
-            directory: directory, name: name)
+        let partials = try Self.folder(Self.partials, in: Directory(path: path), mode: 0o700)
+        return try PartialFile(key, in: partials, size: size, extraBytes: extraBytes)
     }
 
-    package func discardPartial(from sender: PeerID, token: Nonce) {
-        guard let directory = try? Directory(path: path).directory(Self.partials) else { return }
-        MoveNote(for: Self.partialName(sender, token), in: directory).remove()
-        try? directory.remove(Self.partialName(sender, token))
+    /// Unless `keepingBytes`, nothing is left to resume from. What a failure leaves is swept up later.
+    package func discard(_ key: PartialFile.Key, keepingBytes: Bool) throws {
+        guard let partials = try open()?.directoryIfPresent(Self.partials) else { return }
+        if !keepingBytes { try partials.remove(key.name) }
+        try partials.remove(key.folderName)
     }
 
-    /// For an offer that is not in the inbox: takes back what a crash left published, to resume from it.
-    package func reclaim(_ id: MessageID, from sender: PeerID, token: Nonce) throws {
-        guard let directory = try? Directory(path: path).directory(Self.partials),
-            let folder = try? folder(of: sender)
-        else { return }
-        let partial = Self.partialName(sender, token)
-        guard let name = MoveNote(for: partial, in: directory).find(id, in: folder) else { return }
-        if try folder.status(of: name).isDirectory {
-            // Its archive is still there.
-            _ = try remove(name, from: sender)
-        } else {
-            try directory.remove(partial)
-            _ = try folder.move(name, into: directory, as: partial)
-        }
+    /// The first name that is free in the sender's folder.
+    package func chooseName(for wanted: FileName, from sender: PeerID) throws -> NameChoice {
+        var choice = NameChoice(wanted)
+        try folder(of: sender).skipTakenNames(&choice)
+        return choice
     }
 
-    /// Syncs it and gives it its name, with a number if that is taken. A folder must be unpacked already.
-    package func publish(
-        _ partial: Partial, id: MessageID, from sender: PeerID, as name: FileName, isFolder: Bool,
-        isExecutable: Bool, modified: FileTime?
-    ) throws -> FileName {
-        if !isFolder {
-            try partial.file.set(mode: isExecutable ? 0o750 : 0o640)
-            if let modified { try partial.file.set(modified: modified) }
-            try partial.file.sync()
-        }
-        let root = try Directory(path: path)
-        let isNew = (try? root.status(of: FileName(own: sender.description))) == nil
-        let target = try root.directory(FileName(own: sender.description), creating: 0o750)
-        if isNew { try root.descriptor.sync() }
-        let source = isFolder ? partial.folderName : partial.name
-        let status = try partial.directory.status(of: source)
-        let used = try partial.directory.move(source, into: target, as: name) { candidate in
-            guard (try? target.status(of: candidate)) == nil else { return }
-            MoveNote(for: partial.name, in: partial.directory).write(id, status, movingTo: candidate)
-        }
-        try target.descriptor.sync()
-        return used
-    }
-
-    /// Takes back what was published but could not be announced, keeping its bytes to resume from.
-    package func unpublish(_ partial: Partial, from sender: PeerID, named name: FileName, isFolder: Bool) {
-        _ = try? folder(of: sender).move(
-            name, into: partial.directory, as: isFolder ? partial.folderName : partial.name)
-        partial.discard(keepingBytes: true)
-    }
-
-    package func list(limit: Int) throws -> [Item] {
-        guard try Files.status(of: path) != nil else { return [] }
-        var items: [Item] = []
-        for sender in try Directory(path: path).names().compactMap({ PeerID($0.description) }).sorted()
-        where items.count < limit {
-            let folder = try folder(of: sender)
-            for name in try folder.names(limit: limit - items.count).sorted(by: {
-                $0.bytes.lexicographicallyPrecedes($1.bytes)
-            }) {
-                guard let status = try? folder.status(of: name) else { continue }
-                items.append(Item(sender: sender, name: name, isFolder: status.isDirectory))
+    /// Renames a sealed file or folder into its sender's folder, and makes that last.
+    ///
+    /// With `mayBePlaced`, an earlier call may have got that far, and what is no longer partial counts as
+    /// placed. If this throws, it is not known where the file is.
+    package func place(_ key: PartialFile.Key, isFolder: Bool, as choice: NameChoice, mayBePlaced: Bool)
+        throws -> Placement
+    {
+        let source = isFolder ? key.folderName : key.name
+        let lost = Placement.failed(PeerError(.storageFailed, "the file was deleted from \(path)/.partial"))
+        guard let partials = try open()?.directoryIfPresent(Self.partials) else { return lost }
+        if try partials.statusIfPresent(of: source) != nil {
+            do {
+                var choice = choice
+                let target = try folder(of: key.sender)
+                guard try partials.tryRenaming(source, into: target, as: &choice) else {
+                    try target.skipTakenNames(&choice)
+                    return .needsName(choice)
+                }
+            } catch {
+                // On NFS a rename can happen although it is reported to have failed.
+                guard try partials.statusIfPresent(of: source) != nil else { throw error }
+                return .failed(PeerError(disk: error))
             }
+        } else if !mayBePlaced {
+            return lost
         }
-        return items
+        try folder(of: key.sender).sync()
+        if isFolder { try partials.remove(key.name) }
+        return .placed
     }
 
     /// False if it is not there. It leaves its place at once, so no reader sees half of a folder.
     package func remove(_ name: FileName, from sender: PeerID) throws -> Bool {
-        guard let folder = try? folder(of: sender), (try? folder.status(of: name)) != nil else {
-            return false
+        guard let root = try open(), let folder = try root.directoryIfPresent(Self.folderName(of: sender)),
+            let status = try folder.statusIfPresent(of: name)
+        else { return false }
+        guard status.isDirectory else {
+            try folder.remove(name)
+            try folder.sync()
+            return true
         }
-        let partials = try Directory(path: path).directory(Self.partials, creating: 0o700)
-        try partials.remove(folder.move(name, into: partials, as: FileName(own: "removed")))
+        let partials = try root.directory(Self.partials, creating: 0o700)
+        let removed = FileName(own: "\(Self.removedPrefix)-\(Nonce.random())")
+        try folder.rename(name, into: partials, as: removed)
+        try folder.sync()
+        // It has left its place for good, and the next sweep takes whatever stays here.
+        try? partials.remove(removed)
         return true
     }
 
-    /// Removes the partial files last written before `cutoff`, and says whether any others are left.
-    package func sweep(before cutoff: Int64) -> Bool {
-        guard let partials = try? Directory(path: path).directory(Self.partials) else { return false }
-        for name in (try? partials.names()) ?? []
-        where (try? partials.status(of: name).modified.seconds) ?? cutoff < cutoff {
-            try? partials.remove(name)
+    /// Removes the partial files last written before `cutoff`, but for those in use. It throws the first
+    /// failure after it has tried them all, and otherwise says whether any are left.
+    package func sweep(before cutoff: Int64, sparing used: [PartialFile.Key]) throws -> Bool {
+        guard let partials = try open()?.directoryIfPresent(Self.partials) else { return false }
+        let spared = Set(used.flatMap { [$0.name, $0.folderName] })
+        var failure: SystemError?
+        for name in try partials.names() where !spared.contains(name) {
+            do {
+                let isOld = try partials.statusIfPresent(of: name)?.modified.seconds ?? cutoff < cutoff
+                if isOld || name.bytes.starts(with: Self.removedPrefix.utf8) { try partials.remove(name) }
+            } catch {
+                failure = failure ?? error
+            }
         }
-        return (try? partials.names(limit: 1).isEmpty) == false
+        if let failure { throw failure }
+        return try !partials.names(limit: 1).isEmpty
     }
 
-    private static func partialName(_ sender: PeerID, _ token: Nonce) -> FileName {
-        FileName(own: "\(sender)-\(token)")
+    /// The mount point of the drive that should hold it, if that is not mounted.
+    package func missingDrive() throws(SystemError) -> FilePath? { try drive?.missingDrive(of: path) }
+
+    /// Nil if nothing has made it yet.
+    func open() throws -> Directory? {
+        try requireDrive()
+        return try unlessMissing { () throws(SystemError) in try Directory(path: path) }
+    }
+
+    static func folderName(of sender: PeerID) -> FileName { FileName(own: sender.description) }
+
+    private func requireDrive() throws {
+        guard let mountPoint = try missingDrive() else { return }
+        throw PeerError(
+            .storageFailed,
+            "the drive at \(mountPoint), which holds the receive directory, is not mounted; see `peerctl doctor`"
+        )
     }
 
     private func folder(of sender: PeerID) throws(SystemError) -> Directory {
-        try Directory(path: path).directory(FileName(own: sender.description))
+        try Self.folder(Self.folderName(of: sender), in: Directory(path: path), mode: 0o750)
+    }
+
+    /// One that is missing is made, and made to last.
+    private static func folder(_ name: FileName, in root: Directory, mode: mode_t) throws(SystemError)
+        -> Directory
+    {
+        if let existing = try root.directoryIfPresent(name) { return existing }
+        let new = try root.directory(name, creating: mode)
+        try root.sync()
+        return new
     }
 }

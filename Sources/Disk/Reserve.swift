@@ -4,18 +4,13 @@ import Model
 extension FileDescriptor {
     /// Files must leave a reserve free, so that the inbox and the rest of the machine go on working.
     package func requireRoom(for bytes: Int64) throws {
-        let (free, total) = try space()
-        // Some file systems have no size.
-        guard total == 0 || free - min(64 << 20, total / 20) >= bytes else {
-            throw PeerError(.noSpace, "the disk has no room for \(bytes) more bytes beside its reserve")
-        }
+        guard let (free, total) = try space(), free - min(64 << 20, total / 20) < bytes else { return }
+        throw PeerError(.noSpace, "the disk has no room for \(bytes) more bytes beside its reserve")
     }
 
     /// Writes at the end of what has been written, within the reserve.
-    package func append(_ bytes: [UInt8]) throws { try append(pieces: [bytes[...]]) }
-
-    package func append(pieces: [ArraySlice<UInt8>]) throws {
+    package func append(_ pieces: [ArraySlice<UInt8>], leavingHoles: Bool) throws {
         try requireRoom(for: Int64(pieces.reduce(0) { $0 + $1.count }))
-        for piece in pieces { try writeAll(slice: piece) }
+        for piece in pieces { try writeAtEnd(piece, leavingHoles: leavingHoles) }
     }
 }

@@ -16,7 +16,7 @@ package struct Spool: Sendable {
         let directory = try Directory(path: path)
         try directory.descriptor.requireRoom(for: size ?? 0)
         let file = try directory.file(Self.name(id), flags: O_RDWR | O_CREAT | O_EXCL)
-        if isKept { try directory.descriptor.sync() } else { try directory.remove(Self.name(id)) }
+        if isKept { try directory.sync() } else { try directory.remove(Self.name(id)) }
         return file
     }
 
@@ -31,11 +31,12 @@ package struct Spool: Sendable {
         throw PeerError(.sourceChanged, "its copy in \(path) is missing or damaged; send it again")
     }
 
+    /// What a failure leaves is dropped at the next start.
     package func remove(_ id: MessageID) { try? Directory(path: path).remove(Self.name(id)) }
 
     /// Drops what a crash has left.
-    package func removeAll(but kept: Set<MessageID>) {
-        for name in (try? Directory(path: path).names()) ?? [] {
+    package func removeAll(but kept: Set<MessageID>) throws {
+        for name in try Directory(path: path).names() {
             if let id = MessageID(name.description), !kept.contains(id) { remove(id) }
         }
     }

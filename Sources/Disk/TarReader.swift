@@ -10,6 +10,8 @@ struct TarReader {
         var modified: FileTime
         /// Where its content is in the archive.
         var content: Range<Int64>
+        /// For a hard link, the path of the earlier entry that has its content.
+        var linkTarget: [FileName]?
     }
 
     private static let block: Int64 = 512
@@ -41,7 +43,7 @@ struct TarReader {
                 + 8 * 32
             guard Self.number(header[148..<156]) == sum else { throw Self.invalid("it is not a tar archive") }
             let type = Unicode.Scalar(header[156])
-            let isExtension = type == "L" || type == "x" || type == "g"
+            let isExtension = type == "L" || type == "K" || type == "x" || type == "g"
             let stated =
                 isExtension ? nil : overrides["size"].map { Int64(String(decoding: $0, as: UTF8.self)) }
             guard let length = stated ?? Self.number(header[124..<136]),
@@ -52,6 +54,7 @@ struct TarReader {
             offset = (content.upperBound + Self.block - 1) / Self.block * Self.block
             switch type {
             case "L": overrides["path"] = Array(try read(content).dropLast(while: 0))
+            case "K": overrides["linkpath"] = Array(try read(content).dropLast(while: 0))
             case "x": try Self.readPax(read(content)[...], into: &overrides)
             case "g": break
             default: return try Self.entry(header, type: type, overrides: overrides, content: content)
@@ -68,21 +71,27 @@ struct TarReader {
         let path =
             overrides["path"] ?? Array(prefix) + (prefix.isEmpty ? [] : [47])
             + header[..<100].prefix { $0 != 0 }
-        var shown: String { String(decoding: path, as: UTF8.self).quoted }
-        guard type == "0" || type == "\0" || type == "5", overrides["sparse"] == nil else {
-            throw invalid("\(shown) is neither a plain file nor a folder")
+        guard ["0", "\0", "1", "5"].contains(type), overrides["sparse"] == nil else {
+            throw invalid("\(quoted(path)) is neither a plain file nor a folder")
         }
-        let parts = path.split(separator: 47).filter { $0 != [46] }
-        guard path.first != 47, path.count <= maxPathBytes, parts.count <= maxDepth,
-            !parts.isEmpty || type == "5",
-            let names = try? parts.map({ try FileName(Array($0)) })
-        else { throw invalid("\(shown) is not a path inside the folder") }
+        let link = overrides["linkpath"] ?? Array(header[157..<257].prefix { $0 != 0 })
         let time = overrides["mtime"].flatMap(paxTime) ?? FileTime(seconds: number(header[136..<148]) ?? 0)
         return Entry(
-            path: names, isDirectory: type == "5",
-            isExecutable: (number(header[100..<108]) ?? 0) & 0o100 != 0, modified: time,
-            content: content)
+            path: try names(in: path, mayBeRoot: type == "5"), isDirectory: type == "5",
+            isExecutable: (number(header[100..<108]) ?? 0) & 0o100 != 0, modified: time, content: content,
+            linkTarget: type == "1" ? try names(in: link, mayBeRoot: false) : nil)
     }
+
+    private static func names(in path: [UInt8], mayBeRoot: Bool) throws -> [FileName] {
+        let parts = path.split(separator: 47).filter { $0 != [46] }
+        guard path.first != 47, path.count <= maxPathBytes, parts.count <= maxDepth,
+            !parts.isEmpty || mayBeRoot,
+            let names = try? parts.map({ try FileName(Array($0)) })
+        else { throw invalid("\(quoted(path)) is not a path inside the folder") }
+        return names
+    }
+
+    private static func quoted(_ path: [UInt8]) -> String { String(decoding: path, as: UTF8.self).quoted }
 
     /// Records of the form `LENGTH key=value` and a newline.
     private static func readPax(_ bytes: ArraySlice<UInt8>, into overrides: inout [String: [UInt8]]) throws {
@@ -94,7 +103,7 @@ struct TarReader {
                 let equals = record.firstIndex(of: 61)
             else { throw invalid("a pax header is malformed") }
             let key = String(decoding: record[..<equals], as: UTF8.self)
-            if ["path", "size", "mtime"].contains(key) {
+            if ["path", "linkpath", "size", "mtime"].contains(key) {
                 overrides[key] = Array(record[equals...].dropFirst())
             }
             if key.hasPrefix("GNU.sparse") { overrides["sparse"] = [] }

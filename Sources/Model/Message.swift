@@ -19,16 +19,31 @@ package struct MessageID: Hashable, Sendable, CustomStringConvertible {
     package var description: String { "\(run)-\(counter)" }
 }
 
+/// The received file or folder that a message tells of.
+package struct AnnouncedFile: Hashable, Sendable {
+    package let path: [UInt8]
+    /// Nil for one that a database of format 1 has recorded.
+    package let isFolder: Bool?
+    /// It has been taken out of the receive directory, and a later file may have its path.
+    package let isGone: Bool
+
+    package init(path: [UInt8], isFolder: Bool?, isGone: Bool = false) {
+        self.path = path
+        self.isFolder = isFolder
+        self.isGone = isGone
+    }
+}
+
 package struct Message: Hashable, Sendable {
     package let id: MessageID
     package let topic: Topic
     package let body: [UInt8]
     /// Chosen by a sender that may retry; the recipient stores one message for each.
     package let key: String?
-    /// The path of the received file that it announces. It never travels.
-    package let file: [UInt8]?
+    /// It never travels.
+    package let file: AnnouncedFile?
 
-    package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil, file: [UInt8]? = nil) {
+    package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil, file: AnnouncedFile? = nil) {
         self.id = id
         self.topic = topic
         self.body = body

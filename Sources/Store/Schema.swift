@@ -60,7 +60,27 @@ enum Schema {
             run INTEGER NOT NULL, counter INTEGER NOT NULL, peer BLOB NOT NULL, header BLOB NOT NULL, expiry INTEGER,
             UNIQUE (run, counter, peer)
         );
+        """,
         """
+        ALTER TABLE inbox ADD COLUMN folder INTEGER;
+        ALTER TABLE file_queue ADD COLUMN tried INTEGER NOT NULL DEFAULT 0;
+
+        -- Files that are committed to arrive, until each is in its place and has its message.
+        CREATE TABLE arrivals (
+            sender BLOB NOT NULL, run INTEGER NOT NULL, counter INTEGER NOT NULL, sender_name TEXT NOT NULL,
+            trusted INTEGER NOT NULL, topic TEXT NOT NULL, folder INTEGER NOT NULL, sent_name BLOB NOT NULL,
+            directory TEXT NOT NULL, token INTEGER NOT NULL, name BLOB NOT NULL, PRIMARY KEY (sender, run, counter)
+        ) WITHOUT ROWID;
+
+        -- What is in the receive directory, under the seq of each one's message.
+        CREATE TABLE received_files (
+            seq INTEGER PRIMARY KEY, sender BLOB NOT NULL, name BLOB NOT NULL, sent_name BLOB NOT NULL,
+            run INTEGER NOT NULL, counter INTEGER NOT NULL, topic TEXT NOT NULL, path BLOB NOT NULL,
+            UNIQUE (sender, name)
+        );
+        REPLACE INTO received_files
+            SELECT seq, sender, body, body, run, counter, topic, file FROM inbox WHERE file IS NOT NULL ORDER BY seq;
+        """,
     ]
 
     /// Applies all that the database lacks, or none.

@@ -10,6 +10,7 @@ package final class Store {
     package let overrides: OverrideTable
     package let cursors: Cursors
     package let files: FileQueueTable
+    package let received: ReceivedFileTable
     package let outbox: Outbox
     package let inbox: Inbox
     private let database: Database
@@ -39,6 +40,7 @@ package final class Store {
         peers = PeerTable(database: database)
         overrides = OverrideTable(database: database)
         files = FileQueueTable(database: database)
+        received = ReceivedFileTable(database: database)
         outbox = Outbox(database: database)
         cursors = try Cursors(database: database)
         inbox = try Inbox(database: database, cursors: cursors)

@@ -18,7 +18,11 @@ struct FastPathTests {
         )
         let writer = MessageEventWriter(
             run: id.run, from: peer, name: "b\"öb", trusted: true, topic: "a/\\", delivery: .live, time: time)
-        for file in [nil, body] {
+        let files = [
+            nil, AnnouncedFile(path: body, isFolder: nil),
+            AnnouncedFile(path: body, isFolder: true, isGone: true),
+        ]
+        for file in files {
             var fast: [UInt8] = []
             writer.write(Message(id: id, topic: .none, body: body, file: file), seq: seq, to: &fast)
             let event = ReceivedMessage(

@@ -29,6 +29,21 @@ struct TarReaderTests {
         #expect(entries.last?.modified == FileTime(seconds: -2, nanoseconds: 500_000_000))
     }
 
+    @Test(arguments: [("K", "a/b\0"), ("x", "16 linkpath=a/b\n")] as [(Unicode.Scalar, String)])
+    func aHardLinkNamesItsTarget(type: Unicode.Scalar, content: String) throws {
+        let records = [Self.record("long", type: type, content: content), Self.record("link", type: "1")]
+        let entries = try Self.entries(of: Self.archive(records))
+        #expect(entries.map { $0.linkTarget?.map(\.description) } == [["a", "b"]])
+    }
+
+    @Test(arguments: ["", ".", "/etc/passwd", "../outside", "a/../../outside"])
+    func aHardLinkOutOfTheFolderIsRefused(target: String) {
+        let records = [
+            Self.record("long", type: "K", content: target + "\0"), Self.record("link", type: "1"),
+        ]
+        #expect(throws: PeerError.self) { try Self.entries(of: Self.archive(records)) }
+    }
+
     @Test func anArchiveCutBeforeItsEndMarkIsRefused() {
         let whole = Self.archive(Self.sample)
         for length in stride(from: 0, to: whole.count - 512, by: 128) {

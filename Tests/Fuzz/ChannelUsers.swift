@@ -35,6 +35,7 @@ final class ChannelUsers {
         }
         channel.onChange = { [unowned channel] in
             while let reply = FileReply.take(from: channel) {
+                if case .refused(_, let cause) = reply { checkPrintable(cause) }
                 guard case .start(let offset) = reply else { continue }
                 check(offset >= 0, "an offset is not negative")
                 channel.writeChunk([1, 2, 3])

@@ -11,13 +11,16 @@ enum TarTarget: FuzzTarget {
     static let maxBytes = 6000
 
     static var words: [[UInt8]] {
-        let texts = ["path=", "size=", "mtime=", "GNU.sparse.", "../", "./", "ustar\0", "-", "77777777777"]
+        let texts = [
+            "linkpath=", "path=", "size=", "mtime=", "GNU.sparse.", "../", "./", "ustar\0", "-",
+            "77777777777",
+        ]
         return (texts + ["9223372036854775807", "-9223372036854775808.5"] + String.awkward).map(\.bytes)
             + [[0x80, 0, 0, 0, 0x7F] + repeatElement(0xFF, count: 7)]
     }
 
-    /// Name, mode, size, time, magic and prefix.
-    private static let fields = [0..<100, 100..<108, 124..<136, 136..<148, 257..<265, 345..<500]
+    /// Name, mode, size, time, magic, prefix and link.
+    private static let fields = [0..<100, 100..<108, 124..<136, 136..<148, 257..<265, 345..<500, 157..<257]
 
     static func seeds() -> [[UInt8]] {
         func entry(_ type: Unicode.Scalar, _ content: String = "") -> Step {
@@ -29,6 +32,7 @@ enum TarTarget: FuzzTarget {
         let records = ["path=d/e", "mtime=-1.5", "size=3"].map { Step(Action.paxRecord, 0, $0.bytes) }
         let starts = [
             [], [fields[0], entry("5")], [entry("L", "long/name\0")], records + [entry("x")], [entry("g")],
+            [entry("K", "long/name\0"), fields[0], entry("1")],
         ]
         return starts.map { ($0 + fields + [entry("0", "abc")]).encoded }
     }
@@ -48,7 +52,7 @@ enum TarTarget: FuzzTarget {
                 check(
                     entry.path.count <= 128 && (entry.isDirectory || !entry.path.isEmpty), "a file has a name"
                 )
-                for part in entry.path.map(\.bytes) {
+                for part in (entry.path + (entry.linkTarget ?? [])).map(\.bytes) {
                     let isSpecial =
                         [[], [46], [46, 46]].contains(part) || part.contains { $0 == 0 || $0 == 47 }
                     check(!isSpecial, "a path stays inside the folder")

@@ -3,16 +3,31 @@ import Linux
 private let folder = Argument(
     name: "DIR", kind: .anyPath, count: .optional, summary: "Made if it is missing (default: this folder)")
 private let waits = Option(name: "wait", summary: "If nothing has arrived, wait until something does")
+private let follows = Option(
+    name: "follow", summary: "Keep moving files as they arrive, across restarts of the daemon")
+private let overwrites = Option(
+    name: "overwrite", summary: "Replace a file or a whole folder of the same name")
+private let topic = Option(
+    name: "topic", value: ("TOPIC", .topicFilter), repetition: .adds,
+    summary: "Only files with this topic; a final * matches any ending")
 
 extension Command {
     static let receive = Command(
-        name: "receive", usage: ["[DIR] [--wait]"], summary: "Move the files that have arrived into a folder",
+        name: "receive", usage: ["[DIR] [--wait|--follow] [--topic TOPIC] [--from PEER] [--overwrite]"],
+        summary: "Move the files that have arrived into a folder",
         details: "It prints each one's new path. They become yours, and a name that is taken gets a number."
-            + " If --timeout passes while it waits, it exits 5.",
-        arguments: [folder], options: [waits],
-        examples: ["peerctl receive", "peerctl receive ~/Downloads --wait --timeout 5m"],
+            + " If --timeout passes while it waits or follows, it exits 5.",
+        arguments: [folder], options: [waits, follows, topic, .from, overwrites],
+        examples: [
+            "peerctl receive", "peerctl receive ~/Downloads --wait --timeout 5m",
+            "peerctl receive /srv/logs --follow --topic 'logs/*' --overwrite",
+        ],
         run: { context in
-            let path = FilePath(context.invocation.words(of: folder).first ?? [])
-            try Receiver(into: path, in: context).run(isWaiting: context.invocation.has(waits))
+            let invocation = context.invocation
+            let receiver = try Receiver(
+                into: FilePath(invocation.words(of: folder).first ?? []),
+                filters: ["topic": invocation[topic], "from": invocation[.from]],
+                overwrites: invocation.has(overwrites), in: context)
+            try invocation.has(follows) ? receiver.follow() : receiver.run(isWaiting: invocation.has(waits))
         })
 }

@@ -20,16 +20,17 @@ struct AcceptedFile {
         guard let item = offer.file else {
             throw context.invocation.command.misuse("\(offer.title) is not a file, so it takes no DIR")
         }
-        let destination = try Destination(path, client: client, in: context)
+        let destination = try Destination(path, overwrites: false, in: context)
         _ = try client.call("event.subscribe", ["types": ["transfer.*", "gap"]], patience: context.patience)
         _ = try client.call("pending.accept", ["id": id], patience: context.patience)
         let transfer = try awaitEnd(
             ProgressLine(title: item.shownName, bytesEach: item.size.map(Double.init)))
         if let error = transfer.error { throw error }
-        guard let file = transfer.file.map(FilePath.init) else {
-            throw CallFailure.unreadable("it names no file")
-        }
-        guard try destination.take(file, from: transfer.peer, named: transfer.peerName) == .moved else {
+        guard let file = transfer.file else { throw CallFailure.unreadable("it names no file") }
+        let source = try ReceiveSource(client, in: context)
+        guard let listed = try source.list(matching: [:]).files.first(where: { $0.path.bytes == file }),
+            try destination.take(listed, from: source) == .moved
+        else {
             throw PeerError(.notFound, "\(item.title) has arrived, but another command took it first")
         }
     }

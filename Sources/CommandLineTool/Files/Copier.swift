@@ -2,8 +2,13 @@ import Glibc
 import Linux
 import Model
 
-/// Copies a file or a folder, with times and execute bits, so that it appears whole or not at all.
+/// Copies a file or a folder onto a disk for good, with its times, execute bits and holes.
 struct Copier {
+    /// The file cannot be copied, although no call has failed.
+    struct Obstacle: Error, CustomStringConvertible {
+        let description: String
+    }
+
     private struct Interruption: Error {
         let signal: Int32
     }
@@ -14,21 +19,14 @@ struct Copier {
 
     init() throws(SystemError) { signals = try TerminalSignals() }
 
-    /// Returns the name used, which has a number if `name` was taken.
-    func copy(_ name: FileName, from source: Directory, into target: Directory) throws -> FileName {
-        let temporary = FileName(own: ".peerctl-\(Nonce.random())")
+    /// Runs `work`, which may `copy`, with signals held, so that Ctrl-C leaves nothing that `undo` removes.
+    func guarding<Value>(_ work: () throws -> Value, undo: () throws -> Void) throws -> Value {
         while true {
-            // Held, so that Ctrl-C leaves no temporary file behind.
             signals.hold()
             defer { signals.release() }
-            do {
-                let copy = try copy(name, from: source, into: target, as: temporary)
-                if try copy.status().isDirectory { try copy.syncFileSystem() } else { try copy.sync() }
-                let final = try target.move(temporary, into: target, as: name)
-                try target.descriptor.sync()
-                return final
-            } catch {
-                try? target.remove(temporary)
+            do { return try work() } catch {
+                // The first failure says more, and the next run clears up what this leaves.
+                try? undo()
                 guard let interruption = error as? Interruption else { throw error }
                 signals.release()
                 // If it is ignored, as under nohup, we start again.
@@ -37,35 +35,84 @@ struct Copier {
         }
     }
 
-    private func copy(_ name: FileName, from source: Directory, into target: Directory, as new: FileName)
-        throws
-        -> FileDescriptor
-    {
-        let status = try source.status(of: name)
-        let copy: FileDescriptor
-        if status.isDirectory {
-            let (inner, outer) = (try source.directory(name), try target.directory(new, creating: 0o777))
-            for name in try inner.names() { _ = try self.copy(name, from: inner, into: outer, as: name) }
-            copy = outer.descriptor
-        } else {
-            guard status.isRegular else { throw PeerError(.systemError, "\(name) is not a file or a folder") }
-            let original = try source.file(name, flags: O_RDONLY | O_NONBLOCK)
-            copy = try target.file(
-                new, flags: O_WRONLY | O_CREAT | O_EXCL, mode: status.isExecutable ? 0o777 : 0o666)
-            var offset: Int64 = 0
-            while offset < status.size {
-                try checkSignals()
-                let bytes = try original.read(
-                    upTo: Int(min(status.size - offset, Int64(Self.pieceBytes))), at: offset)
-                guard !bytes.isEmpty else {
-                    throw PeerError(.systemError, "\(name) shrank while it was copied")
-                }
-                try copy.writeAll(bytes)
-                offset += Int64(bytes.count)
-            }
+    /// When it returns, the copy is synced, and so is its entry in `target`.
+    func copy(_ name: FileName, from source: Directory, into target: Directory, as new: FileName) throws {
+        let sync = try FolderSync(for: target)
+        if try source.status(of: name).isDirectory {
+            try copy(name, from: source, into: target, as: new, within: nil, sync: sync)
+            return try sync.finish()
         }
-        try copy.set(modified: status.modified)
+        try copy(name, from: source, into: target, as: new, within: nil, sync: sync).sync()
+        try sync.finished(target)
+    }
+
+    /// `folder` is the path of `source` within what is copied, with its final slash. It is nil at the top.
+    @discardableResult
+    private func copy(
+        _ name: FileName, from source: Directory, into target: Directory, as new: FileName,
+        within folder: [UInt8]?, sync: FolderSync
+    ) throws -> FileDescriptor {
+        try checkSignals()
+        let status = try source.status(of: name)
+        let path = (folder ?? []) + name.bytes
+        guard status.isDirectory || status.isRegular else {
+            throw Obstacle(description: "\(FilePath(path).quoted) is not a file or a folder")
+        }
+        let copy = try create(new, like: status, in: target, within: folder)
+        if status.isDirectory {
+            let (inner, outer) = (try source.directory(name), Directory(copy))
+            for name in try inner.names() {
+                try self.copy(name, from: inner, into: outer, as: name, within: path + [47], sync: sync)
+            }
+            try copy.set(modified: status.modified)
+            try sync.finished(outer)
+        } else {
+            let copied = try copyContent(
+                of: source.file(name, flags: O_RDONLY | O_NONBLOCK), status, to: copy)
+            guard copied >= status.size else {
+                throw Obstacle(description: "\(FilePath(path).quoted) shrank while it was copied")
+            }
+            try copy.set(modified: status.modified)
+            if folder != nil { try sync.finished(copy) }
+        }
         return copy
+    }
+
+    private func create(
+        _ name: FileName, like status: FileStatus, in target: Directory, within folder: [UInt8]?
+    )
+        throws -> FileDescriptor
+    {
+        do throws(SystemError) {
+            guard status.isDirectory else {
+                let mode: mode_t = status.isExecutable ? 0o777 : 0o666
+                return try target.file(name, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
+            }
+            try target.makeDirectory(name, mode: 0o777)
+            return try target.directory(name).descriptor
+        } catch {
+            guard let folder, let problem = try target.problem(withNew: name, in: folder, after: error) else {
+                throw error
+            }
+            throw Obstacle(description: problem)
+        }
+    }
+
+    /// Reads to the end, whatever size is listed, and says how many bytes that was.
+    private func copyContent(of original: FileDescriptor, _ status: FileStatus, to copy: FileDescriptor)
+        throws
+        -> Int64
+    {
+        let hasHoles = try original.hasHoles(status)
+        var offset: Int64 = 0
+        while true {
+            let expected = max(4096, min(status.size - offset, Int64(Self.pieceBytes)))
+            let bytes = try original.read(upTo: Int(expected), at: offset)
+            guard !bytes.isEmpty else { return offset }
+            try copy.writeAtEnd(bytes[...], leavingHoles: hasHoles)
+            offset += Int64(bytes.count)
+            try checkSignals()
+        }
     }
 
     private func checkSignals() throws {

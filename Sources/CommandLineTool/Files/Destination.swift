@@ -8,55 +8,100 @@ import Model
 struct Destination {
     enum Outcome { case moved, gone, heldByAnother }
 
+    let overwrites: Bool
     private let path: FilePath
-    private let directory: Directory
     private let copier: Copier
-    private let client: Client
     private let context: Context
 
     /// Makes the folder if it is missing. An empty path is the working directory.
-    init(_ path: FilePath, client: Client, in context: Context) throws {
+    init(_ path: FilePath, overwrites: Bool, in context: Context) throws {
         try path.makeDirectory()
-        (self.path, directory, self.client, self.context) = (path, try Directory(path), client, context)
+        _ = try Directory(path)
         try path.checkWritable()
+        self.path = path
+        self.overwrites = overwrites
+        self.context = context
         copier = try Copier()
     }
 
     /// Prints where it went. The daemon's copy goes only once ours is on disk under its final name.
-    func take(_ source: FilePath, from peer: PeerID, named peerName: String) throws -> Outcome {
-        guard let name = source.name else { throw CallFailure.unreadable("a file's path has no name") }
+    func take(_ file: ListedFile, from source: ReceiveSource) throws -> Outcome {
         let original: FileDescriptor
-        do { original = try source.open(flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK) } catch {
+        do { original = try file.path.open(flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK) } catch {
             // A path that the daemon still lists is missing only from our view of the file system.
-            guard error.code == ENOENT, (try? source.parent.parent.stamp()) != nil else { throw error }
+            guard error.code == ENOENT, try file.path.parent.parent.stampIfPresent() != nil else {
+                throw error
+            }
             return .gone
         }
         // Whoever holds this lock alone may remove the name, which a later file can take at once.
         // NFS grants no exclusive lock to a reader, and leaves just the comparisons.
         guard (try? original.tryLock()) != false else { return .heldByAnother }
         defer { withExtendedLifetime(original) {} }
-        let stamp = try original.stamp()
-        func isStillThere() -> Bool { (try? source.stamp(followingLinks: false))?.identity == stamp.identity }
-        guard isStillThere() else { return .gone }
+        guard try source.holds(file),
+            try file.path.stampIfPresent(followingLinks: false)?.identity == original.stamp().identity
+        else { return .gone }
 
-        let folder = try source.parent.resolved()
-        guard try !path.resolved().appending([]).bytes.starts(with: folder.appending([]).bytes) else {
+        // It is opened anew for each file, since its user may replace it while we follow.
+        try path.makeDirectory()
+        let directory = try Directory(path)
+        let move = Move(key: try Move.key(of: file, daemon: source.daemon), in: directory)
+        let name = try move.isPlaced() ? move.notedName() : place(file, by: move, in: directory)
+        try directory.sync()
+        let removal = Result { try source.remove(file) }
+        if let name { try report(file, as: name) }
+        guard case .success = removal else {
+            try move.noteReported()
+            return try removal.map { .moved }.get()
+        }
+        do { try move.clearAway() } catch {
+            context.console.note("the next receive will clear up after this one: \(error)")
+        }
+        return .moved
+    }
+
+    /// Removes what interrupted moves have left of files that the daemon no longer has.
+    func sweep(for source: ReceiveSource) throws {
+        let directory = try Directory(path)
+        // Looked for first, so that the move of a file which arrives meanwhile is not among them.
+        var keys = try Move.keys(in: directory, daemon: source.daemon)
+        guard !keys.isEmpty, case (let files, true) = try source.list(matching: [:]) else { return }
+        for file in files { keys.remove(try Move.key(of: file, daemon: source.daemon)) }
+        for key in keys { try Move(key: key, in: directory).clearAway() }
+    }
+
+    private func place(_ file: ListedFile, by move: Move, in directory: Directory) throws -> FileName {
+        let folder = try file.path.parent.resolved()
+        guard try !folder.contains(path.resolved()) else {
             throw PeerError.invalid(
                 "\(folder.quoted) is where the daemon keeps it; choose a folder outside that")
         }
-        let final = try copier.copy(name, from: Directory(folder), into: directory)
-        var params: JSONObject = ["from": peer]
-        params.appendBytes(name.bytes, as: "name")
-        let removal = Result {
-            if isStillThere() { _ = try client.call("file.remove", params, patience: nil) }
+        let wanted = overwrites ? file.sentName : file.name
+        // A sender must not be able to pass a file off as a trace of ours.
+        let isReserved = String(decoding: wanted.bytes, as: UTF8.self).lowercased().hasPrefix(Move.prefix)
+        var choice = NameChoice(
+            isReserved ? try FileName([UInt8(ascii: "_")] + wanted.bytes.dropFirst()) : wanted)
+        try copier.guarding {
+            try move.abandon()
+            try copier.copy(file.name, from: Directory(folder), into: directory, as: move.part)
+            try move.place(as: &choice, isFolder: file.isFolder, overwriting: overwrites)
+        } undo: {
+            try move.abandon()
         }
+        if choice.isAltered {
+            context.console.note(
+                "the disk does not allow the name \(FilePath(wanted.bytes).quoted), so it is "
+                    + FilePath(choice.name.bytes).quoted)
+        }
+        return choice.name
+    }
 
-        let place = path.appending(final.bytes).bytes
-        var fields: JSONObject = ["from": peer, "peer_name": peerName, "folder": stamp.status.isDirectory]
-        fields.appendBytes(final.bytes, as: "name")
+    private func report(_ file: ListedFile, as name: FileName) throws {
+        let place = path.appending(name.bytes).bytes
+        var fields: JSONObject = ["from": file.sender, "peer_name": file.senderName, "folder": file.isFolder]
+        if let topic = file.topic { fields.append("topic", topic.json) }
+        fields.appendBytes(name.bytes, as: "name")
         fields.appendBytes(place, as: "file")
         try context.show(fields) { [place.escaped] }
-        try removal.get()
-        return .moved
     }
 }

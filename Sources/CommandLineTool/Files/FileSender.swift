@@ -68,10 +68,17 @@ final class FileSender {
     private func startJobs() {
         let limit = report.sent > 0 && !report.hasSeenOffer ? Self.maxJobs : Self.maxOffers
         while !hasGivenUp, jobs.count < limit {
-            let hasRoom = !large.isEmpty && jobs.values.count { Self.isLarge($0.source) } < Self.maxLargeJobs
-            guard let source = hasRoom ? large.popFirst() : small.popFirst() else { return }
+            guard let source = large.first.map(hasRoom) == true ? large.popFirst() : small.popFirst() else {
+                return
+            }
             start(source, attempt: 1)
         }
+    }
+
+    /// A connection can have only one source of no size, since `file.end` names none.
+    private func hasRoom(forLarge source: FileSource) -> Bool {
+        jobs.values.count { Self.isLarge($0.source) } < Self.maxLargeJobs
+            && (source.size != nil || jobs.values.allSatisfy { $0.source.size != nil })
     }
 
     private func start(_ source: FileSource, attempt: Int, retryOf id: String? = nil) {

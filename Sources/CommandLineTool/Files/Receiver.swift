@@ -3,82 +3,170 @@ import ControlProtocol
 import Linux
 import Model
 
-/// Runs `receive`: moves each file that the daemon lists.
+/// Runs `receive`: moves each file that the daemon lists, oldest first.
 final class Receiver {
     /// How soon a file that another command holds is looked at again, in case that one fails.
-    private static let retryInterval = Duration.seconds(1)
+    private static let heldInterval = Duration.seconds(1)
+    /// How soon `follow` tries again after a failure.
+    private static let failureInterval = Duration.seconds(10)
+    private static let events = ["transfer.offered", "transfer.finished", "gap"]
 
     private let context: Context
-    private let client: Client
+    private let filters: JSONObject
     private let destination: Destination
+    private let firstClient: Client
     private var moved = 0
-    private var failed: Set<FilePath> = []
-    private var sawHeldFile = false
+    /// The files that could not be moved, each with what was said of it and when to try it again.
+    private var failures: [FilePath: (message: String, retryAt: Instant)] = [:]
+    private var isFollowing = false
+    /// When to look again, even with no news.
+    private var nextLook: Instant?
 
-    init(into path: FilePath, in context: Context) throws {
-        (self.context, client) = (context, try context.connect())
-        destination = try Destination(path, client: client, in: context)
+    init(into path: FilePath, filters: JSONObject, overwrites: Bool, in context: Context) throws {
+        self.context = context
+        self.filters = filters
+        firstClient = try context.connect()
+        destination = try Destination(path, overwrites: overwrites, in: context)
     }
 
     /// With `isWaiting`, it does not return until it has moved something.
     func run(isWaiting: Bool) throws {
         let deadline = context.deadlineFromNow()
-        if isWaiting {
-            let types = ["transfer.offered", "transfer.finished", "gap"]
-            _ = try client.call("event.subscribe", ["types": types], patience: context.patience)
-        }
+        if isWaiting { try subscribe(on: firstClient) }
+        let source = try ReceiveSource(firstClient, in: context)
+        try sweep(for: source)
         while true {
-            while try takePage() {}
-            guard failed.isEmpty else { throw AlreadyReported(status: .failed) }
+            try takeAll(from: source)
+            guard failures.isEmpty else { throw AlreadyReported(status: .failed) }
             guard isWaiting, moved == 0 else { break }
-            try awaitNews(until: deadline)
+            if let deadline, SystemClock.now >= deadline {
+                throw PeerError(.timeout, "no file arrived in \(context.patience.spoken)")
+            }
+            try show(firstClient.next(until: .earliest(deadline, nextLook)))
         }
         if moved == 0, context.console.isTerminal { context.console.note("no files have arrived") }
         if !isWaiting, !context.wantsJSON { try mentionOffers() }
     }
 
+    /// Goes on past files that fail, disks that fail and restarts of the daemon.
+    func follow() throws {
+        isFollowing = true
+        let deadline = context.deadlineFromNow()
+        var source: ReceiveSource?
+        var needsSweep = true
+        var lastTrouble: PeerError?
+        let daemon = try LastingClient(context) { [self] client in
+            try subscribe(on: client)
+            source = try ReceiveSource(client, in: context)
+            needsSweep = true
+            nextLook = .zero
+        } onLoss: {
+            source = nil
+        }
+        while deadline.map({ SystemClock.now < $0 }) != false {
+            // All the news that waits is read first, so that one look answers it all.
+            let activity = try daemon.next(until: .earliest(deadline, source == nil ? nil : nextLook))
+            try show(activity)
+            if case .event = activity { nextLook = .zero }
+            guard case .timedOut = activity, let source else { continue }
+            do {
+                if needsSweep { try sweep(for: source) }
+                needsSweep = false
+                try takeAll(from: source)
+                lastTrouble = nil
+            } catch let failure as CallFailure where [.storageFailed, .noSpace].contains(failure.error.name) {
+                if lastTrouble != failure.error {
+                    context.console.note("\(failure.error.message); trying again")
+                }
+                lastTrouble = failure.error
+                nextLook = SystemClock.now + Self.failureInterval
+            } catch let failure as CallFailure {
+                try daemon.survive(failure)
+            }
+        }
+        throw context.timedOut(adding: ", with \(moved.counting("file")) moved")
+    }
+
+    private func subscribe(on client: Client) throws {
+        _ = try client.call("event.subscribe", ["types": Self.events], patience: context.patience)
+    }
+
+    /// Litter is no reason to leave files unmoved.
+    private func sweep(for source: ReceiveSource) throws {
+        do { try destination.sweep(for: source) } catch let error as SystemError {
+            context.console.note("cannot clear up after an earlier receive: \(error)")
+        }
+    }
+
+    private func takeAll(from source: ReceiveSource) throws {
+        while true {
+            nextLook = nil
+            let before = moved
+            let (files, areAll) = try source.list(matching: filters)
+            try take(files, from: source)
+            guard !areAll, moved > before else { return }
+        }
+    }
+
+    private func take(_ files: [ListedFile], from source: ReceiveSource) throws {
+        if isFollowing {
+            failures = failures.filter { [paths = Set(files.map(\.path))] in paths.contains($0.key) }
+        }
+        // With --overwrite, an older file must never land on a newer one of the same name.
+        var held: Set<FileName> = []
+        var failed: [FileName: [ListedFile]] = [:]
+        for file in files where !(destination.overwrites && held.contains(file.sentName)) {
+            switch try attempt(file, from: source) {
+            case .moved:
+                moved += 1
+                guard destination.overwrites else { continue }
+                for older in failed.removeValue(forKey: file.sentName) ?? []
+                where older.isFolder == file.isFolder {
+                    try source.remove(older)
+                }
+            case .heldByAnother:
+                held.insert(file.sentName)
+                nextLook = .earliest(nextLook, SystemClock.now + Self.heldInterval)
+            case .gone: break
+            case nil:
+                failed[file.sentName, default: []].append(file)
+                nextLook = .earliest(nextLook, failures[file.path]?.retryAt)
+            }
+        }
+    }
+
+    /// Nil if it fails, or has failed too lately to be tried again.
+    private func attempt(_ file: ListedFile, from source: ReceiveSource) throws -> Destination.Outcome? {
+        if let failure = failures[file.path], !isFollowing || SystemClock.now < failure.retryAt { return nil }
+        do {
+            let outcome = try destination.take(file, from: source)
+            failures[file.path] = nil
+            return outcome
+        } catch  where error is SystemError || error is Copier.Obstacle {
+            let problem = PeerError(.systemError, "\(file.path.quoted) stays where it is: \(error)")
+            if failures[file.path]?.message != problem.message {
+                if context.wantsJSON { try context.console.print(json: ["error": CallFailure(problem)]) }
+                context.console.note(problem.message)
+            }
+            failures[file.path] = (problem.message, SystemClock.now + Self.failureInterval)
+            return nil
+        }
+    }
+
+    /// Tells of offers, and of files that failed to arrive.
+    private func show(_ activity: Client.Activity) throws {
+        guard case .event(let event) = activity, event["direction"] == .string("receive"),
+            event["state"] != .string("finished")
+        else { return }
+        try context.console.note(event: event)
+    }
+
     private func mentionOffers() throws {
-        let pending = try client.call("pending.list", patience: context.patience).member(
+        let pending = try firstClient.call("pending.list", patience: context.patience).member(
             "pending", as: [JSONObject].self)
         let offers = try pending.count { try PendingItem($0).file != nil }
         guard offers > 0 else { return }
         context.console.note(
             "\(offers.counting("file")) from guests must be accepted first; see `peerctl pending`")
-    }
-
-    /// True if there may be more.
-    private func takePage() throws -> Bool {
-        let page = try client.call("file.list", patience: context.patience)
-        let before = moved
-        sawHeldFile = false
-        for file in try page.member("files", as: [JSONObject].self) {
-            let path = FilePath(try file.bytesIfPresent("file") ?? [])
-            guard !failed.contains(path) else { continue }
-            do {
-                let name: String = try file.memberIfPresent("peer_name") ?? ""
-                switch try destination.take(path, from: file.member("from"), named: name) {
-                case .moved: moved += 1
-                case .heldByAnother: sawHeldFile = true
-                case .gone: break
-                }
-            } catch let error as SystemError {
-                failed.insert(path)
-                let problem = PeerError(.systemError, "\(path.quoted) stays where it is: \(error)")
-                if context.wantsJSON { try context.console.print(json: ["error": CallFailure(problem)]) }
-                context.console.note(problem.message)
-            }
-        }
-        return try page.member("more") && moved > before
-    }
-
-    private func awaitNews(until deadline: Instant?) throws {
-        if let deadline, SystemClock.now >= deadline {
-            throw PeerError(.timeout, "no file arrived in \(context.patience.spoken)")
-        }
-        let retry = sawHeldFile ? SystemClock.now + Self.retryInterval : nil
-        guard case .event(let event) = try client.next(until: .earliest(deadline, retry)),
-            event["direction"] == .string("receive"), event["state"] != .string("finished")
-        else { return }
-        try context.console.note(event: event)
     }
 }

@@ -1,5 +1,6 @@
 import ControlClient
 import ControlProtocol
+import Linux
 import Model
 
 /// Tells the user of `send-file` how it goes.
@@ -12,6 +13,8 @@ struct SendReport {
     private(set) var hasSeenOffer = false
     private var firstFailure: PeerError?
     private var lastPeerFailure: PeerError?
+    /// What has been said of members that were left out, which is not said again for each path.
+    private var noted: Set<String> = []
 
     init(of sources: [FileSource], isQueueing: Bool, in context: Context) {
         let sizes = sources.compactMap(\.size)
@@ -37,6 +40,13 @@ struct SendReport {
     mutating func succeed(_ source: FileSource, _ result: JSONObject) throws {
         sent += 1
         progress.erase()
+        noteLeftOut(in: result)
+        for outcome in try result.member("results", as: [SendOutcome].self) {
+            guard let name = outcome.savedAs else { continue }
+            context.console.note(
+                "the disk of \(outcome.label) does not allow the name \(FilePath(source.name.bytes).quoted),"
+                    + " so there it is \(FilePath(name).quoted)")
+        }
         if context.wantsJSON {
             // Nobody reading the results is no reason to cancel the other paths.
             do { try context.console.print(json: naming(source, in: result)) } catch is Console.ReaderGone {}
@@ -55,6 +65,7 @@ struct SendReport {
     mutating func fail(_ source: FileSource, _ failure: CallFailure, isAboutPeer: Bool = false) {
         firstFailure = firstFailure ?? failure.error
         progress.erase()
+        noteLeftOut(in: failure.details)
         let console = context.console
         if context.wantsJSON {
             let named = CallFailure(failure.error, details: naming(source, in: failure.details))
@@ -76,6 +87,12 @@ struct SendReport {
             context.console.note("sent \(sent) of \(count)" + (untried > 0 ? "; \(untried) not tried" : ""))
         }
         throw AlreadyReported(status: ExitStatus(firstFailure.name))
+    }
+
+    private mutating func noteLeftOut(in result: JSONObject) {
+        for sentence in Recipients.leftOut(in: result) where noted.insert(sentence).inserted {
+            context.console.note(sentence)
+        }
     }
 
     private func naming(_ source: FileSource, in fields: JSONObject) -> JSONObject {

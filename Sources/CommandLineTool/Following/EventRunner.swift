@@ -3,7 +3,7 @@ import Model
 
 /// Runs `watch`'s command, for one event at a time.
 struct EventRunner {
-    enum Outcome { case succeeded, failed, timedOut }
+    enum Outcome { case succeeded, failed, timedOut, skipped }
 
     /// How many guests are remembered as having been mentioned.
     private static let maxNotedGuests = 256
@@ -35,9 +35,11 @@ struct EventRunner {
         return true
     }
 
-    func run(for input: CommandInput, untilItSucceeds: Bool) throws -> Outcome {
+    /// `isPointless` is asked before each run that would be repeated until it succeeds.
+    func run(for input: CommandInput, untilItSucceeds: Bool, isPointless: () -> Bool) throws -> Outcome {
         var failures = 0
         while true {
+            if untilItSucceeds, isPointless() { return .skipped }
             let problem: String
             do {
                 guard let ending = try attempt(input) else { return .timedOut }

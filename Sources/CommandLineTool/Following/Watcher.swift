@@ -56,13 +56,35 @@ struct Watcher {
         // With the cursor on disk before each run, not even a power cut repeats more than one message.
         // If the daemon has gone, it sends this one again when it is back.
         if feed.keeps(event), try !feed.settle() { return }
-        switch try runner?.run(for: input, untilItSucceeds: feed.keeps(event)) {
+        switch try runner?.run(
+            for: input, untilItSucceeds: feed.keeps(event), isPointless: { hasLostFile(event) })
+        {
         case .timedOut: throw timeout
+        case .skipped:
+            context.console.note("skipping \(input.title): its file \(FilePath(input.file).quoted) has gone")
         case .failed: failures += 1
         default: break
         }
         seen += 1
         try feed.finish(event)
+    }
+
+    /// Whether the file that a message tells of has been received or deleted. In doubt, it has not.
+    private func hasLostFile(_ event: JSONObject) -> Bool {
+        guard event["type"] == .string("message"), let message = try? event.decoded(as: ReceivedMessage.self),
+            let file = message.file
+        else { return false }
+        if file.isGone { return true }
+        let path = FilePath(file.path)
+        do {
+            let source = try ReceiveSource(context.connect(), in: context)
+            guard let listed = try source.file(named: FileName(message.body), from: message.from),
+                listed.path == path
+            else { return try path.stampIfPresent() == nil }
+            return listed.seq != nil && listed.seq != message.seq
+        } catch {
+            return false
+        }
     }
 
     /// Where standard output is a command's or holds only bodies, other events go to standard error.

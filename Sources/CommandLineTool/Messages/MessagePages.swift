@@ -9,6 +9,8 @@ struct MessagePages {
     var filters: JSONObject = [:]
     var after: Int?
     var limit: Int?
+    /// Starts so many messages before the end.
+    var last: Int?
 
     /// `rows` gives the table's rows for one message. A terminal is told `whyEmpty` if there is none.
     func show(heading: [String], whyEmpty: String, rows: (JSONObject) throws -> [[Cell]]) throws {
@@ -25,9 +27,10 @@ struct MessagePages {
 
     private func forEachPage(_ body: ([JSONObject]) throws -> Void) throws {
         let client = try context.connect()
-        var (after, remaining) = (after, limit)
+        var (after, last, remaining) = (after, last, [limit, last].compactMap { $0 }.min())
         while remaining != 0 {
-            let params = filters.appending(["after": after, "limit": remaining])
+            var params = filters.appending(["after": after, "limit": remaining])
+            if let last = last.take() { params.append("last", last.json) }
             let page = try client.call(method, params, patience: context.patience)
             let messages: [JSONObject] = try page.member("messages")
             if !messages.isEmpty { try body(messages) }

@@ -8,7 +8,9 @@ enum BodyPreview {
 
     /// One that tells of a file shows its path instead.
     static func text(of message: ReceivedMessage, onTerminal: Bool) -> String {
-        message.file.map { "(file) \($0.escaped)" } ?? text(of: message.body, onTerminal: onTerminal)
+        guard let file = message.file else { return text(of: message.body, onTerminal: onTerminal) }
+        return
+            "(\(file.isFolder == true ? "folder" : "file")\(file.isGone ? ", gone" : "")) \(file.path.escaped)"
     }
 
     static func text(of body: [UInt8], onTerminal: Bool) -> String {

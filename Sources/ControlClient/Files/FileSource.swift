@@ -30,7 +30,7 @@ package struct FileSource: Sendable {
         (self.path, self.name) = (path, name)
         if status.isRegular {
             let file = try Self.open(path)
-            let isSized = try file.isAtStart && (status.size > 0 || file.read(upTo: 1, at: 0).isEmpty)
+            let isSized = try file.isAtStart && file.isTrueToSize(file.status())
             content = isSized ? .file(size: status.size) : .unsized
         } else if path == Self.standardInput {
             content = .unsized
@@ -62,11 +62,14 @@ package struct FileSource: Sendable {
             switch content {
             case .file: [:]
             case .folder(let listing):
-                ["folder": true, "size": JSON.integer(listing.archiveBytes), "version": listing.version]
+                [
+                    "folder": true, "size": JSON.integer(listing.archiveBytes), "version": listing.version,
+                    "sparse": listing.hasHoles ? true : nil,
+                ]
             case .unsized: ["confirm": true]
             }
         params.appendBytes(name.bytes, as: "name")
-        return params
+        return params.withoutNulls
     }
 
     /// Whether to `start` again, as a retry. The daemon rereads a file itself, but not a folder's archive.
@@ -81,7 +84,7 @@ package struct FileSource: Sendable {
         let origin: SourcePump.Origin
         switch content {
         case .file: return (try Self.open(path), nil)
-        case .folder(let listing): origin = .archive(try FolderArchive(listing))
+        case .folder(let listing): origin = .archive(FolderArchive(listing))
         case .unsized: origin = .input(try Self.open(path))
         }
         let (ours, theirs) = try UnixSocket.pair()

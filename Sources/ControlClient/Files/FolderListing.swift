@@ -7,12 +7,15 @@ struct FolderListing {
         /// Relative to the folder, and `./` for the folder itself.
         let path: FilePath
         let stamp: FileStamp
+        /// The content of a file whose listed size is wrong, which may read differently each time.
+        var snapshot: [UInt8]?
 
         var header: TarHeader {
             let status = stamp.status
             return TarHeader(
                 path: path.bytes, isFolder: status.isDirectory, isExecutable: status.isExecutable,
-                size: status.isDirectory ? 0 : status.size, modified: status.modified)
+                size: status.isDirectory ? 0 : snapshot.map { Int64($0.count) } ?? status.size,
+                modified: status.modified)
         }
     }
 
@@ -20,15 +23,15 @@ struct FolderListing {
     static let trailerBytes = 2 * TarHeader.blockBytes
 
     let root: FilePath
+    var hasHoles = false
     private(set) var entries: [Entry] = []
     private(set) var archiveBytes = Int64(trailerBytes)
-    /// FNV-1a. It guards against accidents, and whoever could forge it could change the files anyway.
-    private var digest: UInt64 = 0xCBF2_9CE4_8422_2325
+    private var digest = Digest()
 
     init(root: FilePath) { self.root = root }
 
     /// Changes whenever the archive would, so that a transfer never resumes from another's bytes.
-    var version: String { Nonce(digest).description }
+    var version: String { digest.text }
 
     mutating func append(_ entry: Entry) throws(PeerError) {
         let header = entry.header
@@ -38,21 +41,9 @@ struct FolderListing {
         entries.append(entry)
         archiveBytes += header.memberBytes
         let (modified, changed) = (header.modified, entry.stamp.changed)
-        let numbers = (
-            header.size, modified.seconds, modified.nanoseconds, changed.seconds, changed.nanoseconds,
-            entry.stamp.identity.inode
-        )
-        entry.path.bytes.withUnsafeBytes { mix($0) }
-        withUnsafeBytes(of: numbers) { mix($0) }
-    }
-
-    private mutating func mix(_ bytes: UnsafeRawBufferPointer) {
-        guard let start = bytes.baseAddress?.assumingMemoryBound(to: UInt8.self) else { return }
-        let count = bytes.count
-        var index = 0
-        while index < count {
-            digest = (digest ^ UInt64(start[index])) &* 0x100_0000_01B3
-            index += 1
-        }
+        digest.add(entry.path.bytes + (entry.snapshot ?? []))
+        digest.add(
+            header.size, modified.seconds, Int64(modified.nanoseconds), changed.seconds,
+            Int64(changed.nanoseconds))
     }
 }

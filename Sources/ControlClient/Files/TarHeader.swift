@@ -33,18 +33,23 @@ struct TarHeader {
         archive += block(name: path, type: isFolder ? "5" : "0", size: size)
     }
 
-    /// For what a ustar block cannot hold. A time before 1970 loses its fraction.
+    /// For what a ustar block cannot hold.
     private var records: [UInt8] {
         var records: [UInt8] = []
         if path.count > Self.nameBytes { records += Self.record("path", path) }
         if size > Self.largestNumber { records += Self.record("size", Array(String(size).utf8)) }
-        if modified.seconds < 0 {
-            records += Self.record("mtime", Array(String(modified.seconds).utf8))
-        } else if modified.nanoseconds != 0 || modified.seconds > Self.largestNumber {
-            let time = String(modified.seconds) + "." + String(modified.nanoseconds).zeroPadded(to: 9)
-            records += Self.record("mtime", Array(time.utf8))
+        if modified.nanoseconds != 0 || !(0...Self.largestNumber).contains(modified.seconds) {
+            records += Self.record("mtime", Array(decimalTime.utf8))
         }
         return records
+    }
+
+    /// A `FileTime`'s fraction always counts forwards, but a decimal's counts away from zero.
+    private var decimalTime: String {
+        let (seconds, nanoseconds) = (modified.seconds, modified.nanoseconds)
+        guard nanoseconds > 0 else { return String(seconds) }
+        guard seconds < 0 else { return "\(seconds).\(String(nanoseconds).zeroPadded(to: 9))" }
+        return "-\(-(seconds + 1)).\(String(1_000_000_000 - nanoseconds).zeroPadded(to: 9))"
     }
 
     /// It starts with its own length, those digits included.

@@ -46,7 +46,7 @@ package struct MessageEventWriter {
         }
         var content = JSONObject()
         content.appendBytes(message.body, as: "body")
-        if let file = message.file { content.appendBytes(file, as: "file") }
+        if let file = message.file { content.append(file) }
         output += middle
         output += content.membersText
         output += ending

@@ -2,6 +2,7 @@ import Disk
 import Linux
 import Model
 import Session
+import Store
 import Systemd
 
 /// Takes peers' files: a trusted peer's at once, and a guest's as an offer to our user.
@@ -16,12 +17,12 @@ final class Downloads {
     private static let offerLifetime = Duration.seconds(300)
     private static let partialLifetimeSeconds: Int64 = 7 * 86400
 
-    let directory: ReceiveDirectory
     let writing: DiskThread
-    let storage: Storage
-    let inbox: InboxService
+    let arrivals: Arrivals
 
+    private let received: ReceivedFiles
     private let node: Node
+    private let roster: Roster
     private let transfers: Transfers
     private var waiting: [(transfer: Transfer, channel: Channel)] = []
     private var running: [ObjectIdentifier: (transfer: Transfer, download: Download)] = [:]
@@ -30,12 +31,16 @@ final class Downloads {
     private lazy var sweeper = Timer(on: node.loop) { [unowned self] in sweep() }
 
     init(
-        directory: ReceiveDirectory, node: Node, roster: Roster, storage: Storage, inbox: InboxService,
-        transfers: Transfers, writing: DiskThread
+        received: ReceivedFiles, arrivals: Arrivals, node: Node, roster: Roster, transfers: Transfers,
+        writing: DiskThread
     ) {
-        (self.directory, self.node, self.storage, self.inbox, self.transfers, self.writing) = (
-            directory, node, storage, inbox, transfers, writing
-        )
+        self.received = received
+        self.arrivals = arrivals
+        self.node = node
+        self.roster = roster
+        self.transfers = transfers
+        self.writing = writing
+        arrivals.onLateArrival = { [unowned self] in report(late: $0) }
         roster.changeObservers.append { [unowned self] peer in
             for transfer in transfers.active(from: peer) {
                 if peer.isTrusted, let accept = transfer.accept {
@@ -46,8 +51,11 @@ final class Downloads {
                 }
             }
         }
-        if (try? Files.status(of: directory.path)) != nil { sweep() }
+        // A daemon that has never had a file starts no disk thread.
+        if node.settings.receiveDirectory != nil || (try? Files.status(of: directory.path)) != nil { sweep() }
     }
+
+    var directory: ReceiveDirectory { received.directory }
 
     func incoming(_ channel: Channel, from peer: Peer) {
         guard let offer = try? FileOffer(header: channel.header) else { return channel.abort(.protocolError) }
@@ -105,11 +113,13 @@ final class Downloads {
         }
     }
 
-    /// Two transfers of the same content would share a partial file.
+    /// Two transfers of the same content would share a partial file, and two with one ID could both arrive.
     private func mayStart(_ transfer: Transfer) -> Bool {
         let theirs = running.values.filter { $0.transfer.peer.id == transfer.peer.id }
         return theirs.count < Self.maxRunningPerPeer
-            && !theirs.contains { $0.transfer.offer.token == transfer.offer.token }
+            && !theirs.contains {
+                $0.transfer.offer.token == transfer.offer.token || $0.transfer.offer.id == transfer.offer.id
+            }
     }
 
     private func end(_ transfer: Transfer, error: PeerError?) {
@@ -118,16 +128,36 @@ final class Downloads {
         waiting.removeAll { $0.transfer === transfer }
         unasked.remove(ObjectIdentifier(transfer))
         transfers.end(transfer, error: error)
+        if error?.name == .storageFailed { received.checkDrive() }
+    }
+
+    /// Gives a file that was finished after a crash or a disk's failure the events of any other.
+    private func report(late arrival: Arrival) {
+        var offer = FileOffer(id: arrival.id, name: arrival.sentName, token: arrival.token)
+        offer.isFolder = arrival.isFolder
+        offer.topic = arrival.topic
+        let peer = roster.peer(arrival.sender.id)
+        let transfer = Transfer(id: node.newPendingID(), peer: peer, offer: offer, isSending: false)
+        transfer.path = arrival.path
+        transfers.add(transfer)
+        transfers.end(transfer, error: nil)
     }
 
     private func sweep() {
         // A folder that is being unpacked may already bear its sender's old date.
-        guard running.isEmpty else { return sweeper.fire(after: .seconds(3600)) }
+        let used =
+            arrivals.partials
+            + running.values.map {
+                PartialFile.Key(sender: $0.transfer.peer.id, token: $0.transfer.offer.token)
+            }
         let cutoff = SystemClock.timestamp.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
+        received.checkDrive()
+        received.forgetMissing()
         writing.run { [directory] in
-            directory.sweep(before: cutoff)
-        } completion: { [self] in
-            if case .success(true) = $0 { sweeper.fire(noLaterThan: node.now + .seconds(86400)) }
+            try directory.sweep(before: cutoff, sparing: used)
+        } completion: { [self] result in
+            if let error = result.failure { node.log(.warning, "cannot sweep up partial files: \(error)") }
+            if result != .success(false) { sweeper.fire(noLaterThan: node.now + .seconds(86400)) }
         }
     }
 }

@@ -13,7 +13,7 @@ final class FileQueue {
         let expiry: Duration?
         var isRunning = false
         var isRemoved = false
-        var stopUpload: ((PeerError.Name) -> Void)?
+        weak var upload: Upload?
         var retryAt = Instant.zero
 
         init(_ transfer: Transfer, expiry: Duration?) { (self.transfer, self.expiry) = (transfer, expiry) }
@@ -66,6 +66,7 @@ final class FileQueue {
     private lazy var expiry = Timer(on: node.loop) { [unowned self] in expire() }
     /// Written together, so that a long queue expires in a few commits and not one each.
     private var removals: [(id: MessageID, peer: PeerID, isLast: Bool)] = []
+    private lazy var saveRetry = Timer(on: node.loop) { [unowned self] in saveRemovals() }
 
     init(
         _ saved: [QueuedFile], node: Node, roster: Roster, storage: Storage, outbox: OutboxService,
@@ -74,7 +75,7 @@ final class FileQueue {
         (self.node, self.roster, self.storage, self.outbox) = (node, roster, storage, outbox)
         (self.spooler, self.uploads, self.transfers) = (spooler, uploads, transfers)
         saved.forEach(adopt)
-        spooler.removeAll(but: Set(saved.map(\.id)))
+        spooler.removeAll(but: Set(saved.map(\.id))) { node.log(.warning, "cannot tidy the spool: \($0)") }
         if !saved.isEmpty { expiry.fire(at: node.now) }
         roster.linkObservers.append { [unowned self] peer in
             guard let line = lines[peer.id] else { return }
@@ -90,12 +91,12 @@ final class FileQueue {
             .noSpace, "the queue takes \(Self.maxEntries) files and has \(count); see `peerctl transfers`")
     }
 
-    /// The file is in the spool already.
+    /// The file is in the spool already. After `storageFailed` it may yet be found queued at the next start.
     func add(
         _ offer: FileOffer, for peers: [PeerID], ttl: Duration?, completion: @escaping (PeerError?) -> Void
     ) {
         let fail = { [spooler] (error: PeerError) in
-            spooler.remove([offer.id])
+            if error.name != .storageFailed { spooler.remove([offer.id]) }
             completion(error)
         }
         if let error = refusal(recipients: peers.count) { return fail(error) }
@@ -122,10 +123,13 @@ final class FileQueue {
     }
 
     private func adopt(_ file: QueuedFile) {
-        guard let offer = try? FileOffer(header: file.header) else { return }
+        guard let offer = try? FileOffer(header: file.header) else {
+            return node.log(.error, "the queued file \(file.id) is damaged in the database; send it again")
+        }
         let transfer = Transfer(
             id: file.id.description, peer: roster.peer(file.peer), offer: offer, isSending: true,
             state: .queued)
+        transfer.mayHaveArrived = file.wasTried
         let entry = Entry(transfer, expiry: file.expiry)
         transfer.stop = { [unowned self, unowned entry] reason in
             // The daemon's end is not the file's.
@@ -176,22 +180,31 @@ final class FileQueue {
     }
 
     private func dropIfExpired(_ entry: Entry, reading: Duration) -> Bool {
-        let isMoving = entry.transfer.state == .running && entry.transfer.peer.isConnected
-        guard let end = entry.expiry, end <= reading, !isMoving else { return false }
+        guard let end = entry.expiry, end <= reading, entry.upload?.isMoving != true else { return false }
         remove(entry, error: PeerError(.timeout, "its time to live ran out"))
         return true
     }
 
     private func send(_ entry: Entry) {
         entry.isRunning = true
+        storage.write {
+            [id = entry.transfer.offer.id, peer = entry.transfer.peer.id] store throws(StoreError) in
+            try store.files.markTried(id, for: peer)
+        } completion: { [self] _ in
+            // It goes even if that failed, since sending is what makes room on a full disk.
+            if !entry.isRemoved { upload(entry) }
+        }
+    }
+
+    private func upload(_ entry: Entry) {
         spooler.open(entry.transfer.offer) { [self] result in
             guard !entry.isRemoved else { return }
             guard case .success(let source) = result else {
                 let isLost = result.failure?.name == .sourceChanged
                 return isLost ? remove(entry, error: result.failure) : ended(entry, error: result.failure)
             }
-            entry.stopUpload = uploads.start(entry.transfer, source: source, timeout: nil) {
-                [unowned self, weak entry] error, _ in
+            entry.upload = uploads.start(entry.transfer, source: source, timeout: nil) {
+                [unowned self, weak entry] error in
                 if let entry { ended(entry, error: error) }
             }
         }
@@ -200,7 +213,8 @@ final class FileQueue {
     /// Only the recipient's own no is final; anything else may mend.
     private func ended(_ entry: Entry, error: PeerError?) {
         guard !entry.isRemoved else { return }
-        (entry.isRunning, entry.stopUpload) = (false, nil)
+        entry.isRunning = false
+        entry.upload = nil
         guard let error, ![.declined, .cancelled, .invalidArchive].contains(error.name) else {
             return remove(entry, error: error)
         }
@@ -219,20 +233,26 @@ final class FileQueue {
         recipients[id] = recipients[id].flatMap { $0 > 1 ? $0 - 1 : nil }
         removals.append((id, peer, isLast: recipients[id] == nil))
         node.loop.afterThisEvent { [self] in withExtendedLifetime((entry, line)) { saveRemovals() } }
-        entry.stopUpload?(.cancelled)
+        entry.upload?.stop(.cancelled)
         transfers.end(entry.transfer, error: error)
         wake(peer)
     }
 
-    /// Happens by itself after each event. Call it to put another job of the store behind the removals.
-    func saveRemovals() {
-        guard !removals.isEmpty else { return }
+    /// Happens by itself after each event, and again later if it fails. Call it to learn how it went.
+    func saveRemovals(completion: @escaping (PeerError?) -> Void = { _ in }) {
+        guard !removals.isEmpty else { return completion(nil) }
         let batch = removals
         removals = []
         storage.write { store throws(StoreError) in
             try store.files.remove(batch.map { ($0.id, $0.peer) })
-        } completion: { [spooler] result in
-            if result.failure == nil { spooler.remove(batch.filter(\.isLast).map(\.id)) }
+        } completion: { [self] result in
+            if result.failure == nil {
+                spooler.remove(batch.filter(\.isLast).map(\.id))
+            } else {
+                removals += batch
+                saveRetry.fire(noLaterThan: node.now + Self.retryDelay)
+            }
+            completion(result.failure)
         }
     }
 }

@@ -3,7 +3,7 @@ import Model
 
 /// A regular file, which must stay as it was.
 final class FileSource: ByteSource {
-    private static let pieceBytes = 256 << 10
+    private static let pieceBytes: Int64 = 256 << 10
 
     private let file: FileDescriptor
     private let expected: FileStatus
@@ -11,13 +11,16 @@ final class FileSource: ByteSource {
     private var offset: Int64 = 0
 
     init(_ file: FileDescriptor, as expected: FileStatus, on thread: DiskThread) {
-        (self.file, self.expected, self.thread) = (file, expected, thread)
+        self.file = file
+        self.expected = expected
+        self.thread = thread
     }
 
     func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void) {
         thread.run { [file, expected, offset] in
-            let bytes = try file.read(
-                upTo: Int(min(Int64(Self.pieceBytes), expected.size - offset + 1)), at: offset)
+            // One byte past the end shows whether it has grown.
+            let count = min(Self.pieceBytes - 1, expected.size - offset) + 1
+            let bytes = try file.read(upTo: Int(count), at: offset)
             let (end, now) = (offset + Int64(bytes.count), try file.status())
             guard bytes.isEmpty ? end == expected.size : end <= expected.size,
                 (now.size, now.modified) == (expected.size, expected.modified)
@@ -26,10 +29,46 @@ final class FileSource: ByteSource {
             }
             return bytes
         } completion: { [self] result in
-            offset += Int64((try? result.get().count) ?? 0)
+            if case .success(let bytes) = result { offset += Int64(bytes.count) }
             completion(result)
         }
     }
 
     func rewound() -> (any ByteSource)? { FileSource(file, as: expected, on: thread) }
+
+    /// Says whether it has holes. If its listed size is wrong, it gives what to read in its place.
+    func examine(
+        completion: @escaping (Result<(hasHoles: Bool, unsized: UnsizedFileSource?), PeerError>) -> Void
+    ) {
+        thread.run { [file, expected] in
+            try file.isTrueToSize(expected) ? file.hasHoles(expected) : nil
+        } completion: { [file, thread] (result: Result<Bool?, PeerError>) in
+            completion(result.map { ($0 == true, $0 == nil ? UnsizedFileSource(file, on: thread) : nil) })
+        }
+    }
+}
+
+/// A file whose listed size is wrong, as in /proc and /sys. It may read differently each time.
+final class UnsizedFileSource: ByteSource {
+    private static let pieceBytes = 256 << 10
+
+    private let file: FileDescriptor
+    private let thread: DiskThread
+    private var offset: Int64 = 0
+
+    init(_ file: FileDescriptor, on thread: DiskThread) {
+        self.file = file
+        self.thread = thread
+    }
+
+    func read(completion: @escaping (Result<[UInt8], PeerError>) -> Void) {
+        thread.run { [file, offset] in
+            try file.read(upTo: Self.pieceBytes, at: offset)
+        } completion: { [self] result in
+            if case .success(let bytes) = result { offset += Int64(bytes.count) }
+            completion(result)
+        }
+    }
+
+    func rewound() -> (any ByteSource)? { UnsizedFileSource(file, on: thread) }
 }

@@ -27,7 +27,7 @@ final class Spooler {
             source.read { [self] result in
                 guard case .success(let bytes) = result else { return result.failure.map(fail) ?? () }
                 writing.run { () -> FileStatus? in
-                    try file.append(bytes)
+                    try file.append([bytes[...]], leavingHoles: offer.isSparse)
                     if bytes.isEmpty, isKept { try file.sync() }
                     return bytes.isEmpty ? try file.status() : nil
                 } completion: { [self] result in
@@ -62,7 +62,12 @@ final class Spooler {
 
     func remove(_ ids: [MessageID]) { writing.run { [spool] in ids.forEach(spool.remove) } }
 
-    func removeAll(but ids: Set<MessageID>) {
-        if spool.exists { writing.run { [spool] in spool.removeAll(but: ids) } }
+    func removeAll(but ids: Set<MessageID>, onFailure: @escaping (PeerError) -> Void) {
+        guard spool.exists else { return }
+        writing.run { [spool] in
+            try spool.removeAll(but: ids)
+        } completion: {
+            $0.failure.map(onFailure)
+        }
     }
 }

@@ -15,6 +15,12 @@ final class Transfer {
     /// On the sender's side, what the other user gives to `peerctl accept`.
     var offerID: String?
     var path: [UInt8]?
+    /// The name that it got, if the recipient's disk refused its own.
+    var savedAs: FileName?
+    /// All of it has gone where we cannot call it back, and the outcome is not known.
+    var mayHaveArrived = false
+    /// Whether it is about to arrive, whatever `stop` would do.
+    var isPastStopping = { false }
     /// Gets this transfer's events without a subscription.
     weak var observer: ControlConnection?
     /// Ends the work behind it, which then calls `Transfers.end`.
@@ -42,6 +48,8 @@ final class Transfer {
         ]
         fields.appendBytes(offer.name.bytes, as: "name")
         if let path { fields.appendBytes(path, as: "file") }
+        if let savedAs { fields.appendBytes(savedAs.bytes, as: "saved_as") }
+        if state == .failed, mayHaveArrived { fields.append("may_have_arrived", true.json) }
         return fields.appending((["offer": offerID, "error": error] as JSONObject).withoutNulls)
     }
 

@@ -7,31 +7,31 @@ final class Uploads {
     private var uploads: [PeerID: [Upload]] = [:]
 
     init(roster: Roster) {
-        let notify: (Peer) -> Void = { [unowned self] peer in
+        roster.changeObservers.append { [unowned self] peer in
             for upload in uploads[peer.id] ?? [] { upload.peerChanged() }
         }
-        roster.changeObservers.append(notify)
-        roster.linkObservers.append(notify)
+        roster.linkObservers.append { [unowned self] peer in
+            for upload in uploads[peer.id] ?? [] { upload.linkChanged() }
+        }
     }
 
     var isFull: Bool { uploads.values.reduce(0) { $0 + $1.count } >= Self.maxUploads }
 
-    /// Returns what stops it. The caller adds and ends the transfer.
+    /// It is kept until it ends. The caller adds and ends the transfer.
     func start(
         _ transfer: Transfer, source: any ByteSource, timeout: Duration?,
-        completion: @escaping (PeerError?, _ mayHaveArrived: Bool) -> Void
-    ) -> (PeerError.Name) -> Void {
+        completion: @escaping (PeerError?) -> Void
+    ) -> Upload {
         let id = transfer.peer.id
         weak var finished: Upload?
-        let upload = Upload(transfer, source: source, timeout: timeout) {
-            [unowned self] error, mayHaveArrived in
+        let upload = Upload(transfer, source: source, timeout: timeout) { [unowned self] error in
             uploads[id]?.removeAll { $0 === finished }
             if uploads[id]?.isEmpty == true { uploads[id] = nil }
-            completion(error, mayHaveArrived)
+            completion(error)
         }
         finished = upload
         uploads[id, default: []].append(upload)
         upload.peerChanged()
-        return { [weak upload] in upload?.stop($0) }
+        return upload
     }
 }

@@ -191,13 +191,13 @@ extension Finding {
             fix: "make room on it, or lower InboxSize=")
     }
 
-    static func driveMissing(directory: String, mountPoint: String) -> Finding {
+    static func driveMissing(directory: String, mountPoint: String, record: String) -> Finding {
         Finding(
             kind: .driveMissing,
             cause: "the drive that was mounted at \(mountPoint) and held the receive directory \(directory) "
                 + "is not mounted, so files are refused",
             fix: "mount it, or if it has gone for good, run "
-                + "`sudo mkdir -p \(shellWord(directory + "/.on-this-disk"))`")
+                + "`sudo rm \(shellWord(record))`")
     }
 
     static func storageFailed(_ cause: String) -> Finding {

@@ -52,13 +52,27 @@ final class InboxService {
         }
     }
 
-    /// Stores a message that did not come by a channel: a file's.
-    func add(_ message: Message, from peer: Peer, completion: @escaping (PeerError?) -> Void) {
-        store([Inbox.Batch(sender: peer.sender, records: [MessageRecord(message, order: 0)])]) { result in
+    /// Commits a file to arrive. Fails with `peerFull` if there is no room for its message.
+    func reserve(_ arrival: Arrival, completion: @escaping (PeerError?) -> Void) {
+        change { inbox, limit throws(StoreError) in
+            try inbox.reserve(arrival, limit: limit)
+        } completion: { result in
             guard case .success(let accepted) = result else { return completion(result.failure) }
             completion(accepted == [1] ? nil : PeerError(.peerFull, "the inbox is full"))
         }
     }
+
+    /// Stores the message of a file that is in its place.
+    func add(_ arrival: Arrival, completion: @escaping (PeerError?) -> Void) {
+        change { [time = SystemClock.timestamp] inbox, limit throws(StoreError) in
+            try inbox.announce(arrival, limit: limit, time: time)
+        } completion: {
+            completion($0.failure)
+        }
+    }
+
+    /// Call when a received file has gone, which its message must say from now on.
+    func dropRecentMessages() { recent = RecentMessages() }
 
     /// Call when the limit may have changed, or a cursor has gone.
     func trim() {
@@ -115,11 +129,20 @@ final class InboxService {
 
     /// Says how many of each batch the inbox now has.
     private func store(_ batches: [Inbox.Batch], completion: @escaping (Result<[Int], PeerError>) -> Void) {
-        let (limit, time) = (node.settings.inboxBytes, SystemClock.timestamp)
-        storage.write { store throws(StoreError) in
+        change(
+            { [time = SystemClock.timestamp] inbox, limit throws(StoreError) in
+                try inbox.commit(batches, limit: limit, time: time)
+            }, completion: completion)
+    }
+
+    private func change(
+        _ job: @escaping @Sendable (Inbox, _ limit: Int) throws(StoreError) -> Inbox.Commit,
+        completion: @escaping (Result<[Int], PeerError>) -> Void
+    ) {
+        storage.write { [limit = node.settings.inboxBytes] store throws(StoreError) in
             let before = store.inbox.state.bytes
             defer { if store.inbox.state.bytes < before { store.reclaimSpace() } }
-            return (try store.inbox.commit(batches, limit: limit, time: time), store.inbox.state)
+            return (try job(store.inbox, limit), store.inbox.state)
         } completion: { [self] result in
             if case .success(let (commit, state)) = result {
                 adopt(commit, state)
@@ -163,5 +186,5 @@ final class InboxService {
 }
 
 extension Peer {
-    fileprivate var sender: Sender { Sender(id: id, name: record.name?.text ?? "", isTrusted: isTrusted) }
+    var sender: Sender { Sender(id: id, name: record.name?.text ?? "", isTrusted: isTrusted) }
 }

@@ -4,10 +4,8 @@ import Linux
 import Model
 import Session
 
-/// The methods for files.
+/// The methods that send files, and follow or stop transfers.
 final class FileMethods: MethodGroup {
-    private static let pageFiles = 1000
-
     let services: Services
     private let run = Nonce.random()
     private var counter: UInt64 = 0
@@ -19,8 +17,6 @@ final class FileMethods: MethodGroup {
     func register(with router: Router) {
         router.on(.fileSend, send)
         router.on(.fileEnd, end)
-        router.on(.fileList, list)
-        router.on(.fileRemove, remove)
         router.on(.transferList) { [services] in $0.reply(["transfers": services.transfers.all]) }
         router.on(.transferCancel, cancel)
     }
@@ -34,10 +30,8 @@ final class FileMethods: MethodGroup {
         let (recipients, offer) = (
             try Recipients(params), try offer(params, regularFile: status?.isRegular == true ? status : nil)
         )
-        let (isQueued, ttl): (Bool, Duration?) = (
-            try params.optional("queue") ?? false, try params.optional("ttl")
-        )
-        guard isQueued || ttl == nil else { throw PeerError.invalid("\"ttl\" is for a file with \"queue\"") }
+        let isQueued = try params.optional("queue") ?? false
+        let ttl = try call.timeToLive(of: "file")
         let (timeout, wantsProgress) = (
             try call.timeout(default: Limits.sendTimeout), try params.optional("progress") ?? false
         )
@@ -60,12 +54,15 @@ final class FileMethods: MethodGroup {
         let sending = FileSending(
             offer, source: source, isQueued: isQueued, timeout: timeout, services: services)
         (sending.ttl, sending.observer) = (ttl, wantsProgress ? connection : nil)
+        sending.isRetry = try params.optional("retry_of", as: String.self) != nil
         let rawSource = raw == nil ? nil : source as? PipeSource
         rawSource?.onHangUp = { [weak sending] in sending?.cancel() }
         if raw == nil { call.atEnd(sending.cancel) }
+        let leftOut = services.addressing.leftOut(of: recipients, isQueued: isQueued)
         sending.run(to: recipients) { [raw] result in
             rawSource?.onHangUp = nil
-            let answer = result.mapError { CallFailure($0) }.flatMap { Call.answer(to: offer.id, $0) }
+            let answer = leftOut.added(
+                to: result.mapError { CallFailure($0) }.flatMap { Call.answer(to: offer.id, $0) })
             if let raw { raw.reply(answer) } else { call.finish(answer) }
         }
     }
@@ -92,9 +89,11 @@ final class FileMethods: MethodGroup {
             id: try id(params), name: try FileName(params.requiredBytes("name")), token: Nonce(0))
         offer.isFolder = try params.optional("folder") ?? false
         offer.topic = try params.optional("topic") ?? .none
-        offer.size =
-            try status?.size
-            ?? params.optional("size", as: Int.self).map { min(Int64($0), FileOffer.maxSize) }
+        offer.size = try status?.size ?? params.optional("size", as: Int.self).map { Int64($0) }
+        guard offer.size ?? 0 <= FileOffer.maxSize else {
+            throw PeerError(.noSpace, "the file is larger than any disk")
+        }
+        offer.isSparse = try params.optional("sparse") ?? false
         offer.isExecutable = try params.optional("executable") ?? status?.isExecutable ?? false
         offer.modified = status?.modified
         if let seconds: Double = try params.optional("mtime") {
@@ -146,48 +145,22 @@ final class FileMethods: MethodGroup {
             throw PeerError(
                 .notFound, "no transfer with the ID \(id.quoted) is under way; see `peerctl transfers`")
         }
-        for transfer in chosen { transfer.stop?(.cancelled) }
-        // Behind the removal of a queued file from the database.
-        services.fileQueue.saveRemovals()
-        services.storage.read { _ in
-        } completion: { _ in
-            call.reply(["id": id])
-        }
-    }
-
-    private func list(_ call: Call) {
-        let directory = services.downloads.directory
-        call.holdConnection()
-        services.writing.run {
-            try directory.list(limit: Self.pageFiles + 1)
-        } completion: { [roster] result in
-            guard let items = call.value(of: result) else { return }
-            let files = items.prefix(Self.pageFiles).map { item in
-                var fields: JSONObject = [
-                    "from": item.sender, "peer_name": roster.peers[item.sender]?.record.name?.text ?? "",
-                    "folder": item.isFolder,
-                ]
-                fields.appendBytes(item.name.bytes, as: "name")
-                fields.appendBytes(directory.path(of: item.name, from: item.sender), as: "file")
-                return fields
+        var tooLate: PeerError?
+        for transfer in chosen {
+            let title = "\(transfer.offer.name) \(transfer.isSending ? "to" : "from") \(transfer.peer.label)"
+            guard !transfer.isPastStopping() else {
+                tooLate = PeerError(.tooLate, "it is too late to stop \(title): all of it has been sent")
+                continue
             }
-            call.reply(["files": files, "more": items.count > Self.pageFiles])
+            transfer.stop?(.cancelled)
+            guard transfer.mayHaveArrived else { continue }
+            tooLate = PeerError(.tooLate, "\(title) is not sent again, but it may have arrived already")
         }
-    }
-
-    private func remove(_ call: Call) throws {
-        let (sender, name) = (
-            try lookup.sender(call.params.required("from")), try FileName(call.params.requiredBytes("name"))
-        )
-        services.writing.run { [directory = services.downloads.directory] in
-            try directory.remove(name, from: sender)
-        } completion: { result in
-            call.finish(
-                with: result.flatMap {
-                    $0
-                        ? .success([:])
-                        : .failure(PeerError(.notFound, "there is no file \(name) from that peer"))
-                })
+        services.fileQueue.saveRemovals { error in
+            let unsaved = error.map {
+                PeerError($0.name, "it is stopped, but would be sent after a restart: \($0.message)")
+            }
+            call.finish(with: (unsaved ?? tooLate).map { .failure($0) } ?? .success(["id": id]))
         }
     }
 }

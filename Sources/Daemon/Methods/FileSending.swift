@@ -6,6 +6,8 @@ import Session
 final class FileSending {
     var ttl: Duration?
     weak var observer: ControlConnection?
+    /// An earlier send with this ID has failed, and may have arrived.
+    var isRetry = false
 
     private let services: Services
     private let isQueued: Bool
@@ -34,6 +36,25 @@ final class FileSending {
             (source, stops, pending) = (nil, [], nil)
             completion(result)
         }
+        guard let file = source as? FileSource else { return address(recipients, finish: finish) }
+        file.examine { [self] result in
+            guard !isCancelled else { return finish(.failure(.transferCancelled)) }
+            guard case .success(let (hasHoles, unsized)) = result else {
+                return finish(result.map { _ in [] })
+            }
+            offer.isSparse = offer.isSparse || hasHoles
+            if let unsized {
+                source = unsized
+                offer.size = nil
+                offer.token = .random()
+            }
+            address(recipients, finish: finish)
+        }
+    }
+
+    private func address(
+        _ recipients: Recipients, finish: @escaping (Result<[SendOutcome], PeerError>) -> Void
+    ) {
         let direct = { [self] in
             pending = services.addressing.fanOut(
                 to: recipients, need: .identity, timeout: timeout, missed: SendOutcome.init(missed:),
@@ -51,7 +72,7 @@ final class FileSending {
             return
         }
         if case .named(let names) = recipients.choice, names.count == 1 { return direct() }
-        guard source is PipeSource else { return direct() }
+        guard !(source is FileSource) else { return direct() }
         spool { error in if let error { finish(.failure(error)) } else { direct() } }
     }
 
@@ -76,8 +97,16 @@ final class FileSending {
         }
         spool { [self] error in
             if let error { return completion(.failure(error)) }
-            services.fileQueue.add(offer, for: peers, ttl: ttl) {
-                completion($0.map { .failure($0) } ?? .success(outcomes))
+            services.fileQueue.add(offer, for: peers, ttl: ttl) { error in
+                guard let error else { return completion(.success(outcomes)) }
+                guard error.name == .storageFailed else { return completion(.failure(error)) }
+                completion(
+                    .success(
+                        outcomes.map {
+                            $0.status == .queued
+                                ? SendOutcome(peer: $0.peer, name: $0.name, status: .unknown, error: error)
+                                : $0
+                        }))
             }
         }
     }
@@ -91,16 +120,17 @@ final class FileSending {
             Transfer(id: offer.id.description, peer: peer, offer: offer, isSending: true), services.transfers
         )
         transfer.observer = observer
+        transfer.mayHaveArrived = isRetry
         transfers.add(transfer)
-        let stop = services.uploads.start(transfer, source: source, timeout: timeout) {
-            error, mayHaveArrived in
+        let upload = services.uploads.start(transfer, source: source, timeout: timeout) { error in
             transfers.end(transfer, error: error)
-            done(
-                SendOutcome(
-                    peer: peer.id, name: name,
-                    status: error == nil ? .delivered : mayHaveArrived ? .unknown : .notSent, error: error))
+            let status: SendOutcome.Status =
+                error == nil ? .delivered : transfer.mayHaveArrived ? .unknown : .notSent
+            var outcome = SendOutcome(peer: peer.id, name: name, status: status, error: error)
+            outcome.savedAs = transfer.savedAs?.bytes
+            done(outcome)
         }
-        transfer.stop = stop
-        stops.append(stop)
+        transfer.stop = { [weak upload] in upload?.stop($0) }
+        stops.append { [weak upload] in upload?.stop($0) }
     }
 }

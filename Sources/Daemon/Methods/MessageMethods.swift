@@ -44,8 +44,31 @@ struct MessageMethods: MethodGroup {
         let (after, limit) = (
             try call.params.optional("after") ?? 0, try call.params.optional("limit") ?? Int.max
         )
+        let last: Int? = try call.params.optional("last")
         call.holdConnection()
-        services.storage.read { [filter] store throws(StoreError) in
+        guard let last else { return reply(to: call, after: after, filter: filter, limit: limit) }
+        searchBack(for: call, from: .max, floor: after, filter: filter, wanted: last) { start in
+            reply(to: call, after: start, filter: filter, limit: min(limit, last))
+        }
+    }
+
+    private func searchBack(
+        for call: Call, from end: Int, floor: Int, filter: MessageFilter, wanted: Int,
+        completion: @escaping (_ after: Int) -> Void
+    ) {
+        services.storage.read { store throws(StoreError) in
+            try store.inbox.searchBack(from: end, floor: floor, filter: filter, wanted: wanted)
+        } completion: { result in
+            guard let search = call.value(of: result), call.connection != nil else { return }
+            guard search.wanted > 0 else { return completion(search.after) }
+            searchBack(
+                for: call, from: search.after, floor: floor, filter: filter, wanted: search.wanted,
+                completion: completion)
+        }
+    }
+
+    private func reply(to call: Call, after: Int, filter: MessageFilter, limit: Int) {
+        services.storage.read { store throws(StoreError) in
             try store.inbox.page(after: after, filter: filter, limit: limit, maxBytes: Self.pageBytes)
         } completion: { result in
             call.finish(
@@ -54,7 +77,6 @@ struct MessageMethods: MethodGroup {
                 })
         }
     }
-
 }
 
 extension ReceivedMessage {

@@ -16,6 +16,7 @@ extension Router {
         CursorMethods(services).register(with: self)
         RequestMethods(services).register(with: self)
         FileMethods(services).register(with: self)
+        ReceivedFileMethods(services).register(with: self)
         StreamMethods(services).register(with: self)
     }
 }

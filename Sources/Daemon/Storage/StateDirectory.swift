@@ -34,6 +34,7 @@ struct StateDirectory {
     var spoolPath: String { path + "/spool" }
     /// Unless `ReceiveDirectory=` names another.
     var receivedPath: String { path + "/received" }
+    var receiveDrivePath: String { path + "/receive-drive" }
 
     /// Makes the key if there is none. One that cannot be read is never replaced.
     func loadIdentity(log: (String) -> Void) throws(FatalError) -> Identity {

@@ -10,18 +10,25 @@ package struct Directory: Sendable {
         descriptor = try FileDescriptor(opening: path, flags: O_RDONLY | O_DIRECTORY)
     }
 
-    private init(_ descriptor: FileDescriptor) { self.descriptor = descriptor }
+    package init(_ descriptor: FileDescriptor) { self.descriptor = descriptor }
 
     /// With a `mode`, it is made if it is missing.
     package func directory(_ name: FileName, creating mode: mode_t? = nil) throws(SystemError) -> Directory {
         if let mode {
-            do {
-                try systemCall("create \(name)") { mkdirat(descriptor.raw, name.cString, mode) }
-            } catch {
+            do { try makeDirectory(name, mode: mode) } catch {
                 if error.code != EEXIST { throw error }
             }
         }
         return Directory(try file(name, flags: O_RDONLY | O_DIRECTORY))
+    }
+
+    package func directoryIfPresent(_ name: FileName) throws(SystemError) -> Directory? {
+        try unlessMissing { () throws(SystemError) in try directory(name) }
+    }
+
+    /// Fails with `EEXIST` if the name is taken.
+    package func makeDirectory(_ name: FileName, mode: mode_t) throws(SystemError) {
+        try systemCall("create \(name)") { mkdirat(descriptor.raw, name.cString, mode) }
     }
 
     package func file(_ name: FileName, flags: Int32, mode: mode_t = 0o600) throws(SystemError)
@@ -33,6 +40,13 @@ package struct Directory: Sendable {
             })
     }
 
+    /// Gives the file `name` of this directory a second name in `target`.
+    package func link(_ name: FileName, into target: Directory, as new: FileName) throws(SystemError) {
+        try systemCall("link \(new)") {
+            linkat(descriptor.raw, name.cString, target.descriptor.raw, new.cString, 0)
+        }
+    }
+
     package func status(of name: FileName) throws(SystemError) -> FileStatus {
         var info = stat()
         try systemCall("examine \(name)") {
@@ -41,75 +55,134 @@ package struct Directory: Sendable {
         return FileStatus(info)
     }
 
+    package func statusIfPresent(of name: FileName) throws(SystemError) -> FileStatus? {
+        try unlessMissing { () throws(SystemError) in try status(of: name) }
+    }
+
     /// In no order.
     package func names(limit: Int = .max) throws(SystemError) -> [FileName] {
-        let copy = try systemCall("list a directory") {
-            openat(descriptor.raw, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-        }
-        guard let stream = fdopendir(copy) else {
-            defer { close(copy) }
-            throw SystemError("list a directory", code: errno)
-        }
-        defer { closedir(stream) }
         var names: [FileName] = []
-        while names.count < limit, let entry = readdir(stream),
-            let offset = MemoryLayout<dirent>.offset(of: \.d_name)
-        {
-            let start = UnsafeRawPointer(entry).advanced(by: offset)
-            let bytes = UnsafeRawBufferPointer(
-                start: start, count: strlen(start.assumingMemoryBound(to: CChar.self)))
-            if let name = try? FileName(Array(bytes)) { names.append(name) }
+        try forEachName { name in
+            names.append(name)
+            return names.count < limit
         }
         return names
     }
 
-    /// Never overwrites: a name that is taken gets a number. Returns the name used.
-    package func move(
-        _ name: FileName, into target: Directory, as wanted: FileName, willTry: (FileName) -> Void = { _ in }
-    ) throws(SystemError) -> FileName {
-        for number in 1... {
-            let candidate = number == 1 ? wanted : wanted.numbered(number)
-            willTry(candidate)
-            do {
-                try rename(name, into: target, as: candidate)
-                return candidate
-            } catch {
-                if error.code != EEXIST { throw error }
+    /// It fails rather than leave one out, so a name of over 255 bytes, which NTFS and exFAT allow, is an error.
+    package func forEachName(_ visit: (FileName) -> Bool) throws(SystemError) {
+        try forEachEntry { bytes throws(SystemError) in
+            guard let name = try? FileName(bytes) else {
+                throw SystemError("take the name \(bytes.escaped)", code: ENAMETOOLONG)
             }
+            return visit(name)
         }
-        preconditionFailure("the range has no end")
+    }
+
+    /// Visits each name but `.` and `..`, in no order, until `visit` returns false.
+    package func forEachEntry(_ visit: ([UInt8]) throws(SystemError) -> Bool) throws(SystemError) {
+        let operation = "list a directory"
+        let copy = try systemCall(operation) {
+            openat(descriptor.raw, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+        }
+        guard let stream = fdopendir(copy) else {
+            defer { close(copy) }
+            throw SystemError(operation, code: errno)
+        }
+        defer { closedir(stream) }
+        while true {
+            // Only errno tells a failure from the end.
+            errno = 0
+            guard let entry = readdir(stream) else {
+                let code = errno
+                if code == 0 { return }
+                throw SystemError(operation, code: code)
+            }
+            let start = UnsafeRawPointer(entry).advanced(by: Self.nameOffset)
+            let count = strlen(start.assumingMemoryBound(to: CChar.self))
+            let bytes = Array(UnsafeRawBufferPointer(start: start, count: count))
+            if bytes == [46] || bytes == [46, 46] { continue }
+            guard try visit(bytes) else { return }
+        }
+    }
+
+    /// Fails with `EEXIST` if the new name is taken.
+    package func rename(_ name: FileName, into target: Directory, as new: FileName) throws(SystemError) {
+        do { try rename(name, into: target, as: new, flags: Self.noReplace) } catch {
+            // NFS and some FUSE file systems lack the flag.
+            guard error.code == EINVAL else { throw error }
+            guard try target.statusIfPresent(of: new) == nil else {
+                throw SystemError("rename \(name)", code: EEXIST)
+            }
+            try replace(new, in: target, with: name)
+        }
+    }
+
+    /// Renames over a file that has the new name, in one step.
+    package func replace(_ new: FileName, in target: Directory, with name: FileName) throws(SystemError) {
+        try systemCall("rename \(name)") {
+            renameat(descriptor.raw, name.cString, target.descriptor.raw, new.cString)
+        }
+    }
+
+    /// Swaps two entries in one step. False if the file system cannot.
+    package func exchange(_ one: FileName, _ other: FileName) throws(SystemError) -> Bool {
+        do { try rename(one, into: self, as: other, flags: Self.exchange) } catch {
+            guard error.code == EINVAL else { throw error }
+            return false
+        }
+        return true
     }
 
     /// A file, or a folder with all in it. It is no error if nothing is there.
     package func remove(_ name: FileName) throws(SystemError) {
-        do throws(SystemError) {
+        _ = try unlessMissing { () throws(SystemError) in
             let isFolder = try status(of: name).isDirectory
-            if isFolder {
-                let inner = try directory(name)
-                while case let names = try inner.names(limit: 4096), !names.isEmpty {
-                    for name in names { try inner.remove(name) }
-                }
-            }
+            if isFolder { try directory(name).removeEntries() }
             try systemCall("remove \(name)") {
                 unlinkat(descriptor.raw, name.cString, isFolder ? AT_REMOVEDIR : 0)
             }
-        } catch {
-            if error.code != ENOENT { throw error }
         }
     }
 
-    private func rename(_ name: FileName, into target: Directory, as new: FileName) throws(SystemError) {
-        let (from, to, noReplace) = (descriptor.raw, target.descriptor.raw, UInt32(1))
-        do {
-            try systemCall("rename \(name)") { renameat2(from, name.cString, to, new.cString, noReplace) }
-        } catch {
-            // NFS and some FUSE file systems lack the flag.
-            guard error.code == EINVAL else { throw error }
-            guard (try? target.status(of: new)) == nil else {
-                throw SystemError("rename \(name)", code: EEXIST)
-            }
-            try systemCall("rename \(name)") { renameat(from, name.cString, to, new.cString) }
+    /// Makes the changes to its entries last. A file system that has no such call has nothing more to offer.
+    package func sync() throws(SystemError) {
+        do { try descriptor.sync() } catch {
+            if error.code != EINVAL { throw error }
         }
+    }
+
+    private static let removalBatch = 4096
+    private static let noReplace: UInt32 = 1
+    private static let exchange: UInt32 = 2
+    private static let nameOffset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
+
+    private func removeEntries() throws(SystemError) {
+        var previous: [FileName] = []
+        while true {
+            let batch = try names(limit: Self.removalBatch)
+            // A disk may list what cannot be found, and so cannot be removed.
+            guard batch != previous else { return }
+            for name in batch { try remove(name) }
+            guard batch.count == Self.removalBatch else { return }
+            previous = batch
+        }
+    }
+
+    private func rename(_ name: FileName, into target: Directory, as new: FileName, flags: UInt32)
+        throws(SystemError)
+    {
+        try systemCall("rename \(name)") {
+            renameat2(descriptor.raw, name.cString, target.descriptor.raw, new.cString, flags)
+        }
+    }
+}
+
+/// Nil if `body` fails because nothing is there. Any other failure is thrown.
+package func unlessMissing<Value>(_ body: () throws(SystemError) -> Value) throws(SystemError) -> Value? {
+    do { return try body() } catch {
+        guard error.code == ENOENT else { throw error }
+        return nil
     }
 }
 

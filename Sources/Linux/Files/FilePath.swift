@@ -29,6 +29,11 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
         FilePath(bytes.isEmpty || bytes.last == Self.slash ? bytes + rest : bytes + [Self.slash] + rest)
     }
 
+    /// Whether `other` is this path or lies below it. Both must be resolved.
+    package func contains(_ other: FilePath) -> Bool {
+        other.appending([]).bytes.starts(with: appending([]).bytes)
+    }
+
     package func open(flags: Int32, in base: Directory? = nil) throws(SystemError) -> FileDescriptor {
         FileDescriptor(owning: try call("open", in: base) { openat($0, $1, flags | O_CLOEXEC | O_NOCTTY) })
     }
@@ -39,6 +44,12 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
         var info = stat()
         try call("examine", in: base) { fstatat($0, $1, &info, followingLinks ? 0 : AT_SYMLINK_NOFOLLOW) }
         return FileStamp(info)
+    }
+
+    package func stampIfPresent(in base: Directory? = nil, followingLinks: Bool = true) throws(SystemError)
+        -> FileStamp?
+    {
+        try unlessMissing { () throws(SystemError) in try stamp(in: base, followingLinks: followingLinks) }
     }
 
     package func checkReadable(in base: Directory? = nil) throws(SystemError) {
@@ -56,7 +67,7 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
         return FilePath(result.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) })
     }
 
-    /// Also makes missing parents. It is no error if something is there.
+    /// Also makes missing parents, and makes each last. It is no error if something is there.
     package func makeDirectory() throws(SystemError) {
         guard !bytes.isEmpty, (try? stamp()) == nil else { return }
         try parent.makeDirectory()
@@ -64,6 +75,10 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
             try call("create", in: nil) { mkdirat($0, $1, 0o777) }
         } catch {
             if error.code != EEXIST { throw error }
+        }
+        do { try Directory(parent).sync() } catch {
+            // A parent that we may write but not read cannot be synced.
+            if error.code != EACCES { throw error }
         }
     }
 

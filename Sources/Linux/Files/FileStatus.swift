@@ -5,11 +5,17 @@ package struct FileStatus: Equatable, Sendable {
     package let size: Int64
     package let modified: FileTime
     package let mode: mode_t
-    package let inode: UInt64
+    package let linkCount: UInt64
+    /// It may have holes.
+    package let usesLessThanItsSize: Bool
 
     init(_ info: stat) {
-        (size, mode, inode) = (Int64(info.st_size), info.st_mode, UInt64(info.st_ino))
+        size = max(0, Int64(info.st_size))
         modified = FileTime(seconds: Int64(info.st_mtim.tv_sec), nanoseconds: info.st_mtim.tv_nsec)
+        mode = info.st_mode
+        linkCount = UInt64(info.st_nlink)
+        // A tiny file may live in its inode, and use no block.
+        usesLessThanItsSize = size >= 4096 && Int64(info.st_blocks) < size / 512
     }
 
     package var isRegular: Bool { mode & S_IFMT == S_IFREG }

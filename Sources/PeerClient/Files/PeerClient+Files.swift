@@ -1,5 +1,7 @@
 internal import ControlClient
 internal import ControlProtocol
+internal import Linux
+internal import Model
 
 /// What to do about the symbolic links and special files in a folder, which cannot be sent as they are.
 /// With neither option, they fail the send before any of it has left.
@@ -47,23 +49,39 @@ extension PeerClient {
         return receipt
     }
 
-    /// The files and folders that have arrived and not been removed: the first 1,000 of them.
-    public func receivedFiles() async throws(PeerError) -> [PeerFile] {
-        try await perform("file.list") { result in
-            try result.member("files", as: [JSONObject].self).map {
-                PeerFile(pathBytes: try $0.bytesIfPresent("file") ?? [], senderID: try $0.member("from"))
+    /// The files and folders that have arrived and not been removed.
+    public func receivedFiles() async throws(PeerError) -> [PeerFile] { try await receivedFiles(topics: []) }
+
+    /// Those of the received files that have one of `topics`, unless that is empty, and come from `sender`.
+    public func receivedFiles(topics: [String] = [], from sender: String? = nil) async throws(PeerError)
+        -> [PeerFile]
+    {
+        var files: [PeerFile] = []
+        var next: String?
+        repeat {
+            let params: JSONObject = ["topic": topics.isEmpty ? nil : topics, "from": sender, "after": next]
+            let page = try await perform("file.list", params.withoutNulls) { try ListedFile.Page($0) }
+            files += page.files.map {
+                PeerFile(
+                    pathBytes: $0.path.bytes, senderID: $0.sender.description, isFolder: $0.isFolder,
+                    topic: $0.topic ?? "", seq: $0.seq)
             }
-        }
+            next = page.next
+        } while next != nil
+        return files
     }
 
-    /// Deletes a received file or folder.
+    /// Deletes a received file or folder, and never a later one that has taken its name.
     public func remove(_ file: PeerFile) async throws(PeerError) {
         var params: JSONObject = ["from": file.senderID]
         params.appendBytes(file.nameBytes, as: "name")
+        // A daemon that does not say what a file is does not take `seq` either.
+        if file.isFolder != nil, let seq = file.seq { params.append("seq", seq.json) }
         try await perform("file.remove", params)
     }
 
-    /// Stops a transfer, in either direction, by its ID.
+    /// Stops a transfer, in either direction, by its ID. It fails with ``PeerError/Code/tooLate`` if the file may
+    /// arrive all the same.
     public func cancelTransfer(_ id: String) async throws(PeerError) {
         try await perform("transfer.cancel", ["id": id])
     }

@@ -36,7 +36,9 @@ public struct PeerTransfer: Identifiable, Hashable, Sendable {
         name = String(decoding: try fields.bytesIfPresent("name") ?? [], as: UTF8.self)
         (isFolder, topic) = (try fields.member("folder"), try fields.member("topic"))
         (totalBytes, doneBytes) = (try fields.memberIfPresent("size"), try fields.member("done"))
-        file = try fields.bytesIfPresent("file").map { PeerFile(pathBytes: $0, senderID: peer) }
+        file = try fields.bytesIfPresent("file").map { [isFolder, topic] in
+            PeerFile(pathBytes: $0, senderID: peer, isFolder: isFolder, topic: topic)
+        }
         error = try fields.memberIfPresent("error", as: Model.PeerError.self).map(PeerError.init)
     }
 }

@@ -14,7 +14,7 @@ public struct PeerMessage: Identifiable, Hashable, Sendable {
     public let topic: String
     /// Never `queued`: a queued message arrives as a stored one.
     public let delivery: PeerDelivery
-    /// Empty if it announces a file.
+    /// For a message that announces a file, the file's name.
     public let body: Data
     /// When it arrived, by this machine's clock.
     public let time: Date
@@ -40,6 +40,10 @@ public struct PeerMessage: Identifiable, Hashable, Sendable {
         (id, seq, self.sender, topic) = (message.id, message.seq, sender, message.topic)
         delivery = PeerDelivery(kind: message.delivery)
         (body, time) = (Data(message.body), Date(message.time))
-        file = message.file.map { PeerFile(pathBytes: $0, senderID: sender.id) }
+        file = message.file.map {
+            PeerFile(
+                pathBytes: $0.path, senderID: sender.id, isFolder: $0.isFolder, topic: message.topic,
+                isGone: $0.isGone, seq: message.seq)
+        }
     }
 }

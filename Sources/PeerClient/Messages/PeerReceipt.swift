@@ -44,11 +44,14 @@ public struct PeerOutcome: Hashable, Sendable {
     public let status: Status
     /// Why it failed, if it did.
     public let error: PeerError?
+    /// The name that a file got, if the recipient's disk does not allow its own.
+    public let savedAs: String?
 
     init(_ outcome: SendOutcome) {
         (peerID, peerName, error) = (
             outcome.peer?.description, outcome.name, outcome.error.map(PeerError.init)
         )
+        savedAs = outcome.savedAs.map { String(decoding: $0, as: UTF8.self) }
         status =
             switch outcome.status {
             case .delivered: .delivered

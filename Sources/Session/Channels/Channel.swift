@@ -74,6 +74,9 @@ package final class Channel {
         ending == .open ? max(0, min(creditToSend, Self.maxUnframedBytes) - unframed.count) : 0
     }
 
+    /// How many bytes have been written in all. It is too low once the channel has broken.
+    package var writtenBytes: Int64 { framedBytes + Int64(unframed.count) }
+
     /// Takes all of `bytes`, even past `room`. Does nothing once the channel has ended or broken.
     package func write(_ bytes: ArraySlice<UInt8>) { write { $0 += bytes } }
 

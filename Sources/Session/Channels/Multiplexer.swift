@@ -45,6 +45,9 @@ package final class Multiplexer {
         }
     }
 
+    /// How many of our frames the peer has acknowledged, and whether others still wait for that.
+    package var delivery: (acknowledged: UInt64, isWaiting: Bool) { (log.acknowledged, log.frameCount > 0) }
+
     /// How full its queues are.
     package var backlog: Backlog {
         var backlog = Backlog(

@@ -8,7 +8,7 @@ struct ReplayLog {
 
     private var frames = Queue<NumberedFrame>()
     private(set) var dataBytes = 0
-    private var acknowledged: UInt64 = 0
+    private(set) var acknowledged: UInt64 = 0
     /// How many of `frames` the active link has been given.
     private var written = 0
 

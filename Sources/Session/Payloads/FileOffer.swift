@@ -12,6 +12,8 @@ package struct FileOffer: Hashable, Sendable {
     package var size: Int64?
     package var modified: FileTime?
     package var isExecutable = false
+    /// The source has holes, so the recipient leaves blocks of zeros unwritten.
+    package var isSparse = false
     package var topic = Topic.none
     /// The same whenever the same content is sent, so that a new transfer can go on from an old one.
     package var token: Nonce
@@ -34,6 +36,7 @@ package struct FileOffer: Hashable, Sendable {
         isExecutable = try fields.flag(8)
         topic = try Topic(fields.text(9))
         token = Nonce(try fields.number(10))
+        isSparse = try fields.flag(11)
     }
 
     package var header: [UInt8] {
@@ -50,6 +53,7 @@ package struct FileOffer: Hashable, Sendable {
         fields.add(8, number: isExecutable ? 1 : 0)
         fields.add(9, text: topic.text)
         fields.add(10, number: token.value)
+        if isSparse { fields.add(11, number: 1) }
         return fields.encoded
     }
 }

@@ -71,6 +71,27 @@ package final class Inbox {
         }
     }
 
+    /// Commits a file to arrive, or saves its new name. It is accepted only if there is room for its message.
+    package func reserve(_ arrival: Arrival, limit: Int) throws(StoreError) -> Commit {
+        try change { commit throws(StoreError) in
+            let hasRoom = try makeRoom(for: arrival, limit: limit, into: &commit)
+            if hasRoom { try ReceivedFileTable(database: database).save(arrival) }
+            commit.accepted = [hasRoom ? 1 : 0]
+        }
+    }
+
+    /// Adds the message of a file that is in its place, even if others have taken its room meanwhile.
+    package func announce(_ arrival: Arrival, limit: Int, time: Timestamp) throws(StoreError) -> Commit {
+        try change { commit throws(StoreError) in
+            _ = try makeRoom(for: arrival, limit: limit, into: &commit)
+            let batch = Batch(sender: arrival.sender, records: [MessageRecord(arrival.message, order: 0)])
+            try store(batch, quota: .max, time: time, into: &commit)
+            let files = ReceivedFileTable(database: database)
+            if let seq = commit.stored.first?.seq { try files.add(arrival, seq: seq) }
+            try files.delete(arrival)
+        }
+    }
+
     package func has(key: String, from sender: PeerID) throws(StoreError) -> Bool {
         try RetryKeys(database: database, sender: Sender(id: sender, name: "", isTrusted: false)).contains(
             key)
@@ -86,6 +107,17 @@ package final class Inbox {
                     isTrusted: isTrusted, toAtMost: Self.quota(limit, isTrusted: isTrusted), into: &commit)
             }
         }
+    }
+
+    private func makeRoom(for arrival: Arrival, limit: Int, into commit: inout Commit) throws(StoreError)
+        -> Bool
+    {
+        let isTrusted = arrival.sender.isTrusted
+        let target = Self.quota(limit, isTrusted: isTrusted) - arrival.message.inboxBytes
+        if target >= 0, state[isTrusted: isTrusted].bytes > target {
+            try prune(isTrusted: isTrusted, toAtMost: target, into: &commit)
+        }
+        return state[isTrusted: isTrusted].bytes <= target
     }
 
     private static func quota(_ limit: Int, isTrusted: Bool) -> Int {

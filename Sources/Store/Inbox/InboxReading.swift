@@ -21,6 +21,14 @@ package struct InboxPage: Sendable {
     }
 }
 
+/// How far a search for the last few messages has got. It goes in steps, so that it holds up no commit.
+package struct BackwardSearch: Sendable {
+    /// Those that it has found come after this `seq`.
+    package let after: Int
+    /// How many more to look for from there. It is 0 once the search has ended.
+    package let wanted: Int
+}
+
 extension Inbox {
     /// Keeps a search for rare messages from holding up commits.
     private static let maxRowsPerPage = 50_000
@@ -61,11 +69,41 @@ extension Inbox {
                     seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
                     message: Message(
                         id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? [],
-                        file: row.isNull(9) ? nil : row.blob(9)),
+                        file: row.isNull(9) ? nil : try file(at: row.blob(9), seq: seq)),
                     time: row.timestamp(8)))
             return true
         }
         if !page.hasMore { page.skip(through: state.lastSeq) }
         return page
+    }
+
+    /// Looks back from `end` for `wanted` messages that match and come after `floor`.
+    package func searchBack(from end: Int, floor: Int, filter: MessageFilter, wanted: Int) throws(StoreError)
+        -> BackwardSearch
+    {
+        var search = BackwardSearch(after: floor, wanted: 0)
+        var (rows, remaining) = (0, wanted)
+        try database.scan(
+            "SELECT seq, trusted, sender, topic FROM inbox WHERE seq <= ? AND seq > ? ORDER BY seq DESC",
+            [.int(end), .int(floor)]
+        ) { row throws(StoreError) in
+            guard remaining > 0, rows < Self.maxRowsPerPage else {
+                search = BackwardSearch(after: row.int(0), wanted: remaining)
+                return false
+            }
+            rows += 1
+            if filter.matches(sender: try row.peerID(2), isTrusted: row.bool(1), topic: row.text(3)) {
+                remaining -= 1
+            }
+            return true
+        }
+        return search
+    }
+
+    private func file(at path: [UInt8], seq: Int) throws(StoreError) -> AnnouncedFile? {
+        try database.rows(
+            "SELECT folder, EXISTS (SELECT 1 FROM received_files WHERE seq = ?1) FROM inbox WHERE seq = ?1",
+            .int(seq)
+        ) { AnnouncedFile(path: path, isFolder: $0.isNull(0) ? nil : $0.bool(0), isGone: !$0.bool(1)) }.first
     }
 }

@@ -3,7 +3,7 @@ import Model
 extension Message {
     /// What it counts for against the inbox's size.
     package var inboxBytes: Int {
-        body.count + topic.text.utf8.count + (file?.count ?? 0) + Inbox.overheadBytes
+        body.count + topic.text.utf8.count + (file?.path.count ?? 0) + Inbox.overheadBytes
     }
 }
 
@@ -42,7 +42,7 @@ extension Inbox {
         for row in rows {
             values.append(.int(row.message.inboxBytes))
             values.append(.bits(row.message.id.counter))
-            values.append(row.message.file.map { .blob($0) } ?? .null)
+            values.append(row.message.file.map { .blob($0.path) } ?? .null)
             values.append(.blob(row.message.body))
         }
         try database.scan(sql, values) { _ in true }
@@ -54,6 +54,7 @@ extension Inbox {
             return "(?1 + \(row), ?2, ?\(own), ?3, ?4, ?5, ?\(own + 1), ?6, ?7, ?\(own + 2), ?\(own + 3))"
         }
         // A failure rolls back the whole transaction anyway, so SQLite need keep no journal of the statement.
-        return "INSERT OR FAIL INTO inbox VALUES " + tuples.joined(separator: ", ")
+        let columns = "seq, trusted, size, sender, topic, run, counter, name, time, file, body"
+        return "INSERT OR FAIL INTO inbox (\(columns)) VALUES " + tuples.joined(separator: ", ")
     }
 }

@@ -1,0 +1,63 @@
+import Glibc
+import Linux
+import Model
+
+/// A file, or a folder's archive, that is arriving. Every call blocks.
+package struct PartialFile: Sendable {
+    /// The same sender and token give the same partial file.
+    package struct Key: Hashable, Sendable {
+        package let sender: PeerID
+        let token: Nonce
+
+        package init(sender: PeerID, token: Nonce) {
+            self.sender = sender
+            self.token = token
+        }
+
+        var name: FileName { FileName(own: "\(sender)-\(token)") }
+        /// Where an archive is unpacked.
+        var folderName: FileName { FileName(own: "\(name).d") }
+    }
+
+    package let file: FileDescriptor
+    /// What an earlier attempt left.
+    package let existingBytes: Int64
+    private let directory: Directory
+    private let key: Key
+
+    /// `extraBytes` more must fit once it is whole.
+    init(_ key: Key, in directory: Directory, size: Int64?, extraBytes: Int64) throws {
+        var existing = try directory.statusIfPresent(of: key.name)?.size ?? 0
+        if existing > size ?? 0 {
+            try directory.remove(key.name)
+            existing = 0
+        }
+        try directory.descriptor.requireRoom(for: (size ?? 0) - existing + extraBytes)
+        file = try directory.file(key.name, flags: O_RDWR | O_CREAT | O_APPEND)
+        existingBytes = existing
+        self.directory = directory
+        self.key = key
+    }
+
+    package func startUnpacking(size: Int64, leavingHoles: Bool) throws -> Unpacker {
+        try directory.remove(key.folderName)
+        try directory.makeDirectory(key.folderName, mode: 0o750)
+        return try Unpacker(
+            archive: file, size: size, into: directory.directory(key.folderName), leavingHoles: leavingHoles)
+    }
+
+    /// Makes a whole file last, with its mode and time.
+    package func seal(size: Int64, isExecutable: Bool, modified: FileTime?) throws {
+        try file.set(mode: isExecutable ? 0o750 : 0o640)
+        if let modified { try file.set(modified: modified) }
+        try file.sync()
+        // The checksum covers what we wrote, and not what a disk with a stale size put before it.
+        guard try file.status().size == size else {
+            throw PeerError(.checksumMismatch, "the disk holds more or less than was written to it")
+        }
+        try directory.sync()
+    }
+
+    /// Makes an unpacked folder last. Its contents are synced already.
+    package func sealFolder() throws { try directory.sync() }
+}

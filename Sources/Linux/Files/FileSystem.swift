@@ -1,0 +1,41 @@
+import CLinux
+import Glibc
+
+/// The file system that holds an open file.
+extension FileDescriptor {
+    /// The numbers of ext2 to ext4, XFS, Btrfs, F2FS and tmpfs, from statfs(2).
+    private static let nativeTypes: Set<UInt32> = [
+        0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994,
+    ]
+
+    /// Whether it is one of Linux's own, whose sizes are true and which `syncFileSystem` is known to reach.
+    /// That call does nothing on most FUSE mounts.
+    package func isOnNativeFileSystem() throws(SystemError) -> Bool {
+        var info = statfs()
+        do { try systemCall("examine a disk") { fstatfs(raw, &info) } } catch {
+            guard error.code == ENOSYS else { throw error }
+            return false
+        }
+        return Self.nativeTypes.contains(UInt32(truncatingIfNeeded: info.f_type))
+    }
+
+    /// One sync for everything on it.
+    package func syncFileSystem() throws(SystemError) { try systemCall("sync") { syncfs(raw) } }
+
+    /// What an ordinary user may still write, and the whole size, in bytes. Nil if it gives no figures, or
+    /// ones that contradict each other.
+    package func space() throws(SystemError) -> (free: Int64, total: Int64)? {
+        var info = statvfs()
+        do { try systemCall("examine a disk") { fstatvfs(raw, &info) } } catch {
+            guard error.code == ENOSYS || error.code == EOVERFLOW else { throw error }
+            return nil
+        }
+        guard info.f_blocks > 0, info.f_frsize > 0, info.f_bavail <= info.f_blocks else { return nil }
+        func bytes(_ blocks: some BinaryInteger) -> Int64 {
+            let product = Int64(clamping: blocks).multipliedReportingOverflow(
+                by: Int64(clamping: info.f_frsize))
+            return product.overflow ? .max : product.partialValue
+        }
+        return (bytes(info.f_bavail), bytes(info.f_blocks))
+    }
+}
