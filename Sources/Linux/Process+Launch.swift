@@ -2,9 +2,10 @@ import Glibc
 
 /// What this process was started with.
 extension Process {
-    /// Without the program's name. `CommandLine.arguments` would alter those that are not UTF-8.
-    package static var argumentBytes: [[UInt8]] {
-        (0..<Int(CommandLine.argc)).dropFirst().compactMap { CommandLine.unsafeArgv[$0] }.map {
+    /// `main`'s arguments, without the program's name. `CommandLine` looks for them beside `environ`, and
+    /// so finds none once a preloaded library has called `setenv`.
+    package static func arguments(argc: Int32, argv: UnsafePointer<UnsafePointer<CChar>?>) -> [[UInt8]] {
+        (0..<Int(argc)).dropFirst().compactMap { argv[$0] }.map {
             Array(UnsafeRawBufferPointer(start: $0, count: strlen($0)))
         }
     }

@@ -1,7 +1,0 @@
-import CommandLineTool
-import Glibc
-import Linux
-
-Process.reserveStandardDescriptors()
-Process.ignoreWriteSignals()
-exit(Tool.run(arguments: Process.argumentBytes))
