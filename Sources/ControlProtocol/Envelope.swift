@@ -14,6 +14,13 @@ package struct Request: Sendable {
         self.params = params
     }
 
+    package static func isTooLong(id: JSON) -> Bool {
+        switch id {
+        case .string(let text), .verbatimNumber(let text): text.utf8.count > maxIDBytes
+        default: false
+        }
+    }
+
     package var json: JSON {
         var fields: JSONObject = ["jsonrpc": "2.0", "method": method, "params": params]
         fields["id"] = id

@@ -33,7 +33,7 @@ struct FastPathTests {
         }
     }
 
-    @Test(arguments: [JSON.integer(-5), .number(1.5), .string("x\"y")])
+    @Test(arguments: [JSON.integer(-5), .verbatimNumber("1.50"), .string("x\"y")])
     func repliesAreTheSameBytes(id: JSON) {
         let outcome = SendOutcome(peer: peer, name: "b\"öb", status: .delivered)
         var fast: [UInt8] = []
@@ -53,7 +53,7 @@ struct FastPathTests {
     @Test(arguments: requests)
     func aLineThatFitsIsTheSameRequestButForItsHoles(text: String) throws {
         func parts(_ line: [UInt8]) throws -> (rest: [JSONObject], id: JSON?, body: [UInt8]) {
-            var request = try JSONObject(json: JSON(parsing: line[...]))
+            var request = try JSONObject(json: JSON(parsingRequest: line[...]))
             var params: JSONObject = try request.required("params")
             let (id, body) = (request["id"], try params.requiredBytes("body"))
             (request["id"], request["params"], params["body"], params["body_base64"]) = (nil, nil, nil, nil)

@@ -9,7 +9,7 @@ enum PatternTarget: FuzzTarget {
         let body: [UInt8]
 
         init(_ line: [UInt8]) throws {
-            var request = try JSONObject(json: JSON(parsing: line[...]))
+            var request = try JSONObject(json: JSON(parsingRequest: line[...]))
             var params: JSONObject = try request.required("params")
             (id, body) = (request["id"], try params.requiredBytes("body"))
             (request["id"], request["params"], params["body"], params["body_base64"]) = (nil, nil, nil, nil)

@@ -15,7 +15,7 @@ package struct RequestPattern {
         func read(_ hole: Hole?, with parser: inout JSONParser) throws(PeerError) {
             parser.skipSpace()
             if let hole { parts.append((Array(line[start..<parser.position]), hole)) }
-            _ = try parser.value(depth: 0)
+            _ = try parser.value(depth: 0, isID: hole == .id)
             if hole != nil { start = parser.position }
         }
         guard parser.token("{") else { return nil }
@@ -57,8 +57,8 @@ package struct RequestPattern {
     }
 
     private static func id(with parser: inout JSONParser) -> JSON? {
-        guard parser.skip("\"") else { return try? parser.number() }
-        return (try? parser.string()).flatMap { $0.utf8.count <= Request.maxIDBytes ? .string($0) : nil }
+        let id: JSON? = try? parser.skip("\"") ? .string(parser.string()) : parser.number(isID: true)
+        return id.flatMap { Request.isTooLong(id: $0) ? nil : $0 }
     }
 
     private static func body(isBase64: Bool, with parser: inout JSONParser) -> [UInt8]? {

@@ -6,6 +6,8 @@ package enum JSON: Hashable, Sendable {
     case bool(Bool)
     case integer(Int64)
     case number(Double)
+    /// A request's `id` as it was spelled, where `integer` would not write it back the same.
+    case verbatimNumber(String)
     case string(String)
     case array([JSON])
     case object(JSONObject)

@@ -4,9 +4,14 @@ extension JSON {
     /// Reads strict RFC 8259. `maxValues` bounds memory: a value takes far more room than its text.
     package init(parsing bytes: ArraySlice<UInt8>, maxValues: Int = .max) throws(PeerError) {
         var parser = JSONParser(bytes: bytes, position: bytes.startIndex, maxValues: maxValues)
-        self = try parser.value(depth: 0)
-        parser.skipSpace()
-        guard parser.next == nil else { throw parser.failure("the end of the line") }
+        self = try parser.whole()
+    }
+
+    /// The same, but a number that is the outermost object's `id` keeps its spelling, whatever its size.
+    package init(parsingRequest bytes: ArraySlice<UInt8>, maxValues: Int = .max) throws(PeerError) {
+        var parser = JSONParser(bytes: bytes, position: bytes.startIndex, maxValues: maxValues)
+        parser.isRequest = true
+        self = try parser.whole()
     }
 }
 
@@ -15,6 +20,7 @@ struct JSONParser {
     var position: Int
     let maxValues: Int
     var valueCount = 0
+    var isRequest = false
 
     var next: UInt8? { position < bytes.endIndex ? bytes[position] : nil }
 
@@ -38,7 +44,14 @@ struct JSONParser {
         return skip(character)
     }
 
-    mutating func value(depth: Int) throws(PeerError) -> JSON {
+    mutating func whole() throws(PeerError) -> JSON {
+        let value = try value(depth: 0)
+        skipSpace()
+        guard next == nil else { throw failure("the end of the line") }
+        return value
+    }
+
+    mutating func value(depth: Int, isID: Bool = false) throws(PeerError) -> JSON {
         valueCount += 1
         guard valueCount <= maxValues else {
             throw PeerError(.tooLarge, "the line holds more than the limit of \(maxValues) JSON values")
@@ -55,7 +68,7 @@ struct JSONParser {
         if word("true") { return .bool(true) }
         if word("false") { return .bool(false) }
         if word("null") { return .null }
-        return try number()
+        return try number(isID: isID)
     }
 
     mutating func word(_ word: String) -> Bool {
@@ -66,7 +79,10 @@ struct JSONParser {
 
     mutating func object(depth: Int) throws(PeerError) -> JSONObject {
         var object = JSONObject(capacity: 4)
-        try members { parser, key throws(PeerError) in object.append(key, try parser.value(depth: depth)) }
+        try members { parser, key throws(PeerError) in
+            let isID = depth == 1 && parser.isRequest && key == "id"
+            object.append(key, try parser.value(depth: depth, isID: isID))
+        }
         return object
     }
 
@@ -97,7 +113,7 @@ struct JSONParser {
         guard position > start else { throw failure(expected) }
     }
 
-    mutating func number() throws(PeerError) -> JSON {
+    mutating func number(isID: Bool) throws(PeerError) -> JSON {
         let start = position
         _ = skip("-")
         if !skip("0") { try digits("a value") }
@@ -111,7 +127,8 @@ struct JSONParser {
             try digits("a digit")
         }
         let text = String(decoding: bytes[start..<position], as: UTF8.self)
-        if let integer = Int64(text) { return .integer(integer) }
+        if let integer = Int64(text), !(isID && text == "-0") { return .integer(integer) }
+        if isID { return .verbatimNumber(text) }
         guard let number = Double(text), number.isFinite else { throw failure("a smaller number") }
         return .number(number)
     }

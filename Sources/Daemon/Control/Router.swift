@@ -26,8 +26,8 @@ final class Router {
                     .tooLarge, "the line is over the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
             }
             guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return }
-            let request = try Self.request(
-                from: JSON(parsing: bytes, maxValues: Self.maxValuesPerLine), id: &id)
+            let json = try JSON(parsingRequest: bytes, maxValues: Self.maxValuesPerLine)
+            guard let request = try Self.request(from: json, id: &id) else { return }
             run(request, as: Call(request, line: bytes, connection: connection), by: connection.user)
         } catch {
             connection.write(DaemonLine.reply(id: id, .failure(CallFailure(error))).json.line)
@@ -60,14 +60,15 @@ final class Router {
         }
     }
 
-    /// Sets `id` as soon as it is known, so that an error can carry it.
-    private static func request(from json: JSON, id: inout JSON) throws(PeerError) -> Request {
+    /// Sets `id` as soon as it is known, so that an error can carry it. Nil for a notification that cannot
+    /// be carried out: only a line that is no request at all is answered without an `id` (JSON-RPC 2.0 §4.1).
+    private static func request(from json: JSON, id: inout JSON) throws(PeerError) -> Request? {
         let invalid = { (cause: String) in PeerError(.invalidRequest, cause) }
         guard case .object(let fields) = json else {
             throw invalid("a request is one JSON object on one line")
         }
         switch fields["id"] {
-        case .string(let text)? where text.utf8.count > Request.maxIDBytes:
+        case let value? where Request.isTooLong(id: value):
             throw invalid("\"id\" is over the limit of \(Request.maxIDBytes) bytes")
         case .array?, .object?, .bool?: throw invalid("\"id\" must be a number or a string")
         case let value: id = value ?? .null
@@ -81,7 +82,9 @@ final class Router {
         switch fields["params"] {
         case nil, .null?, .array([])?: return Request(id: fields["id"], method: method, params: [:])
         case .object(let params)?: return Request(id: fields["id"], method: method, params: params)
-        default: throw .invalid("\"params\" must be an object of named parameters")
+        case .array? where fields["id"] == nil: return nil
+        case .array?: throw .invalid("\"params\" must be an object of named parameters")
+        default: throw invalid("\"params\" must be an object of named parameters")
         }
     }
 }
