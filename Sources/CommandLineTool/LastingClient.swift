@@ -15,6 +15,8 @@ final class LastingClient {
     private let onLoss: () -> Void
     private var pause = shortestPause
     private var nextAttempt = Instant.zero
+    /// What was last said to keep us from a daemon that may well be back.
+    private var obstacle: String?
 
     /// `setUp` makes the calls that each connection starts with. Any failure of the first one is thrown.
     init(_ context: Context, setUp: @escaping (Client) throws -> Void, onLoss: @escaping () -> Void = {})
@@ -50,7 +52,13 @@ final class LastingClient {
     private func reconnect() throws {
         pause = min(pause * 2, Self.longestPause)
         defer { nextAttempt = SystemClock.now + pause }
-        guard let client = try? context.connect() else { return }
+        let client: Client
+        do { client = try context.connect() } catch {
+            guard error.error.name != .noDaemon, error.error.message != obstacle else { return }
+            obstacle = error.error.message
+            return context.console.note("still waiting: \(error.error.message)")
+        }
+        obstacle = nil
         do {
             try setUp(client)
         } catch let failure as CallFailure

@@ -28,7 +28,9 @@ private func makeCall(_ context: Context) throws {
     var isFollowing = false
     while deadline.map({ SystemClock.now < $0 }) ?? true {
         switch try client.next(until: deadline, orFor: isFollowing ? .closed(context.console.output) : nil) {
-        case .event(let event): try context.console.print(json: event)
+        case .event(let event):
+            // Until the reply has come, losing the reader must not pass for the call's success.
+            do { try context.console.print(json: event) } catch is Console.ReaderGone where !isFollowing {}
         case .reply(_, let outcome):
             try context.console.print(json: outcome.get())
             guard name == "event.subscribe" else { return }

@@ -76,7 +76,11 @@ final class Prompter {
             return context.console.printError("Too late: \(item.title) no longer waits.")
         }
         answers += 1
-        try context.show(result.appending(["outcome": outcome])) { ["\(outcome) \(item.title)"] }
+        do {
+            try context.show(result.appending(["outcome": outcome])) { ["\(outcome) \(item.title)"] }
+        } catch is Console.ReaderGone {
+            // That is no reason to leave the remaining answers unused, and exit 0.
+        }
     }
 
     private func follow(_ event: JSONObject) throws {

@@ -34,16 +34,22 @@ final class ControlServer {
             connections.count >= maxSilent && connections.values.count { !$0.hasSpoken } >= maxSilent
         if connections.count >= Self.maxConnections || isCrowded {
             guard let silent = connections.filter({ !$0.value.hasSpoken }).min(by: { $0.key < $1.key }) else {
-                let error = PeerError(
-                    .busy, "the daemon has \(Self.maxConnections) control connections, its limit")
-                _ = try? socket.send(DaemonLine.reply(id: .null, .failure(CallFailure(error))).json.line[...])
-                return
+                let cause = "the daemon has \(Self.maxConnections) control connections, its limit"
+                return refuse(socket, with: PeerError(.busy, cause))
             }
             silent.value.close()
         }
         accepted += 1
-        guard let connection = try? ControlConnection(socket, router: router, node: node) else { return }
+        let connection: ControlConnection
+        do { connection = try ControlConnection(socket, router: router, node: node) } catch {
+            return refuse(socket, with: PeerError("system_error", "the daemon \(error)"))
+        }
         connection.whenClosed { [unowned self, key = accepted] in connections[key] = nil }
         connections[accepted] = connection
+    }
+
+    /// A new socket has room for the line, so this fails only if the client has gone.
+    private func refuse(_ socket: FileDescriptor, with error: PeerError) {
+        _ = try? socket.send(DaemonLine.reply(id: .null, .failure(CallFailure(error))).json.line[...])
     }
 }
