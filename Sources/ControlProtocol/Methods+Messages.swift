@@ -72,10 +72,14 @@ extension Method {
         [
             Field("topic", .text, "A topic, or a prefix and *"),
             Field("guests?", .flag, "Guests' requests too"),
+            Field("from?", .texts, "Only the requests of these peers"),
         ],
-        result: [:], errors: [.busy])
+        result: ["from?": .list(.peerID)], errors: .naming + [.busy])
     package static let requestReply = Method(
         "request.reply", "Answers a request",
-        [Field("id", .text, "From the request event"), Field("exit_status?", .byte, "0 by default")]
-            + Field.body, result: [:], errors: [.notFound])
+        [
+            Field("id", .text, "From the request event"), Field("exit_status?", .byte, "0 by default"),
+            Field("error_output?", .text, "For the asker's standard error, as text; up to 64 KiB"),
+            Field("error_output_base64?", .base64, "The same, as base64"),
+        ] + Field.body, result: [:], errors: [.notFound])
 }

@@ -20,7 +20,7 @@ extension Shape {
         [
             "peer": peerID.orNull, "name": text, "status": choice("answered", "unanswered"),
             "exit_status?": byte, "error?": problem,
-        ] + bytes("body")
+        ] + bytes("body") + bytes(ErrorOutput.key)
 
     /// The two members of which `appendBytes` writes one.
     static func bytes(_ key: String) -> Shape { [key + "?": text, key + "_base64?": base64] }

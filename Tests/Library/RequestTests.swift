@@ -73,6 +73,30 @@ struct RequestTests {
         }
     }
 
+    @Test func errorOutputComesBesideTheBody() async throws {
+        let responder = try await respond { PeerReply(exitStatus: 3, errorOutput: $0.body) }
+        defer { responder.cancel() }
+        let reply = try await alice.request("a", body: "no such motor", from: "bob")
+        #expect(reply == PeerReply(exitStatus: 3, errorOutput: "no such motor"))
+        #expect(await failure { _ = try reply.decode(Int.self) }?.message.hasSuffix("no such motor") == true)
+        let long = noise(100_000)
+        #expect(try await alice.request("a", body: long, from: "bob").errorOutput == long.suffix(64 << 10))
+    }
+
+    @Test func aResponderServesOnlyThePeersThatItNames() async throws {
+        let (readiness, ready) = AsyncStream<Void>.makeStream()
+        let responders = ["own": "alice", "other": String(repeating: "a", count: 52)].map { topic, peer in
+            Task {
+                try await bob.respond(
+                    to: topic, from: [peer], onReady: { ready.yield() }, with: { _ in PeerReply() })
+            }
+        }
+        for _ in responders { try await readiness.next() }
+        #expect(try await alice.request("own", from: "bob") == PeerReply())
+        #expect(await failure { _ = try await alice.request("other", from: "bob") }?.code == .declined)
+        for responder in responders { responder.cancel() }
+    }
+
     @Test func eachOfSeveralHasItsOwnAnswer() async throws {
         let responder = try await respond { PeerReply($0.body) }
         defer { responder.cancel() }

@@ -43,11 +43,23 @@ private func ask(_ context: Context) throws {
 
 private func show(_ event: JSONObject, in context: Context) throws {
     let console = context.console
-    if context.wantsJSON { return try console.print(json: event) }
+    // The exit status is the responders' verdict, whether or not their answers are read.
+    func write(_ bytes: [UInt8]) throws {
+        do { try console.write(bytes) } catch is Console.ReaderGone {}
+    }
+    if context.wantsJSON { return try write(event.json.line) }
     let answer = try Answer(event)
     let isNamed = Recipients.mayBeSeveral(context.invocation)
-    guard isNamed || console.isTerminal else { return try console.write(answer.body) }
-    try answer.render(isNamed: isNamed, to: console.write)
+    if isNamed || console.isTerminal {
+        try answer.render(isNamed: isNamed, to: write)
+    } else {
+        try write(answer.body)
+    }
+    if isNamed || FileDescriptor.standardError.isTerminal {
+        answer.renderErrorOutput(isNamed: isNamed, to: console.writeError)
+    } else {
+        console.writeError(answer.errorOutput)
+    }
     if isNamed, let problem = answer.problem { console.note(problem) }
 }
 

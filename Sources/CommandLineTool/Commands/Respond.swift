@@ -4,19 +4,20 @@ private let topic = Argument(
     name: "TOPIC", kind: .topicFilter, summary: "Which requests to answer; a final * matches any ending")
 private let handler = Argument.command("Run for each request, with no shell and the body on standard input")
 private let defaultJobs = 8
-/// Each job may hold a whole message, and takes two descriptors.
+/// Each job may hold a whole message, and takes three descriptors.
 private let maxJobs = 256
 private let jobs = Option(
     name: "jobs", value: ("N", .number), summary: "Run at most N commands at once (default: \(defaultJobs))")
 
 extension Command {
     static let respond = Command(
-        name: "respond", usage: ["TOPIC [--guests] [--jobs N] -- COMMAND..."],
+        name: "respond", usage: ["TOPIC [--from PEER]... [--guests] [--jobs N] -- COMMAND..."],
         summary: "Answer requests with a command's output and exit status",
         details:
             "PEERD_FROM, PEERD_NAME, PEERD_TRUSTED, PEERD_TOPIC and PEERD_ID describe the request. If the"
-            + " asker gives up, the command is ended. It carries on when the daemon restarts.",
-        arguments: [topic, handler], options: [.guests, jobs],
+            + " asker gives up, the command is ended. Its standard error goes to the asker too. It carries on"
+            + " when the daemon restarts.",
+        arguments: [topic, handler], options: [.audience, .guests, jobs],
         examples: [
             "peerctl respond uptime -- uptime -p", "peerctl respond 'motor/*' --jobs 1 -- ./motor.py",
         ],
@@ -31,7 +32,7 @@ extension Command {
             let deadline = context.deadlineFromNow()
             try Responder(
                 UserCommand(handler, in: context), maxJobs: invocation.value(of: jobs) ?? defaultJobs,
-                params: ["topic": invocation[topic], "guests": invocation.has(.guests)], in: context
+                topic: invocation[topic] ?? "", in: context
             ).run(until: deadline)
             throw context.timedOut()
         })

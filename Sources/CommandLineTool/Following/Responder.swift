@@ -19,9 +19,18 @@ final class Responder {
         let input: CommandInput
     }
 
+    private struct Reply {
+        let request: Request
+        let status: Int
+        let body: [UInt8]
+        var errorOutput: [UInt8] = []
+    }
+
     /// Requests cannot be left unread, because withdrawals come behind them. Past these they are refused.
     private static let maxWaiting = 1024
     private static let maxWaitingBytes = 32 << 20
+    /// Each holds a descriptor. Past this many, the oldest is closed.
+    private static let maxLeftoverPipes = 128
 
     private let context: Context
     private let command: UserCommand
@@ -30,20 +39,26 @@ final class Responder {
     private var waiting: [Request] = []
     private var running: [(request: Request, job: ResponseJob)] = []
     /// Answers that the daemon has yet to take, by call. Each still counts as a job, as it holds memory.
-    private var answered: [Int: Request] = [:]
+    private var answered: [Int: Reply] = [:]
+    /// Still open in what commands left running, which would get SIGPIPE if we closed them.
+    private var leftoverPipes: [ErrorPipe] = []
 
-    init(_ command: UserCommand, maxJobs: Int, params: JSONObject, in context: Context) throws {
+    init(_ command: UserCommand, maxJobs: Int, topic: String, in context: Context) throws {
         (self.command, self.maxJobs, self.context) = (command, maxJobs, context)
-        daemon = try LastingClient(
-            context, setUp: { _ = try $0.call("request.listen", params, patience: context.patience) },
-            onLoss: { [unowned self] in withdrawAll() })
+        let call = ListenCall("request.listen", ["topic": topic], in: context)
+        daemon = try LastingClient(context, setUp: call.make, onLoss: { [unowned self] in withdrawAll() })
+        context.console.note("listening for requests on \(topic.quoted)")
     }
 
     func run(until deadline: Instant?) throws {
         while deadline.map({ SystemClock.now < $0 }) ?? true {
             startJobs()
             let wakeup = (running.map(\.job.deadline) + [deadline]).compactMap { $0 }.min()
-            switch try daemon?.next(until: wakeup, orForAny: running.flatMap(\.job.interests)) {
+            let interests = running.flatMap(\.job.interests) + leftoverPipes.map(\.interest)
+            var activity = try daemon?.next(until: wakeup, orForAny: interests)
+            // A command that writes without end must not keep the daemon from being heard.
+            if case .otherReady = activity { activity = try daemon?.next(until: .zero) }
+            switch activity {
             case .event(let event): try handle(event)
             case .reply(let call, let outcome): confirm(call, outcome)
             default: break
@@ -52,7 +67,7 @@ final class Responder {
         }
         withdrawAll()
         while let wakeup = running.first?.job.deadline {
-            try Poll.wait(for: [], until: wakeup)
+            try Poll.wait(for: running.flatMap(\.job.interests), until: wakeup)
             try advanceJobs()
         }
     }
@@ -83,7 +98,8 @@ final class Responder {
         while !waiting.isEmpty, running.count + answered.count < maxJobs {
             let request = waiting.removeFirst()
             do {
-                running.append((request, try ResponseJob(command, for: request.input)))
+                running.append(
+                    (request, try ResponseJob(command, for: request.input, console: context.console)))
             } catch {
                 excuse(request, error.code == ENOENT ? .notFound : .cannotRun, error.description)
             }
@@ -94,32 +110,43 @@ final class Responder {
         for (request, job) in running {
             guard let outcome = try job.advance() else { continue }
             running.removeAll { $0.job === job }
+            leftoverPipes.append(job.errors)
             switch outcome {
-            case .answered(let ending, let output):
-                if let call = reply(to: request, output, status: ending.status) { answered[call] = request }
+            case .answered(let ending, let output, let errorOutput):
+                answer(Reply(request: request, status: ending.status, body: output, errorOutput: errorOutput))
             case .tooLarge:
                 excuse(request, .tooLarge, PeerError.overMessageLimit("the command's output").message)
             case .withdrawn: break
             }
         }
+        for pipe in leftoverPipes { try pipe.advance() }
+        leftoverPipes = leftoverPipes.filter { !$0.isClosed }.suffix(Self.maxLeftoverPipes)
     }
+
+    private func answer(_ reply: Reply) { if let call = submit(reply) { answered[call] = reply } }
 
     /// `not_found` only means that the asker has given up.
     private func confirm(_ call: Int, _ outcome: Result<JSONObject, CallFailure>) {
-        guard let request = answered.removeValue(forKey: call), case .failure(let failure) = outcome,
+        guard var reply = answered.removeValue(forKey: call), case .failure(let failure) = outcome,
             failure.error.name != .notFound
         else { return }
-        excuse(request, failure.error.name == .tooLarge ? .tooLarge : .busy, failure.error.message)
+        // An older daemon knows no error output, and the answer matters more.
+        if failure.error.name == .invalidParams, !reply.errorOutput.isEmpty {
+            reply.errorOutput = []
+            return answer(reply)
+        }
+        excuse(reply.request, failure.error.name == .tooLarge ? .tooLarge : .busy, failure.error.message)
     }
 
     private func excuse(_ request: Request, _ excuse: Excuse, _ reason: String) {
         context.console.note("\(request.input.title): \(reason)")
-        _ = reply(to: request, Array("peerctl respond: \(reason)\n".utf8), status: excuse.rawValue)
+        let body = Array("peerctl respond: \(reason)\n".utf8)
+        _ = submit(Reply(request: request, status: excuse.rawValue, body: body))
     }
 
-    private func reply(to request: Request, _ body: [UInt8], status: Int) -> Int? {
-        var params: JSONObject = ["id": request.id, "exit_status": status]
-        params.appendBytes(body, as: "body")
+    private func submit(_ reply: Reply) -> Int? {
+        var params: JSONObject = ["id": reply.request.id, "exit_status": reply.status]
+        params.appendAnswer(reply.body, errorOutput: reply.errorOutput)
         return daemon?.client?.submit("request.reply", params)
     }
 }

@@ -4,7 +4,7 @@ import Model
 /// One run of `respond`'s command.
 final class ResponseJob {
     enum Outcome {
-        case answered(ChildProcess.Ending, output: [UInt8])
+        case answered(ChildProcess.Ending, output: [UInt8], errorOutput: [UInt8])
         case tooLarge, withdrawn
     }
 
@@ -14,23 +14,28 @@ final class ResponseJob {
         case stopping(until: Instant, Outcome)
     }
 
+    let errors: ErrorPipe
     private let child: ChildProcess
     /// Nil once the command has closed it.
     private var pipe: FileDescriptor?
     private var output: [UInt8] = []
     private var state = State.running
 
-    init(_ command: UserCommand, for input: CommandInput) throws(SystemError) {
+    init(_ command: UserCommand, for input: CommandInput, console: Console) throws(SystemError) {
         let (reader, writer) = try FileDescriptor.pipe()
         try reader.setNonBlocking()
         pipe = reader
+        let errorPipe = try FileDescriptor.pipe()
+        try errorPipe.reader.setNonBlocking()
+        errors = ErrorPipe(errorPipe.reader, copyingTo: console)
         child = try command.start(
-            variables: input.variables, input: .holding(input.body), output: writer, leadsGroup: true)
+            variables: input.variables, input: .holding(input.body), output: writer,
+            errorOutput: errorPipe.writer, leadsGroup: true)
     }
 
     /// Call `advance` when one of these is met, or the deadline has passed.
     var interests: [Poll.Interest?] {
-        deadline == nil ? [.readable(child.end), pipe.map { .readable($0) }] : []
+        [errors.interest] + (deadline == nil ? [.readable(child.end), pipe.map { .readable($0) }] : [])
     }
     var deadline: Instant? { if case .stopping(let until, _) = state { until } else { nil } }
 
@@ -38,6 +43,7 @@ final class ResponseJob {
 
     /// Nil until it is over. What the command leaves running in the background is not waited for.
     func advance() throws(SystemError) -> Outcome? {
+        try errors.advance()
         if case .stopping(let until, let outcome) = state {
             guard SystemClock.now >= until else { return nil }
             child.kill()
@@ -53,7 +59,7 @@ final class ResponseJob {
             }
             output += bytes
         }
-        return hasEnded ? .answered(child.wait(), output: output) : nil
+        return hasEnded ? .answered(child.wait(), output: output, errorOutput: try errors.take()) : nil
     }
 
     private func stop(as outcome: Outcome) {

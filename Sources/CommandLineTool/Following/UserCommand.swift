@@ -40,13 +40,13 @@ struct UserCommand {
     /// A peerctl that the command runs speaks to the same daemon as this one.
     func start(
         variables: [String: String], file: [UInt8] = [], input: FileDescriptor, output: FileDescriptor?,
-        leadsGroup: Bool
+        errorOutput: FileDescriptor? = nil, leadsGroup: Bool
     )
         throws(SystemError) -> ChildProcess
     {
         let own = ["PEERD_SOCKET": Array(socket.utf8), "PEERD_FILE": file]
         return try ChildProcess(
             program, variables: variables.mapValues { Array($0.utf8) }.merging(own) { $1 }, input: input,
-            output: output, leadsGroup: leadsGroup)
+            output: output, errorOutput: errorOutput, leadsGroup: leadsGroup)
     }
 }

@@ -5,6 +5,7 @@ import Model
 /// What one recipient made of a request.
 struct Answer {
     let body: [UInt8]
+    let errorOutput: [UInt8]
     /// Nil if it did not answer.
     let exitStatus: Int?
     let error: PeerError?
@@ -16,14 +17,24 @@ struct Answer {
         exitStatus = try fields.memberIfPresent("exit_status")
         error = try fields.memberIfPresent("error")
         body = try fields.bytesIfPresent("body") ?? []
+        errorOutput = try fields.bytesIfPresent(ErrorOutput.key) ?? []
     }
 
     /// The body for people, in pieces of whole lines, each line under the peer's name if `isNamed`.
     /// All but tabs is escaped, so that no peer can steer a terminal or write under another's name.
     func render(isNamed: Bool, to write: ([UInt8]) throws -> Void) rethrows {
         guard error == nil, isNamed || !body.isEmpty else { return }
+        try render(body, isNamed: isNamed, to: write)
+    }
+
+    /// The error output, in the same way.
+    func renderErrorOutput(isNamed: Bool, to write: ([UInt8]) throws -> Void) rethrows {
+        if !errorOutput.isEmpty { try render(errorOutput, isNamed: isNamed, to: write) }
+    }
+
+    private func render(_ text: [UInt8], isNamed: Bool, to write: ([UInt8]) throws -> Void) rethrows {
         var piece: [UInt8] = []
-        var rest = body[...]
+        var rest = text[...]
         repeat {
             let line = rest.prefix { $0 != 10 }
             rest = rest.dropFirst(line.count + 1)

@@ -67,5 +67,8 @@ struct Console {
     /// One sentence on standard error.
     func note(_ sentence: String) { printError("peerctl: " + sentence.printable) }
 
-    func printError(_ text: String) { try? FileDescriptor.standardError.writeAll(Array(text.utf8) + [10]) }
+    func printError(_ text: String) { writeError(Array(text.utf8) + [10]) }
+
+    /// A failure is dropped, since there is nowhere left to report it.
+    func writeError(_ bytes: [UInt8]) { try? FileDescriptor.standardError.writeAll(bytes) }
 }

@@ -2,12 +2,12 @@ import Model
 
 /// Bytes travel as the text member `KEY` where they can, and otherwise as `KEY_base64`.
 extension JSONObject {
-    /// Room left on a line for everything around a body.
-    private static let envelopeBytes = 64 << 10
+    /// How much of a line a body may take. The rest is for everything around it.
+    static let roomOnLine = Limits.controlLineBytes - (64 << 10)
 
     /// `room` is how long the escaped text may be, where many must share a line.
     package mutating func appendBytes(_ bytes: [UInt8], as key: String, room: Int? = nil) {
-        let room = room ?? Limits.controlLineBytes - Self.envelopeBytes
+        let room = room ?? Self.roomOnLine
         if let text = String(validating: bytes, as: UTF8.self),
             bytes.count <= room / 6 || JSON.escapedLength(of: text) <= room
         {

@@ -13,23 +13,31 @@ final class RequestMethods: MethodGroup {
 
     func register(with router: Router) {
         router.on(.requestSend, send)
-        router.on(.requestListen) { [services] call in
-            guard let connection = call.connection else { return }
-            try services.responders.listen(
-                to: TopicFilter(call.params.required("topic")),
-                allowsGuests: call.params.optional("guests") ?? false, on: connection)
-            call.reply()
+        router.on(.requestListen, listen)
+        router.on(.requestReply, reply)
+    }
+
+    private func listen(_ call: Call) throws {
+        let topic = try TopicFilter(call.params.required("topic"))
+        try listen(for: call) { [services] audience, connection throws(PeerError) in
+            try services.responders.listen(to: topic, for: audience, on: connection)
         }
-        router.on(.requestReply) { [services] call in
-            guard let status = UInt8(exactly: try call.params.optional("exit_status", as: Int.self) ?? 0)
-            else {
-                throw PeerError.invalid("\"exit_status\" must be from 0 to 255")
-            }
-            try services.responders.reply(
-                to: call.params.required("id"), body: call.messageBody(), status: status,
-                from: call.connection)
-            call.reply()
+    }
+
+    private func reply(_ call: Call) throws {
+        guard let status = UInt8(exactly: try call.params.optional("exit_status", as: Int.self) ?? 0) else {
+            throw PeerError.invalid("\"exit_status\" must be from 0 to 255")
         }
+        let errorOutput = try call.params.bytes(ErrorOutput.key) ?? []
+        guard errorOutput.count <= ErrorOutput.maxBytes else {
+            let limit = ByteCount.spoken(ErrorOutput.maxBytes)
+            throw PeerError(
+                .tooLarge, "the error output has \(errorOutput.count) bytes; the limit is \(limit)")
+        }
+        try services.responders.reply(
+            to: call.params.required("id"), body: call.messageBody(), errorOutput: errorOutput,
+            status: status, from: call.connection)
+        call.reply()
     }
 
     private func send(_ call: Call) throws {
@@ -51,9 +59,10 @@ final class RequestMethods: MethodGroup {
                     throw PeerError(
                         .busy, "the answer was dropped, because this connection is not being read")
                 }
-                content.appendBytes(answer.body, as: "body")
+                content.appendAnswer(answer.body, errorOutput: answer.errorOutput)
                 // Six bytes for each is the most that a body can take, and spares writing a small one twice.
-                if !isStreamed, case let size = answer.body.count < 256 ? 6 * 256 : content.json.line.count {
+                let isSmall = answer.body.count + answer.errorOutput.count < 256
+                if !isStreamed, case let size = isSmall ? 6 * 256 : content.json.line.count {
                     guard size <= room else {
                         throw PeerError(.tooLarge, "the answers do not fit one line; ask with \"stream\"")
                     }

@@ -1,3 +1,4 @@
+import ControlProtocol
 import Model
 import Session
 import Systemd
@@ -31,7 +32,9 @@ final class Question {
 
     private func read() {
         do {
-            guard let channel, let answer = try Exchange.read(from: channel, limit: Limits.messageBytes)
+            guard let channel,
+                let answer = try Exchange.read(
+                    from: channel, limit: Limits.messageBytes, errorOutputLimit: ErrorOutput.maxBytes)
             else { return }
             finish(.success(answer))
         } catch {
@@ -54,6 +57,11 @@ final class Question {
             PeerError(
                 reason,
                 "\(peer.label) answers only peers that it trusts; pair with it, or give `respond` --guests there"
+            )
+        case .declined:
+            PeerError(
+                reason,
+                "\(peer.label) answers \(topic.text.quoted) only for other peers; add this one to `respond`'s --from there"
             )
         case .tooLarge:
             PeerError(

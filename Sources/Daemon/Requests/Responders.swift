@@ -8,12 +8,14 @@ final class Responders {
 
     private final class Responder {
         let topic: TopicFilter
-        let allowsGuests: Bool
+        let audience: Audience
         unowned let connection: ControlConnection
         var load = 0
 
-        init(topic: TopicFilter, allowsGuests: Bool, connection: ControlConnection) {
-            (self.topic, self.allowsGuests, self.connection) = (topic, allowsGuests, connection)
+        init(topic: TopicFilter, audience: Audience, connection: ControlConnection) {
+            self.topic = topic
+            self.audience = audience
+            self.connection = connection
         }
     }
 
@@ -24,14 +26,18 @@ final class Responders {
         let channel: Channel
         let responder: Responder
         let topic: Topic
+        let takesErrorOutput: Bool
         /// Of the request, and later of its answer.
         var bytes: Int
         var stage = Stage.arriving
 
         init(peer: Peer, channel: Channel, responder: Responder, topic: Topic, bytes: Int) {
-            (self.peer, self.channel, self.responder, self.topic, self.bytes) = (
-                peer, channel, responder, topic, bytes
-            )
+            self.peer = peer
+            self.channel = channel
+            self.responder = responder
+            self.topic = topic
+            self.bytes = bytes
+            takesErrorOutput = peer.supports(.errorOutput)
         }
     }
 
@@ -42,12 +48,13 @@ final class Responders {
     private var counter = 0
     private let run = Nonce.random()
 
-    func listen(to topic: TopicFilter, allowsGuests: Bool, on connection: ControlConnection) throws(PeerError)
+    func listen(to topic: TopicFilter, for audience: Audience, on connection: ControlConnection)
+        throws(PeerError)
     {
         guard responders.count < Self.maxResponders else {
             throw PeerError(.busy, "there are \(Self.maxResponders) responders already")
         }
-        let responder = Responder(topic: topic, allowsGuests: allowsGuests, connection: connection)
+        let responder = Responder(topic: topic, audience: audience, connection: connection)
         responders.append(responder)
         connection.isListening = true
         connection.whenClosed { [self] in
@@ -63,12 +70,9 @@ final class Responders {
             return channel.abort(.protocolError)
         }
         let matching = responders.filter { $0.topic.matches(topic.text) }
-        guard
-            let responder = matching.filter({ peer.isTrusted || $0.allowsGuests }).min(by: {
-                $0.load < $1.load
-            })
-        else {
-            return channel.abort(matching.isEmpty ? .noListener : .notTrusted)
+        let willing = matching.filter { $0.audience.refusal(of: peer) == nil }
+        guard let responder = willing.min(by: { $0.load < $1.load }) else {
+            return channel.abort(matching.first?.audience.refusal(of: peer) ?? .noListener)
         }
         guard bytes <= (peer.isTrusted ? Limits.messageBytes : Limits.guestMessageBytes) else {
             return channel.abort(.tooLarge)
@@ -86,17 +90,20 @@ final class Responders {
         channel.onChange = { [unowned self] in advance(id) }
     }
 
-    func reply(to id: String, body: [UInt8], status: UInt8, from connection: ControlConnection?)
-        throws(PeerError)
-    {
+    func reply(
+        to id: String, body: [UInt8], errorOutput: [UInt8], status: UInt8, from connection: ControlConnection?
+    ) throws(PeerError) {
         guard let request = open[id], request.stage == .asked, request.responder.connection === connection
         else {
             throw PeerError(
                 .notFound, "no request with the ID \(id.quoted) waits here; its sender may have given up")
         }
-        loads[request.peer.id]?.bytes += body.count - request.bytes
-        (request.stage, request.bytes) = (.answered, body.count)
-        Exchange.write(body, status: status, to: request.channel)
+        let errorOutput = request.takesErrorOutput ? errorOutput : []
+        let bytes = body.count + errorOutput.count
+        loads[request.peer.id]?.bytes += bytes - request.bytes
+        request.stage = .answered
+        request.bytes = bytes
+        Exchange.write(body, status: status, errorOutput: errorOutput, to: request.channel)
     }
 
     private func advance(_ id: String) {
@@ -111,8 +118,8 @@ final class Responders {
             let peer = request.peer
             // Requests that are withdrawn would otherwise pile up before a responder that does not read.
             guard !request.responder.connection.isOverwhelmed else { return close(id, reason: .busy) }
-            guard peer.isTrusted || request.responder.allowsGuests else {
-                return close(id, reason: .notTrusted)
+            if let refusal = request.responder.audience.refusal(of: peer) {
+                return close(id, reason: refusal)
             }
             var fields: JSONObject = [
                 "id": id, "from": peer.id, "name": peer.record.name, "trusted": peer.isTrusted,

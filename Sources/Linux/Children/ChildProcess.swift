@@ -35,15 +35,17 @@ package final class ChildProcess {
     private let target: pid_t
     private var ending: Ending?
 
-    /// A nil `output` is this process's own. With `leadsGroup`, signals also reach what the child starts,
-    /// but it cannot read the terminal.
+    /// A nil `output` or `errorOutput` is this process's own. With `leadsGroup`, signals also reach what the
+    /// child starts, but it cannot read the terminal.
     package init(
         _ program: Program, variables: [String: [UInt8]], input: FileDescriptor, output: FileDescriptor?,
-        leadsGroup: Bool
+        errorOutput: FileDescriptor? = nil, leadsGroup: Bool
     ) throws(SystemError) {
         let held = SignalRelay.hold()
         defer { SignalRelay.release(held) }
-        let id = try program.spawn(variables: variables, input: input, output: output, leadsGroup: leadsGroup)
+        let id = try program.spawn(
+            variables: variables, input: input, output: output, errorOutput: errorOutput,
+            leadsGroup: leadsGroup)
         (self.id, target) = (id, leadsGroup ? -id : id)
         do {
             end = FileDescriptor(owning: try systemCall("watch a process") { open_process(id) })

@@ -3,6 +3,9 @@ import Glibc
 
 /// What a child's standard streams are joined to.
 extension FileDescriptor {
+    /// The most that a pipe holds, unless `fs.pipe-max-size` has been raised.
+    package static let maxPipeBytes = 1 << 20
+
     /// A file in memory, ready to be read. Unlike a pipe it never makes its writer wait, and its reader
     /// gets all of it even if the writer is killed.
     package static func holding(_ bytes: [UInt8]) throws(SystemError) -> FileDescriptor {

@@ -21,9 +21,10 @@ package struct Program: Sendable {
     }
 
     /// The child has every signal unblocked and at its default, and none of the descriptors that we opened.
-    func spawn(variables: [String: [UInt8]], input: FileDescriptor, output: FileDescriptor?, leadsGroup: Bool)
-        throws(SystemError) -> pid_t
-    {
+    func spawn(
+        variables: [String: [UInt8]], input: FileDescriptor, output: FileDescriptor?,
+        errorOutput: FileDescriptor?, leadsGroup: Bool
+    ) throws(SystemError) -> pid_t {
         func check(_ code: Int32) throws(SystemError) {
             guard code == 0 else { throw SystemError("run \(name.quoted)", code: code) }
         }
@@ -32,6 +33,9 @@ package struct Program: Sendable {
         defer { posix_spawn_file_actions_destroy(&actions) }
         try check(posix_spawn_file_actions_adddup2(&actions, input.raw, STDIN_FILENO))
         if let output { try check(posix_spawn_file_actions_adddup2(&actions, output.raw, STDOUT_FILENO)) }
+        if let errorOutput {
+            try check(posix_spawn_file_actions_adddup2(&actions, errorOutput.raw, STDERR_FILENO))
+        }
 
         var attributes = posix_spawnattr_t()
         try check(posix_spawnattr_init(&attributes))

@@ -66,10 +66,28 @@ extension PeerClient {
         to topic: String, allowingGuests: Bool = false, onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
+        try await respond(["topic": topic, "guests": allowingGuests], onReady: onReady, with: handler)
+    }
+
+    /// Answers only the requests of these peers, of which there must be at least one.
+    ///
+    /// Each name stands for the key that has it now. A guest among them still needs `allowingGuests`.
+    public func respond(
+        to topic: String, from peers: [String], allowingGuests: Bool = false,
+        onReady: @Sendable () -> Void = {},
+        with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
+    ) async throws(PeerError) {
+        let params: JSONObject = ["topic": topic, "guests": allowingGuests, "from": peers]
+        try await respond(params, onReady: onReady, with: handler)
+    }
+
+    private func respond(
+        _ params: JSONObject, onReady: @Sendable () -> Void, with handler: @escaping Responder.Handler
+    ) async throws(PeerError) {
         let connection = AsyncConnection(to: address)
         let responder = Responder(connection: connection, handler: handler)
         do {
-            try await connection.call("request.listen", ["topic": topic, "guests": allowingGuests])
+            try await connection.call("request.listen", params)
             onReady()
             try await responder.run()
         } catch {

@@ -9,25 +9,35 @@ public struct PeerReply: Hashable, Sendable {
     public let body: Data
     /// 0 for success, as for a command. Any other is still a reply, and throws nothing.
     public let exitStatus: UInt8
+    /// What the responder says beside the body, as a command does on standard error. Up to 64 KiB.
+    public let errorOutput: Data
 
     /// The body, if that is UTF-8.
     public var text: String? { body.text }
 
     /// A reply of bytes or text.
     public init(_ body: some PeerBody = Data(), exitStatus: UInt8 = 0) {
-        (self.body, self.exitStatus) = (body.peerBody, exitStatus)
+        self.init(body, exitStatus: exitStatus, errorOutput: Data())
+    }
+
+    /// The same with error output, of which the last 64 KiB are kept.
+    public init(_ body: some PeerBody = Data(), exitStatus: UInt8 = 0, errorOutput: some PeerBody) {
+        self.body = body.peerBody
+        self.exitStatus = exitStatus
+        self.errorOutput = Data(errorOutput.peerBody.suffix(ErrorOutput.maxBytes))
     }
 
     /// A value as JSON, for the asker to ``decode(_:)``.
     public init(json value: some Encodable) throws(PeerError) { self.init(try Data(encoding: value)) }
 
     /// Reads the body as JSON, or fails with ``PeerError/Code/undecodable``. Unless the exit status is 0,
-    /// it fails with ``PeerError/Code/requestFailed`` and quotes the body.
+    /// it fails with ``PeerError/Code/requestFailed`` and quotes the body, or with none the error output.
     public func decode<Value: Decodable>(_ type: Value.Type = Value.self) throws(PeerError) -> Value {
         guard exitStatus == 0 else {
+            let words = body.isEmpty ? errorOutput : body
             throw PeerError(
                 code: .requestFailed,
-                message: "the reply has the exit status \(exitStatus): \(body.prefix(500).escaped)")
+                message: "the reply has the exit status \(exitStatus): \(words.prefix(500).escaped)")
         }
         return try body.decoded(as: type)
     }
@@ -48,7 +58,9 @@ public struct PeerAnswer: Hashable, Sendable {
             result = .failure(PeerError(problem))
         } else {
             let status = UInt8(clamping: try fields.member("exit_status", as: Int.self))
-            result = .success(PeerReply(Data(try fields.bytesIfPresent("body") ?? []), exitStatus: status))
+            let body = Data(try fields.bytesIfPresent("body") ?? [])
+            let errorOutput = Data(try fields.bytesIfPresent(ErrorOutput.key) ?? [])
+            result = .success(PeerReply(body, exitStatus: status, errorOutput: errorOutput))
         }
     }
 }

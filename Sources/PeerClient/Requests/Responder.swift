@@ -74,14 +74,23 @@ actor Responder {
         do {
             try await send(reply, id: id)
         } catch {
-            // After any other failure the asker has gone, or the daemon has, which `run` reports.
-            guard error.code == .tooLarge else { return }
-            try? await send(PeerReply(error.message, exitStatus: Excuse.tooLarge), id: id)
+            let substitute: PeerReply
+            switch error.code {
+            // The asker has gone, or the daemon has, which `run` reports.
+            case .notFound, .noDaemon, .taskCancelled: return
+            // An older daemon knows no error output, and the answer matters more.
+            case .invalidParams where !reply.errorOutput.isEmpty:
+                substitute = PeerReply(reply.body, exitStatus: reply.exitStatus)
+            case .tooLarge: substitute = PeerReply(error.message, exitStatus: Excuse.tooLarge)
+            default: substitute = PeerReply(error.message, exitStatus: Excuse.busy)
+            }
+            // If this fails too, the asker's own timeout tells it.
+            try? await send(substitute, id: id)
         }
     }
 
     private func send(_ reply: PeerReply, id: String) async throws(PeerError) {
         let params: JSONObject = ["id": id, "exit_status": Int(reply.exitStatus)]
-        try await connection.call("request.reply", params.adding(reply.body))
+        try await connection.call("request.reply", params.adding(reply))
     }
 }

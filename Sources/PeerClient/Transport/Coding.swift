@@ -31,4 +31,11 @@ extension JSONObject {
         params.appendBytes(Array(body), as: key)
         return params
     }
+
+    func adding(_ reply: PeerReply) throws(PeerError) -> JSONObject {
+        guard reply.body.count <= Limits.messageBytes else { throw PeerError(.overMessageLimit("the body")) }
+        var params = self
+        params.appendAnswer(Array(reply.body), errorOutput: Array(reply.errorOutput))
+        return params
+    }
 }

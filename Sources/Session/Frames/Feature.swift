@@ -2,6 +2,10 @@
 package enum Feature: String, CaseIterable, Sendable {
     /// A file's sender understands the replies that say why it was refused, and what it was saved as.
     case fileDetails = "file-details"
+    /// An answer may be followed by its responder's error output.
+    case errorOutput = "error-output"
+    /// A stream's channel may end without its last chunk, to break the stream after all that was written.
+    case failedEnd = "failed-end"
 }
 
 extension Hello {

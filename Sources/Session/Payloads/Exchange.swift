@@ -6,6 +6,8 @@ package enum Exchange {
         /// The exit status of an answer; 0 in a request.
         package let status: UInt8
         package let body: [UInt8]
+        /// What follows an answer's body, up to the channel's end.
+        package let errorOutput: [UInt8]
     }
 
     private static let prefixBytes = 5
@@ -23,27 +25,35 @@ package enum Exchange {
     }
 
     /// Writes our part and ends our direction.
-    package static func write(_ body: [UInt8], status: UInt8 = 0, to channel: Channel) {
+    package static func write(
+        _ body: [UInt8], status: UInt8 = 0, errorOutput: [UInt8] = [], to channel: Channel
+    ) {
         var prefix = [status]
         prefix.append(bigEndian: UInt32(body.count))
         channel.write(prefix[...])
         channel.write(body[...])
+        channel.write(errorOutput[...])
         channel.end()
     }
 
-    /// The other side's part, once all of it is there.
-    package static func read(from channel: Channel, limit: Int) throws(PeerError) -> Part? {
+    /// The other side's part, once all of it is there. With an `errorOutputLimit`, that is at the channel's end.
+    package static func read(from channel: Channel, limit: Int, errorOutputLimit: Int? = nil)
+        throws(PeerError) -> Part?
+    {
         var reader = ByteReader(channel.incoming)
         if let status = try? reader.uint8(), let length = try? Int(clamping: reader.uint32()) {
             guard length <= limit else {
                 throw PeerError(.tooLarge, "it is over the limit of \(ByteCount.spoken(limit))")
             }
-            if let body = try? reader.bytes(length) {
-                defer { channel.consume(prefixBytes + length) }
+            let most = prefixBytes + length + (errorOutputLimit ?? 0)
+            let isOver = channel.hasPeerEnded || channel.failure != nil || channel.incoming.count >= most
+            if isOver, let body = try? reader.bytes(length) {
+                let errorOutput = channel.incoming.prefix(most).dropFirst(prefixBytes + length)
+                defer { channel.consume(prefixBytes + length + errorOutput.count) }
                 channel.window = 0
-                return Part(status: status, body: Array(body))
+                return Part(status: status, body: Array(body), errorOutput: Array(errorOutput))
             }
-            channel.window = max(channel.window, prefixBytes + length)
+            channel.window = max(channel.window, most)
         }
         if let failure = channel.failure { throw PeerError(failure, "the channel broke") }
         guard !channel.hasPeerEnded else { throw PeerError(.protocolError, "it is cut short") }
