@@ -17,6 +17,8 @@ TEST_PACKAGES += libsystemd-shared
 TEST_PACKAGES += socat jq systemd
 # The file systems that tests mount, and strace, which makes their calls fail.
 TEST_PACKAGES += e2fsprogs exfatprogs exfat-fuse ntfs-3g bindfs strace
+# A client and a server to run over a stream.
+TEST_PACKAGES += rsync
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0

@@ -19,6 +19,7 @@ package enum Tool {
                 wantsJSON = invocation.has(.json)
                 try invocation.command.run(Context(invocation: invocation, console: console))
             }
+            try Process.flushStandardOutput()
             return ExitStatus.done.rawValue
         } catch is Console.ReaderGone {
             return ExitStatus.done.rawValue

@@ -44,7 +44,11 @@ extension EventType {
                 "A stream for this connection to accept",
                 ["id": .text, "from": .peerID, "name": .text.orNull, "trusted": .flag, "stream": .text]
             )
-        case .streamBroken: ("A stream of this connection has broken", ["id": .text, "error": .problem])
+        case .streamBroken:
+            (
+                "A stream of this connection has broken; if drained, its socket holds all that was sent",
+                ["id": .text, "error": .problem, "drained?": .flag]
+            )
         case .warning: ("Something has gone wrong, and lasts", .finding)
         case .gap:
             (

@@ -87,14 +87,18 @@ extension Method {
         result: stream, errors: .conversing + [.noListener, .busy])
     package static let streamListen = Method(
         "stream.listen", "Tells this connection of the streams that peers open under a name",
-        [streamName, Field("guests?", .flag, "Guests' streams too")], result: [:], errors: [.busy])
+        [
+            streamName, Field("guests?", .flag, "Guests' streams too"),
+            Field("from?", .texts, "Only the streams of these peers"),
+        ], result: ["from?": .list(.peerID)], errors: .naming + [.busy])
     package static let streamAccept = Method(
         "stream.accept", "Accepts a stream", [streamID, descriptor, confirm], result: stream,
         errors: streamErrors)
     package static let streamDecline = Method("stream.decline", "Declines a stream", [streamID], result: [:])
     package static let streamEnd = Method(
-        "stream.end", "Confirms that the end of what the client writes is meant", [streamID], result: [:],
-        errors: streamErrors)
+        "stream.end", "Confirms that the end of what the client writes is meant",
+        [streamID, Field("failed?", .flag, "Deliver what was written, and then break the stream")],
+        result: [:], errors: streamErrors)
     package static let streamAbort = Method("stream.abort", "Breaks a stream", [streamID], result: [:])
     package static let streamWait = Method(
         "stream.wait", "Answers once a stream has ended cleanly and the other side has everything",

@@ -58,19 +58,6 @@ package final class FileDescriptor: Sendable {
         }
     }
 
-    /// Lets the reader of standard output see its end while this process goes on.
-    package static func endStandardOutput() {
-        // One socket for both directions stays open as standard input. Any other may have more writers.
-        var (input, output) = (stat(), stat())
-        if fstat(0, &input) == 0, fstat(1, &output) == 0,
-            (input.st_dev, input.st_ino) == (output.st_dev, output.st_ino)
-        {
-            standardOutput.shutDownWriting()
-        }
-        guard let nothing = try? FileDescriptor(opening: "/dev/null", flags: O_WRONLY) else { return }
-        _ = withExtendedLifetime(nothing) { dup2(nothing.raw, STDOUT_FILENO) }
-    }
-
     package func sync() throws(SystemError) { try systemCall("sync") { fsync(raw) } }
 
     package func setNonBlocking() throws(SystemError) {

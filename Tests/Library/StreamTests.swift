@@ -57,6 +57,29 @@ struct StreamTests {
         #expect(await failure { try await accepted.finish() }?.code == .streamBroken)
     }
 
+    @Test func allThatCameBeforeAFailureIsRead() async throws {
+        let ((opened, accepted), data) = (try await connect(), noise(3 << 20))
+        let writer = Task {
+            try await opened.write(data)
+            try await opened.finishInFailure()
+        }
+        var received = Data()
+        #expect(
+            await failure { for try await piece in accepted { received += piece } }?.code == .streamBroken)
+        #expect(received == data)
+        try await writer.value
+    }
+
+    @Test func aListenerServesOnlyThePeersThatItNames() async throws {
+        let other = try await bob.incomingStreams("other", from: [String(repeating: "a", count: 52)])
+        #expect(await failure { _ = try await alice.openStream("other", to: "bob") }?.code == .declined)
+        let own = try await bob.incomingStreams("own", from: ["alice"])
+        async let opened = alice.openStream("own", to: "bob")
+        let accepted = try await own.next().accept()
+        for stream in [try await opened, accepted] { await stream.abort() }
+        for listener in [other, own] { await listener.close() }
+    }
+
     @Test func droppingAStreamIsNoCleanEnd() async throws {
         let accepted = try await connect().accepted
         #expect(await failure { for try await _ in accepted {} }?.code == .streamBroken)

@@ -215,6 +215,13 @@ def test_a_stream_carries_bytes_both_ways(friends):
     assert a.peerctl("stream", "b", "echo", input=noise(3 * MIB)).raw == noise(3 * MIB)
 
 
+def test_a_failing_command_breaks_its_stream(friends):
+    a, b = friends
+    listener = listening(b, "listen", "fail", "--", "sh", "-c", "echo why; exit 3")
+    assert "broke" in a.peerctl("stream", "b", "fail", status=1).err
+    listener.wait_for_output("exited with status 3")
+
+
 def test_a_guests_offer_is_declined_or_accepted(lab, start, file):
     a, b = start()
 

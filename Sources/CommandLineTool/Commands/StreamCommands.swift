@@ -10,6 +10,8 @@ private let port = Argument(
 private let target = Option(
     name: "to", value: ("HOST:PORT", .tcpAddress), summary: "Join each stream to a new TCP connection")
 private let guests = Option(name: Option.guests.name, summary: "Take streams from guests too")
+private let untilClosed = Option(
+    name: "until-closed", summary: "Exit once the other side has ended, as ssh does, even if input is open")
 private let defaultJobs = 64
 private let jobs = Option(
     name: "jobs", value: ("N", .number), summary: "Serve at most N streams at once (default: \(defaultJobs))")
@@ -22,17 +24,21 @@ extension Context {
 
 extension Command {
     static let stream = Command(
-        name: "stream", usage: ["PEER NAME"], summary: "Join standard input and output to a peer's listener",
+        name: "stream", usage: ["PEER NAME [--until-closed]"],
+        summary: "Join standard input and output to a peer's listener",
         details:
             "Each direction ends by itself; input from a terminal also ends when the peer's bytes do. It exits"
             + " 0 only if both ended cleanly. --timeout limits the wait for the listener (default: 30 s).",
-        arguments: [.peer, streamName],
+        arguments: [.peer, streamName], options: [untilClosed],
         examples: ["tar c photos | peerctl stream bob backup", "peerctl stream bob camera > clip.h264"],
         run: { context in
+            Process.lingerAfterDismissal()
             let (client, streams) = (try context.connect(), StreamSet())
             let stream = try CarriedStream(
                 "stream.open", context.openingParams, on: client, title: "the stream"
-            ) { socket throws(SystemError) in try StandardEnd(socket) }
+            ) { socket throws(SystemError) in
+                try StandardEnd(socket, endsWithPeer: context.invocation.has(untilClosed))
+            }
             streams.add(stream)
             try streams.complete(stream, on: client, patience: context.patience + Client.margin)
         })
@@ -40,15 +46,15 @@ extension Command {
     static let listen = Command(
         name: "listen",
         usage: [
-            "NAME [--guests]", "NAME [--guests] [--jobs N] -- COMMAND...",
-            "NAME [--guests] [--jobs N] --to HOST:PORT",
+            "NAME [--from PEER]... [--guests]", "NAME [--from PEER]... [--guests] [--jobs N] -- COMMAND...",
+            "NAME [--from PEER]... [--guests] [--jobs N] --to HOST:PORT",
         ],
         summary: "Take the streams that peers open under a name",
         details:
             "By itself it joins one stream to standard input and output, as stream does, and exits. With a"
             + " command or --to it serves many. PEERD_FROM, PEERD_NAME, PEERD_TRUSTED and PEERD_STREAM describe"
             + " the stream to a command, and one that fails breaks it. It carries on when the daemon restarts.",
-        arguments: [streamName, handler], options: [guests, target, jobs],
+        arguments: [streamName, handler], options: [.audience, guests, target, jobs],
         examples: [
             "peerctl listen backup | tar x", "peerctl listen log -- journalctl -f",
             "peerctl listen ssh --to localhost:22",

@@ -12,6 +12,8 @@ final class CarriedStream {
         case flowing(any StreamEnd)
         /// The socket has failed, and the daemon's reason may be on its way.
         case failing(any StreamEnd)
+        /// The peer has failed, and the last of its bytes are being passed on.
+        case draining(any StreamEnd, CallFailure)
         case lingering(any StreamEnd, until: Instant)
         case over
     }
@@ -45,13 +47,36 @@ final class CarriedStream {
     }
 
     var isOver: Bool { if case .over = state { true } else { false } }
-    var interests: [Poll.Interest?] { if case .flowing(let end) = state { end.interests } else { [] } }
-    var deadline: Instant? { if case .lingering(_, let until) = state { until } else { nil } }
+
+    var interests: [Poll.Interest?] {
+        switch state {
+        case .flowing(let end), .draining(let end, _): end.interests
+        default: []
+        }
+    }
+
+    var deadline: Instant? {
+        switch state {
+        case .flowing(let end), .draining(let end, _): end.deadline
+        case .lingering(_, let until): until
+        default: nil
+        }
+    }
 
     /// Call it when an interest is met, or the deadline has passed.
     func advance() {
-        if deadline != nil { state = .over }
-        guard case .flowing(let end) = state else { return }
+        switch state {
+        case .flowing(let end): carry(end)
+        case .draining(let end, let cause):
+            // A fault only ends the draining: the peer's failure came first, and is the one to report.
+            do { try end.advance() } catch { return fail(cause) }
+            if end.hasReceivedAll { fail(cause) }
+        case .lingering: state = .over
+        case .starting, .failing, .over: break
+        }
+    }
+
+    private func carry(_ end: any StreamEnd) {
         do {
             try end.advance()
             report(end)
@@ -72,7 +97,7 @@ final class CarriedStream {
                 id = try result.member("id", as: JSON.self)
                 state = .flowing(try makeEnd(socket))
             case (.flowing(let end), .roundTrip):
-                end.passOnEnd()
+                try end.passOnEnd()
                 hasPassedOnEnd = true
                 report(end)
             case (.flowing(let end), .wait):
@@ -86,16 +111,31 @@ final class CarriedStream {
         }
     }
 
+    /// For a break that left all of the peer's bytes in the socket. They are passed on first, however slowly.
+    func drain(thenFail cause: CallFailure) {
+        switch state {
+        case .flowing(let end), .failing(let end):
+            end.stopSending()
+            state = .draining(end, cause)
+            outstanding = [:]
+            advance()
+        default: fail(cause)
+        }
+    }
+
     /// For a break that the daemon knows of.
     func fail(_ cause: CallFailure) {
         switch state {
-        case .starting: state = .over
-        case .flowing(let end), .failing(let end):
+        case .starting:
+            failure = cause
+            state = .over
+        case .flowing(let end), .failing(let end), .draining(let end, _):
+            failure = end.failure.map { CallFailure($0) } ?? cause
             let delay = end.abandon()
             state = delay == .zero ? .over : .lingering(end, until: SystemClock.now + delay)
         case .lingering, .over: return
         }
-        (failure, outstanding) = (cause, [:])
+        outstanding = [:]
     }
 
     private func abort(_ cause: CallFailure) {
@@ -106,12 +146,13 @@ final class CarriedStream {
     private func report(_ end: any StreamEnd) {
         if end.hasSentAll, made.insert(.end).inserted {
             socket.shutDownWriting()
-            outstanding[client.submit("stream.end", ["id": id])] = .end
+            let params: JSONObject = ["id": id, "failed": end.failure == nil ? nil : true]
+            outstanding[client.submit("stream.end", params)] = .end
         }
         if end.hasReceivedAll, made.insert(.roundTrip).inserted {
             outstanding[client.submit("daemon.id", [:])] = .roundTrip
         }
-        if end.hasSentAll, hasPassedOnEnd, made.insert(.wait).inserted {
+        if end.hasSentAll, end.failure == nil, hasPassedOnEnd, made.insert(.wait).inserted {
             outstanding[client.submit("stream.wait", ["id": id])] = .wait
         }
     }

@@ -30,10 +30,14 @@ final class StandardEnd: StreamEnd {
     private(set) var hasReceivedAll = false
     private let sender: Worker
     private let receiver: Worker
+    /// Tells the sender to end at the first pause in standard input. Nil if that is read to its end.
+    private let lastCall: EventCounter?
     private let isTyped = FileDescriptor.standardInput.isTerminal
 
-    init(_ socket: FileDescriptor) throws(SystemError) {
-        sender = try Worker { () throws(StreamFault) in try Self.send(to: socket) }
+    init(_ socket: FileDescriptor, endsWithPeer: Bool = false) throws(SystemError) {
+        let lastCall = endsWithPeer ? try EventCounter(isBlocking: false) : nil
+        self.lastCall = lastCall
+        sender = try Worker { () throws(StreamFault) in try Self.send(to: socket, lastCall: lastCall) }
         receiver = try Worker { () throws(StreamFault) in try Self.receive(from: socket) }
     }
 
@@ -50,10 +54,13 @@ final class StandardEnd: StreamEnd {
     }
 
     /// Nobody who only receives expects to have to press Ctrl-D.
-    func passOnEnd() {
-        FileDescriptor.endStandardOutput()
+    func passOnEnd() throws(SystemError) {
+        try Process.endStandardOutput()
+        lastCall?.increment()
         if isTyped { hasSentAll = true }
     }
+
+    func stopSending() { hasSentAll = true }
 
     func abandon() -> Duration {
         _ = try? Poll.wait(
@@ -61,20 +68,25 @@ final class StandardEnd: StreamEnd {
         return .zero
     }
 
-    private static func send(to socket: FileDescriptor) throws(StreamFault) {
+    private static func send(to socket: FileDescriptor, lastCall: EventCounter?) throws(StreamFault) {
         let input = FileDescriptor.standardInput
         socket.sendWithoutCopying(from: input)
         var pump = Pump(from: input, to: socket)
         while let interest = pump.interest {
-            _ = try? Poll.wait(for: [interest], until: nil)
+            try wait(for: [interest, lastCall.map { .readable($0.descriptor) }])
+            if let lastCall, lastCall.take() > 0 {
+                // A file is sent whole. Any other input may never pause.
+                let isFile = (try? input.status().isRegular) != false
+                pump.endWhenEmpty(orAfter: isFile ? .max : FileDescriptor.maxPipeBytes)
+                continue
+            }
             do { try pump.advance() } catch {
                 guard case .reading(let cause) = error else { throw .socket }
-                // Closed, or made unreadable as nohup does.
-                if cause.code == EBADF { return }
+                if cause.code == EBADF, Process.hasNoStandardInput { return }
                 guard cause.code == EIO, input.isTerminalOfAnotherJob else {
                     throw .failure(to: "read standard input", cause)
                 }
-                _ = try? Poll.wait(for: [], until: SystemClock.now + backgroundPause)
+                try wait(for: [], until: SystemClock.now + backgroundPause)
             }
         }
     }
@@ -83,8 +95,16 @@ final class StandardEnd: StreamEnd {
         let output = FileDescriptor.standardOutput
         var pump = Pump(from: socket, to: output, escaper: output.isTerminal ? StreamEscaper() : nil)
         while let interest = pump.interest {
-            _ = try? Poll.wait(for: [interest], until: nil)
+            try wait(for: [interest])
             try pump.receive(into: "standard output")
+        }
+    }
+
+    private static func wait(for interests: [Poll.Interest?], until deadline: Instant? = nil)
+        throws(StreamFault)
+    {
+        do { try Poll.wait(for: interests, until: deadline) } catch {
+            throw .failure(to: "wait for the stream", error)
         }
     }
 }

@@ -6,15 +6,21 @@ import Model
 protocol StreamEnd: AnyObject {
     /// Call `advance` when one of these is met.
     var interests: [Poll.Interest?] { get }
-    /// All that there is to send is in the socket, and it is complete.
+    /// Also call it when this has passed.
+    var deadline: Instant? { get }
+    /// All that there is to send is in the socket. It is complete, unless there is a `failure`.
     var hasSentAll: Bool { get }
+    /// Why the stream is to break once the peer has what was sent.
+    var failure: PeerError? { get }
     /// The socket has been read to its end, clean or not, and everything was passed on.
     var hasReceivedAll: Bool { get }
 
     /// Never blocks.
     func advance() throws(StreamFault)
     /// Passes on the end of the peer's bytes, which is now known to be clean.
-    func passOnEnd()
+    func passOnEnd() throws(SystemError)
+    /// The peer has failed. From now on, only what it sent before that is passed on.
+    func stopSending()
     /// The stream has ended cleanly in both directions.
     func finish()
     /// The stream has broken. Returns how long to wait before letting go of this end.
@@ -22,6 +28,9 @@ protocol StreamEnd: AnyObject {
 }
 
 extension StreamEnd {
+    var deadline: Instant? { nil }
+    var failure: PeerError? { nil }
+
     func finish() {}
 }
 

@@ -29,9 +29,9 @@ final class StreamListener {
     init(name: String, in context: Context) throws {
         self.context = context
         deadline = context.deadlineFromNow()
-        let params: JSONObject = ["name": name, "guests": context.invocation.has(.guests)]
+        let call = ListenCall("stream.listen", ["name": name], in: context)
         daemon = try LastingClient(
-            context, setUp: { _ = try $0.call("stream.listen", params, patience: context.patience) },
+            context, setUp: call.make,
             onLoss: { [unowned self] in
                 (waiting, dialling) = (Queue(), [])
                 streams.loseDaemon()

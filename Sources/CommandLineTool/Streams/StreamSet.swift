@@ -33,7 +33,12 @@ final class StreamSet {
         case .event(let event) where event["type"] == "stream.broken".json:
             let error: JSONObject = try event.member("error")
             let cause = PeerError(.init(try error.member("name")), try error.member("message"))
-            streams.first { $0.id == event["id"] }?.fail(CallFailure(cause))
+            let stream = streams.first { $0.id == event["id"] }
+            if try event.memberIfPresent("drained") == true {
+                stream?.drain(thenFail: CallFailure(cause))
+            } else {
+                stream?.fail(CallFailure(cause))
+            }
         case .event(let event): unclaimed = event
         case .otherReady, .timedOut: break
         }

@@ -43,6 +43,8 @@ final class TCPEnd: StreamEnd {
         isShutDown = true
     }
 
+    func stopSending() { outbound.stop() }
+
     func finish() { TCPSocket.deliverOnClose(connection) }
 
     func abandon() -> Duration { .zero }

@@ -14,14 +14,18 @@ struct StreamMethods: MethodGroup {
         router.on(.streamAccept, accept)
         router.on(.streamWait) { try streams.wait(for: $0.params.required("id"), call: $0) }
         router.on(.streamListen) { call in
-            guard let connection = call.connection else { return }
-            try streams.listen(
-                to: call.params.required("name"), allowsGuests: call.params.optional("guests") ?? false,
-                on: connection)
-            call.reply()
+            let name: Label = try call.params.required("name")
+            try listen(for: call) { audience, connection throws(PeerError) in
+                try streams.listen(to: name, for: audience, on: connection)
+            }
         }
         router.on(.streamEnd) { call in
-            try streams.running(call.params.required("id")).pump?.isEndConfirmed = true
+            let stream = try streams.running(call.params.required("id"))
+            if try call.params.optional("failed") == true {
+                streams.endInFailure(stream)
+            } else {
+                stream.pump?.isEndConfirmed = true
+            }
             call.reply()
         }
         for (method, reason) in [(Method.streamDecline, PeerError.Name.declined), (.streamAbort, .cancelled)]

@@ -6,12 +6,14 @@ import Systemd
 /// Copies between a client's socket and a channel, both ways, each no faster than its reader reads.
 ///
 /// We end the channel only when both directions have ended and our client has had everything, so the
-/// other side's clean end is a receipt.
+/// other side's clean end is a receipt. Ending it sooner, without the last chunk, says that our client failed.
 final class StreamPump {
     private static let readBytes = 256 << 10
 
     private(set) var sent: Int64 = 0
     private(set) var received: Int64 = 0
+    /// The peer's client has failed, and all that it wrote is in the socket.
+    private(set) var isDrained = false
     /// The client has said that the end of its input is meant.
     var isEndConfirmed: Bool { didSet { advance() } }
     /// The client has said that it has dealt with all that it was sent.
@@ -19,19 +21,22 @@ final class StreamPump {
 
     private let channel: Channel
     private let socket: FileDescriptor
+    private let peerKnowsFailedEnd: Bool
     private var watch: Watch?
     private var reader = ChunkReader()
     private var hasInputEnded = false
+    private var hasClientFailed = false
     private var hasSentEnd = false
     private var hasDeliveredEnd = false
     private var completion: ((PeerError.Name?) -> Void)?
 
     /// `completion` gets nil for a clean end. Call `advance` to start.
     init(
-        _ channel: Channel, socket: FileDescriptor, unread: [UInt8], needsConfirming: Bool, loop: EventLoop,
-        completion: @escaping (PeerError.Name?) -> Void
+        _ channel: Channel, socket: FileDescriptor, unread: [UInt8], needsConfirming: Bool,
+        peerKnowsFailedEnd: Bool, loop: EventLoop, completion: @escaping (PeerError.Name?) -> Void
     ) throws(SystemError) {
         (self.channel, self.socket, self.completion) = (channel, socket, completion)
+        self.peerKnowsFailedEnd = peerKnowsFailedEnd
         (isEndConfirmed, isReadingConfirmed) = (!needsConfirming, !needsConfirming)
         watch = try Watch(socket, for: .readable, on: loop) { [weak self] _ in self?.advance() }
         channel.onChange = { [weak self] in self?.advance() }
@@ -41,6 +46,13 @@ final class StreamPump {
     }
 
     func abort(_ reason: PeerError.Name) { finish(reason) }
+
+    /// What the client writes up to its end of file is still sent. The peer then aborts the channel.
+    func endInFailure() {
+        guard !hasSentEnd else { return finish(.cancelled) }
+        hasClientFailed = true
+        advance()
+    }
 
     func advance() {
         guard completion != nil else { return }
@@ -53,8 +65,12 @@ final class StreamPump {
             return finish(.cancelled)
         }
         if hasSentEnd, hasDeliveredEnd, isReadingConfirmed { channel.end() }
-        if channel.isFinished { return finish(nil) }
-        if channel.hasPeerEnded, !hasDeliveredEnd, !isBlocked { return finish(.protocolError) }
+        if hasClientFailed, hasInputEnded { channel.end() }
+        if channel.hasPeerEnded, !hasDeliveredEnd, !isBlocked {
+            isDrained = peerKnowsFailedEnd
+            return finish(isDrained ? .streamBroken : .protocolError, telling: isDrained ? .cancelled : nil)
+        }
+        if channel.isFinished, hasDeliveredEnd { return finish(hasSentEnd ? nil : .protocolError) }
         var interest: Watch.Events = isBlocked ? .writable : []
         if !hasInputEnded, channel.room > 0 { interest.insert(.readable) }
         watch?.interest = interest
@@ -85,15 +101,15 @@ final class StreamPump {
             sent += Int64(bytes.count)
             hasInputEnded = bytes.isEmpty
         }
-        if hasInputEnded, isEndConfirmed, !hasSentEnd {
+        if hasInputEnded, isEndConfirmed, !hasClientFailed, !hasSentEnd {
             channel.endChunks()
             hasSentEnd = true
         }
     }
 
-    private func finish(_ failure: PeerError.Name?) {
+    private func finish(_ failure: PeerError.Name?, telling reason: PeerError.Name? = nil) {
         guard let completion = completion.take() else { return }
-        channel.abort(failure ?? .cancelled)
+        channel.abort(reason ?? failure ?? .cancelled)
         withExtendedLifetime(self) {
             completion(failure)
             watch = nil

@@ -17,6 +17,7 @@ final class Streams {
         fileprivate(set) var pump: StreamPump?
         /// It stands on the peer being trusted.
         fileprivate var needsTrust = false
+        fileprivate var peerKnowsFailedEnd = false
         fileprivate weak var listener: ControlConnection?
         fileprivate var waiters: [Call] = []
         fileprivate var onEnd: (() -> Void)?
@@ -27,7 +28,7 @@ final class Streams {
     }
 
     private let node: Node
-    private var listeners: [Label: (connection: ControlConnection, allowsGuests: Bool)] = [:]
+    private var listeners: [Label: (connection: ControlConnection, audience: Audience)] = [:]
     private var streams: [String: Stream] = [:]
     private var outcomes: [String: Result<JSONObject, PeerError>] = [:]
     private var outcomeOrder = Queue<String>()
@@ -44,13 +45,13 @@ final class Streams {
 
     subscript(id: String) -> Stream? { streams[id] }
 
-    func listen(to name: Label, allowsGuests: Bool, on connection: ControlConnection) throws(PeerError) {
+    func listen(to name: Label, for audience: Audience, on connection: ControlConnection) throws(PeerError) {
         guard listeners[name] == nil, listeners.count < Self.maxStreams else {
             throw PeerError(
                 .busy,
                 "something listens to the stream \(name.text.quoted) already, or too many names are taken")
         }
-        listeners[name] = (connection, allowsGuests)
+        listeners[name] = (connection, audience)
         connection.isListening = true
         connection.whenClosed { [self, unowned connection] in
             listeners[name] = nil
@@ -64,8 +65,8 @@ final class Streams {
         guard let name = try? Label(Fields(reading: channel.header[...]).text(1)) else {
             return channel.abort(.protocolError)
         }
-        guard let (connection, allowsGuests) = listeners[name] else { return channel.abort(.noListener) }
-        guard peer.isTrusted || allowsGuests else { return channel.abort(.notTrusted) }
+        guard let (connection, audience) = listeners[name] else { return channel.abort(.noListener) }
+        if let refusal = audience.refusal(of: peer) { return channel.abort(refusal) }
         let isCrowded =
             !peer.isTrusted
             && (streams.count >= Self.maxStreams / 2
@@ -74,7 +75,9 @@ final class Streams {
         else { return channel.abort(.busy) }
         peer.spend(0)
         let stream = add(channel, peer: peer)
-        (stream.needsTrust, stream.listener) = (!allowsGuests, connection)
+        stream.needsTrust = !audience.allowsGuests
+        stream.listener = connection
+        stream.peerKnowsFailedEnd = peer.supports(.failedEnd)
         channel.onChange = { [unowned self, unowned channel, weak stream] in
             if let stream, let failure = channel.failure { abort(stream, failure) }
         }
@@ -102,6 +105,7 @@ final class Streams {
             guard let stream else { return }
             if !channel.incoming.isEmpty {
                 channel.consume(1)
+                stream.peerKnowsFailedEnd = peer.supports(.failedEnd)
                 completion(.success(stream))
             } else if let failure = channel.failure ?? (channel.hasPeerEnded ? .protocolError : nil) {
                 abort(stream, failure)
@@ -129,12 +133,14 @@ final class Streams {
         do {
             stream.pump = try StreamPump(
                 stream.channel, socket: socket, unread: unread, needsConfirming: needsConfirming,
-                loop: node.loop
+                peerKnowsFailedEnd: stream.peerKnowsFailedEnd, loop: node.loop
             ) {
                 [unowned self, unowned stream, weak owner] failure in
                 let error = failure.map { Self.explain($0, name: nil, peer: stream.peer) }
                 if let error {
-                    owner?.write(.streamBroken, ["id": stream.id, "error": error])
+                    var fields: JSONObject = ["id": stream.id, "error": error]
+                    if stream.pump?.isDrained == true { fields["drained"] = true.json }
+                    owner?.write(.streamBroken, fields)
                     owner?.flush()
                 }
                 end(stream, error: error)
@@ -170,6 +176,12 @@ final class Streams {
         if let stream = streams[id] { return stream }
         if case .failure(let error)? = outcomes[id] { throw error }
         throw PeerError(.notFound, "there is no stream with the ID \(id.quoted)")
+    }
+
+    /// Breaks the stream once the peer's client has all that ours wrote, if the peer can tell such an end.
+    func endInFailure(_ stream: Stream) {
+        guard stream.peerKnowsFailedEnd, let pump = stream.pump else { return abort(stream, .cancelled) }
+        pump.endInFailure()
     }
 
     func abort(_ stream: Stream, _ reason: PeerError.Name) {
@@ -215,7 +227,12 @@ final class Streams {
                 reason,
                 "streams with \(peer.label) need the listener's trust; pair with it, or give `listen` --guests"
             )
-        case .declined: PeerError(reason, "the listener on \(peer.label) declined the stream")
+        case .declined:
+            PeerError(
+                reason,
+                "the listener on \(peer.label) declined the stream; it may be in use, or have a --from for other peers"
+            )
+        case .streamBroken: PeerError(reason, "the stream with \(peer.label) broke: the program there failed")
         case .busy: PeerError(reason, "\(peer.label) has too many streams; try again")
         case .peerUnreachable: PeerError(reason, "the stream broke: the session with \(peer.label) ended")
         case .cancelled:

@@ -18,7 +18,22 @@ extension PeerClient {
     public func incomingStreams(_ name: String, allowingGuests: Bool = false) async throws(PeerError)
         -> PeerSequence<PeerIncomingStream>
     {
-        try await follow("stream.listen", ["name": name, "guests": allowingGuests]) { fields, listener in
+        try await listenForStreams(["name": name, "guests": allowingGuests])
+    }
+
+    /// Listens only for the streams of these peers, of which there must be at least one.
+    ///
+    /// Each name stands for the key that has it now. A guest among them still needs `allowingGuests`.
+    public func incomingStreams(_ name: String, from peers: [String], allowingGuests: Bool = false)
+        async throws(PeerError) -> PeerSequence<PeerIncomingStream>
+    {
+        try await listenForStreams(["name": name, "guests": allowingGuests, "from": peers])
+    }
+
+    private func listenForStreams(_ params: JSONObject) async throws(PeerError)
+        -> PeerSequence<PeerIncomingStream>
+    {
+        try await follow("stream.listen", params) { fields, listener in
             guard try fields.member("type") == EventType.streamIncoming.rawValue else { return nil }
             return PeerIncomingStream(
                 sender: try PeerSender(fields), id: try fields.member("id"), client: self, listener: listener)

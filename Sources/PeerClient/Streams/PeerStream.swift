@@ -109,6 +109,26 @@ public actor PeerStream {
         try await control.call("stream.wait", ["id": id])
     }
 
+    /// Breaks the stream once the other side has been given all that was written, such as the reason.
+    ///
+    /// Its reads then fail with ``PeerError/Code/streamBroken``. What it still sends is dropped. This takes the
+    /// place of ``finishWriting()``; after that call, it is the same as ``abort()``.
+    public func finishInFailure() async throws(PeerError) {
+        guard !hasEndedWriting else { return await abort() }
+        try checkWritable()
+        socket.shutDownWriting()
+        hasEndedWriting = true
+        do throws(PeerError) {
+            try await control.call("stream.end", ["id": id, "failed": true])
+            // The other side may read only once its own writes have gone through.
+            while !isReading, try await read() != nil {}
+            try await control.call("stream.wait", ["id": id])
+        } catch {
+            await abort()
+            guard error.code == .streamBroken else { throw error }
+        }
+    }
+
     /// Breaks the stream. The other side gets ``PeerError/Code/streamBroken``.
     public func abort() async {
         failure = failure ?? PeerError(.closed)
