@@ -40,15 +40,31 @@ extension PeerClient {
     )
         async throws(PeerError) -> [PeerAnswer]
     {
+        try await request(topic, body: body, fromEach: destination, timeout: timeout, onLeftOut: { _ in })
+    }
+
+    /// Asks several peers, and tells `onLeftOut` of each member that was not asked because it lacks the
+    /// current mesh key.
+    public func request(
+        _ topic: String, body: some PeerBody = Data(), fromEach destination: some PeerDestination,
+        timeout: Duration? = nil, onLeftOut: @Sendable (PeerOutcome) -> Void
+    )
+        async throws(PeerError) -> [PeerAnswer]
+    {
         // Streamed, since all the answers may not fit one line.
         let params = try destination.recipients.params.appending([
             "topic": topic, "timeout": timeout?.timeoutParameter, "stream": true,
         ])
         let connection = AsyncConnection(to: address)
         let outcome = await connection.outcome(of: "request.send", try params.adding(body.peerBody))
-        if case .failure(let failure) = outcome, failure.details["results"] == nil {
-            throw PeerError(failure)
+        let reply: JSONObject
+        switch outcome {
+        case .success(let result): reply = result
+        case .failure(let failure) where failure.details["results"] != nil: reply = failure.details
+        case .failure(let failure): throw PeerError(failure)
         }
+        let leftOut = try translating { try reply.memberIfPresent("left_out", as: [SendOutcome].self) }
+        for member in leftOut ?? [] { onLeftOut(PeerOutcome(member)) }
         let events = await connection.unreadEvents
         return try translating { try events.map(PeerAnswer.init) }
     }
