@@ -58,10 +58,14 @@ final class LiveSettings {
         var keep: [Override] = []
         func lay<Value>(_ key: Key<Value>) {
             guard let override = overrides[key.name],
-                override.configured == configured[keyPath: key.path].json.text,
-                override.value != override.configured,
-                let value = try? Value(json: JSON(parsing: Array(override.value.utf8)[...]))
+                override.configured.hasSameBytes(as: configured[keyPath: key.path].json.text),
+                !override.value.hasSameBytes(as: override.configured)
             else {
+                overrides[key.name] = nil
+                return
+            }
+            guard let value = try? Value(json: JSON(parsing: Array(override.value.utf8)[...])) else {
+                node.log(.warning, "dropped the \(key.name) that was set at run time, since it is not valid")
                 overrides[key.name] = nil
                 return
             }

@@ -26,6 +26,10 @@ package struct DiscoveryInfo: Hashable, Sendable {
         }
 
         package var text: String { "\(key)=\(value)" }
+
+        package static func == (a: Pair, b: Pair) -> Bool {
+            a.key == b.key && a.value.hasSameBytes(as: b.value)
+        }
     }
 
     package private(set) var pairs: [Pair] = []
@@ -60,7 +64,9 @@ package struct DiscoveryInfo: Hashable, Sendable {
         pairs.first { $0.key.lowercased() == key.lowercased() }?.value
     }
 
-    package func contains(all wanted: [Pair]) -> Bool { wanted.allSatisfy { self[$0.key] == $0.value } }
+    package func contains(all wanted: [Pair]) -> Bool {
+        wanted.allSatisfy { self[$0.key]?.hasSameBytes(as: $0.value) == true }
+    }
 
     private var byteCount: Int { pairs.reduce(0) { $0 + $1.text.utf8.count } }
 }

@@ -19,6 +19,8 @@ package struct DisplayName: Hashable, Sendable, CustomStringConvertible {
         self.text = scalars.isEmpty ? "peerd" : String(scalars)
     }
 
+    package static func == (a: DisplayName, b: DisplayName) -> Bool { a.text.hasSameBytes(as: b.text) }
+
     /// Equal for names that differ only in case or Unicode form.
     package var folded: String { text.lowercased() }
 

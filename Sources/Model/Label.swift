@@ -1,4 +1,4 @@
-/// The name of a group or a cursor: one word, compared exactly.
+/// The name of a group or a cursor: one word, compared byte for byte.
 package struct Label: Hashable, Comparable, Sendable, CustomStringConvertible {
     package let text: String
 
@@ -17,7 +17,10 @@ package struct Label: Hashable, Comparable, Sendable, CustomStringConvertible {
 
     package var description: String { text }
 
-    package static func < (a: Label, b: Label) -> Bool { a.text < b.text }
+    // String would take two Unicode forms of one word for equal, where SQLite and the wire do not.
+    package static func == (a: Label, b: Label) -> Bool { a.text.hasSameBytes(as: b.text) }
+
+    package static func < (a: Label, b: Label) -> Bool { a.text.utf8.lexicographicallyPrecedes(b.text.utf8) }
 }
 
 extension [Label] {

@@ -15,6 +15,8 @@ package struct Topic: Hashable, Sendable {
         }
         self.text = text
     }
+
+    package static func == (a: Topic, b: Topic) -> Bool { a.text.hasSameBytes(as: b.text) }
 }
 
 /// Matches one topic byte for byte or, if it ends in `*`, every topic that starts with the rest.

@@ -1,3 +1,5 @@
+import Model
+
 /// A setting that a user has changed at run time.
 package struct Override: Hashable, Sendable {
     package let key: String
@@ -7,6 +9,10 @@ package struct Override: Hashable, Sendable {
 
     package init(key: String, configured: String, value: String) {
         (self.key, self.configured, self.value) = (key, configured, value)
+    }
+
+    package static func == (a: Override, b: Override) -> Bool {
+        a.key == b.key && a.configured.hasSameBytes(as: b.configured) && a.value.hasSameBytes(as: b.value)
     }
 }
 

@@ -36,6 +36,7 @@ package struct PeerTable {
         ) {
             row throws(StoreError) in
             var peer = KnownPeer(id: try row.peerID(0))
+            // It may have no name. Its next hello replaces a name or a group that this release would refuse.
             peer.name = try? DisplayName(row.text(1))
             peer.isTrusted = row.bool(2)
             peer.lastSeen = row.isNull(3) ? nil : row.timestamp(3)

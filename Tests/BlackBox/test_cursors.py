@@ -94,3 +94,18 @@ def test_a_cursor_does_not_hold_a_guests_messages_and_is_told_of_the_gap(lab, al
     events = bob.subscribe(cursor="c", types=["message", "gap"])
     assert events.next_event("gap") == {"type": "gap", "missed": 8, "first_seq": 1, "last_seq": 8}
     assert events.next_event("message")["seq"] == 9
+
+
+def test_two_unicode_forms_of_a_name_are_two_cursors_before_and_after_a_restart(alice, bob):
+    composed, decomposed = "caf\u00e9", "cafe\u0301"
+    alice.send(bob, "first")
+    bob.subscribe(cursor=composed)
+    assert bob.refusal("cursor.ack", name=decomposed, seq=1).name == "not_found"
+
+    bob.subscribe(cursor=decomposed)
+    bob.call("cursor.ack", name=decomposed, seq=1)
+
+    for _ in range(2):
+        positions = {each["name"]: each["seq"] for each in bob.call("cursor.list")["cursors"]}
+        assert positions == {composed: 0, decomposed: 1}
+        bob.restart()

@@ -163,7 +163,7 @@ final class PeerLookup {
             }
             if search.need == .sighting { return finish(search, .success(peer)) }
             let isByName = peer.name?.folded == search.query.lowercased()
-            let isSettled = !isByName || peer.record.pins.contains(search.query)
+            let isSettled = !isByName || peer.record.isPinned(as: search.query)
             let isProved =
                 peer.isConnected || (search.need == .record && peer.record.name?.folded == peer.name?.folded)
             if isProved, !isSettled, search.need != .arrival {

@@ -29,6 +29,8 @@ struct Finding {
     struct Key: Hashable {
         let kind: Kind
         let subject: String
+
+        static func == (a: Key, b: Key) -> Bool { a.kind == b.kind && a.subject.hasSameBytes(as: b.subject) }
     }
 
     let kind: Kind

@@ -5,7 +5,7 @@ import Store
 /// The methods for named readers of the inbox.
 final class CursorMethods: MethodGroup {
     let services: Services
-    private lazy var acks = GroupCommit<(name: String, seq: Int), Bool>(loop: node.loop) {
+    private lazy var acks = GroupCommit<(name: Label, seq: Int), Bool>(loop: node.loop) {
         [services] acks, done in
         let positions = Dictionary(acks, uniquingKeysWith: max)
         services.storage.write { store throws(StoreError) in
@@ -29,13 +29,13 @@ final class CursorMethods: MethodGroup {
             throw PeerError.invalid(
                 "there is no message \(seq) yet; the last is \(services.inbox.state.lastSeq)")
         }
-        acks.submit((name.text, seq)) { [self] in moved(name, $0, for: call) }
+        acks.submit((name, seq)) { [self] in moved(name, $0, for: call) }
     }
 
     private func delete(_ call: Call) throws {
         let name: Label = try call.params.required("name")
         services.storage.write { store throws(StoreError) in
-            try store.cursors.delete(name.text)
+            try store.cursors.delete(name)
         } completion: { [self] in
             moved(name, $0, for: call)
             services.inbox.trim()

@@ -27,7 +27,7 @@ struct EventMethods: MethodGroup {
         if let sender: String = try call.params.optional("from") { _ = try lookup.sender(sender) }
         call.holdConnection()
         services.storage.write { [filter = subscription.filter] store throws(StoreError) in
-            try store.cursors.open(name.text, filter: filter, after: after)
+            try store.cursors.open(name, filter: filter, after: after)
         } completion: { result in
             guard let opened = call.value(of: result) else { return }
             guard opened != nil else {
