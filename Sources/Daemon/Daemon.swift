@@ -28,8 +28,10 @@ package final class Daemon {
         }
         self.source = source
         SignalHandler.hold([.terminate, .interrupt, .hangUp])
+        let isShared = Scope.current == .system
+        if isShared { Files.keepUmaskFromShuttingOutGroup() }
         directory = try StateDirectory(path: statePath)
-        socket = try ControlSocket(path: socketPath, isShared: Scope.current == .system)
+        socket = try ControlSocket(path: socketPath, isShared: isShared)
         do {
             let identity = try directory.loadIdentity { log(.info, $0) }
             node = try Node(loop: EventLoop(), log: log, identity: identity, settings: settings)
@@ -48,6 +50,7 @@ package final class Daemon {
 
     /// Returns once a signal has stopped the daemon.
     package func run() throws {
+        defer { directory.lock.release() }
         signals = [
             try SignalHandler(.terminate, on: node.loop, handler: stop),
             try SignalHandler(.interrupt, on: node.loop, handler: stop),

@@ -20,6 +20,10 @@ extension Database.Row {
         MessageID(run: Nonce(bits(run)), counter: bits(counter))
     }
 
+    func topic(_ column: Int32) throws(StoreError) -> Topic {
+        do { return try Topic(text(column)) } catch { throw StoreError(.damaged, "it holds a bad topic") }
+    }
+
     func duration(_ column: Int32) -> Duration? { isNull(column) ? nil : .microseconds(integer(column)) }
 
     func timestamp(_ column: Int32) -> Timestamp { Timestamp(unixMilliseconds: integer(column)) }

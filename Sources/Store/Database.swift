@@ -1,5 +1,4 @@
 import CSQLite
-import Linux
 
 /// One SQLite connection, for one thread at a time. Values reach SQL only as bound parameters.
 final class Database {
@@ -35,12 +34,13 @@ final class Database {
 
     enum Access { case read, write }
 
-    private let path: String
+    let path: String
     private var connection: OpaquePointer?
     private var statements: [String: OpaquePointer] = [:]
 
     init(path: String, access: Access) throws(StoreError) {
         self.path = path
+        try DescriptorLocks.install()
         let flags = access == .read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE
         try check(sqlite3_open_v2(path, &connection, flags | SQLITE_OPEN_NOMUTEX, nil))
         // Someone may be looking in with the sqlite3 shell.
@@ -57,6 +57,12 @@ final class Database {
         connection = nil
     }
 
+    /// Beside the file itself, if `path` is a link.
+    var logPath: String {
+        guard let connection, let file = sqlite3_db_filename(connection, "main") else { return path + "-wal" }
+        return String(cString: file) + "-wal"
+    }
+
     var lastRowID: Int64 { sqlite3_last_insert_rowid(connection) }
 
     /// How many rows the last statement changed.
@@ -67,7 +73,13 @@ final class Database {
         try check(sqlite3_exec(connection, script, nil, nil, nil))
     }
 
-    func run(_ sql: String, _ values: Value...) throws(StoreError) { try scan(sql, values) { _ in true } }
+    /// A change that is not part of a transaction gets one of its own, and so the same promises.
+    func run(_ sql: String, _ values: Value...) throws(StoreError) {
+        guard sqlite3_stmt_readonly(try prepare(sql)) == 0, !isInTransaction else {
+            return try step(sql, values)
+        }
+        try transaction { () throws(StoreError) in try step(sql, values) }
+    }
 
     func rows<Item>(_ sql: String, _ values: Value..., item: (Row) throws(StoreError) -> Item)
         throws(StoreError) -> [Item]
@@ -108,34 +120,55 @@ final class Database {
         }
     }
 
-    /// When this returns, the changes are on disk; when it throws, none was made.
+    /// When this returns, the changes are on disk. When it throws they are not visible, and never will be,
+    /// unless the error says that they may return. Such an error is never of the kind `noSpace`.
     func transaction<Result>(_ body: () throws(StoreError) -> Result) throws(StoreError) -> Result {
-        try run("BEGIN IMMEDIATE")
+        try step("BEGIN IMMEDIATE")
+        let result: Result
         do {
-            let result = try body()
-            try run("COMMIT")
-            return result
+            let before = try size()
+            result = try body()
+            if try size() > before { try growFile() }
         } catch {
-            // Some errors roll back by themselves.
-            if sqlite3_get_autocommit(connection) == 0 { try? run("ROLLBACK") }
-            // A log that cannot grow must start again, or not even a deletion could be committed.
-            if error.kind == .noSpace { try? execute("PRAGMA wal_checkpoint(RESTART)") }
+            rollBack(after: error)
             throw error
         }
-    }
-
-    /// What the disk would have free once the log had been folded into the database.
-    func roomOnDisk() throws(StoreError) -> Int64 {
-        guard let free = try? Files.freeBytes(at: path), let file = try? Files.status(of: path) else {
-            return .max
+        do {
+            try step("COMMIT")
+        } catch {
+            let mayBeInLog = !error.isFailedWrite
+            rollBack(after: error)
+            guard mayBeInLog, !overwriteFailedCommit() else { throw error }
+            let kind: StoreError.Kind = error.kind == .damaged ? .damaged : .other
+            throw StoreError(kind, "\(error), and the change may return after a restart")
         }
-        let size = try (integer("PRAGMA page_count") ?? 0) * (integer("PRAGMA page_size") ?? 0)
-        return free - max(0, size - Int64(file.size))
+        return result
     }
 
-    /// Does so before the log, which grows to 4 MiB, can take the room that folding it needs.
-    func foldLogIfDiskIsLow() {
-        if let room = try? roomOnDisk(), room < 8 << 20 { try? execute("PRAGMA wal_checkpoint(TRUNCATE)") }
+    private var isInTransaction: Bool { connection != nil && sqlite3_get_autocommit(connection) == 0 }
+
+    private func step(_ sql: String, _ values: [Value] = []) throws(StoreError) {
+        try scan(sql, values) { _ in true }
+    }
+
+    /// A failure here shows in the next transaction.
+    private func rollBack(after error: StoreError) {
+        // Some errors roll back by themselves.
+        if isInTransaction { try? step("ROLLBACK") }
+        // A log that cannot grow must start again, or not even a deletion could be committed.
+        if error.kind == .noSpace { try? execute("PRAGMA wal_checkpoint(RESTART)") }
+    }
+
+    /// A commit that failed after its last write, as in its sync, lies whole in the log, and recovery from a
+    /// crash would replay it. The next commit is written over its start, so this makes one that changes
+    /// nothing. True once that is on disk.
+    private func overwriteFailedCommit() -> Bool {
+        do {
+            try execute("PRAGMA user_version = \(try integer("PRAGMA user_version") ?? 0)")
+            return true
+        } catch {
+            return false
+        }
     }
 
     private func prepare(_ sql: String) throws(StoreError) -> OpaquePointer {

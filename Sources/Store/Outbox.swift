@@ -30,8 +30,10 @@ package final class Outbox {
     }
 
     private static let overheadBytes = 128
-    /// Removing messages takes room too, so an outbox that had filled its disk could never be emptied.
-    private static let spareDiskBytes = 2 << 20
+    /// A batch may be sent again whole, and its recipient knows a repeat only while it remembers the run.
+    /// Every release remembers 256 of a sender's runs at least, some of which are not the outbox's.
+    private static let maxRunsPerBatch = 64
+    private static let maxRemovalsPerCommit = 8192
 
     private let database: Database
 
@@ -72,13 +74,19 @@ package final class Outbox {
             .duration(clock.reading))
     }
 
+    /// Whether any queued message or file has a time to live.
+    package func needsClock() throws(StoreError) -> Bool {
+        try database.integer(
+            """
+            SELECT 1 FROM outbox WHERE expiry IS NOT NULL
+            UNION ALL SELECT 1 FROM file_queue WHERE expiry IS NOT NULL
+            """) != nil
+    }
+
     /// Says for each item whether it fitted within `limit`.
     package func add(_ items: [Item], limit: Int, clock: OutboxClock) throws(StoreError) -> [Bool] {
-        database.foldLogIfDiskIsLow()
-        defer { database.foldLogIfDiskIsLow() }
-        return try database.transaction { () throws(StoreError) in
-            let before = try state().bytes
-            var bytes = before
+        try database.addition { () throws(StoreError) in
+            var bytes = try state().bytes
             let fitted = try items.map { item throws(StoreError) in
                 let message = item.message
                 let overhead = Self.overheadBytes * item.recipients.count
@@ -100,10 +108,6 @@ package final class Outbox {
             }
             try database.run("UPDATE outbox_state SET bytes = ?", .int(bytes))
             try save(clock)
-            // What was added goes through the log first.
-            guard try database.roomOnDisk() >= bytes - before + Self.spareDiskBytes else {
-                throw StoreError(.noSpace, "the disk is nearly full")
-            }
             return fitted
         }
     }
@@ -114,15 +118,18 @@ package final class Outbox {
     )] {
         var batch: [(MessageRecord, Duration?)] = []
         var bytes = 0
+        var runs: Set<UInt64> = []
         try database.scan(
             """
             SELECT number, run, counter, expiry, size, topic, key, body FROM outbox_recipients JOIN outbox USING (number)
             WHERE peer = ? AND (expiry IS NULL OR expiry > ?) ORDER BY outbox_recipients.number
             """, [.blob(peer.bytes), .duration(now)]
-        ) { row in
+        ) { row throws(StoreError) in
+            runs.insert(row.bits(1))
+            guard runs.count <= Self.maxRunsPerBatch else { return false }
             let message = Message(
                 id: row.messageID(run: 1, counter: 2),
-                topic: (try? Topic(row.text(5))) ?? .none,
+                topic: try row.topic(5),
                 body: row.blob(7), key: row.isNull(6) ? nil : row.text(6))
             batch.append((MessageRecord(message, order: row.bits(0)), row.duration(3)))
             bytes += message.body.count + Self.overheadBytes
@@ -133,39 +140,37 @@ package final class Outbox {
 
     /// The peer has these. A message goes when its last recipient has it.
     package func confirm(_ orders: [UInt64], for peer: PeerID) throws(StoreError) {
-        try database.transaction { () throws(StoreError) in
-            for order in orders {
-                try database.run(
-                    "DELETE FROM outbox_recipients WHERE peer = ? AND number = ?", .blob(peer.bytes),
-                    .bits(order))
-                if try database.integer("SELECT 1 FROM outbox_recipients WHERE number = ?", .bits(order))
-                    == nil
-                {
-                    try remove(Int64(bitPattern: order))
-                }
-            }
+        var rest = orders[...]
+        try database.inSteps(ofAtMost: Self.maxRemovalsPerCommit) { count throws(StoreError) in
+            try remove(rest.prefix(count), for: peer)
+            rest = rest.dropFirst(count)
+            return !rest.isEmpty
         }
     }
 
     /// Drops all that waits for the peer, and says how many messages that was.
     package func drop(for peer: PeerID) throws(StoreError) -> Int {
-        var count = 0
-        // In small commits, whose log fits the room that a full outbox leaves on its disk.
-        while case let orders = try database.rows(
-            "SELECT number FROM outbox_recipients WHERE peer = ? LIMIT 256", .blob(peer.bytes),
-            item: { $0.bits(0) }), !orders.isEmpty
-        {
-            database.foldLogIfDiskIsLow()
-            try confirm(orders, for: peer)
-            count += orders.count
+        var total = 0
+        try database.inSteps(ofAtMost: Self.maxRemovalsPerCommit) { count throws(StoreError) in
+            let orders = try database.rows(
+                "SELECT number FROM outbox_recipients WHERE peer = ? LIMIT ?", .blob(peer.bytes), .int(count)
+            ) { $0.bits(0) }
+            try remove(orders[...], for: peer)
+            total += orders.count
+            return !orders.isEmpty
         }
-        return count
+        return total
     }
 
     /// Drops some of what has expired, and says how many; `state` shows whether more is due.
     package func expire(at now: Duration) throws(StoreError) -> Int {
-        try removeAll(
-            "SELECT number FROM outbox WHERE expiry <= ? LIMIT 4096", [.duration(now)])
+        var total = 0
+        try database.inSteps(ofAtMost: Self.maxRemovalsPerCommit) { count throws(StoreError) in
+            total = try removeAll(
+                "SELECT number FROM outbox WHERE expiry <= ? LIMIT ?", [.duration(now), .int(count)])
+            return false
+        }
+        return total
     }
 
     /// False if it is not there.
@@ -191,6 +196,21 @@ package final class Outbox {
                 ) {
                     row throws(StoreError) in try row.peerID(0)
                 })
+        }
+    }
+
+    private func remove(_ orders: ArraySlice<UInt64>, for peer: PeerID) throws(StoreError) {
+        try database.transaction { () throws(StoreError) in
+            for order in orders {
+                try database.run(
+                    "DELETE FROM outbox_recipients WHERE peer = ? AND number = ?", .blob(peer.bytes),
+                    .bits(order))
+                if try database.integer("SELECT 1 FROM outbox_recipients WHERE number = ?", .bits(order))
+                    == nil
+                {
+                    try remove(Int64(bitPattern: order))
+                }
+            }
         }
     }
 

@@ -28,7 +28,8 @@ package final class Store {
                 try Self.create(path, by: migrations)
             }
         } catch {
-            throw error as? StoreError ?? StoreError(.other, "\(error)")
+            throw error as? StoreError ?? (error as? SystemError).map { StoreError($0) }
+                ?? StoreError(.other, "\(error)")
         }
         database = try Database(path: path, access: .write)
         try database.execute(
@@ -44,16 +45,11 @@ package final class Store {
         outbox = Outbox(database: database)
         cursors = try Cursors(database: database)
         inbox = try Inbox(database: database, cursors: cursors)
+        database.reserveLog()
     }
 
-    /// Gives free pages back to the file system, once there are more than the next few commits would reuse.
-    package func reclaimSpace() {
-        guard let free = try? database.integer("PRAGMA freelist_count"), free > 256 else { return }
-        // In steps, since moving pages takes room in the log, and the disk may be full.
-        for _ in 0...free / 1024 {
-            try? database.execute("PRAGMA incremental_vacuum(1024); PRAGMA wal_checkpoint(TRUNCATE);")
-        }
-    }
+    /// Gives free pages back to the file system. If that fails they stay free, and later commits reuse them.
+    package func reclaimSpace() { try? database.reclaimSpace() }
 
     /// Folds the write-ahead log into the database, which is then one file.
     package func close() { database.close() }

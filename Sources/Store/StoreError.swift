@@ -1,13 +1,23 @@
 import CSQLite
 import Glibc
+import Linux
 
 package struct StoreError: Error, Sendable, CustomStringConvertible {
     package enum Kind: Sendable { case damaged, tooNew, noSpace, other }
 
+    /// `SQLITE_IOERR_WRITE`, which Swift does not import.
+    private static let ioErrorInWrite = SQLITE_IOERR | 3 << 8
+
     package let kind: Kind
     package let description: String
+    /// The disk refused a write, as opposed to a sync or anything else.
+    private(set) var isFailedWrite = false
 
     init(_ kind: Kind, _ description: String) { (self.kind, self.description) = (kind, description) }
+
+    init(_ error: SystemError) {
+        self.init([ENOSPC, EDQUOT].contains(error.code) ? .noSpace : .other, "\(error)")
+    }
 
     /// The last error of a connection.
     init(from connection: OpaquePointer?) {
@@ -20,5 +30,6 @@ package struct StoreError: Error, Sendable, CustomStringConvertible {
             kind = [ENOSPC, EDQUOT, EFBIG].contains(cause) ? .noSpace : .other
         default: kind = .other
         }
+        isFailedWrite = [SQLITE_FULL, Self.ioErrorInWrite].contains(sqlite3_extended_errcode(connection))
     }
 }

@@ -44,9 +44,21 @@ struct InboxTests {
     }
 
     @Test func onlyASendersOldestRunsAreForgotten() throws {
-        try scratch.commit((1...257).flatMap { records(1...1, run: $0) }, from: alice)
-        #expect(try scratch.commit(records(1...1, run: 2), from: alice).stored.isEmpty)
-        #expect(try scratch.commit(records(1...1, run: 1), from: alice).stored.count == 1)
+        let batch = { (runs: ClosedRange<UInt64>) in runs.flatMap { records(1...1, run: $0, body: []) } }
+        try scratch.commit(batch(1...16_385), from: alice, limit: 8 << 20)
+        // The most that one batch of a queue can hold.
+        #expect(try scratch.commit(batch(8194...16_385), from: alice, limit: 8 << 20).stored.isEmpty)
+        #expect(try scratch.commit(batch(1...1), from: alice, limit: 8 << 20).stored.count == 1)
+    }
+
+    @Test func aLimitIsLoweredByMoreThanOneCommitDeletes() throws {
+        try scratch.commit(records(1...10_000), from: alice, limit: 16 << 20)
+        _ = try scratch.store.cursors.open(Label("slow"), filter: MessageFilter(), after: 9000)
+        #expect(try scratch.store.inbox.trim(to: Scratch.limit).heldBy == [Label("slow")])
+        #expect(scratch.store.inbox.state.bytes == 1000 * 1000)
+        _ = try scratch.store.cursors.delete(Label("slow"))
+        #expect(try scratch.store.inbox.trim(to: Scratch.limit).heldBy.isEmpty)
+        #expect(try scratch.page(after: 9993).messages.count == 7 && scratch.store.inbox.state.bytes == 7000)
     }
 
     @Test func guestsAndTrustedPeersPushOutOnlyTheirOwn() throws {

@@ -53,6 +53,45 @@ struct StoreTests {
         #expect(scratch.store.inbox.state.lastSeq == 0)
     }
 
+    @Test func theFileHasRoomForAllThatTheLogHolds() throws {
+        let scratch = try Scratch()
+        try scratch.commit(records(1...500), from: sender(1), limit: 1 << 20)
+        #expect(try Data(contentsOf: scratch.file).count > 500 * Scratch.body.count)
+    }
+
+    @Test func twoUnicodeFormsOfANameAreTwoCursors() throws {
+        let scratch = try Scratch()
+        let (composed, decomposed) = (try Label("caf\u{E9}"), try Label("cafe\u{301}"))
+        try scratch.commit(records(1...3), from: sender(1))
+        _ = try scratch.store.cursors.open(composed, filter: MessageFilter(), after: nil)
+        #expect(try !scratch.store.cursors.advance([decomposed: 2]).contains(decomposed))
+        #expect(try scratch.store.cursors.open(decomposed, filter: MessageFilter(), after: 1) == 1)
+        let before = scratch.store.cursors.all
+        try scratch.reopen()
+        #expect(scratch.store.cursors.all == before && before.map(\.position) == [1, 0])
+    }
+
+    @Test func aBatchOfTheOutboxSpansFewerRunsThanAnyReleaseRemembers() throws {
+        let scratch = try Scratch()
+        let peer = try sender(1).id
+        let items = (1...300).flatMap { records(1...1, run: $0) }
+            .map { Outbox.Item(message: $0.message, recipients: [peer], expiry: nil) }
+        let clock = OutboxClock(bootID: "", uptime: .zero, wall: Timestamp(unixMilliseconds: 0))
+        _ = try scratch.store.outbox.add(items, limit: .max, clock: clock)
+        let batch = try scratch.store.outbox.next(for: peer, at: .zero, maxBytes: .max)
+        #expect(batch.map(\.record.order) == Array(1...64))
+    }
+
+    @Test func aPeerIsRememberedToHaveHeldAMeshKey() throws {
+        let scratch = try Scratch()
+        var peer = KnownPeer(id: try sender(1).id)
+        peer.meshKey = [1, 2, 3]
+        peer.meshKey = []
+        try scratch.store.peers.save([peer], removing: [])
+        let saved = try #require(try scratch.store.peers.all().first)
+        #expect(saved.hasHeldMeshKey && saved.meshKey.isEmpty)
+    }
+
     @Test func peersAreRememberedUntilForgotten() throws {
         let scratch = try Scratch()
         var alice = KnownPeer(id: try sender(1).id)

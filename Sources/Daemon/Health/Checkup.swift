@@ -1,5 +1,6 @@
 import Linux
 import Model
+import Store
 import Systemd
 
 /// Looks for trouble that shows only as a state, such as a peer that is seen but never reached.
@@ -8,8 +9,6 @@ final class Checkup {
     /// Longer than it takes a dead peer to stop being nearby, so that it is not taken for a blocked one.
     private static let lasting = Duration.seconds(10)
     private static let probeTime = Duration.milliseconds(2500)
-    /// With less, a commit of any size may fail.
-    private static let leastFreeBytes: Int64 = 1 << 20
 
     /// A check may wait on a disk that hangs.
     private static let extraCheckTime = Duration.seconds(2)
@@ -80,7 +79,7 @@ final class Checkup {
         for finding in found where now - (suspects[finding.key] ?? now) >= Self.lasting {
             node.health.raise(finding)
         }
-        if node.health.has(.diskFull), hasRoom { node.health.clear(.diskFull) }
+        if node.health.has(.diskFull), room?.isAmple != false { node.health.clear(.diskFull) }
         // `Peer=` entries fail, and disks empty, without a word to us.
         let isWatching = !suspects.isEmpty || configured.isDialling || node.health.has(.diskFull)
         if isWatching {
@@ -92,10 +91,7 @@ final class Checkup {
         node.interfaces.all.filter { !$0.isLoopback && !$0.addresses.isEmpty }
     }
 
-    private var hasRoom: Bool {
-        (try? Files.freeBytes(at: node.settings.stateDirectory ?? "")).map { $0 >= Self.leastFreeBytes }
-            ?? true
-    }
+    private var room: DiskRoom? { DiskRoom(at: node.settings.stateDirectory ?? "") }
 
     private var symptoms: [Finding] {
         var findings = configured.findings
@@ -123,6 +119,7 @@ final class Checkup {
 
     /// Worth telling someone who asks, but no fault in itself.
     private var hints: [Finding] {
+        let hasRoom = room?.isFull != true
         var findings: [Finding] = hasRoom ? [] : [.diskFull(directory: node.settings.stateDirectory ?? "")]
         for peer in roster.active.values where peer.nearby != nil && !peer.isConnected {
             guard let reason = peer.outreach.refusal, Finding(refusal: reason, by: peer) == nil else {

@@ -92,7 +92,8 @@ final class InboxService {
 
     private func adopt(_ commit: Inbox.Commit, _ state: Inbox.State) {
         self.state = state
-        for cursor in commit.heldBy { node.health.raise(.inboxFull(cursor: cursor)) }
+        if !commit.stored.isEmpty { node.health.clear(.diskFull) }
+        for cursor in commit.heldBy { node.health.raise(.inboxFull(cursor: cursor.text)) }
     }
 
     private func markReady(_ source: Source) {

@@ -11,14 +11,23 @@ extension SendOutcome {
         self.init(peer: miss.peer, name: miss.name, status: .notSent, error: miss.error)
     }
 
+    /// What came of committing a message to our own queue.
+    init(queueingFor peer: Peer, error: PeerError?) {
+        guard let error, error.name == .storageFailed else {
+            self.init(for: peer, status: error == nil ? .queued : .notSent, error: error)
+            return
+        }
+        let doubt = PeerError(error.name, error.message + "; the message may yet arrive")
+        self.init(for: peer, status: .unknown, error: doubt)
+    }
+
     /// Puts into words what the session reported.
     init(_ outcome: MessageSender.Outcome, for peer: Peer, bytes: Int, refusal: PeerError?) {
-        guard case .failed(let reason, let mayHaveArrived) = outcome else {
+        guard case .failed(let reason, _) = outcome else {
             self.init(for: peer, status: .delivered)
             return
         }
-        // A commit that fails in its sync may still be there after a restart.
-        let isUnknown = mayHaveArrived || reason == .storageFailed
+        let isUnknown = outcome.mayHaveArrived
         let cause =
             (refusal?.message ?? Self.cause(reason, peer: peer, bytes: bytes))
             + (isUnknown ? "; the message may have arrived" : "")
@@ -43,5 +52,13 @@ extension SendOutcome {
         case .stopping: "the daemon stopped before \(peer.label) confirmed the message"
         default: "\(peer.label) did not take the message (\(reason.text))"
         }
+    }
+}
+
+extension MessageSender.Outcome {
+    var mayHaveArrived: Bool {
+        guard case .failed(let reason, let hasLeft) = self else { return true }
+        // A commit that fails in its sync may still be there after a restart.
+        return hasLeft || reason == .storageFailed
     }
 }

@@ -167,9 +167,7 @@ final class SendService {
     private func enqueue(_ message: Message, ttl: Duration?, for recipients: [Recipient]) {
         guard !recipients.isEmpty else { return }
         outbox.add(message, for: recipients.map(\.peer.id), ttl: ttl) { error in
-            for (peer, report) in recipients {
-                report(SendOutcome(for: peer, status: error == nil ? .queued : .notSent, error: error))
-            }
+            for (peer, report) in recipients { report(SendOutcome(queueingFor: peer, error: error)) }
         }
     }
 }

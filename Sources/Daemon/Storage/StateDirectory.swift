@@ -5,17 +5,17 @@ import Store
 /// The folder that holds the identity and the database, locked against a second daemon.
 struct StateDirectory {
     let path: String
-    private let lock: FileDescriptor
+    let lock: StateLock
 
     init(path: String) throws(FatalError) {
-        let lock: FileDescriptor?
+        let lock: StateLock?
         do {
             try Files.makeDirectory(path, mode: 0o700)
             guard try Files.status(of: path)?.isDirectory == true else {
                 throw FatalError("it is not a directory")
             }
             try Files.checkWritable(path)
-            lock = try Files.lock(path)
+            lock = try StateLock(directory: path)
         } catch {
             throw FatalError(
                 "the state directory \(path) is not usable: \(error); mend that, or name another with --state-directory"
@@ -47,7 +47,8 @@ struct StateDirectory {
             log("made a new identity in \(identityPath)")
             return identity
         } catch {
-            throw error as? FatalError ?? FatalError("\(error); check the file, its owner and the disk")
+            throw error as? FatalError
+                ?? FatalError("\(error); check the file, its owner and the disk, or restore it from a backup")
         }
     }
 

@@ -26,13 +26,13 @@ final class Storage {
         }
     }
 
-    /// Like `read`, and its success shows that the disk works again.
+    /// Like `read`, and its success shows that the disk works again. It may still have no room for messages.
     func write<Value: Sendable>(
         _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, PeerError>) -> Void
     ) {
         read(job) { [node] result in
-            if case .success = result { node.health.clear(.diskFull, .storageFailed) }
+            if case .success = result { node.health.clear(.storageFailed) }
             completion(result)
         }
     }

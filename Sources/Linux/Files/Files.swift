@@ -13,16 +13,20 @@ package enum Files {
         package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
     }
 
-    /// Nil if nothing is there.
+    /// Nil if nothing is there. A link that leads nowhere, at `path` or above it, is an error: what it leads
+    /// to may be on a volume that is not mounted, and must not be taken for something yet to be made.
     package static func status(of path: String) throws(SystemError) -> Status? {
         var info = stat()
         do {
             try systemCall("examine \(path)") { stat(path, &info) }
         } catch {
-            if error.code == ENOENT { return nil }
-            throw error
+            guard error.code == ENOENT else { throw error }
+            try checkForBrokenLink(atOrAbove: path)
+            return nil
         }
-        return Status(size: Int(info.st_size), mode: info.st_mode, owner: info.st_uid, group: info.st_gid)
+        return Status(
+            size: Int(clamping: max(0, info.st_size)), mode: info.st_mode, owner: info.st_uid,
+            group: info.st_gid)
     }
 
     /// Fails with `EFBIG` past `limit` bytes.
@@ -49,13 +53,16 @@ package enum Files {
     /// The lock lasts until the descriptor closes.
     package static func lock(_ path: String) throws(SystemError) -> FileDescriptor? {
         let isDirectory = try status(of: path)?.isDirectory == true
+        // NFS passes an exclusive lock to its server only for a file that is open for writing.
         let file = try FileDescriptor(
-            opening: path, flags: isDirectory ? O_RDONLY : O_RDONLY | O_CREAT | O_NOFOLLOW)
+            opening: path, flags: isDirectory ? O_RDONLY : O_RDWR | O_CREAT | O_NOFOLLOW)
         return try file.tryLock() ? file : nil
     }
 
     /// After a crash or a power cut the file, of mode 0600, is either as it was or whole.
+    /// If `path` is a link, the file that it leads to is replaced.
     package static func writeAtomically(_ bytes: [UInt8], to path: String) throws(SystemError) {
+        let path = try status(of: path) == nil ? path : resolvingLinks(in: path)
         let draft = path + ".new"
         try remove(draft)
         do {
@@ -83,7 +90,7 @@ package enum Files {
         }
     }
 
-    /// Also makes missing parents, with mode 0755.
+    /// Also makes missing parents, with mode 0755. The umask applies.
     package static func makeDirectory(_ path: String, mode: mode_t) throws(SystemError) {
         guard try status(of: path) == nil else { return }
         try makeDirectory(parent(of: path), mode: 0o755)
@@ -92,9 +99,16 @@ package enum Files {
         } catch {
             if error.code != EEXIST { throw error }
         }
-        // A parent that we may write but not read cannot be synced, and that is no reason to stop.
-        try? syncDirectory(parent(of: path))
+        do {
+            try syncDirectory(parent(of: path))
+        } catch {
+            // A parent that we may write but not read cannot be synced, nor can any on some file systems.
+            if error.code != EACCES, error.code != EINVAL { throw error }
+        }
     }
+
+    /// From now on the umask withholds no right from the owner, and only writing from the group.
+    package static func keepUmaskFromShuttingOutGroup() { umask(umask(0o027) & 0o027) }
 
     package static func checkWritable(_ path: String) throws(SystemError) {
         try systemCall("write to \(path)") { access(path, W_OK) }
@@ -104,7 +118,9 @@ package enum Files {
         guard let stream = opendir(directory) else { throw SystemError("list \(directory)", code: errno) }
         defer { closedir(stream) }
         var names: [String] = []
-        while let entry = readdir(stream), let offset = MemoryLayout<dirent>.offset(of: \.d_name) {
+        while let entry = try nextEntry(of: stream, in: directory),
+            let offset = MemoryLayout<dirent>.offset(of: \.d_name)
+        {
             names.append(
                 String(
                     cString: UnsafeRawPointer(entry).advanced(by: offset).assumingMemoryBound(to: CChar.self))
@@ -113,11 +129,30 @@ package enum Files {
         return names.filter { $0 != "." && $0 != ".." }
     }
 
-    /// What this process may still write to the file system that holds `path`.
-    package static func freeBytes(at path: String) throws(SystemError) -> Int64 {
+    /// Of the file system that holds `path`, in bytes: what may still be written, and its whole size. Nil if
+    /// it reports no size, as some that have no limit do, or figures that contradict each other.
+    ///
+    /// Reserved blocks do not count as free, even for root: ext4 keeps some of them from everyone.
+    package static func space(at path: String) throws(SystemError) -> (free: Int64, total: Int64)? {
         var info = statvfs()
         try systemCall("examine \(path)") { statvfs(path, &info) }
-        return Int64(clamping: Process.user == 0 ? info.f_bfree : info.f_bavail) * Int64(info.f_frsize)
+        guard info.f_blocks > 0, info.f_frsize > 0, info.f_bavail <= info.f_blocks else { return nil }
+        func bytes(in blocks: fsblkcnt_t) -> Int64 {
+            let (product, overflows) = UInt64(blocks).multipliedReportingOverflow(by: UInt64(info.f_frsize))
+            return overflows ? .max : Int64(clamping: product)
+        }
+        return (bytes(in: info.f_bavail), bytes(in: info.f_blocks))
+    }
+
+    /// Takes room on the disk for these bytes of a file, which grows if need be. Its content stays.
+    package static func allocate(_ bytes: Range<Int64>, in path: String) throws(SystemError) {
+        let file = try FileDescriptor(opening: path, flags: O_RDWR)
+        var code: Int32
+        repeat {
+            code = posix_fallocate(file.raw, off_t(bytes.lowerBound), off_t(bytes.count))
+        } while code == EINTR
+        // ZFS and some others have no way to promise room.
+        guard [0, EINVAL, EOPNOTSUPP].contains(code) else { throw SystemError("extend \(path)", code: code) }
     }
 
     /// For paths that are shown to other processes, whose working directory is not ours.
@@ -135,5 +170,34 @@ package enum Files {
 
     private static func syncDirectory(_ path: String) throws(SystemError) {
         try FileDescriptor(opening: path, flags: O_RDONLY | O_DIRECTORY).sync()
+    }
+
+    /// The absolute path of something that exists, with no link in it.
+    private static func resolvingLinks(in path: String) throws(SystemError) -> String {
+        guard let resolved = realpath(path, nil) else { throw SystemError("examine \(path)", code: errno) }
+        defer { free(resolved) }
+        return String(cString: resolved)
+    }
+
+    /// Nil at the end, which only `errno` tells from a failure.
+    private static func nextEntry(of stream: OpaquePointer, in directory: String) throws(SystemError)
+        -> UnsafeMutablePointer<dirent>?
+    {
+        errno = 0
+        let entry = readdir(stream)
+        let code = errno
+        guard entry != nil || code == 0 else { throw SystemError("list \(directory)", code: code) }
+        return entry
+    }
+
+    private static func checkForBrokenLink(atOrAbove path: String) throws(SystemError) {
+        var info = stat()
+        // Spelt with no slash at its end, after which `lstat` would follow a link.
+        var nearest = parent(of: path + "/.")
+        while lstat(nearest, &info) != 0, nearest != parent(of: nearest) { nearest = parent(of: nearest) }
+        guard info.st_mode & S_IFMT == S_IFLNK else { return }
+        try systemCall("follow the link \(nearest), which may lead to a volume that is not mounted") {
+            stat(nearest, &info)
+        }
     }
 }

@@ -18,7 +18,7 @@ package final class Inbox {
         /// Those that were not repeats.
         package var stored: [StoredMessage] = []
         /// The cursors whose unread messages left no room.
-        package var heldBy: Set<String> = []
+        package var heldBy: Set<Label> = []
     }
 
     package struct State: Sendable {
@@ -42,6 +42,8 @@ package final class Inbox {
 
     /// About what a row takes beyond its topic and body.
     package static let overheadBytes = 128
+    /// Deleting small messages writes as much to the log as they took.
+    private static let maxTrimBytesPerCommit = 4 << 20
 
     package private(set) var state: State
     let database: Database
@@ -62,7 +64,9 @@ package final class Inbox {
     ///
     /// Guests have an eighth of `limit` and trusted peers the rest, so neither pushes the other out.
     package func commit(_ batches: [Batch], limit: Int, time: Timestamp) throws(StoreError) -> Commit {
-        try change { commit throws(StoreError) in
+        // A cursor may have let go of far more than one transaction has room to delete.
+        _ = try trim(to: limit)
+        return try change { commit throws(StoreError) in
             for batch in batches {
                 try store(
                     batch, quota: Self.quota(limit, isTrusted: batch.sender.isTrusted), time: time,
@@ -99,14 +103,20 @@ package final class Inbox {
 
     /// Drops what a lowered limit has no room for, as far as cursors allow.
     package func trim(to limit: Int) throws(StoreError) -> Commit {
-        let over = [true, false].filter { state[isTrusted: $0].bytes > Self.quota(limit, isTrusted: $0) }
-        guard !over.isEmpty else { return Commit() }
-        return try change { commit throws(StoreError) in
-            for isTrusted in over {
-                try prune(
-                    isTrusted: isTrusted, toAtMost: Self.quota(limit, isTrusted: isTrusted), into: &commit)
+        var result = Commit()
+        for isTrusted in [true, false] {
+            let quota = Self.quota(limit, isTrusted: isTrusted)
+            guard state[isTrusted: isTrusted].bytes > quota else { continue }
+            try database.inSteps(ofAtMost: Self.maxTrimBytesPerCommit) { bytes throws(StoreError) in
+                let before = state[isTrusted: isTrusted].bytes
+                let step = try change { commit throws(StoreError) in
+                    try prune(isTrusted: isTrusted, toAtMost: max(quota, before - bytes), into: &commit)
+                }
+                result.heldBy.formUnion(step.heldBy)
+                return (quota + 1..<before).contains(state[isTrusted: isTrusted].bytes)
             }
         }
+        return result
     }
 
     private func makeRoom(for arrival: Arrival, limit: Int, into commit: inout Commit) throws(StoreError)
@@ -127,7 +137,7 @@ package final class Inbox {
     private func change(_ body: (inout Commit) throws(StoreError) -> Void) throws(StoreError) -> Commit {
         let before = state
         do {
-            return try database.transaction { () throws(StoreError) in
+            return try database.addition { () throws(StoreError) in
                 var commit = Commit()
                 try body(&commit)
                 try saveState()
@@ -205,7 +215,7 @@ package final class Inbox {
                 let waiting = cursors.all.filter {
                     $0.awaits(seq, sender: sender, isTrusted: true, topic: topic)
                 }
-                commit.heldBy.formUnion(waiting.map(\.name))
+                commit.heldBy.formUnion(waiting.map(\.label))
                 guard waiting.isEmpty else { return false }
             }
             share.pruned = row.int(0)

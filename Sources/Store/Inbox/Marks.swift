@@ -2,9 +2,11 @@ import Model
 
 /// Tells one sender's new messages from its repeats, by the highest order stored for each of its runs.
 struct Marks {
-    /// A run that has gone unused for longer than these others is forgotten.
-    private static let runsPerSender = 256
-    private static let guestRuns = 4096
+    /// The runs that have gone unused for longest are forgotten, a quarter of these at a time. What stays
+    /// must cover all that a sender may repeat: one batch of its queue, which from the first release can
+    /// be 8,192 messages, each of another run. A mark takes about 50 bytes.
+    private static let runsPerSender = 16_384
+    private static let guestRuns = 65_536
 
     private struct Mark {
         var order: UInt64
@@ -55,16 +57,19 @@ struct Marks {
                 .bits(mark.order), .bool(sender.isTrusted), .int(mark.seq))
         }
         guard marks.values.contains(where: \.isNewRun) else { return }
+        try forgetOldest(where: "sender = ?1", .blob(sender.id.bytes), past: Self.runsPerSender)
+        if !sender.isTrusted { try forgetOldest(where: "trusted = ?1", .bool(false), past: Self.guestRuns) }
+    }
+
+    private func forgetOldest(where condition: StaticString, _ value: Database.Value, past limit: Int)
+        throws(StoreError)
+    {
+        let count = try database.integer("SELECT count(*) FROM marks WHERE \(condition)", value) ?? 0
+        guard count > limit else { return }
         try database.run(
             """
-            DELETE FROM marks WHERE sender = ?1 AND last_seq <=
-                (SELECT last_seq FROM marks WHERE sender = ?1 ORDER BY last_seq DESC LIMIT 1 OFFSET ?2)
-            """, .blob(sender.id.bytes), .int(Self.runsPerSender))
-        guard !sender.isTrusted else { return }
-        try database.run(
-            """
-            DELETE FROM marks WHERE NOT trusted AND last_seq <=
-                (SELECT last_seq FROM marks WHERE NOT trusted ORDER BY last_seq DESC LIMIT 1 OFFSET ?)
-            """, .int(Self.guestRuns))
+            DELETE FROM marks WHERE \(condition) AND last_seq <=
+                (SELECT last_seq FROM marks WHERE \(condition) ORDER BY last_seq DESC LIMIT 1 OFFSET ?2)
+            """, value, .int(limit - limit / 4))
     }
 }

@@ -1,0 +1,124 @@
+"""A database whose disk is full, or fails in the middle of a commit."""
+
+import pytest
+
+from harness import wait_until
+from harness.disks import on_small_disk
+from harness.file_systems import Drive
+from harness.messaging import KIB, MIB, befriend, outbox, switch_off
+from harness.preload import compiled
+
+# After the word "doomed" has been written, the next $FAILURES syncs fail with $ERROR.
+FAILING_SYNC = """
+#define _GNU_SOURCE
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int left;
+
+ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t offset) {
+    if (memmem(bytes, count, "doomed", 6)) left = atoi(getenv("FAILURES"));
+    return syscall(SYS_pwrite64, file, bytes, count, offset);
+}
+
+int fsync(int file) {
+    if (left == 0) return syscall(SYS_fsync, file);
+    left--;
+    errno = atoi(getenv("ERROR"));
+    return -1;
+}
+
+int fdatasync(int file) { return fsync(file); }
+"""
+
+
+def fill_inbox(sender, recipient, size):
+    """Returns how many messages were acknowledged."""
+    control, count, batch = sender.control(), 0, max(1, min(500, 512 * KIB // size))
+    while True:
+        for _ in range(batch):
+            control.submit("message.send", to=recipient.id, body="x" * size)
+        errors = [control.next_reply().get("error") for _ in range(batch)]
+        count += errors.count(None)
+        if any(errors):
+            assert {error["data"]["name"] for error in errors if error} == {"no_space"}
+            return count
+
+
+def fill_disk(host, folder):
+    for name, size in [("filler", "1M"), ("more filler", "1k")]:
+        host.run("dd", "if=/dev/zero", f"of={folder}/{name}", f"bs={size}", status=1)
+
+
+@pytest.mark.parametrize(
+    ("size", "shared"), [(1000, False), (MIB, False), (1000, True), (60 * KIB, True)], ids=str
+)
+def test_an_inbox_that_has_filled_its_disk_shrinks_as_doctor_says(lab, alice, size, shared):
+    host = lab.host("bob")
+    settings = host.own_etc() / "peerd/peerd.conf"
+    bob = on_small_disk(lab, "bob", "16m", host=host)
+    befriend(alice, bob)
+    count = fill_inbox(alice, bob, size)
+    bob.call("peer.trust", peer=alice.id)
+    assert "InboxSize=" in bob.findings()["disk_full"]["fix"]
+    if shared:
+        fill_disk(host, bob.state)
+
+    settings.write_text("InboxSize=2M\n")
+    bob.reload()
+
+    wait_until(lambda: bob.status()["inbox"]["bytes"] <= 2 * MIB, "the inbox shrinks")
+    alice.send(bob, "fits again".ljust(size))
+    assert "disk_full" not in bob.findings()
+    bob.kill()
+    bob.start()
+    assert [message["seq"] for message in bob.inbox(after=count - 1)][-1] == count + 1
+
+
+def test_an_inbox_that_a_cursor_held_shrinks_on_a_full_disk(lab, alice):
+    bob = on_small_disk(lab, "bob", "12m")
+    befriend(alice, bob)
+    bob.subscribe(cursor="slow").socket.close()
+    count = fill_inbox(alice, bob, 1000)
+    bob.restart(inbox_size="1M")
+
+    bob.call("cursor.ack", name="slow", seq=count)
+
+    alice.send(bob, "fits again")
+    assert bob.status()["inbox"]["bytes"] <= MIB
+
+
+def test_doctor_does_not_count_the_blocks_that_ext4_keeps_from_root(lab):
+    alice = lab.daemon("alice", start=False)
+    drive = Drive(lab, alice.host, "ext4")
+    alice.start(state_directory=drive.path / "state")
+    assert "disk_full" not in alice.findings()
+
+    fill_disk(alice.host, drive.path)
+
+    assert "disk_full" in alice.findings()
+
+
+@pytest.mark.parametrize("failures", [1, 1000], ids=["once", "for good"])
+@pytest.mark.parametrize("error", [5, 28], ids=["EIO", "ENOSPC"])
+@pytest.mark.parametrize("queue", [True, False], ids=["outbox", "inbox"])
+def test_a_commit_that_failed_in_its_sync_does_not_return_after_a_crash(alice, bob, queue, error, failures):
+    failing = alice if queue else bob
+    library = compiled(FAILING_SYNC)
+    failing.wrapper = ["env", f"LD_PRELOAD={library}", f"ERROR={error}", f"FAILURES={failures}"]
+    failing.restart()
+    befriend(alice, bob)
+    if queue:
+        switch_off(bob, seen_by=alice)
+
+    [result] = alice.refusal("message.send", to=bob.id, body="doomed", queue=queue).data["results"]
+    failing.kill()
+    failing.wrapper = []
+    failing.start()
+
+    assert (outbox(alice) if queue else bob.inbox()) == []
+    # A power cut could still have brought it back.
+    assert failures == 1 or result["status"] == "unknown"
