@@ -49,7 +49,7 @@ extension Method {
         result: ["messages": .list(queuedMessage), "more": .flag, "next": .count], errors: [.storageFailed])
     package static let outboxCancel = Method(
         "outbox.cancel", "Drops a queued message", [Field("id", .text, "The message's ID")],
-        result: ["id": .text], errors: .storing + [.notFound])
+        result: ["id": .text, "may_have_arrived?": .flag], errors: .storing + [.notFound])
 
     package static let cursorAck = Method(
         "cursor.ack", "Moves a cursor past the messages that have been dealt with",

@@ -5,6 +5,8 @@ import Model
 package struct OutboxClock: Equatable, Sendable {
     /// 2024. A board without a battery boots earlier than this, and its date then says nothing.
     private static let earliestCredible = Timestamp(unixMilliseconds: 1_704_067_200_000)
+    /// The two clocks are not read at one instant, and the date may have had a small correction.
+    private static let dateTolerance = Duration.seconds(1)
 
     package let bootID: String
     package let uptime: Instant
@@ -16,14 +18,29 @@ package struct OutboxClock: Equatable, Sendable {
         (self.bootID, self.uptime, self.wall, self.reading) = (bootID, uptime, wall, reading)
     }
 
-    /// Only the wall clock can tell how long the machine was off.
+    /// For a later moment in the life of the process that made this reading.
+    package func advanced(uptime: Instant, wall: Timestamp) -> OutboxClock {
+        OutboxClock(bootID: bootID, uptime: uptime, wall: wall, reading: reading + (uptime - self.uptime))
+    }
+
+    /// For a later process, perhaps after a reboot. Only the wall clock can tell how long the machine was off.
+    ///
+    /// A boot ID is empty if it could not be read. Then the longest time that may have passed is taken.
     package func advanced(bootID: String, uptime: Instant, wall: Timestamp) -> OutboxClock {
-        var elapsed = uptime - self.uptime
-        if bootID != self.bootID || elapsed < .zero {
-            let isCredible = min(wall, self.wall) >= Self.earliestCredible
-            elapsed = max(
-                uptime - .zero,
-                isCredible ? .milliseconds(wall.unixMilliseconds - self.wall.unixMilliseconds) : .zero)
+        let byUptime = uptime - self.uptime
+        let isCredible = min(wall, self.wall) >= Self.earliestCredible
+        let byDate = Duration.milliseconds(
+            isCredible ? wall.unixMilliseconds - self.wall.unixMilliseconds : 0)
+        let acrossReboot = max(uptime - .zero, byDate)
+        let elapsed: Duration
+        if byUptime < .zero {
+            elapsed = acrossReboot
+        } else if bootID.isEmpty || self.bootID.isEmpty {
+            // A date that has kept up with the uptime covers both cases. No other date rules a reboot out.
+            let hasKeptUp = isCredible && byDate + Self.dateTolerance >= byUptime
+            elapsed = hasKeptUp ? max(byUptime, byDate) : acrossReboot
+        } else {
+            elapsed = bootID == self.bootID ? byUptime : acrossReboot
         }
         return OutboxClock(bootID: bootID, uptime: uptime, wall: wall, reading: reading + elapsed)
     }

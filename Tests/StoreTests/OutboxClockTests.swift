@@ -4,6 +4,7 @@ import Testing
 
 struct OutboxClockTests {
     struct Case {
+        var savedBoot = "first"
         var boot = "second"
         var uptime = 20
         var savedWall: Int64 = OutboxClockTests.today
@@ -22,10 +23,16 @@ struct OutboxClockTests {
         Case(wall: today - 500, elapsed: 20),
         Case(wall: 20, elapsed: 20),
         Case(savedWall: 100, wall: today, elapsed: 20),
+        // A boot ID that could not be read, then or now.
+        Case(savedBoot: "", boot: "", uptime: 130, wall: today + 30, elapsed: 30),
+        Case(savedBoot: "", boot: "first", uptime: 130, wall: today + 30, elapsed: 30),
+        Case(savedBoot: "", boot: "", uptime: 101, wall: today + 500, elapsed: 500),
+        Case(savedBoot: "", boot: "", wall: today + 500, elapsed: 500),
+        Case(savedBoot: "", boot: "", uptime: 130, savedWall: 100, wall: 130, elapsed: 130),
     ])
     func theWallClockCountsOnlyAcrossARebootAndOnlyIfCredible(row: Case) {
         let saved = OutboxClock(
-            bootID: "first", uptime: .zero + .seconds(100),
+            bootID: row.savedBoot, uptime: .zero + .seconds(100),
             wall: Timestamp(unixMilliseconds: row.savedWall * 1000),
             reading: .seconds(7))
         let later = saved.advanced(

@@ -189,3 +189,23 @@ def test_a_users_own_daemon_is_a_peer_beside_the_systems(alice):
 
     assert [message["name"] for message in alice.peerctl("inbox", "--json").json["messages"]] == ["ann"]
     assert alice.path("/home/ann/.local/state/peerd/identity.pem").exists()
+
+
+def test_the_sandbox_leaves_the_boot_id_that_a_time_to_live_relies_on(alice, bob):
+    boot_id = "/proc/sys/kernel/random/boot_id"
+    alice.peerctl("send", "bob", "--queue", "--ttl", "1h", "brief")
+
+    query = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())"
+    saved = alice.run("python3", "-c", query, "/var/lib/peerd/peerd.db", "SELECT boot FROM outbox_state").out
+
+    assert saved.strip() == alice.run("cat", boot_id).out.strip()
+
+
+def test_nothing_is_received_into_a_private_tmp_that_a_restart_would_empty(alice, bob):
+    alice.write("/etc/peerd/peerd.conf.d/receive.conf", "ReceiveDirectory=/var/tmp/received")
+    alice.systemctl("restart", "peerd")
+    alice.peerctl("wait", "bob")
+    alice.peerctl("trust", bob.status()["id"])
+
+    assert bob.peerctl("send-file", "alice", "/etc/hostname", status=None).status != 0
+    assert alice.bodies() == []

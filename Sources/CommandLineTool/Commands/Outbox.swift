@@ -22,7 +22,13 @@ extension Command {
         details: "Peers that already have it keep it.",
         arguments: [item],
         examples: ["peerctl cancel $id"],
-        run: { try $0.show(cancelItem($0.invocation[item] ?? "", in: $0)) })
+        run: { context in
+            let result = try cancelItem(context.invocation[item] ?? "", in: context)
+            if result["may_have_arrived"] == .bool(true) {
+                context.console.note("it will not be sent again, but a copy may have arrived already")
+            }
+            try context.show(result)
+        })
 }
 
 private func cancelItem(_ id: String, in context: Context) throws(CallFailure) -> JSONObject {

@@ -20,6 +20,8 @@ final class OutboxService {
         }
     }
 
+    enum Cancellation { case notQueued, neverSent, mayHaveArrived }
+
     /// A peer for which something may be queued.
     private final class Feed {
         let demand: Demand
@@ -42,6 +44,7 @@ final class OutboxService {
     private let lanes: Lanes
     private let start: OutboxClock
     private var feeds: [PeerID: Feed] = [:]
+    private lazy var departures = Departures(run: run)
     private lazy var additions = GroupCommit<Outbox.Item, Bool>(loop: node.loop) {
         [unowned self] items, done in
         change(
@@ -67,7 +70,7 @@ final class OutboxService {
     }
 
     var clock: OutboxClock {
-        start.advanced(bootID: start.bootID, uptime: node.now, wall: SystemClock.timestamp)
+        start.advanced(uptime: node.now, wall: SystemClock.timestamp)
     }
 
     /// Why the peer's oldest queued message is not getting through, though the peer is there.
@@ -82,6 +85,7 @@ final class OutboxService {
         ) { [self] result in
             switch result {
             case .success(true):
+                node.health.clear(.diskFull)
                 recipients.forEach(wake)
                 completion(nil)
             case .success(false):
@@ -95,20 +99,19 @@ final class OutboxService {
         }
     }
 
-    /// A copy that has already left may still arrive.
-    func cancel(_ id: MessageID, completion: @escaping (Result<Bool, PeerError>) -> Void) {
+    func cancel(_ id: MessageID, completion: @escaping (Result<Cancellation, PeerError>) -> Void) {
         change { outbox throws(StoreError) in
             try outbox.cancel(id)
         } completion: { [self] result in
             // Withdrawn but still queued, it would be overtaken, and then be taken for a repeat.
-            guard case .success(true) = result else { return completion(result) }
+            guard case .success(true) = result else { return completion(result.map { _ in .notQueued }) }
             for (peer, entry) in feeds {
                 if entry.isBusy { lanes[entry.demand.peer, .storedMessages].sender.withdraw(id) }
                 entry.retry = nil
                 feed(peer)
             }
             releaseIdleFeeds()
-            completion(result)
+            completion(.success(departures.contains(id) ? .mayHaveArrived : .neverSent))
         }
     }
 
@@ -126,11 +129,11 @@ final class OutboxService {
         }
     }
 
-    /// So that time to live is not lost to a reboot of a machine whose wall clock cannot be believed.
+    /// So that the time to live of a queued message or file is not lost to a reboot of a machine whose wall
+    /// clock cannot be believed. `Storage` reports a failure.
     func saveClock() {
-        guard expiry.deadline != nil else { return }
-        storage.write { [clock] store throws(StoreError) in
-            try store.outbox.save(clock)
+        storage.read { [clock] store throws(StoreError) in
+            if try store.outbox.needsClock() { try store.outbox.save(clock) }
         } completion: { _ in
         }
     }
@@ -186,6 +189,9 @@ final class OutboxService {
             let deadline = now + (first.expiry.map { $0 - reading } ?? Limits.longestDuration)
             lane.send(records, deadline: deadline, isAwaited: false, isChained: true) {
                 [self, unowned lane] indices, outcome in
+                if outcome.mayHaveArrived {
+                    for record in records[indices] { departures.insert(record.message.id) }
+                }
                 switch outcome {
                 case .delivered: delivered += records[indices].map(\.order)
                 case .failed(.timeout, _), .failed(.cancelled, _): break

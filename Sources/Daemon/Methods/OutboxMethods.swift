@@ -50,8 +50,13 @@ struct OutboxMethods: MethodGroup {
         let missing = PeerError(
             .notFound, "no queued message has the ID \(text.quoted); see `peerctl outbox`")
         guard let id = MessageID(text) else { throw missing }
-        services.outbox.cancel(id) {
-            call.finish(with: $0.flatMap { $0 ? .success(["id": text]) : .failure(missing) })
+        services.outbox.cancel(id) { result in
+            guard let cancellation = call.value(of: result) else { return }
+            switch cancellation {
+            case .notQueued: call.fail(missing)
+            case .neverSent: call.reply(["id": text])
+            case .mayHaveArrived: call.reply(["id": text, "may_have_arrived": true])
+            }
         }
     }
 }
