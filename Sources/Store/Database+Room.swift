@@ -10,15 +10,18 @@ extension Database {
     /// As `cache_size` sets it. What a transaction has changed beyond this is in the log already.
     private static let cacheBytes: Int64 = 1 << 20
 
-    /// A transaction that fails with `noSpace` if it would grow the database into the spare room.
-    func addition<Result>(_ body: () throws(StoreError) -> Result) throws(StoreError) -> Result {
+    /// A transaction that fails with `noSpace` if it would grow the database into the spare room, unless it
+    /// `isPromised`: it finishes something small that an earlier addition has let in.
+    func addition<Result>(isPromised: Bool = false, _ body: () throws(StoreError) -> Result)
+        throws(StoreError) -> Result
+    {
         foldLogIfDiskIsLow()
         defer { foldLogIfDiskIsLow() }
         return try transaction { () throws(StoreError) in
             let before = try size()
             let result = try body()
             let growth = try size() - before
-            if growth > 0, let room = DiskRoom(at: path),
+            if growth > 0, !isPromised, let room = DiskRoom(at: path),
                 room.free < growth + min(growth, Self.cacheBytes) + room.spare
             {
                 throw StoreError(.noSpace, "the disk is nearly full")

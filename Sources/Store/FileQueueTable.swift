@@ -40,7 +40,7 @@ package struct FileQueueTable {
     }
 
     package func add(_ files: [QueuedFile]) throws(StoreError) {
-        try database.transaction { () throws(StoreError) in
+        try database.addition { () throws(StoreError) in
             for file in files {
                 try database.run(
                     "INSERT INTO file_queue VALUES (?, ?, ?, ?, ?, 0)", .bits(file.id.run.value),

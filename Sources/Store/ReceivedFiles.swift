@@ -66,7 +66,7 @@ package struct ReceivedFileTable {
         ) { row throws(StoreError) in
             Arrival(
                 sender: Sender(id: try row.peerID(0), name: row.text(1), isTrusted: row.bool(2)),
-                id: row.messageID(run: 3, counter: 4), topic: (try? Topic(row.text(5))) ?? .none,
+                id: row.messageID(run: 3, counter: 4), topic: try row.topic(5),
                 isFolder: row.bool(6), sentName: try row.fileName(7), directory: row.text(8),
                 token: Nonce(row.bits(9)), name: try row.fileName(10))
         }

@@ -30,12 +30,18 @@ extension FileDescriptor {
             guard error.code == ENOSYS || error.code == EOVERFLOW else { throw error }
             return nil
         }
-        guard info.f_blocks > 0, info.f_frsize > 0, info.f_bavail <= info.f_blocks else { return nil }
+        return info.space
+    }
+}
+
+extension statvfs {
+    /// Reserved blocks do not count as free, even for root: ext4 keeps some of them from everyone.
+    var space: (free: Int64, total: Int64)? {
+        guard f_blocks > 0, f_frsize > 0, f_bavail <= f_blocks else { return nil }
         func bytes(_ blocks: some BinaryInteger) -> Int64 {
-            let product = Int64(clamping: blocks).multipliedReportingOverflow(
-                by: Int64(clamping: info.f_frsize))
+            let product = Int64(clamping: blocks).multipliedReportingOverflow(by: Int64(clamping: f_frsize))
             return product.overflow ? .max : product.partialValue
         }
-        return (bytes(info.f_bavail), bytes(info.f_blocks))
+        return (bytes(f_bavail), bytes(f_blocks))
     }
 }

@@ -129,19 +129,11 @@ package enum Files {
         return names.filter { $0 != "." && $0 != ".." }
     }
 
-    /// Of the file system that holds `path`, in bytes: what may still be written, and its whole size. Nil if
-    /// it reports no size, as some that have no limit do, or figures that contradict each other.
-    ///
-    /// Reserved blocks do not count as free, even for root: ext4 keeps some of them from everyone.
+    /// As `FileDescriptor.space`, for the file system that holds `path`.
     package static func space(at path: String) throws(SystemError) -> (free: Int64, total: Int64)? {
         var info = statvfs()
         try systemCall("examine \(path)") { statvfs(path, &info) }
-        guard info.f_blocks > 0, info.f_frsize > 0, info.f_bavail <= info.f_blocks else { return nil }
-        func bytes(in blocks: fsblkcnt_t) -> Int64 {
-            let (product, overflows) = UInt64(blocks).multipliedReportingOverflow(by: UInt64(info.f_frsize))
-            return overflows ? .max : Int64(clamping: product)
-        }
-        return (bytes(in: info.f_bavail), bytes(in: info.f_blocks))
+        return info.space
     }
 
     /// Takes room on the disk for these bytes of a file, which grows if need be. Its content stays.

@@ -77,7 +77,8 @@ package final class Inbox {
 
     /// Commits a file to arrive, or saves its new name. It is accepted only if there is room for its message.
     package func reserve(_ arrival: Arrival, limit: Int) throws(StoreError) -> Commit {
-        try change { commit throws(StoreError) in
+        _ = try trim(to: limit)
+        return try change { commit throws(StoreError) in
             let hasRoom = try makeRoom(for: arrival, limit: limit, into: &commit)
             if hasRoom { try ReceivedFileTable(database: database).save(arrival) }
             commit.accepted = [hasRoom ? 1 : 0]
@@ -86,7 +87,7 @@ package final class Inbox {
 
     /// Adds the message of a file that is in its place, even if others have taken its room meanwhile.
     package func announce(_ arrival: Arrival, limit: Int, time: Timestamp) throws(StoreError) -> Commit {
-        try change { commit throws(StoreError) in
+        try change(isPromised: true) { commit throws(StoreError) in
             _ = try makeRoom(for: arrival, limit: limit, into: &commit)
             let batch = Batch(sender: arrival.sender, records: [MessageRecord(arrival.message, order: 0)])
             try store(batch, quota: .max, time: time, into: &commit)
@@ -134,10 +135,12 @@ package final class Inbox {
         isTrusted ? limit - limit / 8 : limit / 8
     }
 
-    private func change(_ body: (inout Commit) throws(StoreError) -> Void) throws(StoreError) -> Commit {
+    private func change(isPromised: Bool = false, _ body: (inout Commit) throws(StoreError) -> Void)
+        throws(StoreError) -> Commit
+    {
         let before = state
         do {
-            return try database.addition { () throws(StoreError) in
+            return try database.addition(isPromised: isPromised) { () throws(StoreError) in
                 var commit = Commit()
                 try body(&commit)
                 try saveState()

@@ -68,7 +68,7 @@ extension Inbox {
                 StoredMessage(
                     seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
                     message: Message(
-                        id: id, topic: (try? Topic(topic)) ?? .none, body: body.first ?? [],
+                        id: id, topic: try row.topic(4), body: body.first ?? [],
                         file: row.isNull(9) ? nil : try file(at: row.blob(9), seq: seq)),
                     time: row.timestamp(8)))
             return true
