@@ -91,6 +91,22 @@ def test_an_inbox_that_a_cursor_held_shrinks_on_a_full_disk(lab, alice):
     assert bob.status()["inbox"]["bytes"] <= MIB
 
 
+def test_the_warning_stays_until_there_is_room_and_then_ends_by_itself(lab, alice):
+    bob = lab.daemon("bob", start=False)
+    drive = Drive(lab, bob.host, "tmpfs", options="size=24m")
+    bob.start(state_directory=drive.path / "state")
+    befriend(alice, bob)
+    (drive.seen / "ballast").write_bytes(bytes(20 * MIB))
+    fill_inbox(alice, bob, 60 * KIB)
+    bob.call("group.join", group="committed")
+    assert "disk_full" in bob.warnings()
+
+    (drive.seen / "ballast").unlink()
+
+    wait_until(lambda: "disk_full" not in bob.warnings(), "the warning ends")
+    alice.send(bob, "x" * MIB)
+
+
 def test_doctor_does_not_count_the_blocks_that_ext4_keeps_from_root(lab):
     alice = lab.daemon("alice", start=False)
     drive = Drive(lab, alice.host, "ext4")

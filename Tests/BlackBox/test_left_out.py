@@ -6,6 +6,7 @@ import pytest
 
 from harness import wait_until
 from harness.messaging import outcomes, switch_off
+from harness.trees import write
 
 
 @pytest.fixture
@@ -40,6 +41,18 @@ def test_a_send_names_the_member_that_it_leaves_out(kiosks):
 
     alice.call("peer.forget", peer=carol.id)
     assert alice.peerctl("send", "--group", "kiosks", "reload").err == ""
+
+
+@pytest.mark.parametrize("options", [[], ["--queue"]], ids=["now", "queued"])
+def test_sending_files_names_it_once(kiosks, here, options):
+    alice, _, carol = kiosks
+    paths = [write(here / name) for name in ["a", "b"]]
+
+    result = alice.peerctl("send-file", "--group", "kiosks", *options, *paths)
+    assert "carol" in result.err and result.err.count("left out") == 1
+
+    result = alice.peerctl("send-file", "--group", "kiosks", *options, "--json", paths[0])
+    assert left_out(result.json) == [(carol.id, "not_sent", "not_trusted")]
 
 
 def test_a_request_names_it_whether_or_not_the_others_answer(kiosks):

@@ -104,7 +104,7 @@ def test_a_queued_files_time_is_not_lost_to_a_reboot(lab, alice, away, here):
     wait_until(lambda: queued_files(alice) == ["lasting"], "the brief one expires")
 
 
-@pytest.mark.parametrize("command", ["send"])
+@pytest.mark.parametrize("command", ["send", "send-file"])
 def test_a_ttl_of_0_is_refused(alice, away, here, command):
     result = alice.peerctl(command, "bob", write(here / "file"), "--queue", "--ttl", "0", status=2)
     assert "expire at once" in result.err
