@@ -13,6 +13,10 @@ package enum CertificateChain {
             chain.append(Certificate(owning: pointer))
         }
         guard let leaf = chain.first else { throw SecurityError("it holds no certificate in PEM form") }
+        // The end of the text and a damaged certificate both read as NULL.
+        guard shim_ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE else {
+            throw SecurityError("its certificate number \(chain.count + 1) is damaged")
+        }
         guard leaf.peerID == id else {
             throw SecurityError("its first certificate is not for this peer's key")
         }
@@ -36,9 +40,10 @@ package enum CertificateChain {
             }
         }.map(Certificate.init(owning:))
         guard certificates.count == chain.count, certificates.first?.peerID == id else { return [] }
-        return certificates.compactMap {
-            try? String(decoding: encode($0, with: PEM_write_bio_X509), as: UTF8.self)
+        let texts = try? certificates.map {
+            try String(decoding: encode($0, with: PEM_write_bio_X509), as: UTF8.self)
         }
+        return texts ?? []
     }
 
     private static func encode(

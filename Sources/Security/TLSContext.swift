@@ -31,6 +31,8 @@ package final class TLSContext {
         SSL_CTX_set_options(
             pointer,
             shim_SSL_OP_NO_TICKET | shim_SSL_OP_CIPHER_SERVER_PREFERENCE | shim_SSL_OP_PRIORITIZE_CHACHA)
+        // A compressed certificate escapes the size limit below in some versions (CVE-2025-66199).
+        SSL_CTX_set_options(pointer, shim_SSL_OP_NO_CERTIFICATE_COMPRESSION)
         SSL_CTX_clear_options(pointer, shim_SSL_OP_ENABLE_MIDDLEBOX_COMPAT)
         _ = shim_SSL_CTX_set_mode(pointer, Int(SSL_MODE_NO_AUTO_CHAIN) | Int(SSL_MODE_RELEASE_BUFFERS))
         _ = shim_SSL_CTX_set_session_cache_mode(pointer, Int(SSL_SESS_CACHE_OFF))

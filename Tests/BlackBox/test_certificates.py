@@ -1,6 +1,7 @@
 """The certificate chain that goes with an invitation."""
 
 import datetime
+import re
 
 import pytest
 from cryptography import x509
@@ -8,6 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from harness.identity import Identity
+from harness.preload import compiled
 from harness.wire import WirePeer
 
 
@@ -76,3 +78,44 @@ def test_an_unusable_chain_stops_the_start_with_the_cause(lab, alice, content, h
     result = alice.host.run(*alice.command(certificate_file=path), status=2)
 
     assert "CertificateFile" in result.err and hint in result.err
+
+
+def test_a_damaged_certificate_is_not_left_out_in_silence(lab, alice):
+    leaf, authority = (pem([certificate]) for certificate in chain_for(key_of(alice)))
+    path = lab.directory / "chain.pem"
+    path.write_bytes(leaf + authority.replace(b"\nMI", b"\nAA", 1))
+    alice.stop()
+
+    result = alice.host.run(*alice.command(certificate_file=path), status=None, timeout=5)
+
+    assert result.status != 0 and "certificate number 2 is damaged" in result.err
+
+
+# SSL_OP_NO_TX_CERTIFICATE_COMPRESSION and SSL_OP_NO_RX_CERTIFICATE_COMPRESSION.
+NO_COMPRESSION = 3 << 32
+
+# Prints the options of each TLS connection, which shows them under an OpenSSL that has no compression too.
+SHOW_OPTIONS = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+
+void *SSL_new(void *context) {
+    void *(*real)(void *) = dlsym(RTLD_NEXT, "SSL_new");
+    unsigned long long (*options)(void *) = dlsym(RTLD_NEXT, "SSL_get_options");
+    void *connection = real(context);
+    fprintf(stderr, "TLS options %llu\n", options(connection));
+    return connection;
+}
+"""
+
+
+def test_compressed_certificates_are_turned_off(lab):
+    alice = lab.daemon("alice", start=False)
+    alice.wrapper = ["env", f"LD_PRELOAD={compiled(SHOW_OPTIONS)}"]
+    alice.start()
+
+    WirePeer(lab).connect(alice)
+
+    [options] = re.findall(r"TLS options (\d+)", alice.process.err)
+    assert int(options) & NO_COMPRESSION == NO_COMPRESSION
