@@ -96,7 +96,7 @@ final class Station {
             deadline = .earliest(deadline, responders[path]?.deadline)
         }
         for browser in browsers {
-            actions += browser.queriesDue(in: packets, at: moment)
+            actions += browser.queriesDue(in: packets, isAdvertising: !responders.isEmpty, at: moment)
             deadline = .earliest(deadline, browser.deadline)
             for (name, sighting) in browser.cache.takeChanges() where browser === peers {
                 if let id = PeerID(name.firstLabel) { directory.note(sighting, of: id, on: interface.index) }

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import stays_true, wait_until
+from harness.capture import Capture
 
 TERMINAL_STEERING = ["\x1b", "\x07", "\r", "\x9b", "\u202e"]
 
@@ -30,6 +31,21 @@ def test_advertising_is_turned_off_and_on(lab):
 
     assert alice.call("daemon.advertise", on=True) == {"advertising": True, "browsing": True}
     events.next_event("peer.found", id=alice.id)
+
+
+def test_a_peer_that_does_not_advertise_keeps_its_id_out_of_its_queries(lab, alice):
+    hidden = lab.daemon("hidden", advertise="no", start=False)
+    with Capture(hidden.host.link) as capture:
+        hidden.start()
+        hidden.wait_connected(alice)
+
+        def queries():
+            packets = [packet.payload for packet in capture.packets("udp") if packet.source_port == 5353]
+            return [packet for packet in packets if not packet[2] & 0x80]
+
+        wait_until(lambda: any(alice.id.encode() in query for query in queries()), "a known answer is given")
+
+    assert not any(hidden.id.encode() in frame for frame in capture.frames)
 
 
 def test_browsing_is_turned_off_and_on(lab):

@@ -3,7 +3,7 @@ import Model
 /// Browses one service type on one interface. Its families share a cache, but each has its own queries.
 final class Browser {
     let cache: InstanceCache
-    /// Our own instance, which is never cached, and always given as a known answer.
+    /// Our own instance, which is never cached.
     private let ownInstance: DNSName?
     private var schedules: [(path: MulticastPath, queries: QuerySchedule)] = []
 
@@ -54,7 +54,8 @@ final class Browser {
         schedules.contains { $0.path == path && $0.queries.standIn == source }
     }
 
-    func queriesDue(in packets: Packets, at moment: Moment) -> [MulticastDNS.Action] {
+    /// While `isAdvertising`, our own instance is a known answer. Otherwise no query may give its name away.
+    func queriesDue(in packets: Packets, isAdvertising: Bool, at moment: Moment) -> [MulticastDNS.Action] {
         guard let deadline, deadline <= moment.now else { return [] }
         let questions = packets.query(cache.questionsDue(at: moment))
         var actions: [MulticastDNS.Action] = []
@@ -62,14 +63,15 @@ final class Browser {
             var due = questions
             if schedules[index].queries.next <= moment.now {
                 schedules[index].queries.markAsked(at: moment)
-                due += packets.query([question], knownAnswers: knownAnswers(now: moment.now))
+                let known = knownAnswers(own: isAdvertising ? ownInstance : nil, now: moment.now)
+                due += packets.query([question], knownAnswers: known)
             }
             actions += due.map { .multicast($0, on: schedules[index].path) }
         }
         return actions
     }
 
-    private func knownAnswers(now: Instant) -> [DNSRecord] {
+    private func knownAnswers(own: DNSName?, now: Instant) -> [DNSRecord] {
         let pointer = { (name: DNSName, ttl: UInt32) in
             DNSRecord(name: self.cache.type, content: .pointer(name), ttlSeconds: ttl)
         }
@@ -79,6 +81,6 @@ final class Browser {
             .compactMap { instance in
                 instance.pointer?.knownAnswerTTL(now: now).map { pointer(instance.name, $0) }
             }
-        return (ownInstance.map { [pointer($0, OwnRecords.otherTTLSeconds)] } ?? []) + others
+        return (own.map { [pointer($0, OwnRecords.otherTTLSeconds)] } ?? []) + others
     }
 }
