@@ -211,3 +211,28 @@ def test_a_nonce_cannot_be_chosen_after_seeing_the_other(middle):
 
     assert control.reply(start)["error"]["data"]["name"] == "declined"
     expect_step(link, CANCEL)
+
+
+def test_a_new_link_after_the_nonce_is_revealed_gives_no_second_guess(middle):
+    daemon, link, control, start = middle[0]
+    expect_step(link, COMMIT)
+    link.write(step(COMMIT, commitment(link, bytes(32))))
+    expect_step(link, REVEAL)
+
+    second = link.peer.connect(daemon, held=link.session)
+
+    expect_step(second, CANCEL)
+    assert control.reply(start)["error"]["data"]["name"] == "declined"
+
+
+def test_a_new_link_before_the_nonce_is_revealed_starts_the_exchange_again(middle):
+    daemon, link, control, start = middle[0]
+    expect_step(link, COMMIT)
+
+    second, nonce = link.peer.connect(daemon, held=link.session), secrets.token_bytes(32)
+    expect_step(second, COMMIT)
+    second.write(step(COMMIT, commitment(second, nonce)))
+    theirs = expect_step(second, REVEAL)
+    second.write(step(REVEAL, nonce))
+
+    assert control.result(start)["code"] == code_of(second, nonce, theirs)

@@ -1,11 +1,15 @@
 import Model
 import Security
 import Session
+import Systemd
 
 /// Pairs with peers by six digits that both users compare.
 final class Pairing {
     /// Each attempt gives someone in the middle one guess in a million.
     private static let attemptsPerMinute = 5
+    /// Two sides that dial at once make two links, and the second replaces the first. A new link is given this
+    /// long to show that it stays, since a change during the exchange ends the attempt.
+    private static let settling = Duration.milliseconds(250)
 
     final class Attempt {
         let peer: Peer
@@ -17,6 +21,7 @@ final class Pairing {
         /// The run of the peer that was shown the code.
         fileprivate var run: Nonce?
         fileprivate var demand: Demand?
+        fileprivate var delay: Timer?
         fileprivate var nonce: [UInt8] = []
         /// Where our commitment went.
         fileprivate var link: Link?
@@ -59,9 +64,8 @@ final class Pairing {
 
     func begin(_ attempt: Attempt) {
         guard let link = attempt.peer.driver.activeLink?.link, let binding = link.binding else { return }
-        (attempt.link, attempt.answered, attempt.nonce) = (
-            link, nil, (0..<32).map { _ in .random(in: 0...255) }
-        )
+        attempt.link = link
+        attempt.nonce = (0..<32).map { _ in .random(in: 0...255) }
         send(.commit(binding.commitment(to: attempt.nonce, byDialler: link.isOutgoing)), for: attempt)
         revealIfDue(attempt)
     }
@@ -77,7 +81,7 @@ final class Pairing {
         attempts[attempt.peer.id] = nil
         if error != nil { send(.cancel, for: attempt) }
         attempt.onEnd.take()?(error)
-        (attempt.onCode, attempt.demand) = (nil, nil)
+        (attempt.onCode, attempt.demand, attempt.delay) = (nil, nil, nil)
     }
 
     func receive(_ step: PairingStep, from peer: Peer) {
@@ -133,7 +137,9 @@ final class Pairing {
         attempt.onCode?(code)
     }
 
-    /// A code vouches for the key, so it holds on any later link. Before that, the exchange starts again.
+    /// A code vouches for the key, so it holds on any later link. Before our nonce is revealed, the
+    /// exchange starts again. In between it ends: whoever has our nonce knows the code that we would show, and
+    /// could drop the link to draw another.
     private func linkChanged(_ attempt: Attempt) {
         guard attempt.code == nil else {
             guard attempt.run == attempt.peer.run else {
@@ -144,12 +150,17 @@ final class Pairing {
             if attempt.isConfirmedHere { send(.confirm, for: attempt) }
             return
         }
-        do {
-            if attempt.answered != nil { try countAttempt() }
-            begin(attempt)
-        } catch {
-            end(attempt, error)
+        guard attempt.answered == nil else {
+            return end(
+                attempt,
+                PeerError(
+                    .declined,
+                    "the link to \(attempt.peer.label) changed before there was a code; run `pair` again on both sides"
+                ))
         }
+        attempt.link = nil
+        attempt.delay = Timer(on: node.loop) { [unowned self, weak attempt] in attempt.map(begin) }
+        attempt.delay?.fire(after: Self.settling)
     }
 
     private func countAttempt() throws(PeerError) {
