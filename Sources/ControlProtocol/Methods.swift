@@ -33,10 +33,12 @@ extension Method {
             "peers": ["nearby": .count, "connected": .count], "groups": .list(.text),
             "mesh_keys": .count, "outbox": ["bytes": .count, "limit": .count, "files": .count],
             "inbox": ["bytes": .count, "limit": .count, "last_seq": .count],
+            "turned_away?": .list(.turnedAway),
         ])
     package static let daemonID = Method("daemon.id", "Gives this daemon's peer ID", result: ["id": .peerID])
     package static let daemonDoctor = Method(
-        "daemon.doctor", "Looks for what keeps peers apart", result: ["findings": .list(.finding)])
+        "daemon.doctor", "Looks for what keeps peers apart",
+        result: ["findings": .list(.finding), "turned_away?": .list(.turnedAway)])
     package static let daemonMetrics = Method(
         "daemon.metrics", "Gives counters and gauges as Prometheus text", result: ["text": .text])
     package static let daemonTicket = Method(

@@ -19,6 +19,7 @@ package struct PeerSummary: Hashable, Sendable {
     package var via: [PeerID] = []
     package var rtt: Duration?
     package var lastSeen: Timestamp?
+    package var turnedAway: TurnedAway?
 
     package init(id: PeerID) { self.id = id }
 }
@@ -38,13 +39,16 @@ extension PeerSummary: JSONRecord {
         via = try fields.optional("via") ?? []
         rtt = try fields.optional("rtt")
         lastSeen = try fields.optional("last_seen")
+        turnedAway = try fields.optional("turned_away")
     }
 
     package var fields: JSONObject {
-        [
+        var fields: JSONObject = [
             "id": id, "name": name, "state": state, "nearby": nearby, "trusted": trusted, "info": info,
             "groups": groups, "addresses": addresses, "path": path, "rtt": rtt, "last_seen": lastSeen,
             "blocked": blocked, "via": via,
         ]
+        if let turnedAway { fields.append("turned_away", turnedAway.json) }
+        return fields
     }
 }

@@ -8,7 +8,11 @@ extension Shape {
             "id": peerID, "name": text, "state": choice(of: SessionState.self), "nearby": flag,
             "trusted": flag, "blocked": flag, "info": pairs, "groups": list(text), "addresses": list(text),
             "path": text.orNull, "via": list(peerID), "rtt": seconds.orNull, "last_seen": time.orNull,
+            "turned_away?": turnedAway,
         ])
+    static let turnedAway = named(
+        "TurnedAway",
+        ["id": peerID, "name": text, "address": text, "reason": text, "time": time, "fix": text])
     static let problem = named("Problem", ["name": text, "message": text])
     static let finding = named("Finding", ["name": text, "message": text, "cause": text, "fix": text])
     static let pendingSummary: Shape = [

@@ -10,12 +10,15 @@ extension Command {
         run: { context in
             let result = try context.call("daemon.doctor")
             let findings: [JSONObject] = try result.member("findings")
+            let turnedAway: [TurnedAway] = try result.memberIfPresent("turned_away") ?? []
             let inColour = context.console.usesColour
             do {
                 try context.show(result) {
-                    guard !findings.isEmpty else { return ["All is well."] }
-                    return Array(
-                        try findings.map { try lines(for: $0, inColour: inColour) }.joined(separator: [""]))
+                    let verdict =
+                        turnedAway.isEmpty ? "All is well." : "No fault is found, but Admit= keeps peers out."
+                    let reports = try findings.map { try lines(for: $0, inColour: inColour) }
+                    return (reports.isEmpty ? [verdict] : Array(reports.joined(separator: [""])))
+                        + context.console.lines(for: turnedAway)
                 }
             } catch is Console.ReaderGone {
                 // The exit status is still the verdict.

@@ -2,7 +2,8 @@ import ControlClient
 import ControlProtocol
 import Model
 
-private let everyone = Option(name: "all", summary: "Also known peers that are away or blocked")
+private let everyone = Option(
+    name: "all", summary: "Also known peers that are away, blocked or were turned away")
 private let match = Option(
     name: "match", value: ("KEY=VALUE", .infoPair), repetition: .adds,
     summary: "Only peers whose discovery info has this pair")
@@ -32,7 +33,10 @@ extension Command {
                 let rows = try zip(peers, groups).map {
                     try row(for: $0.decoded()) + (hasGroups ? [Cell(orDash: $1)] : [])
                 }
-                return context.console.table(heading: heading, rows)
+                let turnedAway: [TurnedAway] =
+                    try invocation.has(everyone)
+                    ? peers.compactMap { try $0.memberIfPresent("turned_away") } : []
+                return context.console.table(heading: heading, rows) + context.console.lines(for: turnedAway)
             }
         })
 }
@@ -40,9 +44,14 @@ extension Command {
 private func row(for peer: PeerSummary) -> [Cell] {
     [
         Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state),
-        peer.blocked ? Cell("blocked", .yellow) : Cell(trusted: peer.trusted),
-        Cell(orDash: peer.addresses.first), Cell(orDash: peer.rtt?.asRoundTrip),
+        standing(of: peer), Cell(orDash: peer.addresses.first ?? peer.turnedAway?.address),
+        Cell(orDash: peer.rtt?.asRoundTrip),
     ]
+}
+
+private func standing(of peer: PeerSummary) -> Cell {
+    if peer.blocked { return Cell("blocked", .yellow) }
+    return peer.turnedAway == nil ? Cell(trusted: peer.trusted) : Cell("turned-away", .yellow)
 }
 
 private func whyEmpty(_ invocation: Invocation) -> String {

@@ -55,6 +55,7 @@ private func rows(of status: JSONObject) throws -> [[Cell]] {
         facts.append(("Groups", groups.joined(separator: ", ")))
     }
     let warnings: [PeerError] = try status.member("warnings")
-    return facts.map { [Cell($0, .bold), Cell(orDash: $1)] }
+    let turnedAway: [TurnedAway] = try status.memberIfPresent("turned_away") ?? []
+    return facts.map { [Cell($0, .bold), Cell(orDash: $1)] } + turnedAway.map(\.row)
         + warnings.map { [Cell("Warning", .yellow), Cell("\($0.message) (\($0.name.text))")] }
 }

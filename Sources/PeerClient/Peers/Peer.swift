@@ -38,6 +38,8 @@ public struct Peer: Identifiable, Hashable, Sendable {
     public let roundTrip: Duration?
     /// When it was last nearby or connected, if ever.
     public let lastSeen: Date?
+    /// Set while only a lack of trust keeps it out.
+    public let turnedAway: PeerTurnedAway?
 
     init(_ peer: PeerSummary) {
         (id, name) = (peer.id.description, peer.name)
@@ -53,5 +55,6 @@ public struct Peer: Identifiable, Hashable, Sendable {
             peer.groups, peer.addresses, peer.path, peer.via.map(\.description)
         )
         (roundTrip, lastSeen) = (peer.rtt, peer.lastSeen.map(Date.init))
+        turnedAway = peer.turnedAway.map(PeerTurnedAway.init)
     }
 }

@@ -21,6 +21,8 @@ public struct PeerDaemonStatus: Hashable, Sendable {
     public let lastSeq: Int
     /// The trouble that lasts at present.
     public let warnings: [PeerWarning]
+    /// The peers that only a lack of trust keeps out, latest first.
+    public let turnedAway: [PeerTurnedAway]
 
     init(_ fields: JSONObject) throws(CallFailure) {
         (id, name) = (try fields.member("id"), try fields.member("name"))
@@ -29,6 +31,8 @@ public struct PeerDaemonStatus: Hashable, Sendable {
         groups = try fields.member("groups")
         lastSeq = try fields.member("inbox", as: JSONObject.self).member("last_seq")
         warnings = try fields.member("warnings", as: [JSONObject].self).map(PeerWarning.init)
+        let refusals: [TurnedAway] = try fields.memberIfPresent("turned_away") ?? []
+        turnedAway = refusals.map(PeerTurnedAway.init)
     }
 }
 
