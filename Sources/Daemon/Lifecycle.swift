@@ -1,5 +1,6 @@
 import Model
 import Security
+import Settings
 import Systemd
 
 /// Takes the services, in the right order, through each change that concerns them all.
@@ -9,11 +10,13 @@ final class Lifecycle {
     private let services: Services
     private let node: Node
     private let roster: Roster
+    /// Nil at the start and after a sleep, when nothing that failed before counts.
+    private var applied: Settings?
 
     init(_ services: Services) {
         (self.services, node, roster) = (services, services.node, services.roster)
         services.settings.onChange = { [unowned self] in applySettings() }
-        services.interfaces.onChange = { [unowned self] in networkChanged() }
+        services.interfaces.onRefresh = { [unowned self] in applyNetwork(hasChanged: $0) }
     }
 
     func start() { applySettings() }
@@ -73,28 +76,44 @@ final class Lifecycle {
     private func rejoin() {
         roster.leaveAll(nil)
         node.isAwake = true
+        applied = nil
         applySettings()
         services.discovery.refresh()
     }
 
     private func applySettings() {
         node.log.level = node.settings.logLevel
-        // Leads to `networkChanged`, which puts `Interface=` and `Peer=` into effect.
+        // Leads to `applyNetwork`, which puts `Interface=` and `Peer=` into effect.
         services.interfaces.refresh()
         services.discovery.update(isActive: node.isAwake)
         services.bluetooth.update()
         services.sessionLimit.refresh()
         for peer in roster.peers.values { peer.settingsChanged() }
+        if applied.map(node.settings.couldHelpDialling) ?? true {
+            for peer in roster.peers.values { peer.outreach.isExamined = false }
+            retryDials()
+        }
+        applied = node.settings
         services.inbox.trim()
         services.statusLine.show()
     }
 
-    private func networkChanged() {
+    private func applyNetwork(hasChanged: Bool) {
         guard node.isAwake else { return }
         services.listener.refresh()
         services.discovery.interfacesChanged()
         services.configuredPeers.refresh()
-        for peer in roster.peers.values { peer.networkChanged() }
+        if hasChanged {
+            services.routeOverrides.networkChanged()
+            for peer in roster.peers.values { peer.networkChanged() }
+            retryDials()
+        }
         services.checkup.schedule()
+    }
+
+    /// Forgets all back-off, so it is only for a change that could make a dial succeed.
+    private func retryDials() {
+        services.configuredPeers.retry()
+        for peer in roster.peers.values { peer.outreach.retry() }
     }
 }

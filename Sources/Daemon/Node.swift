@@ -22,6 +22,7 @@ final class Node {
     /// Where we really listen.
     var port: UInt16 = 0
     var interfaces = InterfaceTable()
+    var pathMTUs = PathMTUs()
     /// False while the daemon stops or the machine sleeps: no link is made then.
     var isAwake = true
     /// It has `MaxSessions` sessions or more, of all kinds.

@@ -14,6 +14,7 @@ final class Services {
     let listener: Listener
     let discovery: DiscoveryService
     let roster: Roster
+    let routeOverrides: RouteOverrides
     let invitations: Invitations
     let pairing: Pairing
     let admission: Admission
@@ -59,6 +60,7 @@ final class Services {
         listener = try Listener(node: node, greeter: greeter)
         discovery = DiscoveryService(node: node)
         roster = Roster(node: node, records: PeerRecords(known, node: node, storage: storage))
+        routeOverrides = RouteOverrides(node: node, roster: roster, listener: listener)
         invitations = Invitations(node: node, roster: roster)
         pairing = Pairing(node: node, roster: roster)
         admission = Admission(node: node, roster: roster, invitations: invitations)
@@ -101,7 +103,7 @@ final class Services {
             uploads: uploads, transfers: transfers)
         checkup = Checkup(
             node: node, roster: roster, discovery: discovery, configured: configuredPeers,
-            bluetooth: bluetooth)
+            bluetooth: bluetooth, datagrams: datagrams)
         statusLine = StatusLine(node: node, roster: roster)
 
         join()
@@ -131,16 +133,21 @@ final class Services {
             case .relay: relays.accept(channel, from: peer)
             }
         }
-        discovery.onSighting = { [roster, admission] sighting in
+        discovery.onSighting = { [roster, routeOverrides, admission] sighting in
             switch sighting {
-            case .nearby(let nearby): roster.peer(nearby.id).nearby = nearby
-            case .lost(let id): roster.peers[id]?.nearby = nil
+            case .nearby(let nearby):
+                let peer = roster.peer(nearby.id)
+                peer.nearby = nearby
+                routeOverrides.review(peer)
+            case .lost(let id):
+                roster.peers[id]?.nearby = nil
+                roster.peers[id].map(routeOverrides.review)
             case .twin(let endpoint): admission.checkTwin(at: endpoint)
             }
         }
         discovery.onSendFailure = checkup.schedule
         bluetooth.onChange = checkup.schedule
         checkup.extraChecks.append(received.checkDrive)
-        node.health.onRaise = checkup.schedule
+        node.health.onConcern = checkup.schedule
     }
 }

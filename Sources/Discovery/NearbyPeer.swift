@@ -12,10 +12,12 @@ package struct NearbyPeer: Hashable, Sendable {
     package let info: DiscoveryInfo
     /// From all interfaces, best first. Never empty.
     package let endpoints: [Endpoint]
+    /// The indexes of the interfaces on which each address was heard, in rising order.
+    package let interfaces: [IPAddress: [Int]]
 
     package init(
         id: PeerID, name: DisplayName?, version: String, run: String?, info: DiscoveryInfo,
-        endpoints: [Endpoint]
+        endpoints: [Endpoint], interfaces: [IPAddress: [Int]]
     ) {
         self.id = id
         self.name = name
@@ -23,5 +25,6 @@ package struct NearbyPeer: Hashable, Sendable {
         self.run = run
         self.info = info
         self.endpoints = endpoints
+        self.interfaces = interfaces
     }
 }

@@ -25,6 +25,8 @@ package final class Session {
         case violated(ProtocolViolation)
         /// The active link is open, but the daemon behind it does not answer.
         case frozen
+        /// The session has ended because link after link has delivered nothing.
+        case stuck
     }
 
     package struct Timing {
@@ -74,7 +76,9 @@ package final class Session {
     private var generation: UInt64 = 0
     private var peerRun: Nonce?
     private var challenge: (token: UInt64, deadline: Instant)?
+    /// Only a link that becomes active ends the grace period: one that is merely tried does not renew it.
     private var graceEnd: Instant?
+    private var resumptions = ResumptionWatch()
     private var heartbeat = Heartbeat()
     private var ended: [Multiplexer] = []
     private var actions: [Action] = []
@@ -95,8 +99,12 @@ package final class Session {
 
     package var deadline: Instant? {
         let expiry = links.lazy.filter { $0.key != self.activeLink }.map(\.value.expiry).min()
-        return .earliest(expiry, challenge?.deadline, graceEnd, activeLink == nil ? nil : heartbeat.deadline)
+        return .earliest(
+            expiry, challenge?.deadline, graceDeadline, activeLink == nil ? nil : heartbeat.deadline)
     }
+
+    /// A selection that is under way is seen through.
+    private var graceDeadline: Instant? { selecting == nil ? graceEnd : nil }
 
     // MARK: Events
 
@@ -119,6 +127,14 @@ package final class Session {
             reject(id, for: error, now: now)
         }
         return takeActions()
+    }
+
+    /// Call after each read of a link, once its frames are received. Any byte is a sign of life, since on a slow
+    /// link one frame can take longer than a ping may.
+    package func bytesArrived(on id: LinkID, now: Instant) {
+        guard id == activeLink, let link = links[id] else { return }
+        heartbeat.heard(now: now)
+        if link.output.isEmpty, link.pongDue == nil, heartbeat.listened(now: now) { _ = ping(now: now) }
     }
 
     /// The link has failed or been closed; `violation` if its bytes made no sense.
@@ -151,7 +167,7 @@ package final class Session {
                 _ = ping(now: now)
             }
         }
-        if let graceEnd, now >= graceEnd { end() }
+        if let graceDeadline, now >= graceDeadline { end() }
         return takeActions()
     }
 
@@ -182,7 +198,10 @@ package final class Session {
             links[id]?.output = []
             links[id]?.pongDue = nil
         }
-        if id == activeLink { multiplexer?.write(to: &output, limit: limit) }
+        if id == activeLink {
+            multiplexer?.write(to: &output, limit: limit)
+            if !output.isEmpty { heartbeat.spoke() }
+        }
         return output
     }
 
@@ -287,7 +306,7 @@ package final class Session {
             links[currentLink]?.expiry = now + Self.selectionTimeout
         }
         isSwitching = state == .connected
-        (activeLink, selecting, graceEnd) = (nil, id, nil)
+        (activeLink, selecting) = (nil, id)
         // Taken from the clock, so that it still rises if this object is dropped and made again.
         generation = max(generation + 1, UInt64(clamping: now.microseconds))
         let fresh = proposal ?? Nonce(.random(in: 1 ... .max, using: &random))
@@ -320,6 +339,14 @@ package final class Session {
     private func activate(_ id: LinkID, peerReceived: UInt64, now: Instant) throws(ProtocolViolation) {
         guard let hello = links[id]?.hello else { return }
         try multiplexer?.resume(peerReceived: peerReceived)
+        let hasBacklog = multiplexer?.delivery.isWaiting == true
+        if resumptions.isHopeless(
+            peerReceived: peerReceived, hasBacklog: hasBacklog, grace: timing.grace, now: now)
+        {
+            actions.append(.stuck)
+            end()
+            return close(id, now: now)
+        }
         (activeLink, selecting, isSwitching, proposal, graceEnd) = (id, nil, false, nil, nil)
         closeRetired(now: now)
         heartbeat.heard(now: now)
@@ -337,6 +364,7 @@ package final class Session {
 
     private func end() {
         graceEnd = nil
+        resumptions = ResumptionWatch()
         guard let multiplexer else { return }
         multiplexer.failAll(.peerUnreachable)
         ended.append(multiplexer)
@@ -355,7 +383,7 @@ package final class Session {
         actions.append(.close(id, reason: reason))
         guard id == currentLink else { return }
         (activeLink, selecting, isSwitching, challenge) = (nil, nil, false, nil)
-        if multiplexer != nil { graceEnd = now + timing.grace }
+        if multiplexer != nil { graceEnd = graceEnd ?? now + timing.grace }
         closeRetired(now: now)
         for waiting in links.keys.sorted() { consider(waiting, now: now) }
     }

@@ -43,6 +43,13 @@ package struct Settings: Equatable, Sendable {
 
     package var admit: Admit { chosenAdmit ?? (meshKeys.isEmpty ? .anyone : .trusted) }
 
+    /// Whether a dial that failed, or was refused, under `old` could succeed under these.
+    package func couldHelpDialling(after old: Settings) -> Bool {
+        meshKeys != old.meshKeys || (admit != old.admit && admit != .trusted) || interfaces != old.interfaces
+            || (bluetooth != old.bluetooth && bluetooth != nil) || maxSessions > old.maxSessions
+            || linkTimeout > old.linkTimeout
+    }
+
     /// Puts back the settings that cannot change while the daemon runs, and names those that differed.
     package mutating func keepWhatNeedsRestart(from running: Settings) -> [String] {
         var names: [String] = []

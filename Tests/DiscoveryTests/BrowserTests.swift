@@ -26,7 +26,7 @@ struct BrowserTests {
         let expected = NearbyPeer(
             id: peer.id, name: peer.advertisement().name, version: "1", run: "0000000000000001",
             info: .init(),
-            endpoints: [endpoint("10.0.0.2", 21421)])
+            endpoints: [endpoint("10.0.0.2", 21421)], interfaces: [ip("10.0.0.2"): [2]])
         #expect(bench.hear(peer.all.reversed()) == [.found(expected)])
         #expect(bench.wait(.seconds(5)) + bench.hear(peer.all) + bench.wait(.seconds(5)) == [])
     }

@@ -60,8 +60,13 @@ struct DatagramPathTests {
         #expect(first == (true, .hold) && second == (false, .datagram))
     }
 
+    @Test func aSizeProbeIsAsLongAsItSays() {
+        let bytes = Datagram.sizeProbe(bytes: 1440).encoded
+        #expect(bytes.count == 1440 && Datagram(bytes) == .sizeProbe(bytes: 1440))
+    }
+
     @Test func onlyAWholeDatagramDecodes() {
-        for datagram in [Datagram.probe, .answer, .message(makeRecord(1).message)] {
+        for datagram in [Datagram.probe, .answer, .sizeAnswer(bytes: 1440), .message(makeRecord(1).message)] {
             let bytes = datagram.encoded
             #expect(Datagram(bytes) == datagram)
             #expect(bytes.indices.allSatisfy { Datagram(Array(bytes[..<$0])) == nil })

@@ -98,6 +98,7 @@ final class Pair {
                 perform(session.receive(frame, on: end.id, now: now), on: end.side)
             }
         }
+        if count > 0 { session.bytesArrived(on: end.id, now: now) }
         if other.isClosed, end.inbound.isEmpty, !end.isDeaf { lose(end) }
         session.notifyChannels()
         let output = session.output(for: end.id, limit: limit)

@@ -153,6 +153,34 @@ struct SessionTests {
         #expect(pair.leader.actions.contains { if case .frozen = $0 { true } else { false } })
     }
 
+    /// The sender's pings wait behind its data, and the receiver sees no whole frame for over 30 s.
+    @Test func aSlowLinkIsKeptWhileBytesFlow() throws {
+        let link = pair.connect()
+        try pair.leader.open().write([UInt8](repeating: 1, count: 60_000))
+        for _ in 0..<70 {
+            pair.step(link.leader)
+            pair.step(link.follower, limit: 1000)
+            pair.jump(to: pair.now + .seconds(1))
+        }
+        #expect(pair.sides.allSatisfy { $0.states == [.connecting, .connected] })
+        #expect(pair.follower.accepted.first?.incoming.count == 60_000)
+    }
+
+    @Test(arguments: [true, false])
+    func linksThatKeepDyingEndTheSessionUnlessTheyDeliver(delivers: Bool) throws {
+        var link = pair.connect()
+        let channel = try pair.leader.open()
+        for _ in 0..<20 {
+            channel.write([1])
+            if delivers { pair.settle() } else { pair.step(link.leader) }
+            pair.cut(link)
+            pair.jump(to: pair.now + .seconds(10))
+            link = pair.dial()
+            for end in [link.leader, link.follower, link.leader] { pair.step(end) }
+        }
+        #expect(pair.leader.actions.contains { if case .stuck = $0 { true } else { false } } != delivers)
+    }
+
     @Test func aPingMeasuresTheRoundTrip() {
         pair.connect()
         let token = pair.leader.session.ping(now: pair.now)

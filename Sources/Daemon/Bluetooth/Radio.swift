@@ -1,3 +1,4 @@
+import Glibc
 import Linux
 import Model
 import Security
@@ -27,15 +28,21 @@ final class Radio {
         throws(SystemError)
     {
         let socket = try L2CAPSocket.listen(on: adapter.endpoint)
-        psm = UInt8(truncatingIfNeeded: L2CAPSocket.localEndpoint(of: socket)?.psm ?? 0)
+        guard let psm = L2CAPSocket.localEndpoint(of: socket).flatMap({ UInt8(exactly: $0.psm) }) else {
+            throw SystemError("learn the Bluetooth channel that it listens on", code: EADDRNOTAVAIL)
+        }
+        self.psm = psm
         (self.adapter, self.node, self.onChange) = (adapter, node, onChange)
         acceptor = try Acceptor(socket, node: node) { [unowned self] socket in
             // An adapter stops advertising when it is connected to, and Linux does not start it again.
             renewal.fire(noLaterThan: node.now + .seconds(1))
-            guard let remote = L2CAPSocket.remoteEndpoint(of: socket),
-                let carrier = try? L2CAPCarrier(accepted: socket, node: node)
-            else { return }
-            greeter.greet(carrier, from: .bluetooth(remote))
+            // It has none if it has ended already.
+            guard let remote = L2CAPSocket.remoteEndpoint(of: socket) else { return }
+            do {
+                greeter.greet(try L2CAPCarrier(accepted: socket, node: node), from: .bluetooth(remote))
+            } catch {
+                node.log(.warning, "cannot take a link from Bluetooth \(remote): \(error)")
+            }
         }
     }
 

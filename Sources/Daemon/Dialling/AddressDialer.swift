@@ -11,7 +11,7 @@ final class AddressDialer {
     /// Every address has failed, or the name has none. `problem` says how.
     var onExhausted: ((LinkFailure?) -> Void)?
     /// Until the next link.
-    var problem: String?
+    var problem: Advice?
 
     /// `Interface=` has kept us from one of the addresses, which may have been the one that works.
     private(set) var isPartlyExcluded = false
@@ -28,7 +28,7 @@ final class AddressDialer {
         dialer.intent = { intent }
         dialer.onFailure = { [unowned self] failure, _ in
             if case .excluded = failure { isPartlyExcluded = true }
-            problem = failure.description
+            problem = Advice(failure)
             if case .refused = failure {
                 dialer.plan.pause(until: node.now + .seconds(10))
             } else if !dialer.plan.isExhausted {
@@ -45,7 +45,8 @@ final class AddressDialer {
         if urgency == nil { dialer.want(nil) } else { findEndpoints() }
     }
 
-    func networkChanged() {
+    /// Forgets its back-off.
+    func retry() {
         dialer.plan.reset()
         findEndpoints()
     }
@@ -63,7 +64,11 @@ final class AddressDialer {
                 self?.isResolving = false
                 switch result {
                 case .success(let addresses): self?.use(addresses, zone: nil, port: port)
-                case .failure(let error): self?.fail("the name does not resolve (\(error))")
+                case .failure(let error):
+                    self?.fail(
+                        Advice(
+                            cause: "the name does not resolve (\(error))",
+                            fix: "check its spelling, and this machine's DNS"))
                 }
             }
         }
@@ -72,16 +77,18 @@ final class AddressDialer {
     private func use(_ addresses: [IPAddress], zone: String?, port: UInt16) {
         let endpoints = node.interfaces.endpoints(of: addresses, port: port, zone: zone)
         guard !endpoints.isEmpty else {
+            let allowed = node.settings.interfaces.isEmpty ? "" : " and that Interface= allows"
             return fail(
-                "no interface that is up\(node.settings.interfaces.isEmpty ? "" : " and that Interface= allows") leads there"
-            )
+                Advice(
+                    cause: "no interface that is up\(allowed) leads there",
+                    fix: "check the interface that the address names (see `ip address`)"))
         }
         dialer.plan.setEndpoints(endpoints.map(LinkAddress.ip))
         dialer.want(urgency)
     }
 
-    private func fail(_ cause: String) {
-        problem = cause
+    private func fail(_ advice: Advice) {
+        problem = advice
         timer.fire(after: Self.lookUpInterval)
         onExhausted?(nil)
     }

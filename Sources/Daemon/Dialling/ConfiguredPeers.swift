@@ -41,17 +41,19 @@ final class ConfiguredPeers {
         for address in node.settings.peers where entries[address] == nil {
             let entry = previous[address] ?? makeEntry(address)
             entries[address] = entry
-            entry.dialer.networkChanged()
             update(entry)
         }
     }
+
+    /// Forgets their back-off.
+    func retry() { for entry in entries.values { entry.dialer.retry() } }
 
     private func makeEntry(_ address: PeerAddress) -> Entry {
         let intent = Intent(isPermanent: true)
         let entry = Entry(AddressDialer(address, intent: intent, node: node, resolver: resolver))
         entry.dialer.dialer.onGreeted = { [unowned self, unowned entry] greeted in
             entry.id = greeted.peer
-            entry.dialer.problem = admission.admit(greeted)?.message
+            entry.dialer.problem = admission.admit(greeted)?.advice
             if entry.dialer.problem != nil { entry.dialer.dialer.plan.pause(until: node.now + .seconds(30)) }
             update(entry)
         }
@@ -61,7 +63,7 @@ final class ConfiguredPeers {
             }
             entry.id = id
             if id != node.id { roster.peer(id).outreach.turnedAway(reason, isFinal: false) }
-            entry.dialer.problem = PeerError(refusal: reason, by: "it").message
+            entry.dialer.problem = Refusal(reason, by: "it").advice
             update(entry)
         }
         return entry

@@ -4,10 +4,20 @@ import Systemd
 
 /// Dials one peer's addresses for as long as a link is wanted.
 final class Dialer {
+    struct Failure {
+        let address: LinkAddress
+        let cause: LinkFailure
+        /// The carrier had connected.
+        let wasAnswered: Bool
+    }
+
     private struct Attempt {
         let greeting: Greeting
         let slot: DialQueue.Slot?
     }
+
+    /// As many as a plan has addresses.
+    private static let maxFailures = 32
 
     var onGreeted: ((GreetedLink) -> Void)?
     var onFailure: ((LinkFailure, Intent) -> Void)?
@@ -15,17 +25,14 @@ final class Dialer {
     /// Asked as each hello goes out.
     var intent = { Intent() }
     var plan = DialPlan<LinkAddress>()
-    /// What went wrong last, until a link is made.
-    var lastFailure: (address: LinkAddress, cause: LinkFailure)? {
-        didSet { hasFailedEverywhere = lastFailure != nil && (hasFailedEverywhere || plan.isExhausted) }
-    }
+    /// What went wrong last at each address, oldest first, until a link is made.
+    private(set) var failures: [Failure] = []
 
     /// The key behind the last failure, if TLS got that far.
     private(set) var lastProved: PeerID?
 
     private let id: PeerID?
     private let node: Node
-    private var hasFailedEverywhere = false
     private var urgency: DialUrgency?
     private var attempts: [LinkAddress: Attempt] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in advance() }
@@ -37,14 +44,9 @@ final class Dialer {
 
     var isAwaitingAnswer: Bool { attempts.values.contains(where: \.greeting.isWaiting) }
 
-    /// We are dialling, and no address gets as far as TLS.
-    var isUnanswered: Bool {
-        guard urgency != nil, hasFailedEverywhere else { return false }
-        switch lastFailure?.cause {
-        case .system, .silent: return true
-        default: return false
-        }
-    }
+    var lastFailure: Failure? { failures.last }
+
+    func forgetFailures() { failures = [] }
 
     /// Nil stops dialling, though an attempt that has sent its hello is seen through.
     func want(_ urgency: DialUrgency?) {
@@ -92,7 +94,7 @@ final class Dialer {
                 case .success(let link):
                     plan.finished(address, .connected, now: node.now)
                     onGreeted?(link)
-                case .failure(let failure): failed(address, failure, intent: greeting?.intent ?? Intent())
+                case .failure(let failure): failed(address, failure, in: greeting)
                 }
                 advance()
             }
@@ -108,19 +110,20 @@ final class Dialer {
             }
             attempts[address] = Attempt(greeting: greeting, slot: slot)
         } catch {
-            failed(address, LinkFailure(error), intent: Intent())
+            failed(address, LinkFailure(error), in: nil)
         }
     }
 
-    private func failed(_ address: LinkAddress, _ failure: LinkFailure, intent: Intent) {
+    private func failed(_ address: LinkAddress, _ failure: LinkFailure, in greeting: Greeting?) {
         node.log(
             .debug, "cannot reach \(id?.short ?? "the peer") at \(node.text(address)): \(failure)"
         )
         var outcome = DialOutcome.failed
         if case .wrongKey = failure { outcome = .wrongKey }
         plan.finished(address, outcome, now: node.now)
-        lastFailure = (address, failure)
-        onFailure?(failure, intent)
+        failures = failures.filter { $0.address != address }.suffix(Self.maxFailures - 1)
+        failures.append(Failure(address: address, cause: failure, wasAnswered: greeting?.isAnswered == true))
+        onFailure?(failure, greeting?.intent ?? Intent())
     }
 }
 

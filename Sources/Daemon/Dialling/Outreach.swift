@@ -58,7 +58,7 @@ final class Outreach {
             return "nobody there has answered the invitation (`peerctl pending` shows it)"
         }
         if let refusal { return peer.explain(refusal).message }
-        if let (address, cause) = dialer.lastFailure { return "\(node.text(address)): \(cause)" }
+        if let failure = dialer.lastFailure { return "\(node.text(failure.address)): \(failure.cause)" }
         return dialer.plan.isEmpty ? "no address is known for it" : "it is not connected"
     }
 
@@ -75,6 +75,12 @@ final class Outreach {
         dialer.want(urgency)
     }
 
+    /// Something has changed that could help, so past failures and refusals hold no dial back.
+    func retry() {
+        dialer.plan.reset()
+        peer.noteChange()
+    }
+
     /// Every address has failed. A send waits on, but an inviter is told.
     func unreachable() {
         let error = PeerError(.peerUnreachable, "cannot reach \(peer.label): \(obstacle)")
@@ -83,7 +89,8 @@ final class Outreach {
 
     func connected(by link: GreetedLink) {
         carried = link.link.isOutgoing ? link.intent.invitation : nil
-        (dialer.lastFailure, refusal, isDismissed) = (nil, nil, false)
+        (refusal, isDismissed) = (nil, false)
+        dialer.forgetFailures()
         isExamined = true
         dialer.plan.reset()
     }

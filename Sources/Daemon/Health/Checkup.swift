@@ -22,13 +22,15 @@ final class Checkup {
     private let discovery: DiscoveryService
     private let configured: ConfiguredPeers
     private let bluetooth: BluetoothService
+    private let datagrams: DatagramService
     private var suspects: [Finding.Key: Instant] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
 
     init(
         node: Node, roster: Roster, discovery: DiscoveryService, configured: ConfiguredPeers,
-        bluetooth: BluetoothService
+        bluetooth: BluetoothService, datagrams: DatagramService
     ) {
+        self.datagrams = datagrams
         self.bluetooth = bluetooth
         (self.node, self.roster, self.discovery, self.configured) = (node, roster, discovery, configured)
         roster.changeObservers.append { [unowned self] _ in schedule() }
@@ -55,13 +57,16 @@ final class Checkup {
     private func probeNetwork(for call: Call, completion: @escaping ([Finding]) -> Void) {
         let unreached = roster.active.values.filter { $0.nearby != nil && $0.outreach.isDialling }
         guard !unreached.isEmpty || configured.isDialling || !diagnosis.isEmpty else { return completion([]) }
-        for peer in unreached { peer.networkChanged() }
-        configured.refresh()
+        for peer in unreached { peer.outreach.retry() }
+        configured.retry()
+        probeMTUs()
         discovery.refresh()
         let timer = Timer(on: node.loop) { [self] in completion(diagnosis) }
         timer.fire(after: Self.probeTime)
         call.atEnd { timer.fire(at: nil) }
     }
+
+    private func probeMTUs() { roster.active.values.forEach(datagrams.probeMTU) }
 
     private var diagnosis: [Finding] {
         let found = symptoms + hints
@@ -80,6 +85,7 @@ final class Checkup {
             node.health.raise(finding)
         }
         if node.health.has(.diskFull), room?.isAmple != false { node.health.clear(.diskFull) }
+        if suspects.keys.contains(where: { $0.kind == .mtuBlackHole }) { probeMTUs() }
         // `Peer=` entries fail, and disks empty, without a word to us.
         let isWatching = !suspects.isEmpty || configured.isDialling || node.health.has(.diskFull)
         if isWatching {
@@ -101,18 +107,17 @@ final class Checkup {
         }
         for interface in outward {
             if let error = discovery.sendFailure(on: interface.index) {
-                findings.append(.multicastBlocked(on: interface.name, evidence: "we \(error)"))
+                findings.append(.multicastUnsent(on: interface.name, error))
             }
         }
         for peer in roster.active.values {
             if let interface = unheardInterface(of: peer) {
-                findings.append(
-                    .multicastBlocked(
-                        on: interface, evidence: "\(peer.label) is on that link and is not heard"))
+                findings.append(.multicastUnheard(on: interface, from: peer))
             }
-            if peer.nearby != nil, !peer.session.hasLinks, peer.outreach.dialer.isUnanswered {
-                findings.append(.portBlocked(peer))
+            if !peer.session.hasLinks, peer.outreach.isDialling, let finding = Finding(unreached: peer) {
+                findings.append(finding)
             }
+            if let finding = blackHole(toward: peer) { findings.append(finding) }
         }
         return findings
     }
@@ -121,19 +126,30 @@ final class Checkup {
     private var hints: [Finding] {
         let hasRoom = room?.isFull != true
         var findings: [Finding] = hasRoom ? [] : [.diskFull(directory: node.settings.stateDirectory ?? "")]
-        for peer in roster.active.values where peer.nearby != nil && !peer.isConnected {
+        for peer in roster.active.values
+        where peer.nearby != nil && !peer.isConnected && !peer.record.isBlocked {
             guard let reason = peer.outreach.refusal, Finding(refusal: reason, by: peer) == nil else {
                 continue
             }
             if reason != .disconnected { findings.append(.refused(peer, reason)) }
         }
-        if !outward.isEmpty, !roster.active.values.contains(where: \.isPresent) {
+        // A blocked peer that is heard shows that discovery works.
+        if !outward.isEmpty, !roster.active.values.contains(where: { $0.isPresent || $0.isSeen }) {
             let isHeard = outward.contains {
                 discovery.lastHeard(on: $0.index).map { node.now - $0 < .seconds(300) } == true
             }
             findings.append(.noPeers(settings: node.settings, hearsOthers: isHeard))
         }
         return findings
+    }
+
+    /// Nil once the interface's own MTU is low enough.
+    private func blackHole(toward peer: Peer) -> Finding? {
+        guard let link = peer.driver.activeLink?.link, let address = link.remote.endpoint?.address,
+            case let path = node.pathMTUs[address], let limit = path.provenLimit, let lost = path.lost,
+            let interface = link.interface.flatMap({ node.interfaces[$0] }), interface.mtu ?? .max > limit
+        else { return nil }
+        return .mtuBlackHole(peer, on: interface, lost: lost, limit: limit)
     }
 
     /// Where a connected peer's advertisements ought to arrive, if they do not.

@@ -1,4 +1,6 @@
 import ControlProtocol
+import Glibc
+import Linux
 import Model
 import Settings
 
@@ -9,6 +11,11 @@ struct Finding {
         case noPeers = "no_peers"
         case multicastBlocked = "multicast_blocked"
         case portBlocked = "port_blocked"
+        case differentSubnets = "different_subnets"
+        case routeConflict = "route_conflict"
+        case dialFailed = "dial_failed"
+        case handshakeFailed = "handshake_failed"
+        case mtuBlackHole = "mtu_black_hole"
         case bluetoothUnavailable = "bluetooth_unavailable"
         case peerAddressFailed = "peer_address_failed"
         case wrongMeshKey = "wrong_mesh_key"
@@ -38,6 +45,8 @@ struct Finding {
     var subject = ""
     let cause: String
     let fix: String
+    /// The peer that it is about, or whose word it rests on.
+    var peer: PeerID?
 
     var key: Key { Key(kind: kind, subject: subject) }
     var message: String { "\(cause); \(fix)" }
@@ -49,7 +58,7 @@ extension Finding {
     /// Nil unless the refusal shows a fault, and not merely the peer's choice.
     init?(refusal reason: PeerError.Name, by peer: Peer) {
         switch reason {
-        case .duplicateIdentity: self = .weAreCloned(seenAt: nil)
+        case .duplicateIdentity: self = .weAreCloned(accordingTo: peer)
         case .incompatibleVersion: self = .incompatibleVersion(peer.id, label: peer.label)
         case .wrongMeshKey: self = .wrongMeshKey(peer.id, label: peer.label)
         default: return nil
@@ -57,12 +66,10 @@ extension Finding {
     }
 
     static func refused(_ peer: Peer, _ reason: PeerError.Name) -> Finding {
-        let message = peer.explain(reason).message
-        let split = message.lastIndex(of: ";") ?? message.endIndex
-        let fix = String(message[split...].dropFirst()).trimmed
+        let advice = Refusal(reason, by: peer.label).advice
         return Finding(
-            kind: .refused, subject: peer.id.description, cause: String(message[..<split]),
-            fix: fix.isEmpty ? "see its log" : fix)
+            kind: .refused, subject: peer.id.description, cause: advice.cause,
+            fix: advice.fix ?? "ask its user, or see its log", peer: peer.id)
     }
 
     static func noInterface(isFiltered: Bool) -> Finding {
@@ -83,7 +90,10 @@ extension Finding {
         }
         guard !hearsOthers else {
             return Finding(
-                kind: .noPeers, cause: "other machines' mDNS is heard, but no peer advertises", fix: sameMesh)
+                kind: .noPeers,
+                cause:
+                    "other machines' mDNS has been heard, but no advertisement for Service=\(settings.service)",
+                fix: "\(sameMesh), and Advertise=yes")
         }
         return Finding(
             kind: .noPeers,
@@ -92,41 +102,58 @@ extension Finding {
             fix: "\(sameMesh); if it does, allow UDP port 5353, or meet with `peerctl connect` or Peer=")
     }
 
-    static func multicastBlocked(on interface: String, evidence: String) -> Finding {
+    /// Only a firewall makes a send fail with `EPERM`.
+    static func multicastUnsent(on interface: String, _ error: SystemError) -> Finding {
         Finding(
             kind: .multicastBlocked, subject: interface,
-            cause: "multicast is not passing on \(interface): \(evidence)",
+            cause: "multicast does not leave through \(interface): we \(error)",
+            fix: (error.code == EPERM
+                ? "allow UDP port 5353 in this machine's firewall"
+                : "check that interface and the kernel's log")
+                + ", or name peers with Peer=")
+    }
+
+    static func multicastUnheard(on interface: String, from peer: Peer) -> Finding {
+        Finding(
+            kind: .multicastBlocked, subject: interface,
+            cause:
+                "multicast from \(peer.label) is not heard on \(interface), though it says that it advertises, "
+                + "and its address is in that subnet",
             fix:
-                "allow UDP port 5353 in firewalls and multicast on the switch or access point, or name peers with Peer="
-        )
+                "run `peerctl doctor` there; allow UDP port 5353 in firewalls and multicast on the switch or "
+                + "access point, or name peers with Peer=", peer: peer.id)
     }
 
-    static func portBlocked(_ peer: Peer) -> Finding {
-        let port = peer.outreach.dialer.lastFailure?.address.endpoint?.port ?? Release.defaultPort
-        return Finding(
-            kind: .portBlocked, subject: peer.id.description,
-            cause: "\(peer.label) is nearby but cannot be reached (\(peer.outreach.obstacle))",
-            fix: "allow TCP port \(port) in its firewall, or ours in this machine's")
+    static func mtuBlackHole(_ peer: Peer, on interface: NetworkInterface, lost: Int, limit: Int) -> Finding {
+        Finding(
+            kind: .mtuBlackHole, subject: peer.id.description,
+            cause:
+                "packets of \(lost) bytes to \(peer.label) were lost on two links in a row, and ones of \(limit) "
+                + "arrive, so peerd keeps to an MTU of \(limit) there",
+            fix: "raise the MTU of the switch or tunnel on the way, or lower this machine's with "
+                + "`sudo ip link set \(shellWord(interface.name)) mtu \(limit)`", peer: peer.id)
     }
 
-    static func peerAddressFailed(_ address: PeerAddress, _ problem: String) -> Finding {
+    static func peerAddressFailed(_ address: PeerAddress, _ problem: Advice) -> Finding {
         Finding(
             kind: .peerAddressFailed, subject: address.description,
-            cause: "Peer= names \(address), which fails: \(problem)",
-            fix: "check the address, that peerd runs there, and that its TCP port is open")
+            cause: "Peer= names \(address), which fails: \(problem.cause)",
+            fix: problem.fix ?? "ask its user, or take it out of Peer=")
     }
 
     static func wrongMeshKey(_ id: PeerID, label: String) -> Finding {
         Finding(
             kind: .wrongMeshKey, subject: id.description, cause: "\(label) holds a different mesh key",
-            fix: "give both machines the same key file and reload them, or give each mesh its own Service=")
+            fix: "give both machines the same key file and reload them, or give each mesh its own Service=",
+            peer: id)
     }
 
     static func badConfig(_ problems: [String]) -> Finding {
         Finding(
             kind: .badConfig,
             cause: "the reload failed, and the old settings stay: "
-                + problems.prefix(5).joined(separator: "; "),
+                + problems.prefix(5).joined(separator: "; ")
+                + (problems.count > 5 ? "; and \(problems.count - 5) more" : ""),
             fix: "mend that, check with `peerd --check-config`, and reload again")
     }
 
@@ -143,33 +170,52 @@ extension Finding {
             fix: "set Port= if a firewall or another peer's Peer= needs a fixed one")
     }
 
-    static func discoveryFailed(on interface: String, _ error: some Error) -> Finding {
-        Finding(
+    /// With a `family`, the other one works.
+    static func discoveryFailed(on interface: String, only family: IPAddress.Family?, _ error: SystemError)
+        -> Finding
+    {
+        let over = family.map { $0 == .v4 ? " over IPv4" : " over IPv6" } ?? ""
+        let fix =
+            switch error.code {
+            case EADDRINUSE: "look for a program that keeps UDP port 5353 to itself"
+            case ENOBUFS, ENOMEM: "raise net.ipv4.igmp_max_memberships or net.core.optmem_max"
+            default: error.fixHere
+            }
+        return Finding(
             kind: .discoveryFailed, subject: interface,
-            cause: "discovery does not work on \(interface): \(error)",
-            fix: "look for a program that keeps UDP port 5353 to itself")
+            cause: "discovery\(over) does not work on \(interface): \(error)", fix: fix)
     }
 
-    static func weAreCloned(seenAt address: String?) -> Finding {
+    static func weAreCloned(seenAt address: String) -> Finding {
         Finding(
             kind: .duplicateIdentity,
             cause:
-                "another machine\(address.map { " at \($0)" } ?? "") has this peer's identity, as happens when a "
-                + "disk image is copied", fix: "run `sudo peerctl reset-identity` on one of the two")
+                "another daemon at \(address) has this peer's identity, as happens when a disk image is copied",
+            fix: "run `sudo peerctl reset-identity` on one of the two")
+    }
+
+    /// Anyone can say so, and acting on it costs this peer its identity.
+    static func weAreCloned(accordingTo peer: Peer) -> Finding {
+        Finding(
+            kind: .duplicateIdentity,
+            cause:
+                "\(peer.label) says that another machine has this peer's identity, as happens when a disk image "
+                + "is copied",
+            fix: "if one has, run `sudo peerctl reset-identity` on one of the two", peer: peer.id)
     }
 
     static func peerIsCloned(_ peer: Peer) -> Finding {
         Finding(
             kind: .duplicateIdentity, subject: peer.id.description,
             cause: "two machines share the identity of \(peer.label), and only the first is connected",
-            fix: "run `sudo peerctl reset-identity` on one of the two")
+            fix: "run `sudo peerctl reset-identity` on one of the two", peer: peer.id)
     }
 
     static func incompatibleVersion(_ id: PeerID, label: String) -> Finding {
         Finding(
             kind: .incompatibleVersion, subject: id.description,
             cause: "\(label) has no protocol version in common with peerd \(Release.version)",
-            fix: "upgrade whichever of the two is older")
+            fix: "upgrade whichever of the two is older", peer: id)
     }
 
     static func inboxFull(cursor: String) -> Finding {
@@ -184,7 +230,7 @@ extension Finding {
         Finding(
             kind: .outboxStuck, subject: peer.id.description,
             cause: "queued messages are held up: \(problem)",
-            fix: "mend that, or drop the first of them with `peerctl cancel`")
+            fix: "mend that, or drop the first of them with `peerctl cancel`", peer: peer.id)
     }
 
     static func diskFull(directory: String) -> Finding {

@@ -9,8 +9,10 @@ final class Health {
 
     /// A warning has begun or ended.
     var onChange: (() -> Void)?
-    /// A warning has begun.
-    var onRaise: (() -> Void)?
+    /// A warning has begun, or something else is worth a look.
+    var onConcern: (() -> Void)?
+    /// The user has dealt with a peer that is blocked, and gets no advice about it. Set by the roster.
+    var isBlocked: (PeerID) -> Bool = { _ in false }
 
     private let loop: EventLoop
     private let log: Log
@@ -32,6 +34,7 @@ final class Health {
 
     /// With a `lifetime`, for trouble whose end we cannot see: it lapses unless it is raised again.
     func raise(_ finding: Finding, lifetime: Duration? = nil) {
+        guard finding.peer.map(isBlocked) != true else { return }
         let isNew = entries[finding.key] == nil
         guard !isNew || entries.keys.count(where: { $0.kind == finding.kind }) < Self.maxPerKind else {
             return
@@ -42,7 +45,7 @@ final class Health {
         guard isNew else { return }
         log(.warning, finding.message, ["WARNING": finding.kind.rawValue])
         events.publish(.warning, finding.fields)
-        onRaise?()
+        onConcern?()
         onChange?()
     }
 
@@ -54,6 +57,13 @@ final class Health {
             onChange?()
         }
     }
+
+    func clearAll(about peer: PeerID) {
+        for (key, entry) in entries where entry.finding.peer == peer { clear(key.kind, about: key.subject) }
+    }
+
+    /// For trouble that shows only as a state.
+    func suggestCheckup() { onConcern?() }
 
     private func dropExpired() {
         let now = loop.now

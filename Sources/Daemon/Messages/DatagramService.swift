@@ -47,7 +47,7 @@ final class DatagramService {
 
     func send(_ message: Message, to peer: Peer) {
         guard let flow = flows[peer.id], message.body.count < Self.maxDatagramBytes,
-            Datagram.message(message).encoded.count + DatagramSeal.overheadBytes <= Self.maxDatagramBytes
+            Datagram.message(message).encoded.count <= plaintextRoom(on: flow)
         else { return sendOnLink(message, to: peer) }
         if flow.held.count < Self.maxHeld { flow.held.append(message) } else { sendOnLink(message, to: peer) }
         advance(flow)
@@ -58,6 +58,30 @@ final class DatagramService {
         guard let flow = flows[peer.id] else { return }
         flow.path.answered(now: node.now)
         if !flow.held.isEmpty { advance(flow) }
+    }
+
+    /// Tests whether the packets that were being lost on the way to the peer now arrive, which costs no link.
+    func probeMTU(to peer: Peer) {
+        guard let flow = flows[peer.id], peer.driver.activeLink?.hello.has(.sizeProbes) == true,
+            let address = flow.link.remote.endpoint?.address, let lost = node.pathMTUs[address].lost,
+            // The kernel would send a larger one in fragments, and those prove nothing.
+            lost <= flow.link.interface.flatMap({ node.interfaces[$0]?.mtu }) ?? 0
+        else { return }
+        transmit(.sizeProbe(bytes: UInt16(clamping: lost - Self.overheadBytes(to: address))), on: flow)
+    }
+
+    /// The headers of IP and UDP, and the seal.
+    private static func overheadBytes(to address: IPAddress) -> Int {
+        address.family.headerBytes + 8 + DatagramSeal.overheadBytes
+    }
+
+    private func plaintextRoom(on flow: Flow) -> Int {
+        let usual = Self.maxDatagramBytes - DatagramSeal.overheadBytes
+        guard let address = flow.link.remote.endpoint?.address, let limit = node.pathMTUs[address].limit
+        else {
+            return usual
+        }
+        return min(usual, limit - Self.overheadBytes(to: address))
     }
 
     private func follow(_ peer: Peer) {
@@ -115,6 +139,10 @@ final class DatagramService {
             flow.peer.session.answerProbe()
         case .answer: probeAnswered(by: flow.peer)
         case .message(let message): live.receive(unreliable: message, from: flow.peer)
+        case .sizeProbe(let bytes): transmit(.sizeAnswer(bytes: bytes), on: flow)
+        case .sizeAnswer(let bytes):
+            guard let address = flow.link.remote.endpoint?.address else { return }
+            node.pathMTUs[address].arrived(packetBytes: Int(bytes) + Self.overheadBytes(to: address))
         case nil: break
         }
     }

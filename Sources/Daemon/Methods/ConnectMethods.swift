@@ -46,7 +46,8 @@ final class ConnectMethods: MethodGroup {
             node.loop.afterThisEvent { withExtendedLifetime(attempt) {} }
         }
         call.expire(at: node.now + timeout, on: node.loop) {
-            PeerError(.timeout, "timed out connecting to \(address): \(attempt.problem ?? "no answer")")
+            PeerError(
+                .timeout, "timed out connecting to \(address): \(attempt.problem?.cause ?? "no answer")")
         }
         attempt.onExhausted = { [self, unowned attempt, weak call] failure in
             call?.fail(explain(failure, of: attempt))
@@ -55,7 +56,7 @@ final class ConnectMethods: MethodGroup {
             let demand =
                 greeted.peer == node.id
                 ? nil : Demand(roster.peer(greeted.peer), for: .use) { call?.fail($0) }
-            if let error = services.admission.admit(greeted) { return call?.fail(error) ?? () }
+            if let refusal = services.admission.admit(greeted) { return call?.fail(refusal.error) ?? () }
             guard let call else { return }
             call.atEnd { withExtendedLifetime(demand) {} }
             attempt.want(nil)
@@ -71,7 +72,7 @@ final class ConnectMethods: MethodGroup {
         switch failure {
         case .refused where attempt.dialer.lastProved == node.id:
             PeerError.invalid("\(attempt.address) is this daemon, or a copy of it")
-        case .refused(let reason): PeerError(refusal: reason, by: "the peer at \(attempt.address)")
+        case .refused(let reason): Refusal(reason, by: "the peer at \(attempt.address)").error
         case .wrongKey(let id):
             PeerError(
                 .peerKeyChanged, "another peer (\(id)) answers at the ticket's address; make a new ticket")
@@ -81,8 +82,7 @@ final class ConnectMethods: MethodGroup {
         default:
             PeerError(
                 .peerUnreachable,
-                "cannot reach \(attempt.address): \(attempt.problem ?? "no answer"); check that peerd runs there, and "
-                    + "that no firewall blocks its TCP port")
+                "cannot reach \(attempt.address): \((attempt.problem ?? Advice(.silent)).sentence)")
         }
     }
 }

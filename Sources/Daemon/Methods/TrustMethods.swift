@@ -14,6 +14,8 @@ struct TrustMethods: MethodGroup {
         router.on(.peerBlock) { call in
             try change(call, "blocked") { peer in
                 (peer.record.isBlocked, peer.record.isTrusted, peer.record.meshKey) = (true, false, [])
+                peer.rememberName()
+                peer.turnedAway = nil
                 peer.outreach.giveUp(peer.blockedError)
                 peer.driver.leave(.notTrusted)
             }
@@ -49,6 +51,7 @@ struct TrustMethods: MethodGroup {
         var hadMeshKey = false
         let peer = try apply(call, "forgot") { peer in
             hadMeshKey = peer.holdsMeshKey
+            if peer.outreach.isDismissed { peer.outreach.retry() }
             peer.forget()
         }
         let files = services.fileQueue.drop(for: peer.id)
@@ -74,9 +77,9 @@ struct TrustMethods: MethodGroup {
     /// A full ID need not have been seen: a key can be blocked before it comes.
     private func apply(_ call: Call, _ deed: String, _ body: (Peer) throws -> Void) throws -> Peer {
         let peer = try peer(lookup.sender(call.params.required("peer")))
-        let label = peer.label
+        let (label, wasBlocked) = (peer.label, peer.record.isBlocked)
         try body(peer)
-        peer.outreach.dialer.plan.reset()
+        if wasBlocked, !peer.record.isBlocked { peer.outreach.retry() }
         peer.log(.info, "\(deed) \(label)")
         return peer
     }

@@ -9,6 +9,8 @@ protocol Carrier: AnyObject {
     var writeBytes: Int { get }
     /// Our end, if it is on an IP network.
     var local: Endpoint? { get }
+    /// How much it wants to be sent in one piece, to find out whether its largest packets arrive.
+    var trialBytes: Int? { get }
 
     /// Only for a dialled one, at its first `onReady`.
     func checkConnected() throws
@@ -26,5 +28,6 @@ protocol Carrier: AnyObject {
 
 extension Carrier {
     var local: Endpoint? { nil }
+    var trialBytes: Int? { nil }
     func retune() {}
 }

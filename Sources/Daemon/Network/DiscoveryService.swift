@@ -39,24 +39,27 @@ final class DiscoveryService {
         sockets = [:]
         var mtus: [Int: Int] = [:]
         for interface in interfaces {
-            var failure: (any Error)?
+            var failures: [IPAddress.Family: SystemError] = [:]
             for path in MulticastPath.all(on: interface) {
-                do {
-                    let entry = try previous[path] ?? open(path)
+                do throws(SystemError) {
+                    let entry = if let entry = previous[path] { entry } else { try open(path) }
                     if let source = interface.addresses.first(where: { $0.ip.family == path.family }) {
                         try entry.socket.setSource(source.ip, interface: path.interface)
                     }
                     sockets[path] = entry
                     mtus[path.interface] = entry.socket.mtu(ofInterface: interface.name)
                 } catch {
-                    failure = error
+                    failures[path.family] = error
                 }
             }
-            guard let failure else {
+            guard let failure = failures[.v4] ?? failures[.v6] else {
                 node.health.clear(.discoveryFailed, about: interface.name)
                 continue
             }
-            node.health.raise(.discoveryFailed(on: interface.name, failure), lifetime: .seconds(10))
+            let isPartial = failures.count < MulticastPath.all(on: interface).count
+            node.health.raise(
+                .discoveryFailed(on: interface.name, only: isPartial ? failures.keys.first : nil, failure),
+                lifetime: .seconds(10))
             retry.fire(after: .seconds(5))
         }
         sendFailures = sendFailures.filter { sockets[$0.key] != nil }
@@ -118,9 +121,13 @@ final class DiscoveryService {
     private func open(_ path: MulticastPath) throws(SystemError) -> (socket: MulticastSocket, watch: Watch) {
         let socket = try MulticastSocket(interface: path.interface, family: path.family)
         let watch = try Watch(socket.descriptor, for: .readable, on: node.loop) { [unowned self] _ in
-            for _ in 0..<Self.packetsPerTurn {
-                guard let (packet, source) = try? socket.receive() else { return }
-                perform(mdns.receive(packet, from: source, on: path, now: node.now))
+            do {
+                for _ in 0..<Self.packetsPerTurn {
+                    guard let (packet, source) = try socket.receive() else { return }
+                    perform(mdns.receive(packet, from: source, on: path, now: node.now))
+                }
+            } catch {
+                node.log(.warning, "mDNS on interface \(path.interface): \(error)")
             }
         }
         return (socket, watch)

@@ -16,7 +16,11 @@ final class Greeter {
     init(node: Node) { self.node = node }
 
     func greet(_ carrier: any Carrier, from remote: LinkAddress) {
-        guard let link = try? Link(accepted: carrier, from: remote, node: node) else {
+        let link: Link
+        do {
+            link = try Link(accepted: carrier, from: remote, node: node)
+        } catch {
+            node.log(.warning, "cannot take a link from \(node.text(remote)): \(error)")
             return carrier.close(lastWords: nil)
         }
 

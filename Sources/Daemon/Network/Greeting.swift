@@ -11,6 +11,7 @@ final class Greeting: LinkDelegate {
     /// A dialler's hello is about to go.
     var onGreet = { Intent() }
     private(set) var intent = Intent()
+    private(set) var isAnswered = false
     /// Once it has, the other side may choose this link, so it is too late to drop it.
     private(set) var hasGreeted = false
     /// The other side's user is being asked, which may take any time.
@@ -47,6 +48,7 @@ final class Greeting: LinkDelegate {
     deinit { if completion != nil { link.close() } }
 
     func linkAnswered(_ link: Link) {
+        isAnswered = true
         timer.fire(after: Self.timeout)
         onAnswer?()
     }

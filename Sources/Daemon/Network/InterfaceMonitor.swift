@@ -7,18 +7,19 @@ final class InterfaceMonitor {
     /// Changes come in bursts; one look after each burst is enough.
     private static let settling = Duration.milliseconds(20)
 
-    /// Also called when only a route has changed.
-    var onChange: (() -> Void)?
+    /// Called after each look. `hasChanged` if an interface that we may use, or the routing, is not as it was.
+    var onRefresh: ((_ hasChanged: Bool) -> Void)?
 
     private let node: Node
     private var watch: Watch?
+    private var hasRoutingChanged = false
     private lazy var timer = Timer(on: node.loop) { [unowned self] in refresh() }
 
     init(node: Node) throws(SystemError) {
         self.node = node
         let monitor = try Netlink.monitor()
         watch = try Watch(monitor, for: .readable, on: node.loop) { [unowned self] _ in
-            Netlink.drain(monitor)
+            if Netlink.drain(monitor) { hasRoutingChanged = true }
             timer.fire(noLaterThan: node.now + Self.settling)
         }
         try read()
@@ -26,8 +27,11 @@ final class InterfaceMonitor {
 
     func refresh() {
         do {
+            let before = node.interfaces
             try read()
-            onChange?()
+            let hasChanged = hasRoutingChanged || node.interfaces != before
+            hasRoutingChanged = false
+            onRefresh?(hasChanged)
         } catch {
             node.log(.warning, "\(error)")
             timer.fire(after: .seconds(1))

@@ -10,6 +10,8 @@ protocol LinkDelegate: AnyObject {
     /// TLS has proved the other side's key.
     func link(_ link: Link, proved peer: PeerID)
     func link(_ link: Link, received frame: Frame)
+    /// Bytes have come, whole frames or not. Those frames have been reported.
+    func linkHeardBytes(_ link: Link)
     /// The frames of one read have all been reported, or those of one write all taken.
     func linkIsIdle(_ link: Link)
     /// The link is closed.
@@ -21,6 +23,7 @@ protocol LinkDelegate: AnyObject {
 extension LinkDelegate {
     func linkAnswered(_ link: Link) {}
     func link(_ link: Link, proved peer: PeerID) {}
+    func linkHeardBytes(_ link: Link) {}
     func linkIsIdle(_ link: Link) {}
     func output(for link: Link, limit: Int) -> [UInt8] { [] }
 }
@@ -73,10 +76,11 @@ final class Link {
     func flushNow() { attempt(flush) }
 
     /// Goes ahead of the delegate's output.
-    func send(_ frame: Frame) {
-        // A failure shows in the flush.
-        try? tls?.send(frame.encoded)
-        wake()
+    func send(_ frame: Frame) { send(encoded: frame.encoded) }
+
+    /// Gives the carrier a full-sized packet to send, if it is in doubt whether those arrive. Only after the hellos.
+    func startTrial() {
+        if let bytes = carrier?.trialBytes { send(encoded: Frame.padding(bytes: bytes)) }
     }
 
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.
@@ -92,6 +96,12 @@ final class Link {
     }
 
     func retune() { carrier?.retune() }
+
+    private func send(encoded frame: [UInt8]) {
+        // A failure shows in the flush.
+        try? tls?.send(frame)
+        wake()
+    }
 
     private func handle(hasInput: Bool) throws {
         guard let carrier else { return }
@@ -115,6 +125,7 @@ final class Link {
             delegate?.link(self, proved: peer)
         }
         while self.carrier != nil, let frame = try decoder.next() { delegate?.link(self, received: frame) }
+        if !ciphertext.isEmpty { delegate?.linkHeardBytes(self) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
     }

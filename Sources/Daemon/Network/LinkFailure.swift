@@ -10,6 +10,8 @@ enum LinkFailure: Error, CustomStringConvertible {
     case excluded
     case closed
     case silent
+    /// Small packets have just passed, and this one does not.
+    case largePacketLost(bytes: Int)
     case wrongKey(PeerID)
     /// A relay would not carry the link, or has stopped.
     case notRelayed(PeerError.Name)
@@ -34,6 +36,7 @@ enum LinkFailure: Error, CustomStringConvertible {
         case .excluded: "the way there is through an interface that Interface= leaves out"
         case .closed: "it closed the connection"
         case .silent: "no answer"
+        case .largePacketLost(let bytes): "a packet of \(bytes) bytes gets no answer"
         case .notRelayed(.notTrusted): "a relay on the way does not trust both ends and its neighbours"
         case .notRelayed(.busy): "a relay on the way carries too many links"
         case .notRelayed: "the way through the relays is broken"

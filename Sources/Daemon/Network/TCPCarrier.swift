@@ -1,10 +1,25 @@
 import Linux
 import Model
+import Session
 import Systemd
 
-/// A TCP connection, which fails once the peer has been silent for `LinkTimeout`.
+/// A TCP connection, which fails once the peer has been silent for `LinkTimeout`. It keeps its packets
+/// within the address's `PathMTU`, and tells that what becomes of them.
 final class TCPCarrier: Carrier {
+    private enum Trial {
+        case due
+        /// A full-sized packet has gone under `limit`, and ends at this offset.
+        case sent(end: Int64, limit: Int?)
+    }
+
     private static let readBytes = 256 << 10
+    /// TCP's header with timestamps, and with all the options that it has room for.
+    private static let usualHeaderBytes = 32
+    private static let largestHeaderBytes = 60
+    /// Between looks at data that awaits its acknowledgement.
+    private static let checkInterval = Duration.milliseconds(250)
+    /// A packet that has timed out this often in a row counts as stuck, and after one more a trial has failed.
+    private static let timeoutsOfAStall = 2
 
     var onReady: ((Bool) -> Void)?
     var onFailure: ((LinkFailure) -> Void)?
@@ -15,7 +30,12 @@ final class TCPCarrier: Carrier {
     private let node: Node
     private var socket: FileDescriptor?
     private var watch: Watch?
-    private lazy var silenceTimer = Timer(on: node.loop) { [unowned self] in checkSilence() }
+    private let remote: IPAddress
+    private var trial: Trial?
+    private var sentBytes: Int64 = 0
+    /// The size of the packet that was stuck at the last look, if one was.
+    private var stuckPacketBytes: Int?
+    private lazy var timer = Timer(on: node.loop) { [unowned self] in checkProgress() }
 
     convenience init(dialling endpoint: Endpoint, node: Node) throws {
         if !node.settings.interfaces.isEmpty,
@@ -23,19 +43,32 @@ final class TCPCarrier: Carrier {
         {
             throw LinkFailure.excluded
         }
-        try self.init(TCPSocket.connect(to: endpoint), awaiting: .writable, node: node)
+        try self.init(
+            TCPSocket.connect(to: endpoint), remote: endpoint.address, awaiting: .writable, node: node)
     }
 
-    convenience init(accepted socket: FileDescriptor, node: Node) throws {
-        try self.init(socket, awaiting: .readable, node: node)
+    convenience init(accepted socket: FileDescriptor, from remote: IPAddress, node: Node) throws {
+        try self.init(socket, remote: remote, awaiting: .readable, node: node)
         try TCPSocket.tune(socket, silence: tolerableSilence)
     }
 
-    private init(_ socket: FileDescriptor, awaiting events: Watch.Events, node: Node) throws(SystemError) {
+    private init(_ socket: FileDescriptor, remote: IPAddress, awaiting events: Watch.Events, node: Node)
+        throws(SystemError)
+    {
         (self.socket, self.node, local) = (socket, node, socket.localEndpoint)
+        self.remote = remote
+        node.pathMTUs[remote].linkBegan(now: node.now)
+        trial = node.pathMTUs[remote].needsTrial ? .due : nil
         watch = try Watch(socket, for: events, on: node.loop) { [weak self] events in
             self?.onReady?(events != .writable)
         }
+    }
+
+    var trialBytes: Int? {
+        guard case .due = trial, let socket, let progress = try? TCPSocket.progress(of: socket) else {
+            return nil
+        }
+        return fullSegmentBytes(progress)
     }
 
     func checkConnected() throws {
@@ -44,23 +77,45 @@ final class TCPCarrier: Carrier {
         try TCPSocket.tune(socket, silence: tolerableSilence)
     }
 
-    func read() throws -> [UInt8]? { try socket?.read(upTo: Self.readBytes) }
+    func read() throws -> [UInt8]? {
+        guard let socket else { return nil }
+        if case .sent = trial { judgeTrial(try TCPSocket.progress(of: socket)) }
+        return try socket.read(upTo: Self.readBytes)
+    }
 
     func send(_ bytes: ArraySlice<UInt8>) throws -> Int {
-        if silenceTimer.deadline == nil { silenceTimer.fire(after: .milliseconds(500)) }
-        return try socket?.send(bytes) ?? 0
+        guard let socket else { return 0 }
+        if timer.deadline == nil { timer.fire(after: Self.checkInterval) }
+        let count =
+            try segmentLimit.map { try TCPSocket.send(bytes, segmentBytes: $0, on: socket) }
+            ?? socket.send(bytes)
+        if let trialBytes, count >= trialBytes {
+            trial = .sent(end: sentBytes + Int64(trialBytes), limit: node.pathMTUs[remote].limit)
+        }
+        sentBytes += Int64(count)
+        return count
     }
 
     func awaitRoom(_ isWanted: Bool) { watch?.interest = isWanted ? [.readable, .writable] : .readable }
 
-    func retune() { if let socket { try? TCPSocket.tune(socket, silence: tolerableSilence) } }
+    func retune() {
+        guard let socket else { return }
+        do {
+            try TCPSocket.tune(socket, silence: tolerableSilence)
+        } catch {
+            node.log(.warning, "the link to \(remote) keeps its old LinkTimeout: \(error)")
+        }
+    }
 
     func close(lastWords: ByteQueue?) {
         guard let socket = socket.take() else { return }
         // A watch lives on while its handler runs, and epoll takes a descriptor only once.
         watch?.isPaused = true
         watch = nil
-        silenceTimer.fire(at: nil)
+        timer.fire(at: nil)
+        if let stuckPacketBytes {
+            node.pathMTUs[remote].stalled(packetBytes: stuckPacketBytes, inTrial: trial != nil, now: node.now)
+        }
         guard let lastWords else { return TCPSocket.discardOnClose(socket) }
         if !lastWords.isEmpty { node.farewells.send(lastWords, on: socket) }
     }
@@ -70,10 +125,48 @@ final class TCPCarrier: Carrier {
         max(node.settings.linkTimeout - .seconds(1), .milliseconds(1900))
     }
 
-    /// TCP_USER_TIMEOUT starts afresh with a write, so alone it could take twice `LinkTimeout`.
-    private func checkSilence() {
-        guard let socket, let silence = TCPSocket.unansweredSilence(of: socket) else { return }
-        guard silence < tolerableSilence else { return withExtendedLifetime(self) { onFailure?(.silent) } }
-        silenceTimer.fire(after: tolerableSilence - silence)
+    /// A trial's packets have the very size that it vouches for. Later ones leave room for any TCP options.
+    private var segmentLimit: Int? {
+        let header = trial == nil ? Self.largestHeaderBytes : Self.usualHeaderBytes
+        return node.pathMTUs[remote].limit.map { $0 - remote.family.headerBytes - header }
     }
+
+    private func fullSegmentBytes(_ progress: TCPSocket.Progress) -> Int {
+        min(progress.segmentBytes, segmentLimit ?? .max)
+    }
+
+    /// TCP_USER_TIMEOUT starts afresh with a write, so alone it could take twice `LinkTimeout`.
+    private func checkProgress() {
+        guard let socket else { return }
+        let progress: TCPSocket.Progress
+        do {
+            progress = try TCPSocket.progress(of: socket)
+        } catch {
+            return fail(.system(error))
+        }
+        judgeTrial(progress)
+        let packetBytes =
+            min(progress.queuedBytes, fullSegmentBytes(progress)) + remote.family.headerBytes
+            + Self.usualHeaderBytes
+        let isStuck =
+            progress.timeouts >= Self.timeoutsOfAStall && PathMTU.sizes.contains { $0 < packetBytes }
+        stuckPacketBytes = isStuck ? packetBytes : nil
+        guard progress.queuedBytes > 0 else { return }
+        guard progress.silence < tolerableSilence else { return fail(.silent) }
+        if isStuck, trial != nil, progress.timeouts > Self.timeoutsOfAStall {
+            return fail(.largePacketLost(bytes: packetBytes))
+        }
+        timer.fire(after: min(Self.checkInterval, tolerableSilence - progress.silence))
+    }
+
+    private func judgeTrial(_ progress: TCPSocket.Progress) {
+        guard case .sent(let end, let limit) = trial, sentBytes - Int64(progress.queuedBytes) >= end else {
+            return
+        }
+        trial = nil
+        node.pathMTUs[remote].passedTrial(under: limit)
+        node.health.suggestCheckup()
+    }
+
+    private func fail(_ failure: LinkFailure) { withExtendedLifetime(self) { onFailure?(failure) } }
 }

@@ -15,13 +15,20 @@ extension Peer {
 
     /// Best first.
     var addresses: [LinkAddress] {
-        let endpoints = (nearby?.endpoints ?? []) + toldEndpoints + rememberedEndpoints
+        let endpoints = heardEndpoints + toldEndpoints + rememberedEndpoints
         return endpoints.prefix(Self.maxEndpoints).map(LinkAddress.ip)
             + (bluetooth.map { [.bluetooth($0)] } ?? [])
             + routes.map { .relay($0.path) }
     }
 
     func hasAddress(betterThan kind: LinkAddress.Kind) -> Bool { addresses.contains { $0.kind < kind } }
+
+    /// Each is also tried as it is routed, since a reflector may have passed the advertisement on from elsewhere.
+    var heardEndpoints: [Endpoint] {
+        (nearby?.endpoints ?? []).flatMap { endpoint in
+            forcedEndpoints.filter { $0.address == endpoint.address } + [endpoint]
+        }
+    }
 
     private var rememberedEndpoints: [Endpoint] { record.addresses.compactMap(node.interfaces.endpoint) }
 

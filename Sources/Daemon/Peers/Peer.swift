@@ -1,3 +1,4 @@
+import ControlProtocol
 import Discovery
 import Linux
 import Model
@@ -21,18 +22,25 @@ final class Peer {
     var record: KnownPeer { didSet { if record != oldValue { noteChange() } } }
     var nearby: NearbyPeer? {
         didSet {
-            // Losing sight of it is no reason to dial sooner, and would undo the pause after its goodbye.
-            if let nearby, nearby.run != oldValue?.run || nearby.endpoints != oldValue?.endpoints {
+            // Losing sight of it or of an address is no reason to dial sooner, and would undo the pause after
+            // its goodbye.
+            if let nearby,
+                nearby.run != oldValue?.run || !Set(nearby.endpoints).isSubset(of: oldValue?.endpoints ?? [])
+            {
                 outreach.dialer.plan.reset()
             }
             noteChange()
         }
     }
+    /// Those of `nearby` that have to be dialled through the interface where they are heard; see `RouteOverrides`.
+    var forcedEndpoints: [Endpoint] = [] { didSet { if forcedEndpoints != oldValue { noteChange() } } }
     var bluetooth: BluetoothEndpoint? { didSet { if bluetooth != oldValue { noteChange() } } }
     /// What it said of itself when `bluetooth` was first dialled, in place of a fuller advertisement.
     var introduction: Profile? { didSet { if introduction != oldValue { noteChange() } } }
     /// The ways to it that relays offer, shortest first.
     var routes: [Route] = [] { didSet { if routes != oldValue { noteChange() } } }
+    /// Until it is let in, or the user decides about it. Set by `Admission`, which bounds how many have one.
+    var turnedAway: TurnedAway? { didSet { if turnedAway != oldValue { noteChange() } } }
     /// The run of it that a user has let in, for as long as this session lasts.
     var admittedRun: Nonce?
     /// From inside TLS, while there is a session.
@@ -63,6 +71,7 @@ final class Peer {
     var isConnected: Bool { session.state == .connected }
     /// Connected, or between two links.
     var hasSession: Bool { session.state != .disconnected }
+    var hasEverConnected: Bool { isConnected || record.lastSeen != nil }
     var run: Nonce? { driver.activeLink?.hello.run }
     var holdsMeshKey: Bool { node.meshFingerprints.contains(record.meshKey) }
     var isTrusted: Bool { record.isTrusted || holdsMeshKey }
@@ -71,7 +80,7 @@ final class Peer {
     var isPresent: Bool { !record.isBlocked && (isSeen || isConnected || lingering.deadline != nil) }
 
     /// While connected it is the name given inside TLS; otherwise it may be a mere advertisement's.
-    var name: DisplayName? { isConnected ? record.name : advertisedName ?? record.name }
+    var name: DisplayName? { isConnected ? record.name : advertisedName ?? record.name ?? turnedAway?.name }
 
     /// As messages cite it: `bob (k5qw3ab7)`.
     var label: String { name.map { "\($0) (\(id.short))" } ?? id.short }
@@ -95,22 +104,29 @@ final class Peer {
     /// What a live session shows of it stays.
     func forget() {
         (record, admittedRun, outreach.isDismissed) = (KnownPeer(id: id), nil, false)
+        turnedAway = nil
         profile.map(adopt)
     }
 
-    /// Our own network has changed, so an address that failed may work now.
+    /// Keeps the name of a peer that the user has decided about but that has never connected, for when it is away.
+    /// Such a name may be a mere advertisement's, so it is not pinned, and the first link replaces it.
+    func rememberName() {
+        guard record.isChosen, !hasEverConnected, let name = turnedAway?.name ?? advertisedName else {
+            return
+        }
+        record.name = name
+    }
+
+    /// Our own network has changed.
     func networkChanged() {
         driver.interfacesChanged()
         if driver.bestKind == .bluetooth { driver.announceProfile() }
-        outreach.dialer.plan.reset()
         noteChange()
     }
 
     func settingsChanged() {
         driver.settingsChanged()
-        outreach.isExamined = false
         checkMeshKey()
-        outreach.dialer.plan.reset()
         noteChange()
     }
 
@@ -125,6 +141,11 @@ final class Peer {
             (profile, pings, admittedRun) = (nil, [], nil)
             lingering.fire(at: nil)
         }
+        rememberName()
+        if isConnected || record.isTrusted || record.isBlocked || node.settings.admit == .anyone {
+            turnedAway = nil
+        }
+        if record.isBlocked { node.health.clearAll(about: id) }
         outreach.update()
         handlers.onChange?(self)
     }
@@ -153,6 +174,10 @@ final class Peer {
             log(.warning, "closed the link to \(label), which broke the protocol: \(violation)")
             outreach.dialer.plan.pause(until: node.now + .seconds(2))
         case .frozen: log(.warning, "closed the link to \(label), whose daemon has stopped answering")
+        case .stuck:
+            log(
+                .warning,
+                "ended the session with \(label), whose links keep failing before they deliver anything")
         case .close: break
         }
     }
@@ -165,7 +190,7 @@ final class Peer {
         outreach.connected(by: link)
         hasReconfirmed = false
         node.counters.links += 1
-        node.health.clear(.incompatibleVersion, about: id.description)
+        node.health.clear(.incompatibleVersion, .wrongMeshKey, about: id.description)
         let address = node.text(link.address)
         if link.listeningAddress?.kind == .ip {
             record.addresses = Array(([address] + record.addresses).withoutRepeats.prefix(Self.maxAddresses))

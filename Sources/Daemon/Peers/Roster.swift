@@ -26,6 +26,7 @@ final class Roster {
         handlers.onLink = { [unowned self] peer in for observer in linkObservers { observer(peer) } }
         for record in records.all { add(record) }
         node.relayName = { [unowned self] in peers[$0]?.name?.text }
+        node.health.isBlocked = { [unowned self] in peers[$0]?.record.isBlocked == true }
         records.onEvict = { [unowned self] in peers[$0]?.record = KnownPeer(id: $0) }
         records.isInUse = { [unowned self] in peers[$0].map(isInUse) ?? false }
     }
@@ -86,7 +87,7 @@ final class Roster {
     }
 
     private func isInUse(_ peer: Peer) -> Bool {
-        peer.isSeen || peer.hasSession || peer.outreach.isWanted
+        peer.isSeen || peer.hasSession || peer.outreach.isWanted || peer.turnedAway != nil
     }
 
     @discardableResult

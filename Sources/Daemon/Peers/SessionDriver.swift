@@ -52,6 +52,7 @@ final class SessionDriver: LinkDelegate {
     func attach(_ greeted: GreetedLink) {
         links[greeted.link.id] = greeted
         greeted.link.delegate = self
+        greeted.link.startTrial()
         settle(session.attach(greeted.link.id, hello: greeted.hello, now: node.now))
     }
 
@@ -89,6 +90,7 @@ final class SessionDriver: LinkDelegate {
         perform(session.receive(frame, on: link.id, now: node.now))
     }
     func output(for link: Link, limit: Int) -> [UInt8] { session.output(for: link.id, limit: limit) }
+    func linkHeardBytes(_ link: Link) { session.bytesArrived(on: link.id, now: node.now) }
     func linkIsIdle(_ link: Link) { settle([]) }
 
     func link(_ link: Link, failed failure: LinkFailure) {

@@ -1,3 +1,5 @@
+import ControlProtocol
+import Linux
 import Model
 import Session
 
@@ -5,11 +7,15 @@ import Session
 final class Admission {
     /// Each costs a descriptor and up to about 200 KiB. Trusted peers are not counted.
     private static let maxGuestSessions = 256
+    /// Keys cost nothing to make. Past this, the peer that was turned away longest ago is no longer shown.
+    private static let maxTurnedAway = 64
 
     private let node: Node
     private let roster: Roster
     private let invitations: Invitations
     private var twinCheck: Greeting?
+    /// Oldest first.
+    private var turnedAwayIDs: [PeerID] = []
 
     init(node: Node, roster: Roster, invitations: Invitations) {
         (self.node, self.roster, self.invitations) = (node, roster, invitations)
@@ -17,12 +23,15 @@ final class Admission {
         roster.changeObservers.append { [unowned self] in review($0) }
     }
 
+    /// The peers that only a lack of trust keeps out, latest first.
+    var turnedAway: [TurnedAway] { turnedAwayIDs.reversed().compactMap { roster.peers[$0]?.turnedAway } }
+
     /// Returns why the link was closed, if it was.
     @discardableResult
-    func admit(_ greeted: GreetedLink, isAnswered: Bool = false) -> PeerError? {
+    func admit(_ greeted: GreetedLink, isAnswered: Bool = false) -> Refusal? {
         guard greeted.link.ownID == node.id else {
             greeted.link.close(reason: .stopping)
-            return PeerError(.peerUnreachable, "this daemon's identity was reset meanwhile; try again")
+            return Refusal(.peerUnreachable, "this daemon's identity was reset meanwhile", fix: "try again")
         }
         guard greeted.peer != node.id else { return meetTwin(greeted) }
         let peer = roster.peer(greeted.peer)
@@ -45,22 +54,45 @@ final class Admission {
         if reason == .wrongMeshKey {
             node.health.raise(.wrongMeshKey(peer.id, label: label), lifetime: .seconds(120))
         }
-        let error = peer.record.isBlocked ? peer.blockedError : explain(reason, label: label)
+        if !peer.record.isBlocked,
+            [.notTrusted, .meshKeyRequired, .wrongMeshKey, .invitationRequired].contains(reason)
+        {
+            noteTurnedAway(peer, on: greeted, reason: reason)
+        }
+        let refusal = peer.record.isBlocked ? peer.blockedRefusal : explain(reason, label: label)
         if reason == .sessionLimit {
             // With room for sessions but none for guests, we would dial again at once.
             if !node.isFull { peer.outreach.turnedAway(reason, isFinal: false) }
         } else if greeted.link.isOutgoing {
-            peer.outreach.giveUp(error)
+            peer.outreach.giveUp(refusal.error)
         }
-        return error
+        return refusal
     }
 
     /// Anyone can advertise our ID; only TLS shows whether they have our key.
     func checkTwin(at endpoint: Endpoint) {
-        twinCheck = try? Greeting(dialling: .ip(endpoint), expecting: node.id, node: node) {
-            [unowned self] result in
-            if case .success(let greeted) = result { meetTwin(greeted) }
-            if case .failure(.refused(.duplicateIdentity)) = result { warnOfTwin(at: .ip(endpoint)) }
+        do {
+            twinCheck = try Greeting(dialling: .ip(endpoint), expecting: node.id, node: node) {
+                [unowned self] result in
+                if case .success(let greeted) = result { meetTwin(greeted) }
+                if case .failure(.refused(.duplicateIdentity)) = result { warnOfTwin(at: .ip(endpoint)) }
+            }
+        } catch {
+            node.log(
+                .info,
+                "our ID is advertised for \(node.text(.ip(endpoint))), which cannot be dialled: \(error)")
+        }
+    }
+
+    private func noteTurnedAway(_ peer: Peer, on greeted: GreetedLink, reason: PeerError.Name) {
+        peer.turnedAway = TurnedAway(
+            id: peer.id, name: greeted.hello.profile.name, address: node.text(greeted.address),
+            reason: reason.text,
+            time: SystemClock.timestamp, fix: "sudo peerctl trust \(peer.id)")
+        turnedAwayIDs.removeAll { $0 == peer.id || roster.peers[$0]?.turnedAway == nil }
+        turnedAwayIDs.append(peer.id)
+        if turnedAwayIDs.count > Self.maxTurnedAway {
+            roster.peers[turnedAwayIDs.removeFirst()]?.turnedAway = nil
         }
     }
 
@@ -118,31 +150,31 @@ final class Admission {
         node.loop.afterThisEvent { [self] in
             guard peer.run == run, !peer.isTrusted, !admitsGuest(peer, run: run) else { return }
             peer.log(.info, "closed the session with \(peer.label), which is not trusted")
-            peer.outreach.giveUp(explain(refusal(of: profile), label: peer.label))
+            peer.outreach.giveUp(explain(refusal(of: profile), label: peer.label).error)
             peer.driver.leave(refusal(of: profile))
         }
     }
 
-    private func explain(_ reason: PeerError.Name, label: String) -> PeerError {
+    private func explain(_ reason: PeerError.Name, label: String) -> Refusal {
         switch reason {
         case .notTrusted, .meshKeyRequired, .invitationRequired:
-            PeerError(
+            Refusal(
                 .notTrusted,
-                "\(label) is not trusted, and this daemon has Admit=\(node.settings.admit.rawValue); use "
-                    + "`peerctl trust`, `pair` or `invite`"
+                "\(label) is not trusted, and this daemon has Admit=\(node.settings.admit.rawValue)",
+                fix: "use `peerctl trust`, `pair` or `invite`"
                     + (reason == .meshKeyRequired ? ", or give it the mesh key" : ""))
         case .busy:
-            PeerError(.busy, "this daemon has \(Self.maxGuestSessions) guests already; trust \(label)")
-        default: PeerError(refusal: reason, by: label)
+            Refusal(.busy, "this daemon has \(Self.maxGuestSessions) guests already", fix: "trust that peer")
+        default: Refusal(reason, by: label)
         }
     }
 
     @discardableResult
-    private func meetTwin(_ greeted: GreetedLink) -> PeerError {
+    private func meetTwin(_ greeted: GreetedLink) -> Refusal {
         let isOurself = greeted.hello.run == node.run
         if !isOurself { warnOfTwin(at: greeted.link.remote) }
         greeted.link.close(reason: isOurself ? .cancelled : .duplicateIdentity)
-        return PeerError(.duplicateIdentity, "that is this daemon, or a copy of it")
+        return Refusal(.duplicateIdentity, "that is this daemon, or a copy of it")
     }
 
     private func warnOfTwin(at address: LinkAddress) {

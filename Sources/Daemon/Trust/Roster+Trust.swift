@@ -6,8 +6,10 @@ extension Roster {
     func trust(_ peer: Peer, completion: @escaping (Result<Void, PeerError>) -> Void) {
         let before = peer.record
         (peer.record.isTrusted, peer.record.isBlocked) = (true, false)
-        if let name = peer.record.name { peer.record.pin(name.text) }
-        peer.outreach.dialer.plan.reset()
+        if peer.hasEverConnected, let name = peer.record.name { peer.record.pin(name.text) }
+        peer.rememberName()
+        peer.turnedAway = nil
+        if !before.isTrusted { peer.outreach.retry() }
         records.save(peer.record) { result in
             switch result {
             case .success: peer.log(.info, "trusted \(peer.label)")
@@ -15,6 +17,7 @@ extension Roster {
                 // A later block or untrust stands.
                 guard peer.record.isTrusted else { break }
                 (peer.record.isTrusted, peer.record.isBlocked) = (before.isTrusted, before.isBlocked)
+                peer.record.pins = before.pins
             }
             completion(result)
         }

@@ -62,8 +62,12 @@ struct PeerDirectory {
         let endpoints = entry.sightings.flatMap { interface, seen in
             seen.addresses.map { Endpoint(address: $0, port: newest.port, scope: interface) }
         }
+        var interfaces: [IPAddress: [Int]] = [:]
+        for (interface, seen) in entry.sightings.sorted(by: { $0.interface < $1.interface }) {
+            for address in seen.addresses { interfaces[address, default: []].append(interface) }
+        }
         return NearbyPeer(
             id: id, name: text.name, version: text.version, run: text.run, info: text.info,
-            endpoints: endpoints.bestFirst)
+            endpoints: endpoints.bestFirst, interfaces: interfaces)
     }
 }

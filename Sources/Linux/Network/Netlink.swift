@@ -4,17 +4,49 @@ import Model
 
 /// The kernel's view of the network interfaces (rtnetlink(7)).
 package enum Netlink {
-    /// Turns readable when an interface, an address or a route changes. Its messages are only a
+    /// Turns readable when an interface, an address, a route or a rule changes. Its messages are only a
     /// cue to call `interfaces` again, so losing some to an overrun does no harm.
     package static func monitor() throws(SystemError) -> FileDescriptor {
         try open(
             groups: RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR | RTMGRP_IPV4_ROUTE
-                | RTMGRP_IPV6_ROUTE)
+                | RTMGRP_IPV6_ROUTE | RTMGRP_IPV4_RULE | 1 << Int32(RTNLGRP_IPV6_RULE.rawValue - 1))
     }
 
-    package static func drain(_ monitor: FileDescriptor) {
+    /// Returns whether a route or a routing rule may have changed.
+    package static func drain(_ monitor: FileDescriptor) -> Bool {
+        var isRouting = false
         for _ in 0..<256 {
-            guard (try? monitor.read(upTo: 256)) != nil else { return }
+            do {
+                guard let message = try monitor.read(upTo: 256) else { break }
+                let type = Int(load(nlmsghdr.self, from: message[...])?.nlmsg_type ?? 0)
+                if [RTM_NEWROUTE, RTM_DELROUTE, RTM_NEWRULE, RTM_DELRULE].contains(type) { isRouting = true }
+            } catch {
+                // An overrun, and what was lost may have been anything.
+                return true
+            }
+        }
+        return isRouting
+    }
+
+    /// The index of the interface that the routing table chooses for `address`. Nil if it has no way there.
+    package static func outgoingInterface(toward address: IPAddress) throws(SystemError) -> Int? {
+        var query = rtmsg()
+        query.rtm_family = UInt8(address.family.domain)
+        query.rtm_dst_len = UInt8(8 * address.bytes.count)
+        let destination = rtattr(
+            rta_len: UInt16(MemoryLayout<rtattr>.size + address.bytes.count),
+            rta_type: UInt16(RTA_DST.rawValue))
+        let socket = try open(groups: 0)
+        try request(
+            RTM_GETROUTE, flags: 0, body: bytes(of: query) + bytes(of: destination) + address.bytes,
+            on: socket)
+        // The kernel has answered by the time that the request is written.
+        guard let reply = try socket.read(upTo: 4096), let envelope = load(nlmsghdr.self, from: reply[...])
+        else { throw SystemError("look up a route", code: EPROTO) }
+        guard envelope.nlmsg_type == RTM_NEWROUTE else { return nil }
+        let body = reply.dropFirst(MemoryLayout<nlmsghdr>.size + MemoryLayout<rtmsg>.size)
+        return attributes(in: body)[Int(RTA_OIF.rawValue)].flatMap { load(Int32.self, from: $0) }.map {
+            Int($0)
         }
     }
 
@@ -39,6 +71,9 @@ package enum Netlink {
                 index: index, name: String(decoding: name.prefix { $0 != 0 }, as: UTF8.self),
                 isLoopback: flags & IFF_LOOPBACK != 0, canMulticast: flags & IFF_MULTICAST != 0, addresses: []
             )
+            interfaces[index]?.mtu = message.attributes[IFLA_MTU].flatMap { load(Int32.self, from: $0) }.map {
+                Int($0)
+            }
         }
         for message in try dump(RTM_GETADDR, of: ifaddrmsg(), from: socket) {
             // On a point-to-point link, IFA_ADDRESS is the far end.
@@ -65,11 +100,7 @@ package enum Netlink {
     )
         throws(SystemError) -> [(header: Header, attributes: [Int: ArraySlice<UInt8>])]
     {
-        let request = nlmsghdr(
-            nlmsg_len: UInt32(MemoryLayout<nlmsghdr>.size + MemoryLayout<Header>.size),
-            nlmsg_type: UInt16(type),
-            nlmsg_flags: UInt16(NLM_F_REQUEST | NLM_F_ROOT | NLM_F_MATCH), nlmsg_seq: 1, nlmsg_pid: 0)
-        try socket.writeAll(withUnsafeBytes(of: request, Array.init) + withUnsafeBytes(of: query, Array.init))
+        try request(type, flags: NLM_F_ROOT | NLM_F_MATCH, body: bytes(of: query), on: socket)
         var results: [(Header, [Int: ArraySlice<UInt8>])] = []
         // The kernel makes each part of a dump ready within the call before, so no read finds nothing.
         while let part = try socket.read(upTo: 65536), !part.isEmpty {
@@ -86,13 +117,28 @@ package enum Netlink {
                     throw SystemError("list the interfaces", code: code > 0 ? code : EPROTO)
                 }
                 guard let header = load(Header.self, from: body) else { continue }
-                let attributes = records(in: body.dropFirst(MemoryLayout<Header>.size)) { (next: rtattr) in
-                    Int(next.rta_len)
-                }
-                results.append((header, Dictionary(attributes.map { (Int($0.rta_type), $1) }) { a, _ in a }))
+                results.append((header, attributes(in: body.dropFirst(MemoryLayout<Header>.size))))
             }
         }
         throw SystemError("list the interfaces", code: EPROTO)
+    }
+
+    private static func request(_ type: Int, flags: Int32, body: [UInt8], on socket: FileDescriptor)
+        throws(SystemError)
+    {
+        let envelope = nlmsghdr(
+            nlmsg_len: UInt32(MemoryLayout<nlmsghdr>.size + body.count), nlmsg_type: UInt16(type),
+            nlmsg_flags: UInt16(NLM_F_REQUEST | flags), nlmsg_seq: 1, nlmsg_pid: 0)
+        try socket.writeAll(bytes(of: envelope) + body)
+    }
+
+    private static func attributes(in bytes: ArraySlice<UInt8>) -> [Int: ArraySlice<UInt8>] {
+        let all = records(in: bytes) { (next: rtattr) in Int(next.rta_len) }
+        return Dictionary(all.map { (Int($0.rta_type), $1) }) { first, _ in first }
+    }
+
+    private static func bytes(of value: some BitwiseCopyable) -> [UInt8] {
+        withUnsafeBytes(of: value) { Array($0) }
     }
 
     /// Splits records whose header gives their whole length, each padded to four bytes.

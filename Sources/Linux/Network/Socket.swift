@@ -11,13 +11,15 @@ extension FileDescriptor {
         return FileDescriptor(owning: try systemCall("open a socket") { Glibc.socket(domain, flags, number) })
     }
 
-    /// A socket bound to `port` at every address of both families.
-    static func anyAddress(_ type: __socket_type, port: UInt16, interface: Int?) throws(SystemError)
+    /// A socket bound to `port` at every address of both families. With `sharesPort`, it may stand beside
+    /// one that has called `sharePort`.
+    static func anyAddress(_ type: __socket_type, port: UInt16, interface: Int?, sharesPort: Bool)
+        throws(SystemError)
         -> FileDescriptor
     {
         let socket: FileDescriptor
         let address: SocketAddress
-        if let dualStack = try? FileDescriptor.socket(AF_INET6, type) {
+        if let dualStack = try ipv6Socket(type) {
             socket = dualStack
             try socket.setOption(IPPROTO_IPV6, IPV6_V6ONLY, to: Int32(0))
             var layout = sockaddr_in6()
@@ -30,10 +32,24 @@ extension FileDescriptor {
             address = SocketAddress(layout: layout)
         }
         if type == SOCK_STREAM { try socket.setOption(SOL_SOCKET, SO_REUSEADDR, to: Int32(1)) }
+        if sharesPort { try socket.sharePort() }
         if let interface { try socket.bind(toInterface: interface) }
         try socket.bind(to: address, named: "port \(port)")
         return socket
     }
+
+    /// Nil where the kernel has no IPv6, or a sandbox forbids it. A passing shortage is an error.
+    private static func ipv6Socket(_ type: __socket_type) throws(SystemError) -> FileDescriptor? {
+        do {
+            return try socket(AF_INET6, type)
+        } catch {
+            guard [EAFNOSUPPORT, EPROTONOSUPPORT, EPERM, EACCES].contains(error.code) else { throw error }
+            return nil
+        }
+    }
+
+    /// Lets this user's other sockets have the same port, if they too ask for that. It works after binding.
+    package func sharePort() throws(SystemError) { try setOption(SOL_SOCKET, SO_REUSEPORT, to: Int32(1)) }
 
     /// Nil if no connection is waiting. The new socket is non-blocking.
     package func accept() throws(SystemError) -> FileDescriptor? {
@@ -53,10 +69,12 @@ extension FileDescriptor {
 
     /// Like `write`, but a closed connection is an error and never a signal. It never blocks, whatever
     /// another holder of the socket has made of its flags.
-    package func send(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int {
+    package func send(_ bytes: ArraySlice<UInt8>) throws(SystemError) -> Int { try send(bytes, flags: 0) }
+
+    func send(_ bytes: ArraySlice<UInt8>, flags: Int) throws(SystemError) -> Int {
         try unlessBlocked("send") {
             bytes.withUnsafeBytes {
-                Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL | MSG_DONTWAIT))
+                Glibc.send(raw, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL | MSG_DONTWAIT | flags))
             }
         } ?? 0
     }

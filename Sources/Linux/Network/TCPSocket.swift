@@ -2,9 +2,24 @@ import Glibc
 import Model
 
 package enum TCPSocket {
+    /// How far the other side has got with what we have sent.
+    package struct Progress {
+        /// Sent or not, they await an acknowledgement.
+        package let queuedBytes: Int
+        /// Since the last acknowledgement or data.
+        package let silence: Duration
+        /// How often in a row the oldest segment has timed out.
+        package let timeouts: Int
+        /// The most that one segment carries.
+        package let segmentBytes: Int
+    }
+
     /// Listens on IPv4 and, where the kernel has it, IPv6; on one interface, or on all.
-    package static func listen(port: UInt16, interface: Int? = nil) throws(SystemError) -> FileDescriptor {
-        let socket = try FileDescriptor.anyAddress(SOCK_STREAM, port: port, interface: interface)
+    package static func listen(port: UInt16, interface: Int? = nil, sharesPort: Bool = false)
+        throws(SystemError) -> FileDescriptor
+    {
+        let socket = try FileDescriptor.anyAddress(
+            SOCK_STREAM, port: port, interface: interface, sharesPort: sharesPort)
         try socket.listen()
         return socket
     }
@@ -51,12 +66,29 @@ package enum TCPSocket {
         try? socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
     }
 
-    /// How long the other side has been silent, if data of ours awaits its acknowledgement.
-    package static func unansweredSilence(of socket: FileDescriptor) -> Duration? {
-        guard let info = try? socket.option(IPPROTO_TCP, TCP_INFO, zero: tcp_info()) else { return nil }
+    package static func progress(of socket: FileDescriptor) throws(SystemError) -> Progress {
+        let info = try socket.option(IPPROTO_TCP, TCP_INFO, zero: tcp_info())
         var queued: Int32 = 0
-        guard ioctl(socket.raw, UInt(TIOCOUTQ), &queued) == 0, queued > 0 else { return nil }
-        return .milliseconds(min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv))
+        try systemCall("measure the send queue") { ioctl(socket.raw, UInt(TIOCOUTQ), &queued) }
+        return Progress(
+            queuedBytes: Int(queued),
+            silence: .milliseconds(min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
+            timeouts: Int(info.tcpi_retransmits), segmentBytes: Int(info.tcpi_snd_mss))
+    }
+
+    /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an open connection:
+    /// the kernel joins nothing to a write that is marked `MSG_EOR`, not even when it sends it again.
+    package static func send(_ bytes: ArraySlice<UInt8>, segmentBytes: Int, on socket: FileDescriptor)
+        throws(SystemError) -> Int
+    {
+        var rest = bytes
+        while !rest.isEmpty {
+            let segment = rest.prefix(segmentBytes)
+            let count = try socket.send(segment, flags: MSG_EOR)
+            rest = rest.dropFirst(count)
+            if count < segment.count { break }
+        }
+        return bytes.count - rest.count
     }
 
     /// Makes closing the socket throw away what is unsent, so that it cannot arrive later.
@@ -79,8 +111,12 @@ package enum TCPSocket {
 
 extension FileDescriptor {
     fileprivate func connect(to endpoint: Endpoint) throws(SystemError) {
-        // An IPv4 socket address has no room for a scope.
-        if endpoint.address.family == .v4, endpoint.scope != 0 { try bind(toInterface: endpoint.scope) }
+        if let interface = endpoint.forcedInterface {
+            try bind(toInterface: interface)
+        } else if endpoint.address.family == .v4, endpoint.scope != 0 {
+            // An IPv4 socket address has no room for a scope.
+            try bind(toInterface: endpoint.scope)
+        }
         try systemCall("connect") { SocketAddress(endpoint).lend { Glibc.connect(raw, $0, $1) } }
     }
 }

@@ -5,8 +5,9 @@ import Model
 package struct UDPSocket {
     package let descriptor: FileDescriptor
 
-    package init(port: UInt16, interface: Int?) throws(SystemError) {
-        descriptor = try FileDescriptor.anyAddress(SOCK_DGRAM, port: port, interface: interface)
+    package init(port: UInt16, interface: Int?, sharesPort: Bool = false) throws(SystemError) {
+        descriptor = try FileDescriptor.anyAddress(
+            SOCK_DGRAM, port: port, interface: interface, sharesPort: sharesPort)
         try descriptor.setOption(SOL_SOCKET, SO_RCVBUF, to: Int32(2 << 20))
     }
 
@@ -15,7 +16,8 @@ package struct UDPSocket {
         try descriptor.sendDatagram(packet, to: SocketAddress(endpoint))
     }
 
+    /// Has room for a jumbo frame.
     package func receive() throws(SystemError) -> [UInt8]? {
-        try descriptor.receiveDatagram(upTo: 2048)?.packet
+        try descriptor.receiveDatagram(upTo: 9216)?.packet
     }
 }

@@ -15,6 +15,7 @@ package struct NetworkInterface: Hashable, Sendable {
     package let canMulticast: Bool
     /// Only those that are ready for use: none that is still tentative.
     package var addresses: [Address]
+    package var mtu: Int?
 
     package init(index: Int, name: String, isLoopback: Bool, canMulticast: Bool, addresses: [Address]) {
         self.index = index

@@ -8,6 +8,9 @@ package final class Multiplexer {
     private static let maxRefusals = 4096
     private static let maxHeaderBytes = 4096
     private static let maxDataBytes = 64 << 10
+    /// A relay passes on only whole frames. Over a slow hop, a larger one would leave the far end with no sign
+    /// of life for longer than it waits.
+    private static let maxRelayedDataBytes = 16 << 10
     /// After this much has gone ahead of them, bulk channels get a frame, so that they are never starved.
     private static let maxBytesAheadOfBulk = 128 << 10
     /// An acknowledgement rides with other output, and goes alone only past these.
@@ -212,7 +215,8 @@ package final class Multiplexer {
         var frame = refusals.popFirst()
         while frame == nil, let channel = nextChannel() {
             channel.isScheduled = false
-            frame = channel.nextFrame(maxDataBytes: min(limit, Self.maxDataBytes))
+            let most = channel.kind == .relay ? Self.maxRelayedDataBytes : Self.maxDataBytes
+            frame = channel.nextFrame(maxDataBytes: min(limit, most))
             if channel.hasFrame { enqueue(channel) }
             if let frame {
                 bytesAheadOfBulk = channel.isBulk || bulk.isEmpty ? 0 : bytesAheadOfBulk + frame.dataBytes

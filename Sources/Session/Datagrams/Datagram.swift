@@ -5,6 +5,9 @@ package enum Datagram: Equatable {
     case probe
     case answer
     case message(Message)
+    /// Filled with zeros to be this long, with its type.
+    case sizeProbe(bytes: UInt16)
+    case sizeAnswer(bytes: UInt16)
 
     package var encoded: [UInt8] {
         switch self {
@@ -14,6 +17,11 @@ package enum Datagram: Equatable {
             var bytes: [UInt8] = [3]
             MessageRecord(message, order: 0).writeHead(to: &bytes)
             return bytes + message.body
+        case .sizeProbe(let count): return [4] + repeatElement(0, count: max(0, Int(count) - 1))
+        case .sizeAnswer(let count):
+            var bytes: [UInt8] = [5]
+            bytes.append(bigEndian: count)
+            return bytes
         }
     }
 
@@ -29,6 +37,12 @@ package enum Datagram: Equatable {
                 let record = try? MessageRecord(prefix, rest: reader.rest)
             else { return nil }
             self = .message(record.message)
+        case 4:
+            guard let count = UInt16(exactly: bytes.count) else { return nil }
+            self = .sizeProbe(bytes: count)
+        case 5:
+            guard let count = try? reader.uint16() else { return nil }
+            self = .sizeAnswer(bytes: count)
         default: return nil
         }
     }

@@ -6,6 +6,8 @@ package enum Feature: String, CaseIterable, Sendable {
     case errorOutput = "error-output"
     /// A stream's channel may end without its last chunk, to break the stream after all that was written.
     case failedEnd = "failed-end"
+    /// It answers datagrams that test whether a size passes.
+    case sizeProbes = "size-probes"
 }
 
 extension Hello {

@@ -11,10 +11,18 @@ extension Frame {
         return output
     }
 
-    func write(to output: inout [UInt8]) {
+    /// A frame that only takes up room: a ping, with a token that we never wait for, and zeros that readers skip.
+    package static func padding(bytes: Int) -> [UInt8] {
+        var output: [UInt8] = []
+        Frame.ping(0).write(to: &output, padding: min(bytes, maxPayloadBytes - 8))
+        return output
+    }
+
+    func write(to output: inout [UInt8], padding: Int = 0) {
         let start = output.count
         output.append(bigEndian: UInt32(0))
         output[start] = writePayload(to: &output)
+        if padding > 0 { output += repeatElement(0, count: padding) }
         let length = output.count - start - Self.headerBytes
         for index in 1...3 { output[start + index] = UInt8(truncatingIfNeeded: length >> (24 - 8 * index)) }
     }
