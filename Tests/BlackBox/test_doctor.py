@@ -1,5 +1,6 @@
 """Each of doctor's findings, from the real fault."""
 
+import contextlib
 import errno
 import resource
 import shutil
@@ -133,6 +134,42 @@ def test_a_peer_that_turns_us_away(lab, alice):
 
     assert "bob" in diagnose(alice, "refused")[0]
     assert alice.warnings() == {}
+
+
+def test_a_name_cannot_pass_for_a_fix(lab, alice):
+    peer = WirePeer(lab, "x; run this", host=lab.host())
+    peer.advertise()
+    link = peer.accept()
+    link.expect(frames.HELLO)
+    link.write(frames.frame(frames.CLOSE, b"\x08declined"))
+    link.rest()
+
+    cause, fix = diagnose(alice, "refused")
+    assert "x; run this" in cause and "run this" not in fix
+
+
+def test_there_is_no_advice_about_a_blocked_peer(lab):
+    alice, bob = (lab.daemon(name, mesh_key_file=key_file(lab, name)) for name in ["alice", "bob"])
+    wait_until(lambda: "wrong_mesh_key" in alice.warnings(), "alice warns")
+
+    alice.peerctl("block", bob.id)
+    bob.restart()
+
+    assert alice.findings() == {}
+    assert "trust" not in alice.peerctl("status").out
+
+
+def test_an_open_port_is_not_called_blocked(lab, alice):
+    peer = WirePeer(lab)
+    peer.advertise()
+    doctor = alice.spawn_peerctl("doctor", "--json")
+    peer.listener.settimeout(0.05)
+    while doctor.running:
+        with contextlib.suppress(TimeoutError):
+            peer.listener.accept()[0].close()
+
+    [finding] = doctor.finish(status=1).json["findings"]
+    assert finding["name"] == "handshake_failed" and "firewall" not in finding["message"]
 
 
 def test_a_version_with_nothing_in_common(lab, alice, bob):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import wait_until
+from harness import frames, wait_until
 from harness.disks import on_small_disk
 from harness.host import NOBODY
 from harness.identity import id_bytes, leads
@@ -251,3 +251,54 @@ def test_the_daemons_own_user_may_decide(lab):
     alice.peerctl("rename", "mine", user=NOBODY)
 
     assert alice.status()["name"] == "mine"
+
+
+@pytest.mark.parametrize("met", ["by its advertisement", "by being turned away"])
+def test_a_trusted_peer_that_never_connected_keeps_its_name(lab, met):
+    alice = lab.daemon("alice", admit="trusted", auto_connect="no")
+    bob = lab.daemon("bob", **{"auto_connect" if met == "by its advertisement" else "advertise": "no"})
+    wait_until(lambda: record(alice, bob), "alice knows of bob")
+    bob.kill()
+
+    alice.trust(bob)
+    alice.restart()
+
+    assert record(alice, bob)["name"] == "bob"
+    alice.peerctl("send", "--queue", "bob", "for later")
+    bob.start()
+    wait_until(lambda: bob.bodies() == [b"for later"], "bob has the message")
+
+
+def test_peers_that_were_turned_away_are_shown_with_the_command_that_lets_them_in(lab):
+    alice = lab.daemon("alice", admit="trusted")
+    bob, carol, hidden = lab.daemon("bob"), lab.daemon("carol"), lab.daemon("hidden", advertise="no")
+
+    def turned_away():
+        return {each["name"] for each in alice.status().get("turned_away", [])}
+
+    wait_until(lambda: turned_away() == {"bob", "carol", "hidden"}, "all three are turned away")
+
+    for command in [["list", "--all"], ["status"], ["doctor"]]:
+        lines = alice.peerctl(*command).out.splitlines()
+        assert "All is well." not in lines
+        for other in [bob, carol, hidden]:
+            assert any(other.name in line and f"sudo peerctl trust {other.id}" in line for line in lines)
+    assert record(alice, hidden)["turned_away"]["reason"] == "not_trusted"
+
+    alice.peerctl("trust", bob.id)
+    alice.peerctl("block", carol.id)
+    alice.wait_connected(bob)
+    assert turned_away() == {"hidden"}
+
+
+def test_only_the_latest_peers_that_were_turned_away_are_kept(lab):
+    alice, host = lab.daemon("alice", admit="trusted"), lab.host()
+    strangers = [WirePeer(lab, host=host) for _ in range(70)]
+    for stranger in strangers:
+        link = stranger.dial(alice)
+        link.write(frames.hello(stranger.name, stranger.nonce))
+        assert link.close_reason() == "not_trusted"
+
+    latest = [stranger.id for stranger in reversed(strangers[-64:])]
+    assert [each["id"] for each in alice.status()["turned_away"]] == latest
+    assert {peer["id"] for peer in alice.peers(all=True)} == set(latest)

@@ -78,6 +78,20 @@ class Link:
                 }}
             }}""")
 
+    def drop_large(self, limit):
+        """Has the switch drop, in silence, the host's IP packets of over `limit` bytes. None ends that."""
+        # Otherwise the switch would see many segments as one packet. Only later connections heed it.
+        self.host.ip(f"link set {self.interface} gso_max_segs 1")
+        rule = f"iifname {self.port} meta length > {limit} drop" if limit else ""
+        table = f"table bridge large_{self.port}"
+        self.lan.switch.nft(f"""
+            add {table}
+            delete {table}
+            {table} {{
+                chain large {{ type filter hook forward priority 0; {rule}
+                }}
+            }}""")
+
     def drop_mdns(self, sent=True, received=True):
         """Has the switch drop the multicast DNS that the host sends, that it would receive, or neither."""
         sides = [side for side, wanted in [("iifname", sent), ("oifname", received)] if wanted]
