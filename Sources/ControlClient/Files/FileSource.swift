@@ -30,7 +30,7 @@ package struct FileSource: Sendable {
         (self.path, self.name) = (path, name)
         if status.isRegular {
             let file = try Self.open(path)
-            let isSized = try file.isAtStart && file.isTrueToSize(file.status())
+            let isSized = try file.isAtStart() && file.isTrueToSize(file.status())
             content = isSized ? .file(size: status.size) : .unsized
         } else if path == Self.standardInput {
             content = .unsized

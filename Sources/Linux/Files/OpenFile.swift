@@ -12,8 +12,13 @@ extension FileDescriptor {
         return FileStamp(info)
     }
 
-    /// False for a pipe, a socket or a terminal, and for a file that has been partly read.
-    package var isAtStart: Bool { lseek(raw, 0, SEEK_CUR) == 0 }
+    /// False for a file that cannot seek, and for one that has been partly read.
+    package func isAtStart() throws(SystemError) -> Bool {
+        do { return try systemCall("seek") { lseek(raw, 0, SEEK_CUR) } == 0 } catch {
+            guard error.code == ESPIPE else { throw error }
+            return false
+        }
+    }
 
     /// Empty at the end of the file.
     package func read(upTo limit: Int, at offset: Int64) throws(SystemError) -> [UInt8] {
