@@ -20,9 +20,14 @@ enum DescriptorLocks {
             guard let replacement = DescriptorLocks.commands[command] else {
                 return fcntl(descriptor, command, argument)
             }
+            let lock = argument.assumingMemoryBound(to: flock.self)
             // The kernel requires this, and SQLite leaves the field unset.
-            argument.assumingMemoryBound(to: flock.self).pointee.l_pid = 0
-            return fcntl(descriptor, replacement, argument)
+            lock.pointee.l_pid = 0
+            let isRelease = command != F_GETLK && Int32(lock.pointee.l_type) == F_UNLCK
+            let result = fcntl(descriptor, replacement, argument)
+            // After a failed release, SQLite would wait for its own lock in every later transaction. Told
+            // that it worked, it takes the lock again, which the kernel allows, and then releases it.
+            return isRelease ? 0 : result
         }
         guard let system = sqlite3_vfs_find(nil) else { return false }
         let call = unsafeBitCast(control, to: sqlite3_syscall_ptr.self)
