@@ -8,7 +8,8 @@ package struct Spool: Sendable {
 
     package init(path: String) { self.path = path }
 
-    package var exists: Bool { (try? Files.status(of: path)) != nil }
+    /// False only if it is known to be missing.
+    package var mayExist: Bool { !Files.isMissing(path) }
 
     /// Unless `isKept`, it has no name, and goes when it is closed.
     package func create(_ id: MessageID, size: Int64?, isKept: Bool) throws -> FileDescriptor {

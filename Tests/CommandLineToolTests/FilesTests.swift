@@ -42,6 +42,14 @@ struct FilesTests {
         #expect(header(size: (1 << 33) - 1).memberBytes == 512 + (1 << 33))
     }
 
+    @Test(arguments: [(-2, 500_000_000, "-1.500000000"), (-1, 999_999_999, "-0.000000001"), (-1, 0, "-1")])
+    func aTimeBefore1970CountsAwayFromZero(seconds: Int64, nanoseconds: Int, text: String) {
+        var bytes: [UInt8] = []
+        header(time: FileTime(seconds: seconds, nanoseconds: nanoseconds)).append(to: &bytes)
+        let records = String(decoding: bytes[512...].prefix { $0 != 0 }, as: UTF8.self)
+        #expect(records.hasSuffix(" mtime=\(text)\n"))
+    }
+
     @Test(arguments: [
         (0.0, "0 B"), (999, "999 B"), (1000, "1.0 KiB"), (1_572_864, "1.5 MiB"), (356_515_840, "340 MiB"),
         (Double(Int.max), "8.0 EiB"),

@@ -52,7 +52,7 @@ final class Downloads {
             }
         }
         // A daemon that has never had a file starts no disk thread.
-        if node.settings.receiveDirectory != nil || (try? Files.status(of: directory.path)) != nil { sweep() }
+        if node.settings.receiveDirectory != nil || !Files.isMissing(directory.path) { sweep() }
     }
 
     var directory: ReceiveDirectory { received.directory }

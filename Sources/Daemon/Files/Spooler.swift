@@ -63,7 +63,7 @@ final class Spooler {
     func remove(_ ids: [MessageID]) { writing.run { [spool] in ids.forEach(spool.remove) } }
 
     func removeAll(but ids: Set<MessageID>, onFailure: @escaping (PeerError) -> Void) {
-        guard spool.exists else { return }
+        guard spool.mayExist else { return }
         writing.run { [spool] in
             try spool.removeAll(but: ids)
         } completion: {

@@ -29,6 +29,11 @@ package enum Files {
             group: info.st_gid)
     }
 
+    /// False if it cannot be told, so that the caller goes on and meets the error.
+    package static func isMissing(_ path: String) -> Bool {
+        do { return try status(of: path) == nil } catch { return false }
+    }
+
     /// Fails with `EFBIG` past `limit` bytes.
     package static func read(_ path: String, limit: Int) throws(SystemError) -> [UInt8] {
         let file = try FileDescriptor(opening: path, flags: O_RDONLY)
