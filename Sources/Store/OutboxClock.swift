@@ -39,8 +39,13 @@ package struct OutboxClock: Equatable, Sendable {
             // A date that has kept up with the uptime covers both cases. No other date rules a reboot out.
             let hasKeptUp = isCredible && byDate + Self.dateTolerance >= byUptime
             elapsed = hasKeptUp ? max(byUptime, byDate) : acrossReboot
+        } else if bootID == self.bootID {
+            elapsed = byUptime
+        } else if bootID.split(separator: "\n").first == self.bootID.split(separator: "\n").first {
+            // One kernel but another time namespace, as when a container has been started again.
+            elapsed = max(byUptime, byDate)
         } else {
-            elapsed = bootID == self.bootID ? byUptime : acrossReboot
+            elapsed = acrossReboot
         }
         return OutboxClock(bootID: bootID, uptime: uptime, wall: wall, reading: reading + elapsed)
     }

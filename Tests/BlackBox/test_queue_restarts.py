@@ -39,8 +39,9 @@ int timerfd_settime(int timer, int flags, const struct itimerspec *wanted, struc
 """
 
 
-def start_later(daemon, uptime=0, date=0):
-    daemon.wrapper = ["env", f"LD_PRELOAD={compiled(SHIFTED_CLOCKS)}", f"UPTIME={uptime}", f"DATE={date}"]
+def start_later(daemon, uptime=0, date=0, inside=()):
+    shifts = [f"LD_PRELOAD={compiled(SHIFTED_CLOCKS)}", f"UPTIME={uptime}", f"DATE={date}"]
+    daemon.wrapper = [*inside, "env", *shifts]
     daemon.start()
 
 
@@ -86,6 +87,16 @@ def test_time_spent_off_counts_where_the_boot_id_is_hidden(alice, away, here):
     away.start()
     wait_drained(alice)
     assert away.bodies().count(b"brief") == 0 < away.bodies().count(b"lasting")
+
+
+def test_time_spent_off_counts_in_a_container_that_sees_its_hosts_boot_id(alice, away):
+    alice.send(away, "brief", queue=True, ttl=1000)
+    lasting = alice.send(away, "lasting", queue=True, ttl=3000)["id"]
+    alice.kill()
+
+    start_later(alice, date=2000, inside=["unshare", "--time", "--boottime=1", "--monotonic=1"])
+
+    wait_until(lambda: [each["id"] for each in outbox(alice)] == [lasting], "the brief one expires")
 
 
 def test_a_queued_files_time_is_not_lost_to_a_reboot(lab, alice, away, here):

@@ -23,6 +23,9 @@ struct OutboxClockTests {
         Case(wall: today - 500, elapsed: 20),
         Case(wall: 20, elapsed: 20),
         Case(savedWall: 100, wall: today, elapsed: 20),
+        // Another time namespace on the same kernel.
+        Case(boot: "first\nboottime 1 0", uptime: 101, wall: today + 500, elapsed: 500),
+        Case(boot: "first\nboottime 30 0", uptime: 130, wall: today, elapsed: 30),
         // A boot ID that could not be read, then or now.
         Case(savedBoot: "", boot: "", uptime: 130, wall: today + 30, elapsed: 30),
         Case(savedBoot: "", boot: "first", uptime: 130, wall: today + 30, elapsed: 30),

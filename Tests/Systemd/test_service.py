@@ -198,7 +198,8 @@ def test_the_sandbox_leaves_the_boot_id_that_a_time_to_live_relies_on(alice, bob
     query = "import sqlite3, sys; print(*sqlite3.connect(sys.argv[1]).execute(sys.argv[2]).fetchone())"
     saved = alice.run("python3", "-c", query, "/var/lib/peerd/peerd.db", "SELECT boot FROM outbox_state").out
 
-    assert saved.strip() == alice.run("cat", boot_id).out.strip()
+    # The sandbox mounts /proc anew, which uncovers the host's ID in place of the container's.
+    assert saved.strip() == alice.host.run("cat", boot_id).out.strip()
 
 
 def test_nothing_is_received_into_a_private_tmp_that_a_restart_would_empty(alice, bob):

@@ -10,13 +10,23 @@ package enum SystemClock {
     }
 
     /// Differs after each boot, so it says whether two readings of `now` can be compared. Empty if unknown.
+    ///
+    /// A container may see its host's ID, though it has an uptime of its own. The offsets of its time
+    /// namespace then follow on further lines.
     package static var bootID: String {
-        String(decoding: (try? Files.read("/proc/sys/kernel/random/boot_id", limit: 64)) ?? [], as: UTF8.self)
+        let id = text(of: "/proc/sys/kernel/random/boot_id")
+        let offsets = text(of: "/proc/self/timens_offsets")
+        return id.isEmpty || !offsets.contains(where: { $0.isNumber && $0 != "0" }) ? id : id + offsets
     }
 
     /// In all, since boot. Read in this order, a pause between the two readings never counts as sleep.
     static var timeAsleep: Duration {
         .microseconds(microseconds(on: CLOCK_BOOTTIME) - microseconds(on: CLOCK_MONOTONIC))
+    }
+
+    /// Empty if the kernel lacks the file or a sandbox hides it.
+    private static func text(of path: String) -> String {
+        String(decoding: (try? Files.read(path, limit: 256)) ?? [], as: UTF8.self)
     }
 
     private static func microseconds(on clock: clockid_t) -> Int64 {
