@@ -156,7 +156,7 @@ struct SessionTests {
     /// The sender's pings wait behind its data, and the receiver sees no whole frame for over 30 s.
     @Test func aSlowLinkIsKeptWhileBytesFlow() throws {
         let link = pair.connect()
-        try pair.leader.open().write([UInt8](repeating: 1, count: 60_000))
+        try pair.leader.open().write(ArraySlice(repeating: 1, count: 60_000))
         for _ in 0..<70 {
             pair.step(link.leader)
             pair.step(link.follower, limit: 1000)
