@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from harness.disks import on_small_disk
+from harness.disks import fill_disk, fill_inbox, on_small_disk
 from harness.file_systems import Drive
 from harness.messaging import KIB, MIB, befriend, outbox, switch_off
 from harness.preload import compiled
@@ -33,24 +33,6 @@ int fsync(int file) {
 
 int fdatasync(int file) { return fsync(file); }
 """
-
-
-def fill_inbox(sender, recipient, size):
-    """Returns how many messages were acknowledged."""
-    control, count, batch = sender.control(), 0, max(1, min(500, 512 * KIB // size))
-    while True:
-        for _ in range(batch):
-            control.submit("message.send", to=recipient.id, body="x" * size)
-        errors = [control.next_reply().get("error") for _ in range(batch)]
-        count += errors.count(None)
-        if any(errors):
-            assert {error["data"]["name"] for error in errors if error} == {"no_space"}
-            return count
-
-
-def fill_disk(host, folder):
-    for name, size in [("filler", "1M"), ("more filler", "1k")]:
-        host.run("dd", "if=/dev/zero", f"of={folder}/{name}", f"bs={size}", status=1)
 
 
 @pytest.mark.parametrize(
