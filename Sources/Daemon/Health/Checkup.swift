@@ -23,6 +23,8 @@ final class Checkup {
     private let configured: ConfiguredPeers
     private let bluetooth: BluetoothService
     private let datagrams: DatagramService
+    /// Since the warning `diskFull` began.
+    private var leastRoom: DiskRoom?
     private var suspects: [Finding.Key: Instant] = [:]
     private lazy var timer = Timer(on: node.loop) { [unowned self] in review() }
 
@@ -84,7 +86,7 @@ final class Checkup {
         for finding in found where now - (suspects[finding.key] ?? now) >= Self.lasting {
             node.health.raise(finding)
         }
-        if node.health.has(.diskFull), room?.isAmple != false { node.health.clear(.diskFull) }
+        reviewDisk()
         if suspects.keys.contains(where: { $0.kind == .mtuBlackHole }) { probeMTUs() }
         // `Peer=` entries fail, and disks empty, without a word to us.
         let isWatching = !suspects.isEmpty || configured.isDialling || node.health.has(.diskFull)
@@ -95,6 +97,16 @@ final class Checkup {
 
     private var outward: [NetworkInterface] {
         node.interfaces.all.filter { !$0.isLoopback && !$0.addresses.isEmpty }
+    }
+
+    private func reviewDisk() {
+        if node.health.has(.diskFull), let room {
+            let least = leastRoom.flatMap { $0.free < room.free ? $0 : nil } ?? room
+            leastRoom = least
+            guard room.hasRecovered(from: least) else { return }
+        }
+        leastRoom = nil
+        node.health.clear(.diskFull)
     }
 
     private var room: DiskRoom? { DiskRoom(at: node.settings.stateDirectory ?? "") }
