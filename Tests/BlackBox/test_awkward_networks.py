@@ -42,6 +42,15 @@ def test_a_switch_that_drops_large_packets(lab, here, limit, family, used):
     assert alice.findings() == {}
 
 
+def test_a_bridge_in_this_machine_whose_port_has_a_small_mtu(lab):
+    alice, bob = behind_small_switch(lab, None)
+    lab.lan.switch.ip(f"link set {alice.host.link.port} mtu 1400")
+
+    alice.send(bob, "x" * 3000, timeout=18)
+
+    assert "MTU of 1400" in alice.findings()["mtu_black_hole"]["cause"]
+
+
 def test_a_cut_under_a_large_packet_is_not_taken_for_a_small_mtu(lab):
     alice, bob = behind_small_switch(lab, None)
     control = alice.control()

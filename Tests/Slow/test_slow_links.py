@@ -13,7 +13,7 @@ def test_a_link_of_16_kilobits_is_kept_while_bytes_flow():
         links = metric(alice, "links_total")
         alice.host.slow_down("16kbit", burst="2k", latency="2s")
 
-        alice.peerctl("send", "--timeout", "400", "bob", input="x" * 300 * KIB, timeout=410)
+        alice.peerctl("send", "--timeout", "400", "bob", "-", input="x" * 300 * KIB, timeout=410)
 
         assert len(bob.bodies()[1]) == 300 * KIB
         assert metric(alice, "links_total") == links

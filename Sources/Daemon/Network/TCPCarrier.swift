@@ -20,6 +20,8 @@ final class TCPCarrier: Carrier {
     private static let checkInterval = Duration.milliseconds(250)
     /// A packet that has timed out this often in a row counts as stuck, and after one more a trial has failed.
     private static let timeoutsOfAStall = 2
+    /// How often the kernel tries a packet that this machine drops.
+    private static let localRetryInterval = Duration.milliseconds(500)
 
     var onReady: ((Bool) -> Void)?
     var onFailure: ((LinkFailure) -> Void)?
@@ -35,6 +37,8 @@ final class TCPCarrier: Carrier {
     private var sentBytes: Int64 = 0
     /// The size of the packet that was stuck at the last look, if one was.
     private var stuckPacketBytes: Int?
+    /// The offset of the packet that this machine has been dropping, and since when.
+    private var held: (offset: Int64, since: Instant)?
     private lazy var timer = Timer(on: node.loop) { [unowned self] in checkProgress() }
 
     convenience init(dialling endpoint: Endpoint, node: Node) throws {
@@ -148,15 +152,27 @@ final class TCPCarrier: Carrier {
         let packetBytes =
             min(progress.queuedBytes, fullSegmentBytes(progress)) + remote.family.headerBytes
             + Self.usualHeaderBytes
-        let isStuck =
-            progress.timeouts >= Self.timeoutsOfAStall && PathMTU.sizes.contains { $0 < packetBytes }
+        let timeouts = max(progress.timeouts, countLocalDrops(progress))
+        let isStuck = timeouts >= Self.timeoutsOfAStall && PathMTU.sizes.contains { $0 < packetBytes }
         stuckPacketBytes = isStuck ? packetBytes : nil
         guard progress.queuedBytes > 0 else { return }
         guard progress.silence < tolerableSilence else { return fail(.silent) }
-        if isStuck, trial != nil, progress.timeouts > Self.timeoutsOfAStall {
+        if isStuck, trial != nil, timeouts > Self.timeoutsOfAStall {
             return fail(.largePacketLost(bytes: packetBytes))
         }
         timer.fire(after: min(Self.checkInterval, tolerableSilence - progress.silence))
+    }
+
+    /// A switch inside this machine, such as a container's bridge, tells TCP of each packet that it drops.
+    /// TCP then takes the packet for unsent, and counts no timeouts.
+    private func countLocalDrops(_ progress: TCPSocket.Progress) -> Int {
+        let offset = sentBytes - Int64(progress.queuedBytes)
+        if !progress.isHeldHere {
+            held = nil
+        } else if held?.offset != offset {
+            held = (offset, node.now)
+        }
+        return held.map { Int((node.now - $0.since) / Self.localRetryInterval) } ?? 0
     }
 
     private func judgeTrial(_ progress: TCPSocket.Progress) {

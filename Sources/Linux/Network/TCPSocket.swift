@@ -10,6 +10,8 @@ package enum TCPSocket {
         package let silence: Duration
         /// How often in a row the oldest segment has timed out.
         package let timeouts: Int
+        /// Bytes wait, though none is in flight and the other side has room: this machine drops what TCP sends.
+        package let isHeldHere: Bool
         /// The most that one segment carries.
         package let segmentBytes: Int
     }
@@ -73,7 +75,10 @@ package enum TCPSocket {
         return Progress(
             queuedBytes: Int(queued),
             silence: .milliseconds(min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)),
-            timeouts: Int(info.tcpi_retransmits), segmentBytes: Int(info.tcpi_snd_mss))
+            timeouts: Int(info.tcpi_retransmits),
+            // Probes of a closed window back off, and attempts that fail locally do not.
+            isHeldHere: queued > 0 && info.tcpi_unacked == 0 && info.tcpi_backoff == 0,
+            segmentBytes: Int(info.tcpi_snd_mss))
     }
 
     /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an open connection:
