@@ -7,8 +7,11 @@ extension PeerError {
     package init(disk error: any Error) {
         if let known = error as? PeerError {
             self = known
+        } else if (error as? SystemError)?.code == EFBIG {
+            // As FAT32 says past 4 GiB. Making room would not help.
+            self.init(.tooLarge, "\(error)")
         } else {
-            let isFull = (error as? SystemError).map { [ENOSPC, EDQUOT, EFBIG].contains($0.code) } == true
+            let isFull = (error as? SystemError).map { [ENOSPC, EDQUOT].contains($0.code) } == true
             self.init(isFull ? .noSpace : .storageFailed, "\(error)")
         }
     }

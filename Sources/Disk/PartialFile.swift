@@ -50,7 +50,7 @@ package struct PartialFile: Sendable {
     package func seal(size: Int64, isExecutable: Bool, modified: FileTime?) throws {
         try file.set(mode: isExecutable ? 0o750 : 0o640)
         if let modified { try file.set(modified: modified) }
-        try file.sync()
+        try file.syncWritten()
         // The checksum covers what we wrote, and not what a disk with a stale size put before it.
         guard try file.status().size == size else {
             throw PeerError(.checksumMismatch, "the disk holds more or less than was written to it")

@@ -57,15 +57,15 @@ package struct ReceiveDirectory: Sendable {
 
     /// Renames a sealed file or folder into its sender's folder, and makes that last.
     ///
-    /// With `mayBePlaced`, an earlier call may have got that far, and what is no longer partial counts as
-    /// placed. If this throws, it is not known where the file is.
+    /// With `mayBePlaced`, an earlier call may have got that far. If this throws, it is not known where the
+    /// file is.
     package func place(_ key: PartialFile.Key, isFolder: Bool, as choice: NameChoice, mayBePlaced: Bool)
         throws -> Placement
     {
         let source = isFolder ? key.folderName : key.name
-        let lost = Placement.failed(PeerError(.storageFailed, "the file was deleted from \(path)/.partial"))
-        guard let partials = try open()?.directoryIfPresent(Self.partials) else { return lost }
-        if try partials.statusIfPresent(of: source) != nil {
+        let root = try open()
+        let partials = try root?.directoryIfPresent(Self.partials)
+        if let partials, try partials.statusIfPresent(of: source) != nil {
             do {
                 var choice = choice
                 let target = try folder(of: key.sender)
@@ -78,11 +78,14 @@ package struct ReceiveDirectory: Sendable {
                 guard try partials.statusIfPresent(of: source) != nil else { throw error }
                 return .failed(PeerError(disk: error))
             }
-        } else if !mayBePlaced {
-            return lost
+        } else {
+            let target = mayBePlaced ? try root?.directoryIfPresent(Self.folderName(of: key.sender)) : nil
+            guard try target?.statusIfPresent(of: choice.name) != nil else {
+                return .failed(PeerError(.storageFailed, "the file was deleted from \(path)/.partial"))
+            }
         }
         try folder(of: key.sender).sync()
-        if isFolder { try partials.remove(key.name) }
+        if isFolder { try partials?.remove(key.name) }
         return .placed
     }
 

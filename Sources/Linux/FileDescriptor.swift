@@ -60,6 +60,13 @@ package final class FileDescriptor: Sendable {
 
     package func sync() throws(SystemError) { try systemCall("sync") { fsync(raw) } }
 
+    /// Like `sync`, for a file that has been written. Some FUSE servers store it, and fail, only when it is closed.
+    package func syncWritten() throws(SystemError) {
+        try sync()
+        let copy = try systemCall("copy a descriptor") { fcntl(raw, F_DUPFD_CLOEXEC, 0) }
+        guard close(copy) == 0 || errno == EINTR else { throw SystemError("close", code: errno) }
+    }
+
     package func setNonBlocking() throws(SystemError) {
         try systemCall("set O_NONBLOCK") { fcntl(raw, F_SETFL, fcntl(raw, F_GETFL) | O_NONBLOCK) }
     }

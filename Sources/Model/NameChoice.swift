@@ -21,8 +21,6 @@ package struct NameChoice: Sendable {
     /// Whether the disk has made us change more than add a number.
     package var isAltered: Bool { base != wanted }
 
-    package var isNumbered: Bool { number > 1 }
-
     package mutating func skipTaken() { number += 1 }
 
     /// False if there is no plainer name.

@@ -64,6 +64,7 @@ enum Schema {
         """
         ALTER TABLE inbox ADD COLUMN folder INTEGER;
         ALTER TABLE file_queue ADD COLUMN tried INTEGER NOT NULL DEFAULT 0;
+        UPDATE file_queue SET tried = 1 WHERE rowid IN (SELECT min(rowid) FROM file_queue GROUP BY peer);
 
         -- Files that are committed to arrive, until each is in its place and has its message.
         CREATE TABLE arrivals (

@@ -1,6 +1,7 @@
 """A file is there once, whole, and exactly when it is said to be, whatever goes wrong between two steps."""
 
 import os
+import shutil
 import struct
 import time
 
@@ -245,6 +246,58 @@ def test_receive_does_not_take_the_work_of_another_for_litter(alice, friend, her
     assert friend.peerctl("receive", out).out == f"{out}/b\n"
     hold.detach()
     assert slow.finish().out == f"{out}/a\n" and contents(out) == contents(here)
+
+
+def test_two_receives_keep_apart_where_a_reader_gets_no_lock(alice, friend, here, out):
+    """NFS refuses with EBADF."""
+    alice.peerctl("send-file", "bob", write(here / "a/inner").parent)
+    without_locks = ["strace", "--daemonize", "--output=/dev/null", "--inject=flock:error=EBADF"]
+    receive = ["peerctl", "--socket", friend.socket, "receive", out]
+    slow = friend.host.spawn(*without_locks, f"--inject={NAMING}:signal=SIGSTOP", *receive)
+    wait_until((out / "a").exists, "the first has placed its copy")
+
+    assert friend.host.run(*without_locks, *receive).out == ""
+    assert slow.running and names(arrivals(friend, alice)) == ["a"]
+
+
+def test_an_error_that_shows_only_at_close_keeps_the_daemons_copy(alice, friend, here, out):
+    alice.peerctl("send-file", "bob", write(here / "a"))
+    first, hold = traced_peerctl(friend, ["receive", out], Hold, NAMING, "a")
+    hold.wait()
+    [part] = out.glob("*.part")
+    hold.kill(first)
+
+    receiver, _ = traced_peerctl(friend, ["receive", out], Tracer, "close", part, "error=EDQUOT")
+    assert "quota" in receiver.finish(status=1).err
+    assert names(out) == [] and names(arrivals(friend, alice)) == ["a"]
+
+
+def test_receive_says_that_it_moved_a_file_whose_path_it_cannot_print(alice, friend, here, out):
+    alice.peerctl("send-file", "bob", write(here / "a"), write(here / "b"))
+    script = 'peerctl --socket "$0" receive "$1" > /dev/full'
+
+    assert "has been moved" in friend.host.run("sh", "-c", script, friend.socket, out, status=1).err
+    assert len(names(out)) == len(names(arrivals(friend, alice))) == 1
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_partials_that_are_deleted_after_a_crash_neither_lose_nor_repeat_a_file(
+    alice, friend, parcel, moment
+):
+    params, expected = parcel
+    hold = Hold(friend.host, friend.process.pid, NAMING, "parcel", moment)
+    sending = Sending(alice, **params)
+    hold.wait()
+    hold.kill(friend.process)
+    friend.process = None
+    partials = arrivals(friend, alice).parent / ".partial"
+    shutil.rmtree(partials)
+    if moment == "before":
+        partials.mkdir()
+
+    friend.start()
+    assert sending.outcome() == "delivered"
+    assert contents(arrivals(friend, alice)) == expected and friend.bodies() == [b"parcel"]
 
 
 class Aborter:

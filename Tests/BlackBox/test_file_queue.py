@@ -1,6 +1,7 @@
 """Files that wait in the spool for their recipients."""
 
 import re
+import resource
 import signal
 import socket
 
@@ -9,6 +10,7 @@ import pytest
 from harness import wait_until
 from harness.messaging import MIB, befriend, outbox, outcomes, switch_off, wait_drained
 from harness.streams import noise
+from harness.tracer import Tracer
 from harness.transfers import Sending, transfers, unfinished
 from harness.trees import arrivals, names, transfer_in, write
 
@@ -120,6 +122,25 @@ def test_forgetting_a_peer_drops_what_is_queued_for_it_alone(lab, alice, away, s
     wait_empty(alice)
     wait_drained(alice)
     assert len(carol.inbox()) == 2 and alice.status()["outbox"]["bytes"] == 0
+
+
+def test_forget_fails_if_the_drop_of_its_files_is_not_saved(alice, away, source):
+    Sending(alice, source, to="bob", queue=True).result()
+    # Any change to the peer's record is saved first, so that the next commit is the drop's.
+    alice.trust(away)
+    Tracer(alice.host, alice.process.pid, "pwrite64", inject="error=EIO:when=1")
+
+    assert "database" in alice.peerctl("forget", "bob", status=1).err
+
+
+def test_a_queued_file_past_the_disks_size_limit_makes_way_for_the_next(alice, friend, here):
+    resource.prlimit(friend.process.pid, resource.RLIMIT_FSIZE, (8 * MIB, resource.RLIM_INFINITY))
+    for path in [write(here / "large", noise(9 * MIB)), write(here / "small")]:
+        Sending(alice, path, to="bob", name=path.name, queue=True).result()
+
+    wait_empty(alice)
+    assert names(arrivals(friend, alice)) == ["small"]
+    assert alice.call("transfer.list")["transfers"][0]["error"]["name"] == "too_large"
 
 
 def test_a_send_to_a_peer_that_is_off_points_to_the_queue(alice, away, source):

@@ -189,6 +189,31 @@ def test_overwrite_does_not_write_through_a_link(lab, alice, friend, here, out):
     assert contents(elsewhere) == {"a": b"mine"}
 
 
+def test_overwrite_keeps_apart_the_names_that_a_disk_takes_for_one(lab, alice, friend, here):
+    drive = Drive(lab, friend.host, "exfat")
+    for name in ["a:b", "a?b", "Notes", "notes"]:
+        alice.peerctl("send-file", "bob", write(here / name, name.encode()))
+
+    friend.peerctl("receive", "--overwrite", drive.path)
+    assert contents(drive.seen) == {
+        "a_b": b"a:b",
+        "a_b (2)": b"a?b",
+        "Notes": b"Notes",
+        "notes (2)": b"notes",
+    }
+
+
+def test_overwrite_drops_no_older_file_that_was_not_replaced(lab, alice, friend, here):
+    drive = Drive(lab, friend.host, "tmpfs", options="size=1m")
+    (drive.seen / "log").mkdir()
+    for content in [b"x" * (2 << 20), b"new"]:
+        alice.peerctl("send-file", "bob", write(here / "log", content))
+
+    friend.peerctl("receive", "--overwrite", drive.path, status=1)
+    assert contents(drive.seen) == {"log": {}, "log (2)": b"new"}
+    assert names(arrivals(friend, alice)) == ["log"]
+
+
 def test_overwrite_keeps_the_old_when_the_new_does_not_fit(lab, alice, friend, here):
     drive = Drive(lab, friend.host, "tmpfs", options="size=1m")
     for path in ["a", "site/index"]:

@@ -29,7 +29,7 @@ struct AcceptedFile {
         guard let file = transfer.file else { throw CallFailure.unreadable("it names no file") }
         let source = try ReceiveSource(client, in: context)
         guard let listed = try source.list(matching: [:]).files.first(where: { $0.path.bytes == file }),
-            try destination.take(listed, from: source) == .moved
+            case .moved = try destination.take(listed, from: source)
         else {
             throw PeerError(.notFound, "\(item.title) has arrived, but another command took it first")
         }

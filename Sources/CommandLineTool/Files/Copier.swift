@@ -42,7 +42,7 @@ struct Copier {
             try copy(name, from: source, into: target, as: new, within: nil, sync: sync)
             return try sync.finish()
         }
-        try copy(name, from: source, into: target, as: new, within: nil, sync: sync).sync()
+        try copy(name, from: source, into: target, as: new, within: nil, sync: sync).syncWritten()
         try sync.finished(target)
     }
 

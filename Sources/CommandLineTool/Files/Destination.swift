@@ -6,7 +6,11 @@ import Model
 
 /// A folder of the user's, into which received files are moved. They are copied, so the user owns them.
 struct Destination {
-    enum Outcome { case moved, gone, heldByAnother }
+    enum Outcome {
+        /// The name is nil if an earlier run has reported it.
+        case moved(as: FileName?)
+        case gone, heldByAnother
+    }
 
     let overwrites: Bool
     private let path: FilePath
@@ -35,9 +39,9 @@ struct Destination {
             return .gone
         }
         // Whoever holds this lock alone may remove the name, which a later file can take at once.
-        // NFS grants no exclusive lock to a reader, and leaves just the comparisons.
-        guard (try? original.tryLock()) != false else { return .heldByAnother }
-        defer { withExtendedLifetime(original) {} }
+        let key = try Move.key(of: file, daemon: source.daemon)
+        guard let lock = try Self.lock(original, key: key) else { return .heldByAnother }
+        defer { withExtendedLifetime(lock) {} }
         guard try source.holds(file),
             try file.path.stampIfPresent(followingLinks: false)?.identity == original.stamp().identity
         else { return .gone }
@@ -45,19 +49,33 @@ struct Destination {
         // It is opened anew for each file, since its user may replace it while we follow.
         try path.makeDirectory()
         let directory = try Directory(path)
-        let move = Move(key: try Move.key(of: file, daemon: source.daemon), in: directory)
+        let move = Move(key: key, in: directory)
         let name = try move.isPlaced() ? move.notedName() : place(file, by: move, in: directory)
         try directory.sync()
         let removal = Result { try source.remove(file) }
-        if let name { try report(file, as: name) }
-        guard case .success = removal else {
-            try move.noteReported()
-            return try removal.map { .moved }.get()
+        let reporting = Result { if let name { try report(file, as: name) } }
+        if case .failure(let error) = removal {
+            if case .success = reporting { try move.noteReported() }
+            throw error
         }
         do { try move.clearAway() } catch {
             context.console.note("the next receive will clear up after this one: \(error)")
         }
-        return .moved
+        do { try reporting.get() } catch let error as SystemError {
+            throw PeerError(.systemError, "\(file.path.quoted) has been moved, but peerctl \(error)")
+        }
+        return .moved(as: name)
+    }
+
+    /// Nil if another command holds the lock. NFS grants a reader no exclusive lock on the file itself, so
+    /// there a name stands in for it, which this machine's other commands see.
+    private static func lock(_ original: FileDescriptor, key: String) throws(SystemError) -> FileDescriptor? {
+        do {
+            return try original.tryLock() ? original : nil
+        } catch {
+            guard [EBADF, ENOLCK, EOPNOTSUPP].contains(error.code) else { throw error }
+            return try UnixSocket.claim(name: key)
+        }
     }
 
     /// Removes what interrupted moves have left of files that the daemon no longer has.

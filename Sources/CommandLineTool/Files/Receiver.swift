@@ -117,12 +117,13 @@ final class Receiver {
         var failed: [FileName: [ListedFile]] = [:]
         for file in files where !(destination.overwrites && held.contains(file.sentName)) {
             switch try attempt(file, from: source) {
-            case .moved:
+            case .moved(let name):
                 moved += 1
-                guard destination.overwrites else { continue }
+                guard destination.overwrites, name == file.sentName else { continue }
                 for older in failed.removeValue(forKey: file.sentName) ?? []
                 where older.isFolder == file.isFolder {
                     try source.remove(older)
+                    context.console.note("dropped \(older.path.quoted), since a later one has replaced it")
                 }
             case .heldByAnother:
                 held.insert(file.sentName)

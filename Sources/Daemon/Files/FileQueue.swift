@@ -115,11 +115,10 @@ final class FileQueue {
     }
 
     /// Cancels the files that wait for the peer, and says how many they were.
-    func drop(for peer: PeerID) -> Int {
+    func drop(for peer: PeerID, completion: @escaping (Result<Int, PeerError>) -> Void) {
         let entries = lines[peer]?.entries.filter { !$0.isRemoved } ?? []
         for entry in entries { remove(entry, error: .transferCancelled) }
-        saveRemovals()
-        return entries.count
+        saveRemovals { completion($0.map { .failure($0) } ?? .success(entries.count)) }
     }
 
     private func adopt(_ file: QueuedFile) {
@@ -190,9 +189,11 @@ final class FileQueue {
         storage.write {
             [id = entry.transfer.offer.id, peer = entry.transfer.peer.id] store throws(StoreError) in
             try store.files.markTried(id, for: peer)
-        } completion: { [self] _ in
-            // It goes even if that failed, since sending is what makes room on a full disk.
-            if !entry.isRemoved { upload(entry) }
+        } completion: { [self] result in
+            guard !entry.isRemoved else { return }
+            // Without that mark, a cancellation after a restart would say that the file had never left.
+            if let error = result.failure { return ended(entry, error: error, pause: .seconds(1)) }
+            upload(entry)
         }
     }
 
@@ -211,16 +212,16 @@ final class FileQueue {
     }
 
     /// Only the recipient's own no is final; anything else may mend.
-    private func ended(_ entry: Entry, error: PeerError?) {
+    private func ended(_ entry: Entry, error: PeerError?, pause: Duration = FileQueue.retryDelay) {
         guard !entry.isRemoved else { return }
         entry.isRunning = false
         entry.upload = nil
-        guard let error, ![.declined, .cancelled, .invalidArchive].contains(error.name) else {
+        guard let error, ![.declined, .cancelled, .invalidArchive, .tooLarge].contains(error.name) else {
             return remove(entry, error: error)
         }
         entry.transfer.peer.log(.warning, "the queued file \(entry.transfer.offer.name) is held up: \(error)")
         entry.transfer.enter(.queued)
-        entry.retryAt = node.now + Self.retryDelay
+        entry.retryAt = node.now + pause
         wake(entry.transfer.peer.id)
     }
 

@@ -181,7 +181,7 @@ final class Upload {
         // Only these say that the peer has not kept the file, and never will.
         let refusals: [PeerError.Name] = [
             .declined, .timeout, .cancelled, .notTrusted, .busy, .noSpace, .peerFull, .invalidArchive,
-            .checksumMismatch,
+            .checksumMismatch, .tooLarge,
         ]
         if attempt.hasSentAll, !refusals.contains(reason) { transfer.mayHaveArrived = true }
         self.attempt = nil
@@ -226,6 +226,7 @@ final class Upload {
         case .cancelled: return "the transfer was cancelled on \(label)"
         case .notTrusted: return "\(label) has stopped trusting us"
         case .noSpace: return "the disk of \(label) has no room for it; make room there"
+        case .tooLarge: return "the disk of \(label) takes no file of that size"
         case .peerFull: return "the inbox of \(label) is full; see `peerctl doctor` there"
         case .invalidArchive where cause.isEmpty:
             return

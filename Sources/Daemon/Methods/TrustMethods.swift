@@ -54,9 +54,11 @@ struct TrustMethods: MethodGroup {
             if peer.outreach.isDismissed { peer.outreach.retry() }
             peer.forget()
         }
-        let files = services.fileQueue.drop(for: peer.id)
+        var droppedFiles = Result<Int, PeerError>.success(0)
+        services.fileQueue.drop(for: peer.id) { droppedFiles = $0 }
+        // The database's jobs end in order, so by then the files have been dropped.
         roster.records.save(peer.record) { saved in
-            guard call.value(of: saved) != nil else { return }
+            guard call.value(of: saved) != nil, let files = call.value(of: droppedFiles) else { return }
             services.outbox.drop(for: peer.id) { dropped in
                 call.finish(
                     with: dropped.map {

@@ -3,8 +3,8 @@ import Model
 
 /// Names as disks really take them. FAT, exFAT, NTFS and SMB refuse some characters, and ignore case.
 extension Directory {
-    /// Moves `choice` on to the first name that is free here. It returns true if it stops early, at a name
-    /// with no number whose holder `isReplaceable`.
+    /// Moves `choice` on to the first name that is free here. It returns true if it stops early, at the very
+    /// name that is wanted, whose holder `isReplaceable`.
     @discardableResult
     package func skipTakenNames(
         _ choice: inout NameChoice, isReplaceable: (FileStatus) -> Bool = { _ in false }
@@ -14,7 +14,9 @@ extension Directory {
         while true {
             do {
                 guard let holder = try statusIfPresent(of: choice.name) else { return false }
-                if !choice.isNumbered, isReplaceable(holder) { return true }
+                if choice.name == choice.wanted, isReplaceable(holder), try isListed(as: choice.name) {
+                    return true
+                }
                 choice.skipTaken()
             } catch {
                 guard try refusesName(error), choice.skipRefused() else { throw error }
@@ -69,6 +71,17 @@ extension Directory {
             return true
         }
         return found
+    }
+
+    /// Whether the entry that answers to `name` has that very spelling. Few disks ignore case, and only on
+    /// those is the directory read.
+    private func isListed(as name: FileName) throws(SystemError) -> Bool {
+        let text = String(decoding: name.bytes, as: UTF8.self)
+        let other = text == text.lowercased() ? text.uppercased() : text.lowercased()
+        guard other != text, let variant = try? FileName(Array(other.utf8)),
+            try statusIfPresent(of: variant) != nil
+        else { return true }
+        return try spelling(of: name) == name.bytes
     }
 
     private func refusesName(_ error: SystemError) throws(SystemError) -> Bool {

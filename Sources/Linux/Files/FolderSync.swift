@@ -11,7 +11,7 @@ package struct FolderSync: Sendable {
     }
 
     package func finished(_ file: FileDescriptor) throws(SystemError) {
-        if !isAllAtOnce { try file.sync() }
+        if !isAllAtOnce { try file.syncWritten() }
     }
 
     /// Call after the last change to the directory's entries.

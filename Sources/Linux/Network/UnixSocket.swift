@@ -20,6 +20,18 @@ package enum UnixSocket {
         return socket
     }
 
+    /// Takes a name in the abstract namespace for as long as the result is kept. Nil if another process has it.
+    package static func claim(name: String) throws(SystemError) -> FileDescriptor? {
+        let socket = try FileDescriptor.socket(AF_UNIX, SOCK_STREAM)
+        do {
+            try socket.bind(to: SocketAddress(path: "\0" + name), named: name)
+            return socket
+        } catch {
+            guard error.code == EADDRINUSE else { throw error }
+            return nil
+        }
+    }
+
     /// Two stream sockets joined to each other. Both are non-blocking.
     package static func pair() throws(SystemError) -> (FileDescriptor, FileDescriptor) {
         var ends: [Int32] = [-1, -1]
