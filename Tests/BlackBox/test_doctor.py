@@ -94,6 +94,19 @@ def test_a_peer_whose_port_is_blocked(lab, verdict):
     assert alice.is_connected(bob)
 
 
+def test_a_port_that_has_answered_since_is_not_called_blocked(lab):
+    alice, bob = pair = [lab.daemon(name, start=False) for name in ["alice", "bob"]]
+    for daemon in pair:
+        daemon.host.firewall(incoming="tcp dport 21421 reject")
+    alice.start(mesh_key_file=key_file(lab, "key"))
+    bob.start()
+    wait_until(lambda: alice.peer(bob), "alice finds bob")
+    diagnose(alice, "port_blocked")
+
+    bob.host.firewall()
+    assert "port_blocked" not in alice.findings()
+
+
 def test_clones_are_reported_and_do_not_flap(lab, alice, bob):
     clone = lab.daemon("clone", start=False)
     bob.stop()

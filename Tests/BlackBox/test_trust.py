@@ -269,6 +269,26 @@ def test_a_trusted_peer_that_never_connected_keeps_its_name(lab, met):
     wait_until(lambda: bob.bodies() == [b"for later"], "bob has the message")
 
 
+def test_an_advertisement_gives_a_trusted_id_no_lasting_name(lab):
+    alice, carol = lab.daemon("alice", auto_connect="no"), WirePeer(lab)
+    alice.trust(carol)
+    WirePeer(lab).advertise(id=carol.id, name="bob")
+    wait_until(lambda: record(alice, carol)["name"] == "bob", "alice hears the forgery")
+
+    assert alice.refusal("message.send", to="bob", body="secret", queue=True, timeout=0.5).name == "timeout"
+    alice.restart()
+    assert record(alice, carol)["name"] == ""
+
+
+def test_trust_ends_the_pause_of_a_configured_address(lab):
+    bob = lab.daemon("bob", advertise="no", browse="no")
+    alice = lab.daemon("alice", admit="trusted", peer=bob.host.link.ipv4)
+    wait_until(lambda: alice.status().get("turned_away"), "bob is turned away")
+
+    alice.trust(bob)
+    alice.peerctl("wait", "bob", "--timeout", "5")
+
+
 def test_peers_that_were_turned_away_are_shown_with_the_command_that_lets_them_in(lab):
     alice = lab.daemon("alice", admit="trusted")
     bob, carol, hidden = lab.daemon("bob"), lab.daemon("carol"), lab.daemon("hidden", advertise="no")

@@ -166,7 +166,7 @@ final class PeerLookup {
             let isSettled = !isByName || peer.record.isPinned(as: search.query)
             let isProved =
                 peer.isConnected || (search.need == .record && peer.record.name?.folded == peer.name?.folded)
-            if isProved, !isSettled, search.need != .arrival {
+            if isProved, !isSettled, search.need != .arrival, peer.hasEverConnected {
                 peer.record.pin(search.query)
                 roster.records.save(peer.record)
             }

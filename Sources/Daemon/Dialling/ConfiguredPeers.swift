@@ -6,6 +6,7 @@ final class ConfiguredPeers {
         let dialer: AddressDialer
         /// Who answered there last. It may be ourselves, since one list may be given to a whole fleet.
         var id: PeerID?
+        var wasTrusted = false
 
         init(_ dialer: AddressDialer) { (self.dialer, id) = (dialer, dialer.address.id) }
     }
@@ -19,7 +20,11 @@ final class ConfiguredPeers {
     init(node: Node, roster: Roster, admission: Admission, resolver: Resolver) {
         (self.node, self.roster, self.admission, self.resolver) = (node, roster, admission, resolver)
         roster.changeObservers.append { [unowned self] peer in
-            for entry in entries.values where entry.id == peer.id { update(entry) }
+            for entry in entries.values where entry.id == peer.id {
+                if peer.isTrusted, !entry.wasTrusted { entry.dialer.retry() }
+                entry.wasTrusted = peer.isTrusted
+                update(entry)
+            }
         }
     }
 

@@ -93,6 +93,7 @@ final class Dialer {
                 switch result {
                 case .success(let link):
                     plan.finished(address, .connected, now: node.now)
+                    forgetFailures()
                     onGreeted?(link)
                 case .failure(let failure): failed(address, failure, in: greeting)
                 }

@@ -10,10 +10,10 @@ extension Finding {
         let dialled = Set(peer.heardEndpoints.map(LinkAddress.ip)).intersection(peer.addresses)
         let all = peer.outreach.dialer.failures.filter { dialled.contains($0.address) }
         guard let nearby = peer.nearby, let last = all.last, all.count == dialled.count else { return nil }
+        guard !peer.outreach.dialer.isAwaitingAnswer else { return nil }
         for failure in all { if case .refused = failure.cause { return nil } }
         // Another machine at one of its addresses says nothing of the others.
-        let own = all.filter { if case .wrongKey = $0.cause { false } else { true } }
-        let failures = own.isEmpty ? all : own
+        let failures = all.filter { if case .wrongKey = $0.cause { false } else { true } }
         let interfaces = peer.node.interfaces
         let describe = { (failure: Dialer.Failure) in "\(peer.node.text(failure.address)): \(failure.cause)" }
         let finding = { (kind: Kind, cause: String, fix: String) in
@@ -25,7 +25,11 @@ extension Finding {
         let openPort = "allow TCP port \(port) in its firewall, or ours in this machine's"
 
         // The dial that got furthest says most.
-        if let failure = failures.last(where: \.wasAnswered) {
+        if failures.isEmpty {
+            self = finding(
+                .handshakeFailed, "is advertised, but is not at its address (\(describe(last)))",
+                "check that no two machines have one address")
+        } else if let failure = failures.last(where: \.wasAnswered) {
             self = finding(
                 .handshakeFailed,
                 "is nearby and its port is open, but no handshake ends (\(describe(failure)))",

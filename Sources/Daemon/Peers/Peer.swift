@@ -108,8 +108,8 @@ final class Peer {
         profile.map(adopt)
     }
 
-    /// Keeps the name of a peer that the user has decided about but that has never connected, for when it is away.
-    /// Such a name may be a mere advertisement's, so it is not pinned, and the first link replaces it.
+    /// Call when the user decides about it. If it has never connected, this keeps the name that the user was
+    /// shown. That may be a mere advertisement's, so it is never pinned, and only a link replaces it.
     func rememberName() {
         guard record.isChosen, !hasEverConnected, let name = turnedAway?.name ?? advertisedName else {
             return
@@ -141,7 +141,6 @@ final class Peer {
             (profile, pings, admittedRun) = (nil, [], nil)
             lingering.fire(at: nil)
         }
-        rememberName()
         if isConnected || record.isTrusted || record.isBlocked || node.settings.admit == .anyone {
             turnedAway = nil
         }
