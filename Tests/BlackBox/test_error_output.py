@@ -88,3 +88,15 @@ def test_a_failure_is_the_exit_status_even_if_nobody_reads_the_answer(alice, fri
     with request.popen.stdin as question:
         question.write(b"x")
     request.finish(status=7)
+
+
+def test_a_full_standard_error_holds_up_only_the_command_that_writes_to_it(lab, alice, friend):
+    script = 'read -r word; [ "$word" = quiet ] || { touch "$0"; head -c 2000000 /dev/zero >&2; }; echo done'
+    started = lab.directory / "started"
+    friend.spawn_peerctl("respond", "--jobs", "2", "t", "--", "sh", "-c", script, started, stderr=PIPE)
+    ask_quietly = ["request", "bob", "t", "quiet", "--timeout", "5"]
+    wait_until(lambda: alice.peerctl(*ask_quietly, status=None).out, "bob listens")
+
+    alice.spawn_peerctl("request", "bob", "t", "loud")
+    wait_until(started.exists, "the loud command runs")
+    assert alice.peerctl(*ask_quietly).out == "done\n"
