@@ -194,7 +194,9 @@ def test_a_kiosk_that_missed_a_key_change_is_named_and_keeps_its_push(lab):
     second = push(office, "two", status=1)
 
     assert second.out.splitlines()[1:] == listed(on.daemon)
-    assert second.err.splitlines() == ["Left out, as not trusted:", *listed(off.daemon)]
+    notice, *summary = second.err.splitlines()
+    assert f"off ({off.daemon.id[:8]}) was left out" in notice
+    assert summary == ["Left out, as not trusted:", *listed(off.daemon)]
     assert waiting_for(office, off) == [name_of(first)]
     assert push(office, "three", "on").err == ""
     assert "guest" in push(office, "three", "off", status=6).err

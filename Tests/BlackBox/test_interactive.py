@@ -212,7 +212,9 @@ def test_chat_keeps_the_line_being_typed_while_others_talk_come_and_go(lab, alic
     there.wait_for(f"<{label(alice)}> oh héllo 界 !")
     here.type("/who", ENTER, ctrl("d"))
     here.finish()
-    assert "you: oh héllo 界 !" in here.text and here.text.endswith(f"here: {label(bob)}")
+    # bob's screen may show the message before its receipt has reached alice's chat, which then says so.
+    shown = [line for line in here.text.splitlines() if "waiting for the last receipts" not in line]
+    assert "you: oh héllo 界 !" in here.text and shown[-1].endswith(f"here: {label(bob)}")
     assert bob.bodies(topic="chat") == ["oh héllo 界 !".encode()]
     assert_harmless(here)
 

@@ -63,9 +63,11 @@ struct MeshTests {
         let single = lan.start(2)
         lan.run(.seconds(5))
         #expect(single.peers[Sample(1).id]?.endpoints.count == 2)
+        #expect(double.peers[Sample(2).id]?.interfaces.values.first == [2, 3])
         single.events = []
         lan.run(.seconds(1000))
-        #expect(single.events == [] && double.events.events == ["found"])
+        // The one change is that the peer is heard on the second interface too.
+        #expect(single.events == [] && double.events.events == ["found", "changed"])
         #expect(lan.sent.count < 150)
     }
 
