@@ -33,7 +33,7 @@ RELEASES ?= $(basename $(notdir $(wildcard Tests/Upgrade/releases/*.toml)))
 # The black-box tests mostly wait, so they run two to a core.
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
-.PHONY: build test lint unit-test black-box-test format demo bench clean build-packages test-tools
+.PHONY: build test lint unit-test simulation-test black-box-test format demo bench clean build-packages test-tools
 .PHONY: outside install uninstall deb simulate test-slow test-upgrade test-systemd test-radio soak fuzz
 .NOTPARALLEL:
 
@@ -43,9 +43,12 @@ BINARIES := $(if $(PEERD_BIN),,.build/built)
 
 # The Swift runtime needs the C++ library, and loading that as a shared one is a third of the time that
 # peerctl takes to start. The linker is shown a folder that has only the static one.
+# Exporting no symbols lets it drop the code that a program does not use.
+RELEASE_BUILD = mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/ && \
+	$(1) swift build -c release --static-swift-stdlib -Xlinker -L$(CURDIR)/.build/static -Xlinker --no-export-dynamic
+
 build: build-packages
-	@mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/
-	swift build -c release --static-swift-stdlib -Xlinker -L$(CURDIR)/.build/static
+	$(RELEASE_BUILD)
 	@touch .build/built
 
 .build/built: Package.swift $(shell find Sources)
@@ -61,13 +64,14 @@ deb: $(BINARIES)
 	@scripts/install-packages.sh $(DEB_PACKAGES)
 	@scripts/build-deb.sh .build/deb
 
-test: lint unit-test black-box-test
+test: lint unit-test simulation-test black-box-test
 
 lint: test-tools
 	swift format lint --strict --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	shellcheck $(SHELL_SCRIPTS)
+	scripts/check-layers.py
 	scripts/fuzz.sh --check
 	$(if $(TYPED_PYTHON),$(TOOLS)/mypy --strict $(TYPED_PYTHON))
 
@@ -81,8 +85,12 @@ outside:
 black-box-test: build outside test-tools
 	$(TOOLS)/pytest Tests/BlackBox -n $(JOBS) $(PYTEST_ARGS)
 
-simulate:
-	PEERD_SEEDS=$(or $(SEEDS),1-20000) swift test -c release --scratch-path .build/simulate
+simulate: build-packages
+	$(call RELEASE_BUILD,PEERD_SIMULATION=1) --product Simulation
+	.build/release/Simulation $(or $(SEEDS),1-20000)
+
+simulation-test:
+	@$(MAKE) --no-print-directory simulate SEEDS=1-200
 
 fuzz:
 	@scripts/fuzz.sh

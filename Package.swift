@@ -1,6 +1,11 @@
 // swift-tools-version: 6.1
 import PackageDescription
 
+/// A target of the daemon, whose README.md is its overview.
+func layer(_ name: String, on dependencies: [Target.Dependency]) -> Target {
+    .target(name: name, dependencies: dependencies, exclude: ["README.md"])
+}
+
 // Each layer is a target, so the compiler keeps imports pointing down; see docs/architecture.md.
 let package = Package(
     name: "peerd",
@@ -15,7 +20,6 @@ let package = Package(
 
         .target(name: "Model"),
         .target(name: "Linux", dependencies: ["Model", "CLinux"]),
-        .target(name: "Systemd", dependencies: ["Model", "Linux", "CSystemd"]),
         .target(name: "Store", dependencies: ["Model", "Linux", "CSQLite"]),
         .target(name: "Disk", dependencies: ["Model", "Linux", "CXXHash"]),
         .target(name: "Security", dependencies: ["Model", "COpenSSL"]),
@@ -23,14 +27,36 @@ let package = Package(
         .target(name: "Session", dependencies: ["Model"]),
         .target(name: "Routing", dependencies: ["Model", "Session"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
-        .target(name: "Settings", dependencies: ["Model", "Linux", "ControlProtocol"]),
-        .target(
-            name: "Daemon",
-            dependencies: [
-                "Model", "Linux", "Systemd", "Store", "Security", "Discovery", "Session", "ControlProtocol",
-                "Settings", "Disk", "Routing",
+        .target(name: "Settings", dependencies: ["Model", "Linux"]),
+
+        layer("Runtime", on: ["Model", "Linux", "Settings", "Store"]),
+        .target(name: "Systemd", dependencies: ["Model", "Linux", "Runtime", "CSystemd"]),
+        layer(
+            "Links",
+            on: ["Runtime", "Systemd", "Model", "Linux", "Settings", "Security", "Session", "Discovery"]),
+        layer(
+            "Mesh",
+            on: [
+                "Links", "Runtime", "Model", "Linux", "Settings", "Store", "Security", "Session", "Routing",
+                "Discovery",
             ]),
-        .executableTarget(name: "peerd", dependencies: ["Daemon", "Linux", "Settings", "Systemd"]),
+        layer("Messaging", on: ["Mesh", "Runtime", "Model", "Session", "Store"]),
+        layer("Exchanges", on: ["Mesh", "Runtime", "Model", "Linux", "Session"]),
+        layer("Transfers", on: ["Mesh", "Runtime", "Model", "Linux", "Session", "Store", "Disk"]),
+        layer(
+            "ControlServer",
+            on: [
+                "Messaging", "Exchanges", "Transfers", "Mesh", "Links", "Runtime", "ControlProtocol", "Model",
+                "Linux", "Settings", "Store", "Security", "Session", "Discovery", "Disk",
+            ]),
+        layer(
+            "Daemon",
+            on: [
+                "ControlServer", "Messaging", "Exchanges", "Transfers", "Mesh", "Links", "Runtime", "Systemd",
+                "Model", "Linux", "Settings", "Store", "Security",
+            ]),
+        .executableTarget(
+            name: "peerd", dependencies: ["Daemon", "Runtime", "Systemd", "Model", "Linux", "Settings"]),
 
         .target(name: "ControlClient", dependencies: ["Model", "Linux", "ControlProtocol"]),
         .target(
@@ -47,13 +73,23 @@ let package = Package(
         .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol"]),
         .testTarget(name: "SettingsTests", dependencies: ["Settings"]),
         .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),
-        .testTarget(name: "SimulationTests", dependencies: ["Session", "Discovery"]),
+        .testTarget(name: "MeshTests", dependencies: ["Mesh"]),
+        .testTarget(name: "MessagingTests", dependencies: ["Messaging"]),
+        .testTarget(name: "TransfersTests", dependencies: ["Transfers"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]
 )
 
-// `make simulate` would otherwise optimise every target and test, which takes longer than its run.
-if Context.environment["PEERD_SEEDS"] != nil {
-    package.products = []
-    package.targets.removeAll { !["Model", "Session", "Discovery", "SimulationTests"].contains($0.name) }
+// Only `make simulate` asks for the simulation, so that no other build waits for it.
+if Context.environment["PEERD_SIMULATION"] != nil {
+    package.targets += [
+        .target(name: "SimulationHooks", path: "Tests/SimulationHooks"),
+        .executableTarget(
+            name: "Simulation",
+            dependencies: [
+                "SimulationHooks", "Daemon", "ControlProtocol", "Links", "Runtime", "Model", "Linux",
+                "Settings",
+                "Store", "Security", "Discovery", "CLinux",
+            ], path: "Tests/Simulation"),
+    ]
 }

@@ -22,7 +22,9 @@ final class LastingClient {
     init(_ context: Context, setUp: @escaping (Client) throws -> Void, onLoss: @escaping () -> Void = {})
         throws
     {
-        (self.context, self.setUp, self.onLoss) = (context, setUp, onLoss)
+        self.context = context
+        self.setUp = setUp
+        self.onLoss = onLoss
         let client = try context.connect()
         try setUp(client)
         self.client = client
@@ -44,7 +46,8 @@ final class LastingClient {
     func survive(_ failure: CallFailure) throws(CallFailure) {
         guard [.noDaemon, .stopping].contains(failure.error.name) else { throw failure }
         guard client.take() != nil else { return }
-        (pause, nextAttempt) = (Self.shortestPause, SystemClock.now + Self.shortestPause)
+        pause = Self.shortestPause
+        nextAttempt = SystemClock.now + pause
         onLoss()
         context.console.note("the daemon went away; waiting for it to come back")
     }

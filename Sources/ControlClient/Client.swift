@@ -6,55 +6,60 @@ import Model
 package final class Client {
     package enum Activity {
         case reply(id: Int, Result<JSONObject, CallFailure>)
-        case event(JSONObject)
+        case event(DaemonEvent)
         /// The caller's own descriptor is ready.
         case otherReady
         case timedOut
     }
 
     /// How long the daemon may take over a call that waits for nothing.
-    package static let patience = Duration.seconds(30)
+    package static let usualReplyTimeout = Duration.seconds(30)
     /// How long past a call's own timeout the daemon may take to report it.
     package static let margin = Duration.seconds(4)
     private static let probeID = 0
 
+    /// For a typed `call`. With nil, it waits for as long as the daemon shows signs of life.
+    package var replyTimeout: Duration?
     private let path: String
     private var connection: Connection
     private var lastID = probeID
-    private var earlyEvents = Queue<JSONObject>()
+    private var earlyEvents = Queue<DaemonEvent>()
 
-    package init(socket path: String, patience: Duration = patience) throws(CallFailure) {
+    package init(socket path: String, replyTimeout: Duration) throws(CallFailure) {
         self.path = path
-        connection = try Connection(path: path, deadline: SystemClock.now + patience)
+        self.replyTimeout = replyTimeout
+        connection = try Connection(path: path, deadline: SystemClock.now + replyTimeout)
     }
 
-    /// With no `patience`, waits for as long as the daemon shows signs of life.
     /// No reply to a `submit` may be outstanding. Events that come meanwhile are kept for `next`.
-    package func call(
-        _ method: String, _ params: JSONObject = [:], passing descriptor: FileDescriptor? = nil,
-        patience: Duration? = patience
-    ) throws(CallFailure) -> JSONObject {
-        let id = submit(method, params, passing: descriptor)
-        let deadline = patience.map { SystemClock.now + $0 }
+    @discardableResult
+    package func call<Parameters, Reply>(
+        _ method: Method<Parameters, Reply>, _ parameters: Parameters = Parameters(),
+        fill: (inout Parameters) -> Void = { _ in }
+    ) throws(CallFailure) -> Received<Reply> {
+        Received(try call(Call(method, parameters, fill: fill), timeout: replyTimeout))
+    }
+
+    @discardableResult
+    package func call(_ call: Call, timeout: Duration?) throws(CallFailure) -> JSONObject {
+        let id = submit(call)
+        let deadline = timeout.map { SystemClock.now + $0 }
         while true {
             switch try receive(until: deadline, orForAny: []) {
             case .reply(id, let outcome): return try outcome.get()
             case .reply: throw .unreadable("it answers a call that was not made")
             case .event(let event): earlyEvents.append(event)
-            case .otherReady, .timedOut: throw silence(lasting: patience ?? Self.patience)
+            case .otherReady, .timedOut: throw silence(lasting: timeout ?? Self.usualReplyTimeout)
             }
         }
     }
 
-    /// Starts a call, leaving out null parameters, and returns the ID that its reply will carry.
-    /// It is written during `next`. The caller bounds how many are outstanding.
-    /// A `descriptor` adds `descriptor: true`, and is held only until it has been passed.
-    package func submit(_ method: String, _ params: JSONObject, passing descriptor: FileDescriptor? = nil)
-        -> Int
-    {
+    /// Starts a call, and returns the ID that its reply will carry. It is written during `next`.
+    /// The caller bounds how many are outstanding. A `descriptor` is held only until it has been passed.
+    @discardableResult
+    package func submit(_ call: Call, passing descriptor: FileDescriptor? = nil) -> Int {
         lastID += 1
-        let request = Request(id: lastID, method: method, params: params, hasDescriptor: descriptor != nil)
-        connection.enqueue(request.json.line, passing: descriptor)
+        connection.enqueue(call.line(id: lastID, hasDescriptor: descriptor != nil), passing: descriptor)
         return lastID
     }
 
@@ -82,8 +87,10 @@ package final class Client {
     {
         var isProbing = false
         while true {
-            switch try connection.wait(until: deadline ?? SystemClock.now + Self.patience, orForAny: others) {
-            case .line(.event(let event)): return .event(event)
+            switch try connection.wait(
+                until: deadline ?? SystemClock.now + Self.usualReplyTimeout, orForAny: others)
+            {
+            case .line(.event(let event)): return .event(try DaemonEvent(event))
             case .line(.reply(Self.probeID.json, _)): isProbing = false
             case .line(.reply(let id, let outcome)):
                 if let id = try? Int(json: id) { return .reply(id: id, outcome) }
@@ -93,8 +100,8 @@ package final class Client {
             case .otherReady: return .otherReady
             case .timedOut where deadline != nil: return .timedOut
             case .timedOut:
-                guard !isProbing else { throw silence(lasting: Self.patience) }
-                connection.enqueue(Request(id: Self.probeID, method: "daemon.id", params: [:]).json.line)
+                guard !isProbing else { throw silence(lasting: Self.usualReplyTimeout) }
+                connection.enqueue(Call.roundTrip.line(id: Self.probeID))
                 isProbing = true
             }
         }

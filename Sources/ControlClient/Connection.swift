@@ -98,7 +98,8 @@ package struct Connection {
                 count = if let due { try socket.send(bytes, passing: due) } else { try socket.send(bytes) }
             } catch {
                 guard error.code == EPIPE || error.code == ECONNRESET else { throw CallFailure(error) }
-                (outgoing, descriptors) = (ByteQueue(), Queue())
+                outgoing = ByteQueue()
+                descriptors = Queue()
                 return
             }
             guard count > 0 else { return }
@@ -117,14 +118,5 @@ package struct Connection {
             guard error.code == ECONNRESET else { throw CallFailure(error) }
         }
         throw CallFailure(PeerError(.noDaemon, "the daemon at \(path) went away; its log may say why"))
-    }
-}
-
-extension Request {
-    /// Leaves out null parameters, and says whether a descriptor comes along.
-    package init(id: Int, method: String, params: JSONObject, hasDescriptor: Bool = false) {
-        var params = params.withoutNulls
-        if hasDescriptor { params["descriptor"] = true.json }
-        self.init(id: id.json, method: method, params: params)
     }
 }

@@ -1,6 +1,6 @@
-import ControlProtocol
 import Glibc
 import Linux
+import Model
 
 extension SocketPath {
     /// The path given, else `$PEERD_SOCKET`, else the user's socket if it exists, else the system's.

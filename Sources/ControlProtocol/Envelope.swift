@@ -3,6 +3,8 @@ import Model
 /// A JSON-RPC 2.0 request. Without an `id` it gets no reply.
 package struct Request: Sendable {
     package static let maxIDBytes = 1024
+    /// The parameter which says that a descriptor comes with the request.
+    package static let descriptorKey = "descriptor"
 
     package let id: JSON?
     package let method: String

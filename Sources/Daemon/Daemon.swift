@@ -1,88 +1,105 @@
-import Linux
+import ControlServer
+import Exchanges
+import Links
+import Mesh
+import Messaging
 import Model
+import Runtime
+import Security
 import Settings
 import Store
-import Systemd
+import Transfers
 
-/// The process: makes the services, and joins them to signals, sleep and the service manager.
+/// One daemon: its layers, made in the order in which they need each other, and its start and stop.
 package final class Daemon {
-    private let source: SettingsSource
-    private let node: Node
-    private let directory: StateDirectory
-    private let socket: ControlSocket
-    private let services: Services
-    private let lifecycle: Lifecycle
-    private let control: ControlServer
-    private let sleep: SleepService
-    private var signals: [SignalHandler] = []
-    private var failure: FatalError?
+    package let runtime: Runtime
+    package let storage: Storage
+    package let settings: LiveSettings
+    package let services = ServiceList()
+    package let mesh: Mesh
+    package let control: ControlServer
+    package private(set) var isStopping = false
 
-    package init(source: SettingsSource, log: Log) throws {
-        let settings = try source.load()
-        log.level = settings.logLevel
-        Process.ignoreWriteSignals()
-        Process.raiseDescriptorLimit()
-        Process.keepHeapSmall()
-        guard let statePath = settings.stateDirectory, let socketPath = settings.socket else {
-            throw FatalError("$HOME or $XDG_RUNTIME_DIR is not set; give --state-directory and --socket")
-        }
-        self.source = source
-        SignalHandler.hold([.terminate, .interrupt, .hangUp])
-        let isShared = Scope.current == .system
-        if isShared { Files.keepUmaskFromShuttingOutGroup() }
-        directory = try StateDirectory(path: statePath)
-        socket = try ControlSocket(path: socketPath, isShared: isShared)
-        do {
-            let identity = try directory.loadIdentity { log(.info, $0) }
-            node = try Node(loop: EventLoop(), log: log, identity: identity, settings: settings)
-            node.certificates = try settings.certificates(for: node.id)
-            services = try Services(
-                node: node, store: Store(path: directory.databasePath), directory: directory)
-        } catch {
-            socket.remove()
-            throw (error as? StoreError).map(directory.explain) ?? error
-        }
-        lifecycle = Lifecycle(services)
-        control = try ControlServer(
-            sockets: socket.descriptors, router: Router(services: services, lifecycle: lifecycle), node: node)
-        sleep = try SleepService(loop: node.loop)
+    private let clock: QueueClock
+
+    /// Nothing is advertised or dialled until `start`.
+    package init(
+        settings configured: Settings, identity: Identity, paths: StatePaths,
+        runLimits: RunLimits = .standard, loop: any EventLoop, log: Log,
+        makeNetwork: (Runtime) -> any Network
+    ) throws {
+        runtime = Runtime(loop: loop, log: log, settings: configured, describe: Finding.init)
+        storage = try Storage(
+            Store(path: paths.database, runLimits: runLimits), in: paths.directory, loop: loop,
+            health: runtime.health)
+        settings = try LiveSettings(runtime: runtime, storage: storage)
+        clock = try QueueClock(loop: loop, storage: storage)
+        let localPeer = try LocalPeer(identity: identity, network: makeNetwork(runtime), runtime: runtime)
+        mesh = try Mesh(localPeer: localPeer, storage: storage, services: services)
+        settings.onChange = { [weak mesh] in mesh?.applySettings() }
+        let messages = services.add(
+            try MessageService(
+                runtime: runtime, storage: storage, clock: clock, roster: mesh.roster,
+                addressing: mesh.addressing,
+                datagrams: mesh.datagrams))
+        control = ControlServer(
+            mesh: mesh, messages: messages, settings: settings, storage: storage,
+            identityPath: paths.identity,
+            services: services)
+
+        plug(ExchangeService(loop: loop), ExchangeMethods.init)
+        plug(
+            try TransferService(
+                stateDirectory: paths.directory, runtime: runtime, storage: storage, clock: clock,
+                roster: mesh.roster,
+                addressing: mesh.addressing, inbox: messages.inbox), TransferMethods.init)
     }
 
-    /// Returns once a signal has stopped the daemon.
-    package func run() throws {
-        defer { directory.lock.release() }
-        signals = [
-            try SignalHandler(.terminate, on: node.loop, handler: stop),
-            try SignalHandler(.interrupt, on: node.loop, handler: stop),
-            try SignalHandler(.hangUp, on: node.loop, handler: reload),
-        ]
-        sleep.onSleep = lifecycle.sleep
-        sleep.onWake = lifecycle.wake
-        services.storage.onDamage = { [self] error in
-            failure = directory.explain(error)
-            node.loop.stop()
-        }
-        node.log(.info, "\(node.settings.name) is \(node.id), on port \(node.port)")
-        lifecycle.start()
-        ServiceManager.enableWatchdog(on: node.loop)
-        ServiceManager.ready()
-        try node.loop.run()
-        if let failure { throw failure }
+    package func start() { mesh.applySettings() }
+
+    /// `goAhead` is called once the goodbyes have left.
+    package func sleep(goAhead: @escaping () -> Void) {
+        runtime.log(.info, "going to sleep")
+        mesh.leave(.sleeping)
+        mesh.localPeer.lingeringSockets.whenAllHaveClosed(goAhead)
     }
 
-    private func reload() {
-        guard !lifecycle.isStopping else { return }
-        ServiceManager.reloading()
-        services.settings.reload(from: source)
-        ServiceManager.ready()
+    package func wake() {
+        guard !isStopping else { return }
+        runtime.log(.info, "woke from sleep")
+        mesh.rejoin()
     }
 
-    private func stop() {
-        guard !lifecycle.isStopping else { return }
-        node.log(.info, "stopping")
-        ServiceManager.stopping()
-        socket.remove()
+    /// `completion` is called once the database is closed and the goodbyes have left.
+    package func stop(completion: @escaping () -> Void) {
+        isStopping = true
         control.stop()
-        lifecycle.stop(completion: node.loop.stop)
+        services.announce(.stopping)
+        mesh.leave(.stopping)
+        services.announce(.stopped)
+        runtime.loop.afterThisEvent { [self] in
+            mesh.saveRecords()
+            clock.save()
+            storage.close { [mesh] in mesh.localPeer.lingeringSockets.whenAllHaveClosed(completion) }
+        }
+    }
+
+    /// Gives a service its channels and events, and clients its methods.
+    private func plug<Added: Service>(
+        _ service: Added, _ makeMethods: (Added, MethodContext) -> any MethodGroup
+    ) {
+        control.add(makeMethods(services.add(service), control.context))
     }
 }
+
+/// Where a daemon keeps its state.
+package struct StatePaths {
+    package let directory: String
+
+    package init(directory: String) { self.directory = directory }
+
+    var identity: String { directory + "/identity.pem" }
+    var database: String { directory + "/peerd.db" }
+}
+
+extension InboxService: ArrivalInbox {}

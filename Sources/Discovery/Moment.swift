@@ -5,12 +5,12 @@ import Model
 struct Moment {
     let now: Instant
     /// From 0 to 1.
-    let luck: Double
+    let jitter: Double
 
     /// The usual pause that keeps hosts from speaking at once (RFC 6762 §5.2, §6).
     var shortDelay: Duration { delay(milliseconds: 20...120) }
 
     func delay(milliseconds range: ClosedRange<Int>) -> Duration {
-        .microseconds(range.lowerBound * 1000 + Int(Double(range.count - 1) * 1000 * luck))
+        .microseconds(range.lowerBound * 1000 + Int(Double(range.count - 1) * 1000 * jitter))
     }
 }

@@ -148,7 +148,7 @@ package final class MulticastDNS {
     private func station(_ index: Int) -> Station? { stations.first { $0.interface.index == index } }
 
     private func moment(_ now: Instant) -> Moment {
-        Moment(now: now, luck: .random(in: 0..<1, using: &random))
+        Moment(now: now, jitter: .random(in: 0..<1, using: &random))
     }
 
     /// Makes every station advertise, browse and scan as we have been told to.

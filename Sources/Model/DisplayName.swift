@@ -12,6 +12,9 @@ package struct DisplayName: Hashable, Sendable, CustomStringConvertible {
         self.text = text
     }
 
+    /// For a client to pass on what its user gave. The daemon checks it, and says what is wrong.
+    package init(unchecked text: String) { self.text = text }
+
     /// The nearest valid name, for text that nobody chose as one.
     package init(salvaging text: String) {
         var scalars = text.unicodeScalars.filter { !$0.isControl }

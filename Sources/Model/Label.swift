@@ -1,6 +1,12 @@
 /// The name of a group or a cursor: one word, compared byte for byte.
 package struct Label: Hashable, Comparable, Sendable, CustomStringConvertible {
+    /// Stands in a record until its member is set. No valid label is empty.
+    package static let placeholder = Label(unchecked: "")
+
     package let text: String
+
+    /// For a client to pass on what its user gave. The daemon checks it, and says what is wrong.
+    package init(unchecked text: String) { self.text = text }
 
     package init(_ text: String) throws(PeerError) {
         guard (1...Limits.nameBytes).contains(text.utf8.count),

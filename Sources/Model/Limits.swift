@@ -15,6 +15,8 @@ package enum Limits {
     package static let infoPairBytes = 255
     /// Keeps a whole advertisement inside one Ethernet frame.
     package static let infoBytes = 900
+    /// What a responder says beside its answer, as a command does on standard error.
+    package static let errorOutputBytes = 64 << 10
     package static let contextBytes = 64 << 10
     /// With the largest context, a chain still fits one frame.
     package static let chainBytes = 12 << 10

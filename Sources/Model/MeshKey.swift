@@ -5,7 +5,7 @@ package struct MeshKey: Hashable, Sendable {
 
     package let bytes: [UInt8]
 
-    private init(bytes: [UInt8]) { self.bytes = bytes }
+    package init(bytes: [UInt8]) { self.bytes = bytes }
 
     /// Swift's system generator is the kernel's `getrandom`.
     package static func random() -> MeshKey { MeshKey(bytes: (0..<32).map { _ in .random(in: 0...255) }) }

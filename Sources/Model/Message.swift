@@ -57,7 +57,7 @@ package struct MessageRecord: Equatable, Sendable {
     package let message: Message
     /// Rises with each message of the run that is given to this recipient, so that one number tells
     /// the recipient which it already has. The ID's counter cannot: a name may be resolved late.
-    package let order: UInt64
+    package var order: UInt64
 
     package init(_ message: Message, order: UInt64) { (self.message, self.order) = (message, order) }
 }

@@ -4,11 +4,18 @@ package struct PeerID: Hashable, Comparable, Sendable, CustomStringConvertible {
     /// Shorter prefixes are too easily taken for names.
     package static let shortestPrefix = 6
 
+    /// Stands in a record until its member is set. No key has this hash.
+    package static let placeholder = PeerID(checked: [UInt8](repeating: 0, count: byteCount))
+
     package let bytes: [UInt8]
     package let description: String
 
     package init?(bytes: [UInt8]) {
         guard bytes.count == Self.byteCount else { return nil }
+        self.init(checked: bytes)
+    }
+
+    private init(checked bytes: [UInt8]) {
         self.bytes = bytes
         description = Base32.encode(bytes)
     }

@@ -1,10 +1,11 @@
 /// A label that a sender puts on a message, such as `sensors/door`. The default is empty.
 package struct Topic: Hashable, Sendable {
-    package static let none = Topic(checked: "")
+    package static let none = Topic(unchecked: "")
 
     package let text: String
 
-    private init(checked text: String) { self.text = text }
+    /// For a client to pass on what its user gave. The daemon checks it, and says what is wrong.
+    package init(unchecked text: String) { self.text = text }
 
     package init(_ text: String) throws(PeerError) {
         guard text.utf8.count <= Limits.topicBytes else {

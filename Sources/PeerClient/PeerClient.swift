@@ -16,9 +16,10 @@ public import FoundationEssentials
 /// as ``respond(to:allowingGuests:onReady:with:)``, just ends.
 public struct PeerClient: Sendable {
     /// These go on after their reply, on the same connection.
-    private static let lastingMethods: Set = [
-        "event.subscribe", "file.send", "pair.start", "request.listen", "stream.accept", "stream.listen",
-        "stream.open",
+    private static let lastingMethods: [any AnyMethod] = [
+        Methods.eventSubscribe, Methods.fileSend, Methods.pairStart, Methods.requestListen,
+        Methods.streamAccept,
+        Methods.streamListen, Methods.streamOpen,
     ]
 
     /// The control socket that this client uses.
@@ -48,7 +49,7 @@ public struct PeerClient: Sendable {
     public func call(_ method: String, _ params: [String: any Encodable] = [:]) async throws(PeerError)
         -> Data
     {
-        guard !Self.lastingMethods.contains(method) else {
+        guard !Self.lastingMethods.contains(where: { $0.name == method }) else {
             throw PeerError(
                 code: .invalidParams,
                 message: "\(method) outlasts its reply; use PeerClient's own method for it")
@@ -58,30 +59,26 @@ public struct PeerClient: Sendable {
             let encoded = try Data(encoding: value)
             fields.append(key, try translating { try JSON(parsing: Array(encoded)[...]) })
         }
-        return Data(try await perform(method, fields).json.text.utf8)
+        let result = try await AsyncConnection(to: address).call(Call(methodNamed: method, params: fields))
+        return Data(result.json.text.utf8)
     }
 
+    /// Makes one call, on a connection of its own unless one is given.
     @discardableResult
-    func perform(_ method: String, _ params: JSONObject = [:]) async throws(PeerError) -> JSONObject {
-        try await AsyncConnection(to: address).call(method, params)
-    }
-
-    func perform<Value>(
-        _ method: String, _ params: JSONObject = [:], reading read: (JSONObject) throws -> Value
-    )
-        async throws(PeerError) -> Value
-    {
-        let result = try await perform(method, params)
-        return try translating { try read(result) }
+    func perform<Parameters, Reply>(
+        _ method: Method<Parameters, Reply>, on connection: AsyncConnection? = nil,
+        fill: (inout Parameters) -> Void = { _ in }
+    ) async throws(PeerError) -> Reply {
+        let result = try await (connection ?? AsyncConnection(to: address)).call(Call(method, fill: fill))
+        return try translating { try result.decoded() }
     }
 
     /// Makes a call after which events follow. Those for which `read` gives nil are passed over.
     func follow<Element>(
-        _ method: String, _ params: JSONObject,
-        reading read: @escaping @Sendable (JSONObject, AsyncConnection) throws -> Element?
+        _ call: Call, reading read: @escaping @Sendable (DaemonEvent, AsyncConnection) throws -> Element?
     ) async throws(PeerError) -> PeerSequence<Element> {
         let connection = AsyncConnection(to: address)
-        try await connection.call(method, params)
+        try await connection.call(call)
         return PeerSequence(connection: connection, read: read)
     }
 }

@@ -1,4 +1,4 @@
-internal import ControlProtocol
+internal import ControlClient
 
 /// What the daemon sends after a subscription: events, messages or incoming streams.
 ///
@@ -35,7 +35,7 @@ public struct PeerSequence<Element: Sendable>: AsyncSequence, Sendable {
     }
 
     let connection: AsyncConnection
-    let read: @Sendable (JSONObject, AsyncConnection) throws -> Element?
+    let read: @Sendable (DaemonEvent, AsyncConnection) throws -> Element?
 
     public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(sequence: self) }
 

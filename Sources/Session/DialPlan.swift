@@ -106,9 +106,9 @@ package struct DialPlan<Address: Hashable> {
     package mutating func pause(until instant: Instant) { pausedUntil = instant }
 
     /// One side has enough sessions. Only background dials wait: 1 to 2 minutes, doubling to 16 to 32.
-    /// `luck`, from 0 to 1, spreads out those who were turned away together.
-    package mutating func unwanted(now: Instant, luck: Double) {
-        backgroundPausedUntil = now + .seconds(60 << min(timesUnwanted, 4)) * (1 + luck)
+    /// `jitter`, from 0 to 1, spreads out those who were turned away together.
+    package mutating func unwanted(now: Instant, jitter: Double) {
+        backgroundPausedUntil = now + .seconds(60 << min(timesUnwanted, 4)) * (1 + jitter)
         timesUnwanted += 1
     }
 

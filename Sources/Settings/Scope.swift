@@ -1,5 +1,5 @@
-import ControlProtocol
 import Linux
+import Model
 
 /// Whose daemon this is, which decides the default paths. A path is nil if the environment does not give it.
 package enum Scope: Sendable {

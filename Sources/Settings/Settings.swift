@@ -39,7 +39,7 @@ package struct Settings: Equatable, Sendable {
     package var socket = Scope.current.socket
     /// Nil for `received` in the state directory.
     package var receiveDirectory: String?
-    var chosenAdmit: Admit?
+    package var chosenAdmit: Admit?
 
     package var admit: Admit { chosenAdmit ?? (meshKeys.isEmpty ? .anyone : .trusted) }
 

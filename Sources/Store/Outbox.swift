@@ -30,14 +30,17 @@ package final class Outbox {
     }
 
     private static let overheadBytes = 128
-    /// A batch may be sent again whole, and its recipient knows a repeat only while it remembers the run.
-    /// Every release remembers 256 of a sender's runs at least, some of which are not the outbox's.
-    private static let maxRunsPerBatch = 64
     private static let maxRemovalsPerCommit = 8192
+    private static let messageInsertion = Insertion(into: "outbox", row: "(NULL, ?, ?, ?, ?, ?, ?, ?, ?)")
+    private static let recipientInsertion = Insertion(into: "outbox_recipients", row: "(?, ?)")
 
     private let database: Database
+    private let maxRunsPerBatch: Int
 
-    init(database: Database) { self.database = database }
+    init(database: Database, maxRunsPerBatch: Int) {
+        self.database = database
+        self.maxRunsPerBatch = maxRunsPerBatch
+    }
 
     package func state() throws(StoreError) -> State {
         State(
@@ -87,25 +90,16 @@ package final class Outbox {
     package func add(_ items: [Item], limit: Int, clock: OutboxClock) throws(StoreError) -> [Bool] {
         try database.addition { () throws(StoreError) in
             var bytes = try state().bytes
-            let fitted = try items.map { item throws(StoreError) in
-                let message = item.message
+            var accepted: [(item: Item, size: Int)] = []
+            let fitted = items.map { item in
                 let overhead = Self.overheadBytes * item.recipients.count
-                let size = message.body.count + message.topic.text.utf8.count + overhead
+                let size = item.message.body.count + item.message.topic.text.utf8.count + overhead
                 guard bytes + size <= limit else { return false }
                 bytes += size
-                try database.run(
-                    "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", .bits(message.id.run.value),
-                    .bits(message.id.counter), .duration(item.expiry), .int(size),
-                    .text(message.topic.text), message.key.map { .text($0) } ?? .null,
-                    .integer(clock.wall.unixMilliseconds),
-                    .blob(message.body))
-                let number = database.lastRowID
-                for peer in item.recipients {
-                    try database.run(
-                        "INSERT INTO outbox_recipients VALUES (?, ?)", .blob(peer.bytes), .integer(number))
-                }
+                accepted.append((item, size))
                 return true
             }
+            try insert(accepted, at: clock.wall)
             try database.run("UPDATE outbox_state SET bytes = ?", .int(bytes))
             try save(clock)
             return fitted
@@ -126,7 +120,7 @@ package final class Outbox {
             """, [.blob(peer.bytes), .duration(now)]
         ) { row throws(StoreError) in
             runs.insert(row.bits(1))
-            guard runs.count <= Self.maxRunsPerBatch else { return false }
+            guard runs.count <= maxRunsPerBatch else { return false }
             let message = Message(
                 id: row.messageID(run: 1, counter: 2),
                 topic: try row.topic(5),
@@ -199,17 +193,48 @@ package final class Outbox {
         }
     }
 
+    private func insert(_ rows: [(item: Item, size: Int)], at time: Timestamp) throws(StoreError) {
+        try database.insert(rows, by: Self.messageInsertion) { row, values in
+            let message = row.item.message
+            values.append(.bits(message.id.run.value))
+            values.append(.bits(message.id.counter))
+            values.append(.duration(row.item.expiry))
+            values.append(.int(row.size))
+            values.append(.text(message.topic.text))
+            values.append(message.key.map { .text($0) } ?? .null)
+            values.append(.integer(time.unixMilliseconds))
+            values.append(.blob(message.body))
+        }
+        // Nothing else inserts meanwhile, so their numbers follow one another.
+        let numbers = (database.lastRowID - Int64(rows.count) + 1)...
+        let recipients = zip(rows, numbers).flatMap { row, number in
+            row.item.recipients.lazy.map { ($0, number) }
+        }
+        try database.insert(recipients, by: Self.recipientInsertion) { row, values in
+            values.append(.blob(row.0.bytes))
+            values.append(.integer(row.1))
+        }
+    }
+
+    /// Numbers that follow one another go in one statement.
     private func remove(_ orders: ArraySlice<UInt64>, for peer: PeerID) throws(StoreError) {
+        let unwanted =
+            "FROM outbox WHERE number BETWEEN ?1 AND ?2 "
+            + "AND NOT EXISTS (SELECT 1 FROM outbox_recipients WHERE outbox_recipients.number = outbox.number)"
+        let subtraction =
+            "UPDATE outbox_state SET bytes = bytes - (SELECT coalesce(sum(size), 0) \(unwanted))"
+        let deletion = "DELETE \(unwanted)"
         try database.transaction { () throws(StoreError) in
-            for order in orders {
+            var rest = orders
+            while let first = rest.first {
+                let count = zip(rest, first...).prefix { $0 == $1 }.count
+                let (low, high) = (Database.Value.bits(first), Database.Value.bits(first + UInt64(count) - 1))
                 try database.run(
-                    "DELETE FROM outbox_recipients WHERE peer = ? AND number = ?", .blob(peer.bytes),
-                    .bits(order))
-                if try database.integer("SELECT 1 FROM outbox_recipients WHERE number = ?", .bits(order))
-                    == nil
-                {
-                    try remove(Int64(bitPattern: order))
-                }
+                    "DELETE FROM outbox_recipients WHERE peer = ? AND number BETWEEN ? AND ?",
+                    .blob(peer.bytes), low, high)
+                try database.run(subtraction, low, high)
+                try database.run(deletion, low, high)
+                rest = rest.dropFirst(count)
             }
         }
     }

@@ -16,11 +16,11 @@ package final class Store {
     private let database: Database
 
     /// Creates the database if there is none. One that is damaged or too new is not written to.
-    package convenience init(path: String) throws(StoreError) {
-        try self.init(path: path, migrations: Schema.migrations)
+    package convenience init(path: String, runLimits: RunLimits = .standard) throws(StoreError) {
+        try self.init(path: path, migrations: Schema.migrations, runLimits: runLimits)
     }
 
-    init(path: String, migrations: [String]) throws(StoreError) {
+    init(path: String, migrations: [String], runLimits: RunLimits = .standard) throws(StoreError) {
         do {
             if let status = try Files.status(of: path) {
                 try Self.inspect(path, size: status.size, newest: migrations.count)
@@ -42,9 +42,9 @@ package final class Store {
         overrides = OverrideTable(database: database)
         files = FileQueueTable(database: database)
         received = ReceivedFileTable(database: database)
-        outbox = Outbox(database: database)
+        outbox = Outbox(database: database, maxRunsPerBatch: runLimits.perBatch)
         cursors = try Cursors(database: database)
-        inbox = try Inbox(database: database, cursors: cursors)
+        inbox = try Inbox(database: database, cursors: cursors, runsPerSender: runLimits.rememberedPerSender)
         database.reserveLog()
     }
 

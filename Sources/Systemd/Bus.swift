@@ -1,6 +1,7 @@
 import CSystemd
 import Glibc
 import Linux
+import Runtime
 
 /// A connection to the system bus, on the event loop. Nothing here waits.
 package final class Bus {
@@ -11,7 +12,9 @@ package final class Bus {
         let activates: Bool
 
         package init(_ name: String, of service: String, activates: Bool = false) {
-            (self.service, self.name, self.activates) = (service, name, activates)
+            self.service = service
+            self.name = name
+            self.activates = activates
         }
     }
 
@@ -24,12 +27,13 @@ package final class Bus {
     /// A call, a subscription or an object, which lasts for as long as this is kept.
     package final class Slot {
         fileprivate var pointer: OpaquePointer?
-        private let loop: EventLoop
+        private let loop: SystemdLoop
         /// Returns whether it has dealt with the message.
         private let handler: (OpaquePointer?) -> Bool
 
-        fileprivate init(on loop: EventLoop, handler: @escaping (OpaquePointer?) -> Bool) {
-            (self.loop, self.handler) = (loop, handler)
+        fileprivate init(on loop: SystemdLoop, handler: @escaping (OpaquePointer?) -> Bool) {
+            self.loop = loop
+            self.handler = handler
         }
 
         deinit { sd_bus_slot_unref(pointer) }
@@ -46,11 +50,15 @@ package final class Bus {
         }
     }
 
-    private let loop: EventLoop
+    private let loop: SystemdLoop
     private var pointer: OpaquePointer?
     private var disconnection: Slot?
 
-    package init(on loop: EventLoop, onDisconnect: @escaping () -> Void) throws(SystemError) {
+    /// Only the real loop has a bus.
+    package init(on loop: any EventLoop, onDisconnect: @escaping () -> Void) throws(SystemError) {
+        guard let loop = loop as? SystemdLoop else {
+            throw SystemError("reach the system bus", code: ENOTSUP)
+        }
         self.loop = loop
         try systemdCall("reach the system bus", sd_bus_open_system(&pointer))
         try systemdCall("watch the system bus", sd_bus_attach_event(pointer, loop.pointer, 0))

@@ -11,7 +11,7 @@ package enum ServiceManager {
     package static func status(_ line: String) { sd_notify(0, "STATUS=\(line.printable)") }
 
     /// The loop then pets the watchdog for as long as it turns.
-    package static func enableWatchdog(on loop: EventLoop) { sd_event_set_watchdog(loop.pointer, 1) }
+    package static func enableWatchdog(on loop: SystemdLoop) { sd_event_set_watchdog(loop.pointer, 1) }
 
     /// The listening Unix socket that systemd passed, if any, and whether it is the one at `path`.
     package static func takeSocket(expectedAt path: String) throws(SystemError) -> (

@@ -16,12 +16,13 @@ package final class SignalHandler {
         }
     }
 
-    private let loop: EventLoop
+    private let loop: SystemdLoop
     private let handler: () -> Void
     private var source: OpaquePointer?
 
-    package init(_ signal: Signal, on loop: EventLoop, handler: @escaping () -> Void) throws(SystemError) {
-        (self.loop, self.handler) = (loop, handler)
+    package init(_ signal: Signal, on loop: SystemdLoop, handler: @escaping () -> Void) throws(SystemError) {
+        self.loop = loop
+        self.handler = handler
         Self.hold([signal])
         let callback: sd_event_signal_handler_t = { _, _, userData in
             owner(userData, as: SignalHandler.self).map { $0.loop.dispatch($0.handler) } ?? 0

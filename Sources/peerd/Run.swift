@@ -2,12 +2,13 @@ import Daemon
 import Glibc
 import Linux
 import Model
+import Runtime
 import Settings
 import Systemd
 
 /// Returns the exit status.
 func run(arguments: [[UInt8]]) -> Int32 {
-    let log = Log()
+    let log = Log.standard()
     do {
         switch try Invocation(arguments: arguments.map(text)) {
         case .print(let text):
@@ -16,7 +17,7 @@ func run(arguments: [[UInt8]]) -> Int32 {
             _ = try source.load()
             try FileDescriptor.standardOutput.writeAll(Array("The settings are valid.\n".utf8))
         case .run(let source):
-            let daemon = try Daemon(source: source, log: log)
+            let daemon = try DaemonProcess(source: source, log: log)
             try daemon.run()
             // Worker threads are still there, so the services are left for the kernel to take down.
             withExtendedLifetime(daemon) { exit(0) }

@@ -41,7 +41,7 @@ struct ChatRoomTests {
             SendOutcome(peer: nil, name: "c", status: .unknown, error: error),
         ]
         #expect(
-            ChatRoom.report(CallFailure(error, details: ["results": results]), sending: Array("hi".utf8))
+            ChatRoom.report(CallFailure(error, outcomes: results), sending: Array("hi".utf8))
                 == [#""hi" did not reach b: timed out"#, #""hi" may not have reached c: timed out"#])
     }
 }

@@ -25,6 +25,11 @@ struct CommandTableTests {
         }
     }
 
+    @Test func helpStartsWithListAndSendAndNamesEachCommandOnce() {
+        let names = Command.all.map(\.name)
+        #expect(names.starts(with: ["list", "send"]) && Set(names).count == names.count)
+    }
+
     @Test func anOptionTakesAValueEverywhereOrNowhere() {
         let options = Option.global + Command.all.flatMap(\.options)
         for (name, uses) in Dictionary(grouping: options, by: \.name) {

@@ -6,10 +6,11 @@ import Testing
 
 struct CompletionTests {
     private static func peers(named names: [String]) -> [PeerSummary] {
-        zip(UInt8(0)..., names).compactMap { number, name in
-            var peer = PeerID(bytes: Array(repeating: number, count: 32)).map(PeerSummary.init(id:))
-            peer?.name = name
-            return peer
+        zip(UInt8(0)..., names).map { number, name in
+            PeerSummary {
+                $0.id = PeerID(bytes: Array(repeating: number, count: 32)) ?? .placeholder
+                $0.name = name
+            }
         }
     }
 

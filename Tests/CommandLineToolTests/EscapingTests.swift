@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Model
 import Testing
@@ -34,12 +35,12 @@ struct EscapingTests {
     }
 
     @Test(arguments: [
-        (#"{"type":"warning","name":"w","message":"a\u001b\nb"}"#, #"warning: a\x1b\nb"#),
+        (#"{"type":"warning","name":"w","cause":"","fix":"","message":"a\u001b\nb"}"#, #"warning: a\x1b\nb"#),
         (#"{"type":"gap","missed":1}"#, "gap: missed 1 event"),
         (#"{"type":"new\u0007"}"#, #"new\x07 {"type":"new\u0007"}"#),
     ])
     func eventsAreEscaped(json: String, line: String) throws {
-        let event = try JSONObject(json: JSON(parsing: Array(json.utf8)[...]))
+        let event = try DaemonEvent(text: json)
         #expect(try EventLine(event, onTerminal: true).text(inColour: false) == line)
     }
 }

@@ -1,3 +1,4 @@
+import ControlProtocol
 import Testing
 
 @testable import CommandLineTool
@@ -19,6 +20,8 @@ struct EventSelectionTests {
         ("--type gap", "gap", true), ("--type warn*", "warning", true), ("--type peer.*", "peer.lost", true),
     ])
     func gapsAndWarningsCountOnlyIfAskedFor(options: String, type: String, counts: Bool) throws {
-        #expect(try EventSelection(invocation(parse("watch --count 1 " + options))).counts(type) == counts)
+        #expect(
+            try EventSelection(invocation(parse("watch --count 1 " + options))).counts(
+                EventType(rawValue: type)) == counts)
     }
 }

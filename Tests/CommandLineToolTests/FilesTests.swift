@@ -12,6 +12,7 @@ struct FilesTests {
         [
             "type": "transfer.progress", "id": "1", "direction": "receive", "peer": bob, "peer_name": "bob",
             "trusted": false, "name": "x", "folder": false, "size": 100 << 20, "done": done, "state": state,
+            "topic": "",
         ]
     }
 
@@ -58,9 +59,9 @@ struct FilesTests {
 
     @Test func theRateLeavesOutWhatAResumedTransferStartsWith() throws {
         var meter = TransferMeter(bytesEach: Double(100 << 20))
-        meter.follow(try Transfer(event(done: 40 << 20)))
+        meter.follow(try TransferSummary(fields: event(done: 40 << 20)))
         _ = meter.line(title: "x", width: 79, now: .zero)
-        meter.follow(try Transfer(event(done: 50 << 20)))
+        meter.follow(try TransferSummary(fields: event(done: 50 << 20)))
         let later = Instant.zero + .seconds(2)
         let line = meter.line(title: "x", width: 79, now: later)
         #expect(line == "x [###########           ] 50%  50.0 MiB of 100 MiB  5.0 MiB/s  0:10 left")
@@ -72,7 +73,7 @@ struct FilesTests {
     }
 
     @Test func aGuestsTransferCountsAsComingFromAGuest() throws {
-        let input = try CommandInput(event(done: 0))
+        let input = try CommandInput(DaemonEvent(event(done: 0)))
         #expect(input.isFromGuest && input.variables["PEERD_NAME"] == "bob")
     }
 }

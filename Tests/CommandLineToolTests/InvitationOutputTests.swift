@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Testing
 
@@ -20,8 +21,9 @@ struct InvitationOutputTests {
         (#""type":"pairing""#, #"b\u202e (aaaaaaaa) wants to pair: run `sudo peerctl pair aaaaaaaa`"#),
     ])
     func eventsReadAsSentences(members: String, line: String) throws {
-        let json = #"{"from":"\#(String(repeating: "a", count: 52))","name":"b\u202e",\#(members)}"#
-        let event = try JSONObject(json: JSON(parsing: Array(json.utf8)[...]))
+        let usual = #""kind":"invitation","certificates":[],"time":"2024-05-06T07:08:09.010Z""#
+        let json = #"{\#(usual),"from":"\#(String(repeating: "a", count: 52))","name":"b\u202e",\#(members)}"#
+        let event = try DaemonEvent(text: json)
         #expect(try EventLine(event, onTerminal: true).text(inColour: false) == line)
     }
 

@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Model
 import Testing
@@ -8,7 +9,7 @@ private let bob = String(repeating: "a", count: 52)
 
 struct MessagingTests {
     @Test(arguments: [
-        ("send bob hi", #"{"to":"bob"}"#, false),
+        ("send bob hi", #"{"to":["bob"]}"#, false),
         ("send --to bob hi", #"{"to":["bob"]}"#, false),
         ("send --to a --to b hi", #"{"to":["a","b"]}"#, true),
         ("send hi --all --trusted", #"{"all":true,"trusted":true}"#, true),
@@ -16,7 +17,7 @@ struct MessagingTests {
     ])
     func recipientsBecomeParameters(line: String, params: String, mayBeSeveral: Bool) throws {
         let invocation = try invocation(parse(line))
-        #expect(Recipients.params(invocation).withoutNulls.json.text == params)
+        #expect(Recipients.parameters(invocation).json.text == params)
         #expect(Recipients.mayBeSeveral(invocation) == mayBeSeveral)
     }
 
@@ -26,7 +27,7 @@ struct MessagingTests {
             SendOutcome(peer: nil, name: "e\nve", status: .notSent, error: PeerError(.peerNotFound, "who?")),
         ]
         func lines(_ outcomes: [SendOutcome]) -> [String] {
-            Recipients.outcomeLines(for: CallFailure(.invalid(""), details: ["results": outcomes]))
+            Recipients.outcomeLines(for: CallFailure(.invalid(""), outcomes: outcomes))
         }
         #expect(lines(outcomes) == ["bob (aaaaaaaa)  delivered", #"e\nve           not_sent  who?"#])
         #expect(lines([outcomes[1]]).isEmpty)
@@ -37,7 +38,10 @@ struct MessagingTests {
         ("a\tb\reve: x", "a\tb\\reve: x\n", "bob: a\tb\\reve: x\n"),
     ])
     func everyLineOfAnAnswerIsEscapedAndNamed(body: String, alone: String, named: String) throws {
-        let answer = try Answer(["name": "bob", "exit_status": 0, "body": body])
+        let answer = RequestOutcome {
+            $0.name = "bob"
+            $0.body = Array(body.utf8)
+        }
         for (isNamed, expected) in [(false, alone), (true, named)] {
             var shown: [UInt8] = []
             answer.render(isNamed: isNamed) { shown += $0 }
@@ -53,12 +57,14 @@ struct MessagingTests {
     @Test func anEventThatIsNoMessageReachesACommandAsJSON() throws {
         let peer: JSONObject = ["id": bob, "name": "bob", "trusted": false]
         let found: JSONObject = ["type": "peer.found", "peer": peer]
-        let input = try CommandInput(found)
+        let input = try CommandInput(DaemonEvent(found))
         #expect(input.body == found.json.line && input.isFromGuest)
         #expect(input.variables["PEERD_FROM"] == bob && input.variables["PEERD_SEQ"] == "")
 
-        let warning = try CommandInput(["type": "warning", "name": "inbox_full", "message": "full"])
+        let warning = try CommandInput(
+            DaemonEvent(["type": "warning", "name": "inbox_full", "message": "full"]))
         #expect(!warning.isFromGuest && warning.variables["PEERD_NAME"] == "")
-        #expect(try CommandInput(["type": "pairing", "from": bob, "name": "bob"]).isFromGuest)
+        #expect(try CommandInput(DaemonEvent(["type": "pairing", "from": bob, "name": "bob"])).isFromGuest)
+        #expect(try CommandInput(DaemonEvent(["type": "later", "from": bob])).isFromGuest)
     }
 }

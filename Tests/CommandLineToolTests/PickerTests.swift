@@ -9,9 +9,10 @@ import Testing
 func roster(_ names: [String?], state: SessionState = .disconnected) throws -> [PeerID: PeerSummary] {
     try names.enumerated().reduce(into: [:]) { peers, item in
         guard let name = item.element else { return }
-        var peer = PeerSummary(
-            id: try #require(PeerID(bytes: .init(repeating: UInt8(item.offset), count: 32))))
-        (peer.name, peer.state) = (name, state)
+        var peer = PeerSummary()
+        peer.id = try #require(PeerID(bytes: .init(repeating: UInt8(item.offset), count: 32)))
+        peer.name = name
+        peer.state = state
         peer.info = try DiscoveryInfo(name == "carol" ? [.init("role=camera")] : [])
         peers[peer.id] = peer
     }

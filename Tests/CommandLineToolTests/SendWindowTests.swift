@@ -47,7 +47,7 @@ struct SendWindowTests {
         let doubt = SendOutcome(peer: nil, name: "bob", status: .unknown)
         window.answered(id: 2, with: .failure(full))
         window.answered(id: 3, with: .success([:]))
-        window.answered(id: 4, with: .failure(CallFailure(full.error, details: ["results": [doubt]])))
+        window.answered(id: 4, with: .failure(CallFailure(full.error, outcomes: [doubt])))
         #expect(window.report(stoppedBy: full).details == ["line": 2, "delivered": 2, "unknown": 2])
     }
 }

@@ -1,5 +1,5 @@
 import ControlClient
-import ControlProtocol
+import Model
 import Testing
 
 struct SocketChoiceTests {

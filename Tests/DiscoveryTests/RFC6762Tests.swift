@@ -16,7 +16,7 @@ struct RFC6762Tests {
         var least = Duration.seconds(1)
         for _ in 0..<6 {
             let now = inquiry.next
-            inquiry.markAsked(at: Moment(now: now, luck: .random(in: 0..<1, using: &random)))
+            inquiry.markAsked(at: Moment(now: now, jitter: .random(in: 0..<1, using: &random)))
             #expect(inquiry.next - now >= least)
             least = (inquiry.next - now) * 2
         }

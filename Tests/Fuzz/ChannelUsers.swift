@@ -87,8 +87,8 @@ final class ChannelUsers {
             while true {
                 let records =
                     isAlike
-                    ? receiver.nextAlike(isTrusted: isTrusted, maxBytes: 4096)
-                    : receiver.next(isTrusted: isTrusted).map { [$0] } ?? []
+                    ? receiver.nextBatch(within: isTrusted ? .trusted : .guest, maxBytes: 4096)
+                    : receiver.next(within: isTrusted ? .trusted : .guest).map { [$0] } ?? []
                 guard let first = records.first else { return }
                 let isRefused = first.message.body.isEmpty
                 receiver.settle(accepted: isRefused ? 0 : records.count, refusal: isRefused ? .peerFull : nil)

@@ -29,7 +29,11 @@ enum JSONTarget: FuzzTarget {
         ]
         return (PatternTarget.requests + others).map(\.bytes) + [
             DaemonLine.reply(id: .integer(1), .failure(failure)).json.line, event(body: [0xFF]).line,
-            SendOutcome(peer: peer, name: "bob", status: .delivered).json.line,
+            SendOutcome {
+                $0.peer = peer
+                $0.name = "bob"
+                $0.status = .delivered
+            }.json.line,
         ]
     }
 
@@ -57,7 +61,7 @@ enum JSONTarget: FuzzTarget {
             check(JSON.escapedLength(of: text) == value.line.count - 3, "a string's length is foreseen")
         case .array(let items): for item in items { try visit(item, depth: depth + 1) }
         case .object(let object):
-            _ = try? Method.messageSend.check(object)
+            _ = try? Methods.messageSend.parameters(from: object)
             for pair in (try? DiscoveryInfo(fields: object))?.pairs ?? [] {
                 check(object[pair.key] == .string(pair.value), "info holds only the pairs that were given")
             }
@@ -90,9 +94,14 @@ enum JSONTarget: FuzzTarget {
     }
 
     private static func event(body: [UInt8]) -> JSON {
-        let message = ReceivedMessage(
-            seq: 3, id: "0000000000000001-2", from: peer, name: "bob", trusted: true, topic: "",
-            delivery: .stored, body: body, time: Timestamp(unixMilliseconds: 0))
+        let message = ReceivedMessage {
+            $0.seq = 3
+            $0.id = "0000000000000001-2"
+            $0.from = peer
+            $0.name = "bob"
+            $0.trusted = true
+            $0.body = body
+        }
         return DaemonLine.event(message.fields).json
     }
 }

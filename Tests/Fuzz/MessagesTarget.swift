@@ -2,7 +2,7 @@ import Model
 
 @testable import Session
 
-/// A channel's bytes, read by `nextAlike` in pieces and by `next` whole: both must give the same.
+/// A channel's bytes, read by `nextBatch` in pieces and by `next` whole: both must give the same.
 enum MessagesTarget: FuzzTarget {
     private struct Reading: Equatable {
         var records: [MessageRecord] = []
@@ -21,14 +21,16 @@ enum MessagesTarget: FuzzTarget {
     static func run(_ input: [UInt8]) throws {
         guard input.count >= 2 else { return }
         let (bytes, isTrusted) = (input.dropFirst(2), input[0] % 2 == 1)
-        let slow = try read(bytes, pieces: .max) { $0.next(isTrusted: isTrusted).map { [$0] } ?? [] }
-        let fast = try read(bytes, pieces: 1 + 4 * Int(input[0])) {
-            $0.nextAlike(isTrusted: isTrusted, maxBytes: 4 * Int(input[1]))
+        let slow = try read(bytes, pieces: .max) {
+            $0.next(within: isTrusted ? .trusted : .guest).map { [$0] } ?? []
         }
-        check(fast == slow, "nextAlike agrees with next")
+        let fast = try read(bytes, pieces: 1 + 4 * Int(input[0])) {
+            $0.nextBatch(within: isTrusted ? .trusted : .guest, maxBytes: 4 * Int(input[1]))
+        }
+        check(fast == slow, "nextBatch agrees with next")
         check(slow.accepted == slow.records.count, "each message has one receipt")
         let again = try read(slow.records.flatMap(\.encoded)[...], pieces: .max) {
-            $0.nextAlike(isTrusted: isTrusted, maxBytes: .max)
+            $0.nextBatch(within: isTrusted ? .trusted : .guest, maxBytes: .max)
         }
         check(again.records == slow.records && again.refusal == nil, "messages read back")
     }

@@ -6,13 +6,15 @@ enum PatternTarget: FuzzTarget {
     private struct Parts {
         let rest: [UInt8]
         let id: JSON?
-        let body: [UInt8]
+        let send: SendParameters
 
         init(_ line: [UInt8]) throws {
             var request = try JSONObject(json: JSON(parsingRequest: line[...]))
             var params: JSONObject = try request.required("params")
-            (id, body) = (request["id"], try params.requiredBytes("body"))
-            (request["id"], request["params"], params["body"], params["body_base64"]) = (nil, nil, nil, nil)
+            id = request["id"]
+            send = try SendParameters(fields: params)
+            for hole in ["body", "body_base64", "topic", "key", "to"] { params[hole] = nil }
+            for member in ["id", "params"] { request[member] = nil }
             rest = request.json.line + params.json.line
         }
     }
@@ -27,7 +29,7 @@ enum PatternTarget: FuzzTarget {
     }
 
     static let requests = [
-        #"{"id":12,"method":"message.send","params":{"to":["bob"],"body":"hello, world","timeout":1.5}}"#,
+        #"{"id":12,"method":"message.send","params":{"to":["bob"],"body":"hello, world","topic":"a","key":"k","timeout":1.5}}"#,
         #" { "params" : { "body" : "a\né\u0041" , "to" : "body" } , "method" : "m" , "id" : "x" } "#,
         #"{"method":"m","other":{"id":1,"body":"x"},"params":{"body_base64":"aGVsbG8=","id":2}}"#,
     ]
@@ -43,7 +45,7 @@ enum PatternTarget: FuzzTarget {
     static func run(_ input: [UInt8]) throws {
         let steps = Step.all(in: input).prefix(16)
         // The daemon keeps a pattern only of a request that it has carried out.
-        guard let line = steps.first?.payload, let pattern = RequestPattern(([0] + line).dropFirst()),
+        guard let line = steps.first?.payload, var pattern = RequestPattern(([0] + line).dropFirst()),
             let original = try? Parts(line)
         else { return }
         let edited = steps.dropFirst().map { edit in
@@ -51,12 +53,18 @@ enum PatternTarget: FuzzTarget {
                 + line.dropFirst(Int(edit.code) + Int(edit.argument))
         }
         for other in [line] + edited {
-            guard let (id, body) = pattern.match(([0, 0] + other + [0x7D]).dropFirst(2).dropLast()) else {
+            guard let match = pattern.match(([0, 0] + other + [0x7D]).dropFirst(2).dropLast()) else {
                 continue
             }
             let slow = try Parts(other)
             check(slow.rest == original.rest, "a line that fits differs only in its holes")
-            check(slow.id?.line == id?.line && slow.body == body, "both parsers read the same in the holes")
+            check(
+                slow.id?.line == match.id?.line && slow.send.body == match.body,
+                "both parsers read the same ID and body")
+            check(
+                slow.send.topic == (match.topic ?? Topic.none) && slow.send.key == match.key
+                    && slow.send.recipients.to == match.to?.names,
+                "both parsers read the same topic, key and recipients")
         }
     }
 }

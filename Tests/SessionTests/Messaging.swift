@@ -51,7 +51,8 @@ final class Messaging {
         guard uncommitted == nil, let receiver else { return }
         var records: [MessageRecord] = []
         while records.count < limit,
-            case let more = receiver.nextAlike(isTrusted: isTrusted, maxBytes: limit == .max ? 4096 : 0),
+            case let more = receiver.nextBatch(
+                within: isTrusted ? .trusted : .guest, maxBytes: limit == .max ? 4096 : 0),
             !more.isEmpty
         {
             records += more

@@ -24,7 +24,7 @@ struct PacingTests {
 
     @Test mutating func aFullPeerIsLeftAloneLongerEachTimeUnlessSomethingWaitsForIt() {
         for minutes in [1, 2, 4, 8, 16, 16] {
-            plan.unwanted(now: now, luck: 0.5)
+            plan.unwanted(now: now, jitter: 0.5)
             #expect(plan.deadline(.background) == now + .seconds(90 * minutes))
             #expect(plan.deadline(.standing) == .zero)
         }

@@ -8,14 +8,14 @@ extension Command {
             + " \(needsPrivilege)",
         arguments: [.peer],
         examples: ["peerctl block k5qm2xwa"],
-        run: { try change("peer.block", reportedAs: "is blocked", in: $0) })
+        run: { try change(Methods.peerBlock, reportedAs: "is blocked", in: $0) })
 
     static let unblock = Command(
         name: "unblock", usage: ["PEER"], summary: "Stop refusing a blocked peer",
         details: "The trust that it lost does not come back. \(needsPrivilege)",
         arguments: [.peer],
         examples: ["peerctl unblock k5qm2xwa"],
-        run: { try change("peer.unblock", reportedAs: "is no longer blocked", in: $0) })
+        run: { try change(Methods.peerUnblock, reportedAs: "is no longer blocked", in: $0) })
 
     static let forget = Command(
         name: "forget", usage: ["PEER"], summary: "Drop a peer's trust, block, pinned names and addresses",
@@ -25,13 +25,15 @@ extension Command {
         arguments: [.peer],
         examples: ["peerctl forget k5qm2xwa"],
         run: { context in
-            let result = try change("peer.forget", reportedAs: "is forgotten", in: context)
+            let result = try context.call(Methods.peerForget) { $0.peer = context.invocation.text(of: .peer) }
+            try context.show(result) { ["\($0.peer.label) is forgotten"] }
             guard !context.wantsJSON else { return }
-            for noun in ["message", "file"] {
-                let count: Int = try result.memberIfPresent("dropped_\(noun)s") ?? 0
-                if count > 0 { context.console.note("dropped \(count.counting("queued " + noun)) for it") }
+            let reply = try result.value
+            for (count, noun) in [(reply.droppedMessages, "message"), (reply.droppedFiles, "file")]
+            where count > 0 {
+                context.console.note("dropped \(count.counting("queued " + noun)) for it")
             }
-            if try result.memberIfPresent("mesh_key") == true {
+            if reply.heldMeshKey {
                 context.console.note(
                     "it holds a mesh key, so it is trusted whenever it connects; change the key, or use `sudo peerctl block`"
                 )
@@ -39,9 +41,9 @@ extension Command {
         })
 }
 
-@discardableResult
-private func change(_ method: String, reportedAs outcome: String, in context: Context) throws -> JSONObject {
-    let result = try context.call(method, ["peer": context.invocation[.peer]])
-    try context.show(result) { ["\(try result.member("peer", as: PeerSummary.self).label) \(outcome)"] }
-    return result
+private func change(
+    _ method: Method<PeerParameters, PeerReply>, reportedAs outcome: String, in context: Context
+) throws {
+    let result = try context.call(method) { $0.peer = context.invocation.text(of: .peer) }
+    try context.show(result) { ["\($0.peer.label) \(outcome)"] }
 }

@@ -24,16 +24,18 @@ private func makeCall(_ context: Context) throws {
     let params = try readParameters(context)
     let deadline = context.deadlineFromNow()
     let client = try context.connect()
-    _ = client.submit(name, params)
+    client.submit(Call(methodNamed: name, params: params))
     var isFollowing = false
     while deadline.map({ SystemClock.now < $0 }) ?? true {
         switch try client.next(until: deadline, orFor: isFollowing ? .closed(context.console.output) : nil) {
         case .event(let event):
             // Until the reply has come, losing the reader must not pass for the call's success.
-            do { try context.console.print(json: event) } catch is Console.ReaderGone where !isFollowing {}
+            do { try context.console.print(json: event.fields) } catch is Console.ReaderGone
+                where !isFollowing
+            {}
         case .reply(_, let outcome):
             try context.console.print(json: outcome.get())
-            guard name == "event.subscribe" else { return }
+            guard name == Methods.eventSubscribe.name else { return }
             isFollowing = true
         case .otherReady: return
         case .timedOut: break

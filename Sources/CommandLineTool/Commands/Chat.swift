@@ -19,7 +19,8 @@ extension Command {
         examples: ["peerctl chat", "peerctl chat --room ops --trusted"],
         check: { _ = try topic(of: $0) },
         run: { context in
-            let (invocation, console) = (context.invocation, context.console)
+            let invocation = context.invocation
+            let console = context.console
             let session = try ChatSession(
                 context, topic: topic(of: invocation), history: invocation.value(of: history) ?? 20,
                 isTrustedOnly: invocation.has(trusted),
@@ -36,8 +37,8 @@ extension Command {
         })
 }
 
-private func topic(of invocation: Invocation) throws -> String {
-    try Topic(invocation.value(of: room).map { (name: String) in "chat/" + name } ?? "chat").text
+private func topic(of invocation: Invocation) throws -> Topic {
+    try Topic(invocation.value(of: room).map { (name: String) in "chat/" + name } ?? "chat")
 }
 
 /// For when no input line has to be kept whole. Our own lines are not repeated.
@@ -46,7 +47,7 @@ private func print(_ line: ChatLine, in context: Context) throws {
     case .said: break
     case .trouble(let text): context.console.note(text)
     case .notice(let text) where context.wantsJSON: context.console.note(text)
-    case .heard(let event) where context.wantsJSON: try context.console.print(json: event)
+    case .heard(let message) where context.wantsJSON: try context.console.print(json: message.fields)
     case .heard, .notice: try context.console.print(line.text(on: context.console))
     }
 }

@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Model
 
@@ -5,7 +6,7 @@ private let typedWords = Argument(
     name: "WORD", kind: .bytes, count: .any,
     summary: "Given by the script itself, to ask what could finish a command line")
 /// Someone is waiting at the keyboard.
-private let patience = Duration.seconds(1)
+private let replyTimeout = Duration.seconds(1)
 
 extension Argument {
     static let shell = Argument(name: "SHELL", kind: .bytes, summary: "bash, zsh or fish")
@@ -27,9 +28,7 @@ extension Command {
 
     /// A prompt is no place for an error, so a daemon that does not answer has no peers.
     private static func knownPeers(socket: String?) -> [PeerSummary] {
-        var invocation = Invocation(command: .completion, options: [Option.timeout.name: [patience.json]])
-        invocation.options[Option.socket.name] = socket.map { [.string($0)] }
-        let result = try? Context(invocation: invocation, console: Console()).call("peer.list", ["all": true])
-        return (try? result?.required("peers")) ?? []
+        let client = try? Client(socket: SocketPath.choose(given: socket), replyTimeout: replyTimeout)
+        return (try? client?.call(Methods.peerList) { $0.includesAway = true }.value.peers) ?? []
     }
 }

@@ -11,8 +11,7 @@ extension Command {
         details: "It holds this daemon's ID and addresses. It is no secret, and grants no trust.",
         examples: ["peerctl ticket"],
         run: { context in
-            let result = try context.call("daemon.ticket")
-            try context.show(result) { [try result.member("ticket", as: String.self).printable] }
+            try context.show(context.call(Methods.daemonTicket)) { [$0.ticket.printable] }
         })
 
     static let connect = Command(
@@ -22,10 +21,9 @@ extension Command {
         arguments: [address],
         examples: ["peerctl connect 192.0.2.7", "peerctl connect kiosk.example.org:4000"],
         run: { context in
-            let result = try context.call(
-                "peer.connect", ["address": context.invocation[address]], defaultTimeout: .seconds(10))
-            try context.show(result) {
-                ["connected to \(try result.member("peer", as: PeerSummary.self).label)"]
+            let result = try context.call(Methods.peerConnect, defaultTimeout: .seconds(10)) {
+                $0.address = context.invocation.text(of: address)
             }
+            try context.show(result) { ["connected to \($0.peer.label)"] }
         })
 }

@@ -13,28 +13,24 @@ extension Command {
         options: [delete],
         examples: ["peerctl cursors", "peerctl cursors --delete printer"],
         run: { context in
-            if let name = context.invocation[delete] {
-                return try context.show(context.call("cursor.delete", ["name": name]))
+            if let name: String = context.invocation.value(of: delete) {
+                return try context.show(
+                    context.call(Methods.cursorDelete) { $0.name = Label(unchecked: name) })
             }
             let console = context.console
-            let result = try context.call("cursor.list")
-            try context.show(result) {
-                let cursors: [JSONObject] = try result.member("cursors")
-                if cursors.isEmpty, console.isTerminal { console.note("there are no cursors") }
+            try context.show(context.call(Methods.cursorList)) {
+                if $0.cursors.isEmpty, console.isTerminal { console.note("there are no cursors") }
                 return console.table(
-                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], try cursors.map(row))
+                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], $0.cursors.map(row))
             }
         })
 }
 
-private func row(for cursor: JSONObject) throws -> [Cell] {
-    let behind: Int = try cursor.member("behind")
-    let senders = try (cursor.memberIfPresent("from") ?? [String]()).map { PeerID($0)?.short ?? $0 }
-    let trust = try cursor.memberIfPresent("trusted") == true ? ["trusted"] : []
-    return try [
-        Cell(cursor.member("name")), Cell(String(cursor.member("seq", as: Int.self))),
-        Cell(String(behind), behind > 0 ? .yellow : nil),
-        Cell(orDash: (senders + trust).joined(separator: ",")),
-        Cell(orDash: cursor.memberIfPresent("topics", as: [String].self)?.joined(separator: ",")),
+private func row(for cursor: CursorsReply.Cursor) -> [Cell] {
+    let senders = [cursor.from?.short, cursor.isTrustedOnly ? "trusted" : nil].compactMap { $0 }
+    return [
+        Cell(cursor.name), Cell(String(cursor.seq)),
+        Cell(String(cursor.behind), cursor.behind > 0 ? .yellow : nil),
+        Cell(orDash: senders.joined(separator: ",")), Cell(orDash: cursor.topics.joined(separator: ",")),
     ]
 }

@@ -1,4 +1,5 @@
 import ControlProtocol
+import Model
 
 private let group = Argument(
     name: "GROUP", kind: .text, summary: "1 to 63 bytes, with no spaces, commas or control characters")
@@ -9,11 +10,15 @@ extension Command {
         details: "It lasts across restarts, until Group= is changed. Any peer may join any group.",
         arguments: [group],
         examples: ["peerctl join kiosks"],
-        run: { try $0.show($0.call("group.join", ["group": $0.invocation[group]])) })
+        run: { try change(Methods.groupJoin, in: $0) })
 
     static let leave = Command(
         name: "leave", usage: ["GROUP"], summary: "Leave a group",
         arguments: [group],
         examples: ["peerctl leave kiosks"],
-        run: { try $0.show($0.call("group.leave", ["group": $0.invocation[group]])) })
+        run: { try change(Methods.groupLeave, in: $0) })
+}
+
+private func change(_ method: Method<GroupParameters, GroupsReply>, in context: Context) throws {
+    try context.show(context.call(method) { $0.group = Label(unchecked: context.invocation.text(of: group)) })
 }

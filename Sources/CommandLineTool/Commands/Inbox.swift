@@ -17,21 +17,27 @@ extension Command {
         run: { context in
             let invocation = context.invocation
             let isFiltered = invocation.command.options.contains(where: invocation.has)
+            var newest: Int? = invocation.value(of: last)
+            let most = [newest, invocation.value(of: limit)].compactMap { $0 }.min()
             try MessagePages(
-                context: context, method: "message.list",
-                filters: ["topic": invocation[topic], "from": invocation[.from]],
-                after: invocation.value(of: .after), limit: invocation.value(of: limit),
-                last: invocation.value(of: last)
-            ).show(
+                context: context, start: Paging(after: invocation.value(of: .after) ?? 0, limit: most)
+            ) { client, paging in
+                try client.call(Methods.messageList) {
+                    $0.after = paging.after
+                    $0.limit = paging.limit
+                    $0.last = newest.take()
+                    $0.topics = invocation.value(of: topic) ?? []
+                    $0.from = invocation.value(of: .from)
+                }
+            }.show(
                 heading: ["SEQ", "TIME", "FROM", "ID", "TRUST", "TOPIC", "MESSAGE"],
                 whyEmpty: isFiltered ? "no messages match" : "the inbox is empty"
-            ) { [try row(for: $0, onTerminal: context.console.isTerminal)] }
+            ) { [row(for: $0, onTerminal: context.console.isTerminal)] }
         })
 }
 
-private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
-    let message: ReceivedMessage = try fields.decoded()
-    return [
+private func row(for message: ReceivedMessage, onTerminal: Bool) -> [Cell] {
+    [
         Cell(orDash: message.seq.map(String.init)), Cell(message.time.local, .dim),
         Cell(orDash: message.name),
         Cell(message.from.short), Cell(trusted: message.trusted), Cell(orDash: message.topic),

@@ -13,9 +13,12 @@ extension Option {
 extension Context {
     var invitationTimeout: Duration { timeout.flatMap { $0 > .zero ? $0 : nil } ?? .seconds(30) }
 
-    /// The parameters of `peer.invite`.
-    func invitation(to peer: String?) -> JSONObject {
-        ["peer": peer, "context": invocation[.context], "timeout": invitationTimeout]
+    func invitation(to peer: String) -> Call {
+        Call(Methods.peerInvite) {
+            $0.peer = peer
+            $0.context = invocation.value(of: .context).map { (text: String) in Array(text.utf8) }
+            $0.timeout = invitationTimeout
+        }
     }
 }
 
@@ -28,12 +31,9 @@ extension Command {
         arguments: [.peer], options: [.context],
         examples: ["peerctl invite bob", "peerctl invite kiosk --context table-4 --timeout 2m"],
         run: { context in
-            let result = try context.connect().call(
-                "peer.invite", context.invitation(to: context.invocation[.peer]),
-                patience: context.invitationTimeout + Client.margin)
-            try context.show(result) {
-                ["connected to \(try result.member("peer", as: PeerSummary.self).label)"]
-            }
+            let call = context.invitation(to: context.invocation.text(of: .peer))
+            let result = try context.connect().call(call, timeout: context.invitationTimeout + Client.margin)
+            try context.show(Received<PeerReply>(result)) { ["connected to \($0.peer.label)"] }
         })
 
     static let disconnect = Command(
@@ -42,11 +42,10 @@ extension Command {
         arguments: [peer], options: [everyone],
         examples: ["peerctl disconnect bob", "peerctl disconnect --all"],
         run: { context in
-            let invocation = context.invocation
-            let result = try context.call(
-                "peer.disconnect", ["peer": invocation[peer], "all": invocation[everyone]])
-            try context.show(result) {
-                try result.member("peers", as: [PeerSummary].self).map { "disconnected from \($0.label)" }
+            let result = try context.call(Methods.peerDisconnect) {
+                $0.peer = context.invocation[peer]
+                $0.isAll = context.invocation.has(everyone)
             }
+            try context.show(result) { $0.peers.map { "disconnected from \($0.label)" } }
         })
 }

@@ -17,25 +17,17 @@ extension Command {
         run: { context in
             let invocation = context.invocation
             let wanted = try (invocation.value(of: match) ?? [String]()).map(DiscoveryInfo.Pair.init)
-            var result = try context.call("peer.list", ["all": invocation.has(everyone)])
-            let peers = try result.member("peers", as: [JSONObject].self).filter {
-                try $0.member("info", as: DiscoveryInfo.self).contains(all: wanted)
-            }
-            result["peers"] = peers.json
-            try context.show(result) {
-                if peers.isEmpty { context.console.note(whyEmpty(invocation)) }
-                let groups = try peers.map {
-                    try $0.member("groups", as: [String].self).joined(separator: ",")
-                }
-                let hasGroups = groups.contains { !$0.isEmpty }
+            var result = try context.call(Methods.peerList) { $0.includesAway = invocation.has(everyone) }
+            if !wanted.isEmpty { try result.keepItems { $0.info.contains(all: wanted) } }
+            try context.show(result) { reply in
+                if reply.peers.isEmpty { context.console.note(whyEmpty(invocation)) }
+                let hasGroups = reply.peers.contains { !$0.groups.isEmpty }
                 let heading =
                     ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"] + (hasGroups ? ["GROUPS"] : [])
-                let rows = try zip(peers, groups).map {
-                    try row(for: $0.decoded()) + (hasGroups ? [Cell(orDash: $1)] : [])
+                let rows = reply.peers.map {
+                    row(for: $0) + (hasGroups ? [Cell(orDash: $0.groups.joined(separator: ","))] : [])
                 }
-                let turnedAway: [TurnedAway] =
-                    try invocation.has(everyone)
-                    ? peers.compactMap { try $0.memberIfPresent("turned_away") } : []
+                let turnedAway = invocation.has(everyone) ? reply.peers.compactMap(\.turnedAway) : []
                 return context.console.table(heading: heading, rows) + context.console.lines(for: turnedAway)
             }
         })

@@ -11,10 +11,11 @@ extension Command {
         name: "outbox", summary: "Show queued messages, and whom each waits for",
         examples: ["peerctl outbox"],
         run: { context in
-            try MessagePages(context: context, method: "outbox.list").show(
+            try MessagePages(context: context, start: Paging(after: 0)) { client, paging in
+                try client.call(Methods.outboxList) { $0.after = paging.after }
+            }.show(
                 heading: ["ID", "TIME", "TO", "TOPIC", "SIZE", "TTL", "STATE"],
-                whyEmpty: "the outbox is empty",
-                rows: rows)
+                whyEmpty: "the outbox is empty", rows: rows)
         })
 
     static let cancel = Command(
@@ -22,36 +23,33 @@ extension Command {
         details: "Peers that already have it keep it.",
         arguments: [item],
         examples: ["peerctl cancel $id"],
-        run: { context in
-            let result = try cancelItem(context.invocation[item] ?? "", in: context)
-            if result["may_have_arrived"] == .bool(true) {
-                context.console.note("it will not be sent again, but a copy may have arrived already")
-            }
-            try context.show(result)
-        })
+        run: { try cancelItem($0.invocation.text(of: item), in: $0) })
 }
 
-private func cancelItem(_ id: String, in context: Context) throws(CallFailure) -> JSONObject {
-    for method in ["transfer.cancel", "outbox.cancel"] {
-        do { return try context.call(method, ["id": id]) } catch {
-            guard error.error.name == .notFound else { throw error }
+private func cancelItem(_ id: String, in context: Context) throws {
+    do {
+        return try context.show(context.call(Methods.transferCancel) { $0.id = id })
+    } catch let failure as CallFailure where failure.error.name == .notFound {}
+    do {
+        let result = try context.call(Methods.outboxCancel) { $0.id = id }
+        if try result.value.mayHaveArrived {
+            context.console.note("it will not be sent again, but a copy may have arrived already")
         }
+        try context.show(result)
+    } catch let failure as CallFailure where failure.error.name == .notFound {
+        throw PeerError(.notFound, "no transfer under way and nothing in the outbox has the ID \(id.quoted)")
     }
-    throw CallFailure(
-        PeerError(.notFound, "no transfer under way and nothing in the outbox has the ID \(id.quoted)"))
 }
 
 /// One for each recipient that has yet to get it.
-private func rows(for message: JSONObject) throws -> [[Cell]] {
-    let ttl: Duration? = try message.memberIfPresent("ttl")
-    return try message.member("to", as: [JSONObject].self).map { recipient in
-        let error: PeerError? = try recipient.memberIfPresent("error")
-        return try [
-            Cell(message.member("id")), Cell(message.member("time", as: Timestamp.self).local, .dim),
-            Cell(recipient.member("peer", as: PeerID.self).label(name: recipient.member("name"))),
-            Cell(orDash: message.member("topic")), Cell(String(message.member("size", as: Int.self))),
-            Cell(orDash: ttl.map { "\(Int($0.inSeconds.rounded(.up)))s" }),
-            error.map { Cell($0.message, .yellow) } ?? Cell("waiting"),
+private func rows(for message: QueuedMessage) -> [[Cell]] {
+    message.to.map { recipient in
+        [
+            Cell(message.id), Cell(message.time.local, .dim),
+            Cell(recipient.peer.label(name: recipient.name)),
+            Cell(orDash: message.topic), Cell(String(message.size)),
+            Cell(orDash: message.ttl.map { "\(Int($0.inSeconds.rounded(.up)))s" }),
+            recipient.error.map { Cell($0.message, .yellow) } ?? Cell("waiting"),
         ]
     }
 }

@@ -14,13 +14,11 @@ extension Command {
         examples: ["peerctl pending"],
         run: { context in
             let console = context.console
-            let result = try context.call("pending.list")
-            try context.show(result) {
-                let items: [JSONObject] = try result.member("pending")
-                if items.isEmpty, console.isTerminal { console.note("nothing waits for an answer") }
+            try context.show(context.call(Methods.pendingList)) { reply in
+                if reply.pending.isEmpty, console.isTerminal { console.note("nothing waits for an answer") }
                 return console.table(
                     heading: ["ID", "TIME", "KIND", "FROM", "PEER", "CONTEXT"],
-                    try items.map { try row(for: $0, onTerminal: console.isTerminal) })
+                    reply.pending.map { row(for: $0, onTerminal: console.isTerminal) })
             }
         })
 
@@ -32,7 +30,8 @@ extension Command {
         run: { context in
             guard let path = context.invocation.words(of: folder).first, let id = context.invocation[item]
             else {
-                let isFile = try answer("pending.accept", reportedAs: "accepted", in: context).file != nil
+                let isFile =
+                    try answer(Methods.pendingAccept, reportedAs: "accepted", in: context).file != nil
                 if isFile, !context.wantsJSON {
                     context.console.note("take it with `peerctl receive --wait`")
                 }
@@ -46,23 +45,22 @@ extension Command {
         details: "The peer may ask again; `peerctl block` stops that.",
         arguments: [item],
         examples: ["peerctl decline 3f9c01ab"],
-        run: { try answer("pending.decline", reportedAs: "declined", in: $0) })
+        run: { try answer(Methods.pendingDecline, reportedAs: "declined", in: $0) })
 }
 
-private func row(for fields: JSONObject, onTerminal: Bool) throws -> [Cell] {
-    let item = try PendingItem(fields)
-    return [
-        Cell(item.id), Cell(try fields.memberIfPresent("time", as: Timestamp.self)?.local ?? "-", .dim),
-        Cell(item.kind),
+private func row(for item: Pending, onTerminal: Bool) -> [Cell] {
+    [
+        Cell(item.id), Cell(item.invitation?.time.local ?? "-", .dim), Cell(item.kind.rawValue),
         Cell(orDash: item.name), Cell(item.from.short),
         Cell(orDash: item.file?.title ?? BodyPreview.text(of: item.context, onTerminal: onTerminal)),
     ]
 }
 
 @discardableResult
-private func answer(_ method: String, reportedAs outcome: String, in context: Context) throws -> PendingItem {
-    let result = try context.call(method, ["id": context.invocation[item]])
-    let item = try PendingItem(result)
-    try context.show(result) { ["\(outcome) \(item.title)"] }
-    return item
+private func answer(_ method: Method<Identified, Pending>, reportedAs outcome: String, in context: Context)
+    throws -> Pending
+{
+    let result = try context.call(method) { $0.id = context.invocation.text(of: item) }
+    try context.show(result) { ["\(outcome) \($0.title)"] }
+    return try result.value
 }

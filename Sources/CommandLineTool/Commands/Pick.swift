@@ -24,7 +24,8 @@ extension Command {
 }
 
 private func limits(of invocation: Invocation) throws -> ClosedRange<Int> {
-    let (lower, upper) = (invocation.value(of: least) ?? 1, invocation.value(of: most) ?? Int.max)
+    let lower = invocation.value(of: least) ?? 1
+    let upper = invocation.value(of: most) ?? Int.max
     guard lower > 0, upper > 0 else { throw invocation.command.misuse("--min and --max start at 1") }
     guard lower <= upper else { throw invocation.command.misuse("--min is more than --max") }
     return lower...upper
@@ -35,9 +36,11 @@ private func choose(within limits: ClosedRange<Int>, in context: Context) throws
         throw PeerError.invalid("pick needs a terminal to draw on; use `peerctl list` and `peerctl invite`")
     }
     let client = try context.connect()
-    _ = try client.call("event.subscribe", ["types": PeerFeed.types])
-    var feed = try PeerFeed(client, patience: Client.patience)
-    var (picker, view) = (Picker(limits: limits), PickerView())
+    client.replyTimeout = Client.usualReplyTimeout
+    try client.subscribe(to: PeerFeed.types)
+    var feed = try PeerFeed(client)
+    var picker = Picker(limits: limits)
+    var view = PickerView()
     picker.update(feed.peers)
 
     let inColour = Style.isWanted(onTerminal: true, environment: Process.environment)
@@ -70,20 +73,21 @@ private func choose(within limits: ClosedRange<Int>, in context: Context) throws
 private func inviteAll(_ peers: [PeerSummary], needing needed: Int, in context: Context) throws {
     let console = context.console
     let client = try context.connect()
-    let calls = peers.map { client.submit("peer.invite", context.invitation(to: $0.id.description)) }
+    let calls = peers.map { client.submit(context.invitation(to: $0.id.description)) }
     console.printError("Inviting \(peers.map(\.label).joined(separator: ", "))...")
 
-    let patience = context.invitationTimeout + Client.margin
-    let deadline = SystemClock.now + patience
-    var connected: [Int: JSON] = [:]
+    let replyTimeout = context.invitationTimeout + Client.margin
+    let deadline = SystemClock.now + replyTimeout
+    var connected: [Int: JSONObject] = [:]
     var failures: [Int: PeerError] = [:]
     while connected.count + failures.count < peers.count {
         guard case .reply(let id, let outcome) = try client.next(until: deadline) else {
-            throw client.silence(lasting: patience)
+            throw client.silence(lasting: replyTimeout)
         }
         guard let index = calls.firstIndex(of: id) else { continue }
         switch outcome {
-        case .success(let result): connected[index] = try result.member("peer", as: JSON.self)
+        case .success(let result):
+            connected[index] = try Received<PeerReply>(result).items.first?.fields ?? [:]
         case .failure(let failure): failures[index] = failure.error
         }
         console.printError("\(peers[index].label): \(failures[index]?.message.printable ?? "connected")")

@@ -9,15 +9,12 @@ extension Command {
         arguments: [.peer],
         examples: ["peerctl ping bob"],
         run: { context in
-            let result = try context.call(
-                "peer.ping", ["peer": context.invocation[.peer]], defaultTimeout: .seconds(5))
-            try context.show(result) {
-                let peer = try result.member("peer", as: PeerID.self).label(name: result.member("name"))
-                let facts: [String?] = try [
-                    result.member("rtt", as: Duration.self).asRoundTrip, result.memberIfPresent("path"),
-                    result.memberIfPresent("address"),
-                ]
-                return ["\(peer): " + facts.compactMap { $0?.printable }.joined(separator: ", ")]
+            let result = try context.call(Methods.peerPing, defaultTimeout: .seconds(5)) {
+                $0.peer = context.invocation.text(of: .peer)
+            }
+            try context.show(result) { reply in
+                let facts = [reply.rtt.asRoundTrip, reply.path, reply.address].compactMap { $0?.printable }
+                return ["\(reply.peer.label(name: reply.name)): " + facts.joined(separator: ", ")]
             }
         })
 }

@@ -19,14 +19,14 @@ extension Command {
         details: "Open sessions go on. \(untilRestart)",
         arguments: [setting],
         examples: ["peerctl advertise off"],
-        run: { try flip("daemon.advertise", reportedAs: "advertising", in: $0) })
+        run: { try flip(Methods.daemonAdvertise, \.isAdvertising, named: "advertising", in: $0) })
 
     static let browse = Command(
         name: "browse", usage: ["on|off"], summary: "Look for other peers, or stop",
         details: "Open sessions go on. \(untilRestart)",
         arguments: [setting],
         examples: ["peerctl browse on"],
-        run: { try flip("daemon.browse", reportedAs: "browsing", in: $0) })
+        run: { try flip(Methods.daemonBrowse, \.isBrowsing, named: "browsing", in: $0) })
 
     static let info = Command(
         name: "info", usage: ["", "KEY=VALUE...", "--clear"],
@@ -44,10 +44,8 @@ extension Command {
             let texts = context.invocation.words(of: pairs).map { String(decoding: $0, as: UTF8.self) }
             let replaces = !texts.isEmpty || context.invocation.has(clear)
             let info = try DiscoveryInfo(texts.map(DiscoveryInfo.Pair.init))
-            let result = try context.call("daemon.info", ["info": replaces ? info : nil])
-            try context.show(result) {
-                try result.member("info", as: DiscoveryInfo.self).pairs.map(\.text.printable)
-            }
+            let result = try context.call(Methods.daemonInfo) { $0.info = replaces ? info : nil }
+            try context.show(result) { $0.info.pairs.map(\.text.printable) }
         })
 
     static let rename = Command(
@@ -56,16 +54,16 @@ extension Command {
         arguments: [newName],
         examples: ["peerctl rename kitchen"],
         run: { context in
-            let result = try context.call("daemon.rename", ["name": context.invocation[newName]])
-            try context.show(result) {
-                try [
-                    "this peer is now \(result.member("id", as: PeerID.self).label(name: result.member("name")))"
-                ]
-            }
+            let name = DisplayName(unchecked: context.invocation.text(of: newName))
+            let result = try context.call(Methods.daemonRename) { $0.name = name }
+            try context.show(result) { ["this peer is now \($0.id.label(name: $0.name))"] }
         })
 }
 
-private func flip(_ method: String, reportedAs activity: String, in context: Context) throws {
-    let result = try context.call(method, ["on": context.invocation[setting] == "on"])
-    try context.show(result) { ["\(activity) is \(try result.member(activity) ? "on" : "off")"] }
+private func flip(
+    _ method: Method<SwitchParameters, SwitchesReply>, _ isOn: (SwitchesReply) -> Bool,
+    named activity: String, in context: Context
+) throws {
+    let result = try context.call(method) { $0.isOn = context.invocation[setting] == "on" }
+    try context.show(result) { ["\(activity) is \(isOn($0) ? "on" : "off")"] }
 }

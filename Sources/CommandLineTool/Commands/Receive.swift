@@ -1,3 +1,4 @@
+import ControlProtocol
 import Linux
 
 private let folder = Argument(
@@ -24,9 +25,12 @@ extension Command {
         ],
         run: { context in
             let invocation = context.invocation
+            let filters = FileListParameters {
+                $0.topics = invocation.value(of: topic) ?? []
+                $0.from = invocation.value(of: .from)
+            }
             let receiver = try Receiver(
-                into: FilePath(invocation.words(of: folder).first ?? []),
-                filters: ["topic": invocation[topic], "from": invocation[.from]],
+                into: FilePath(invocation.words(of: folder).first ?? []), filters: filters,
                 overwrites: invocation.has(overwrites), in: context)
             try invocation.has(follows) ? receiver.follow() : receiver.run(isWaiting: invocation.has(waits))
         })

@@ -23,17 +23,21 @@ extension Command {
 private func ask(_ context: Context) throws {
     let invocation = context.invocation
     let timeout = context.timeout ?? Limits.sendTimeout
-    var params = Recipients.params(invocation).appending([
-        "topic": invocation[topic], "timeout": timeout, "stream": true,
-    ])
-    params.appendBytes(try context.messageBody(), as: "body")
+    let body = try context.messageBody()
     let client = try context.connect()
-    _ = client.submit("request.send", params)
+    client.submit(
+        Call(Methods.requestSend) {
+            $0.recipients = Recipients.parameters(invocation)
+            $0.topic = Topic(unchecked: invocation.text(of: topic))
+            $0.body = body
+            $0.timeout = timeout
+            $0.isStreamed = true
+        })
     let deadline = SystemClock.now + timeout
     while true {
         // Time spent on a slow reader of our output is not the daemon's fault.
         switch try client.next(until: max(deadline, SystemClock.now) + Client.margin) {
-        case .event(let event) where event["type"] == .string("answer"): try show(event, in: context)
+        case .event(let event) where event.type == .answer: try show(event, in: context)
         case .reply(_, let outcome): return try conclude(outcome, in: context)
         case .timedOut: throw client.silence(lasting: timeout + Client.margin)
         case .event, .otherReady: break
@@ -41,19 +45,19 @@ private func ask(_ context: Context) throws {
     }
 }
 
-private func show(_ event: JSONObject, in context: Context) throws {
+private func show(_ event: DaemonEvent, in context: Context) throws {
     let console = context.console
     // The exit status is the responders' verdict, whether or not their answers are read.
     func write(_ bytes: [UInt8]) throws {
         do { try console.write(bytes) } catch is Console.ReaderGone {}
     }
-    if context.wantsJSON { return try write(event.json.line) }
-    let answer = try Answer(event)
+    if context.wantsJSON { return try write(event.fields.json.line) }
+    guard case .answer(let answer) = try event.content else { return }
     let isNamed = Recipients.mayBeSeveral(context.invocation)
     if isNamed || console.isTerminal {
         try answer.render(isNamed: isNamed, to: write)
     } else {
-        try write(answer.body)
+        try write(answer.body ?? [])
     }
     if isNamed || FileDescriptor.standardError.isTerminal {
         answer.renderErrorOutput(isNamed: isNamed, to: console.writeError)
@@ -67,12 +71,12 @@ private func conclude(_ outcome: Result<JSONObject, CallFailure>, in context: Co
     switch outcome {
     case .success(let result):
         Recipients.noteLeftOut(in: result, on: context.console)
-        let statuses = try result.member("results", as: [JSONObject].self).map { try Answer($0).exitStatus }
+        let statuses = try result.decoded(as: AnswersReply.self).results.map(\.exitStatus)
         guard let status = statuses.first(where: { $0 != 0 }) else { return }
         throw RemoteExit(status: statuses.count == 1 ? status ?? 1 : 1)
     case .failure(let failure):
         Recipients.noteLeftOut(in: failure.details, on: context.console)
-        let answers = try failure.details.memberIfPresent("results", as: [JSONObject].self)?.map(Answer.init)
+        let answers = try? AnswersReply(fields: failure.details).results
         guard !context.wantsJSON, Recipients.mayBeSeveral(context.invocation), let answers, !answers.isEmpty
         else { throw failure }
         let answered = answers.count { $0.error == nil }

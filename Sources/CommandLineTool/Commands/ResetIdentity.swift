@@ -19,7 +19,6 @@ extension Command {
                     throw PeerError(.cancelled, "the identity is unchanged")
                 }
             }
-            let result = try client.call("daemon.reset_identity", patience: context.patience)
-            try context.show(result) { ["this peer's ID is now \(try result.member("id", as: PeerID.self))"] }
+            try context.show(client.call(Methods.daemonResetIdentity)) { ["this peer's ID is now \($0.id)"] }
         })
 }

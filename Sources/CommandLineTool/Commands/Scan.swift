@@ -14,27 +14,26 @@ extension Command {
         arguments: [service],
         examples: ["peerctl scan", "peerctl scan photo-share --timeout 5"],
         run: { context in
-            let result = try context.call(
-                "discovery.scan", ["service": context.invocation[service]], defaultTimeout: .seconds(3))
+            let result = try context.call(Methods.discoveryScan, defaultTimeout: .seconds(3)) {
+                $0.service = context.invocation[service]
+            }
             try context.show(result) {
-                let instances: [JSONObject] = try result.member("instances")
-                if instances.isEmpty { context.console.note("nothing nearby advertises that service type") }
+                if $0.instances.isEmpty {
+                    context.console.note("nothing nearby advertises that service type")
+                }
                 return context.console.table(
-                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "TXT"], try instances.map(row))
+                    heading: ["NAME", "KIND", "TYPE", "ADDRESS", "TXT"], $0.instances.map(row))
             }
         })
 }
 
-private func row(for instance: JSONObject) throws -> [Cell] {
-    let addresses: [String] = try instance.member("addresses")
-    let port: Int? = try instance.memberIfPresent("port")
-    let hostAndPort = try instance.memberIfPresent("host", as: String.self).map { "\($0):\(port ?? 0)" }
-    let text = try instance.member("txt", as: JSONObject.self).members.map { member in
+private func row(for instance: ScanReply.Instance) -> [Cell] {
+    let text = instance.txt.fields.members.map { member in
         member.key + ((try? String(json: member.value)).map { "=" + $0 } ?? "")
     }
-    return try [
-        Cell(orDash: instance.member("name", as: String.self)), Cell(instance.member("kind")),
-        Cell(instance.member("type")), Cell(orDash: addresses.first ?? hostAndPort),
+    return [
+        Cell(orDash: instance.name), Cell(instance.kind.rawValue), Cell(instance.type),
+        Cell(orDash: instance.addresses.first ?? "\(instance.host):\(instance.port)"),
         Cell(orDash: text.joined(separator: " ")),
     ]
 }

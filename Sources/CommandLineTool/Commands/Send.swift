@@ -1,3 +1,4 @@
+import ControlClient
 import ControlProtocol
 import Model
 
@@ -56,27 +57,23 @@ private func checkSend(_ invocation: Invocation) throws {
 
 private func sendMessages(_ context: Context) throws {
     let invocation = context.invocation
-    var params = Recipients.params(invocation).appending([
-        "topic": invocation[topic], "delivery": invocation[delivery], "ttl": invocation[ttl],
-        "queue": invocation[queue],
-    ])
-    if invocation.has(lines) {
-        let isUnreliable = invocation.value(of: delivery) == Delivery.unreliable
-        let success: SendOutcome.Status = invocation.has(queue) ? .queued : isUnreliable ? .sent : .delivered
-        return try LineSender(
-            context: context, params: params, key: invocation.value(of: key), success: success
-        )
-        .run()
+    var parameters = SendParameters {
+        $0.recipients = Recipients.parameters(invocation)
+        $0.topic = invocation.value(of: topic) ?? .none
+        $0.delivery = invocation.value(of: delivery) ?? .stored
+        $0.isQueued = invocation.has(queue)
+        $0.ttl = invocation.value(of: ttl)
+        $0.key = invocation.value(of: key)
     }
-    params["key"] = invocation[key]
-    params.appendBytes(try context.messageBody(), as: "body")
+    if invocation.has(lines) { return try LineSender(parameters, in: context).run() }
+    parameters.body = try context.messageBody()
     do {
-        let result = try context.call("message.send", params, defaultTimeout: Limits.sendTimeout)
-        Recipients.noteLeftOut(in: result, on: context.console)
-        try context.show(result)
-    } catch let failure as CallFailure
-        where !invocation.has(queue) && invocation.value(of: delivery) ?? Delivery.stored == .stored
-    {
+        let result = try context.call(Methods.messageSend, defaultTimeout: Limits.sendTimeout) {
+            $0 = parameters
+        }
+        Recipients.noteLeftOut(in: result.fields, on: context.console)
+        try context.show(result.fields)
+    } catch let failure as CallFailure where !parameters.isQueued && parameters.delivery == .stored {
         throw failure.suggestingQueue
     }
 }

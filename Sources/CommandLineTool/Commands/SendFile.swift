@@ -33,7 +33,8 @@ extension Command {
             "peerctl send-file --group kiosks --queue --ttl 1d slides",
         ],
         check: { invocation in
-            let (command, paths) = (invocation.command, invocation.paths)
+            let command = invocation.command
+            let paths = invocation.paths
             try Recipients.check(invocation)
             if paths.isEmpty {
                 throw command.misuse("send-file needs PATH, or - and --name for standard input")
@@ -62,8 +63,8 @@ private func sendFiles(_ context: Context) throws {
         wording: .init(
             followLinks: "--follow-links", skipLinks: "--skip-links", name: "--name",
             specialFile: "to send what it gives, pipe that to - with --name"))
-    let name = try (invocation.value(of: newName) as JSONObject?).map {
-        try FileName($0.requiredBytes("name"))
+    let name = try invocation.value(of: newName).flatMap { (text: String) in Base64.decode(text) }.map {
+        try FileName($0)
     }
     let client = try context.connect()
     let sources = try invocation.paths.map {
@@ -71,9 +72,13 @@ private func sendFiles(_ context: Context) throws {
         for line in source.skipped { context.console.note("leaving out \(line)") }
         return source
     }
-    let params = Recipients.params(invocation).appending([
-        "topic": invocation[topic], "ttl": invocation[ttl], "queue": invocation[queue],
-        "timeout": context.timeout, "progress": true,
-    ])
-    try FileSender(sources, params: params, client: client, in: context).run()
+    let parameters = FileSendParameters {
+        $0.recipients = Recipients.parameters(invocation)
+        $0.topic = invocation.value(of: topic) ?? .none
+        $0.isQueued = invocation.has(queue)
+        $0.ttl = invocation.value(of: ttl)
+        $0.timeout = context.timeout
+        $0.wantsProgress = true
+    }
+    try FileSender(sources, parameters: parameters, client: client, in: context).run()
 }

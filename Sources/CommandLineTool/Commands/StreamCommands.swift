@@ -17,8 +17,13 @@ private let jobs = Option(
     name: "jobs", value: ("N", .number), summary: "Serve at most N streams at once (default: \(defaultJobs))")
 
 extension Context {
-    fileprivate var openingParams: JSONObject {
-        ["peer": invocation[.peer], "name": invocation[streamName], "timeout": patience]
+    fileprivate var streamOpening: Call {
+        Call(Methods.streamOpen) {
+            $0.peer = invocation.text(of: .peer)
+            $0.name = Label(unchecked: invocation.text(of: streamName))
+            $0.endpoint.needsConfirming = true
+            $0.timeout = replyTimeout
+        }
     }
 }
 
@@ -33,14 +38,14 @@ extension Command {
         examples: ["tar c photos | peerctl stream bob backup", "peerctl stream bob camera > clip.h264"],
         run: { context in
             Process.lingerAfterDismissal()
-            let (client, streams) = (try context.connect(), StreamSet())
-            let stream = try CarriedStream(
-                "stream.open", context.openingParams, on: client, title: "the stream"
-            ) { socket throws(SystemError) in
+            let client = try context.connect()
+            let streams = StreamSet()
+            let stream = try CarriedStream(context.streamOpening, on: client, title: "the stream") {
+                socket throws(SystemError) in
                 try StandardEnd(socket, endsWithPeer: context.invocation.has(untilClosed))
             }
             streams.add(stream)
-            try streams.complete(stream, on: client, patience: context.patience + Client.margin)
+            try streams.complete(stream, on: client, replyTimeout: context.replyTimeout + Client.margin)
         })
 
     static let listen = Command(
@@ -95,6 +100,6 @@ extension Command {
         examples: ["peerctl forward 8080 bob web", "peerctl forward 0.0.0.0:8080 bob web"],
         run: { context in
             let address = try TCPAddress(context.invocation[port] ?? "")
-            try Forwarder(from: address, params: context.openingParams, in: context).run()
+            try Forwarder(from: address, opening: context.streamOpening, in: context).run()
         })
 }

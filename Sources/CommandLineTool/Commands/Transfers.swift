@@ -9,22 +9,20 @@ extension Command {
         examples: ["peerctl transfers"],
         run: { context in
             let console = context.console
-            let result = try context.call("transfer.list")
-            try context.show(result) {
-                let transfers = try result.member("transfers", as: [JSONObject].self).map(Transfer.init)
-                if transfers.isEmpty, console.isTerminal { console.note("there are no transfers") }
+            try context.show(context.call(Methods.transferList)) {
+                if $0.transfers.isEmpty, console.isTerminal { console.note("there are no transfers") }
                 return console.table(
-                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"], transfers.map(row))
+                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"], $0.transfers.map(row))
             }
         })
 }
 
-private func row(for transfer: Transfer) -> [Cell] {
+private func row(for transfer: TransferSummary) -> [Cell] {
     [
         Cell(transfer.id), Cell(transfer.isIncoming ? "from" : "to"), Cell(transfer.peerLabel),
-        Cell(transfer.item.shownName), Cell(orDash: transfer.item.size.map { Double($0).asSize }),
+        Cell(transfer.file.shownName), Cell(orDash: transfer.size.map { Double($0).asSize }),
         Cell(transfer.share),
-        transfer.error.map { Cell("\(transfer.state): \($0.message)", .yellow) }
-            ?? Cell(transfer.state, transfer.state == "finished" ? .green : nil),
+        transfer.error.map { Cell("\(transfer.state.rawValue): \($0.message)", .yellow) }
+            ?? Cell(transfer.state.rawValue, transfer.state == .finished ? .green : nil),
     ]
 }

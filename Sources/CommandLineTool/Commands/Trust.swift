@@ -11,20 +11,24 @@ extension Command {
         details: "A name or a short ID will not do, because anyone can copy those. \(needsPrivilege)",
         arguments: [fullID],
         examples: ["peerctl trust k5qm2xwa7dfh3jzp4tuvc6ybneig2lsr5oa7dfh3jzp4tuvc6ybq"],
-        run: { try changeTrust("peer.trust", of: fullID, in: $0) })
+        run: { context in
+            try context.show(
+                context.call(Methods.peerTrust) { $0.peer = context.invocation.text(of: fullID) },
+                lines: standing)
+        })
 
     static let untrust = Command(
         name: "untrust", usage: ["PEER"], summary: "Make a trusted peer a guest again",
         details: needsPrivilege,
         arguments: [.peer],
         examples: ["peerctl untrust bob"],
-        run: { try changeTrust("peer.untrust", of: .peer, in: $0) })
+        run: { context in
+            try context.show(
+                context.call(Methods.peerUntrust) { $0.peer = context.invocation.text(of: .peer) },
+                lines: standing)
+        })
 }
 
-private func changeTrust(_ method: String, of argument: Argument, in context: Context) throws {
-    let result = try context.call(method, ["peer": context.invocation[argument]])
-    try context.show(result) {
-        let peer: PeerSummary = try result.member("peer")
-        return ["\(peer.label) is \(peer.trusted ? "trusted" : "a guest")"]
-    }
+private func standing(_ reply: PeerReply) -> [String] {
+    ["\(reply.peer.label) is \(reply.peer.trusted ? "trusted" : "a guest")"]
 }

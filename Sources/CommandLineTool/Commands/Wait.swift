@@ -1,3 +1,5 @@
+import ControlProtocol
+
 private let count = Option(name: "count", value: ("N", .number), summary: "Wait for any N peers")
 private let peer = Argument.peer(replacedBy: [count])
 
@@ -9,9 +11,10 @@ extension Command {
         arguments: [peer], options: [count],
         examples: ["peerctl wait bob --timeout 10", "peerctl wait --count 3"],
         run: { context in
-            let invocation = context.invocation
-            try context.show(
-                context.call(
-                    "peer.wait", ["peer": invocation[peer], "count": invocation[count]], defaultTimeout: nil))
+            let result = try context.call(Methods.peerWait, defaultTimeout: nil) {
+                $0.peer = context.invocation[peer]
+                $0.count = context.invocation.value(of: count)
+            }
+            try context.show(result.fields)
         })
 }

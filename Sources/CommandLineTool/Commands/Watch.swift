@@ -1,10 +1,13 @@
 import ControlProtocol
+import Model
 
+/// These go to the connection that they concern, and to no subscriber.
+private let unwatchable: [EventType] = [.request, .requestCancelled, .answer, .streamIncoming, .streamBroken]
 private let eventType = Option(
     name: "type", value: ("TYPE", .eventType), repetition: .adds,
-    summary: "Only events of this type: message, peer.found, peer.changed, peer.lost, peer.state,"
-        + " invitation, invitation.ended, pairing, transfer.offered, transfer.started,"
-        + " transfer.progress, transfer.finished, warning, gap, or a prefix such as peer.*")
+    summary: "Only events of this type: "
+        + EventType.allCases.filter { !unwatchable.contains($0) }.map(\.rawValue).joined(separator: ", ")
+        + ", or a prefix such as peer.*")
 private let topic = Option.topicFilter(.adds)
 private let trusted = Option(name: "trusted", summary: "Only from trusted peers")
 private let count = Option(name: "count", value: ("N", .number), summary: "Stop after N events")
@@ -55,7 +58,8 @@ extension EventSelection {
     init(_ invocation: Invocation) {
         let impliesMessages =
             invocation.runsCommand || [count, raw, topic, .after, cursor].contains(where: invocation.has)
-        self.init(asked: invocation.value(of: eventType) ?? (impliesMessages ? ["message"] : nil))
+        self.init(
+            asked: invocation.value(of: eventType) ?? (impliesMessages ? [EventType.message.rawValue] : nil))
     }
 }
 
@@ -64,12 +68,15 @@ private func follow(_ context: Context) throws {
     let deadline = context.deadlineFromNow()
     let selection = EventSelection(invocation)
     let command = invocation.runsCommand ? try UserCommand(handler, in: context) : nil
-    let params: JSONObject = [
-        "types": selection.types, "topics": invocation[topic], "from": invocation[.from],
-        "trusted": invocation[trusted],
-    ]
-    let feed = try EventFeed(
-        context, params: params, cursor: invocation.value(of: cursor), after: invocation.value(of: .after))
+    let parameters = SubscribeParameters {
+        $0.types = selection.types
+        $0.topics = invocation.value(of: topic) ?? []
+        $0.from = invocation.value(of: .from)
+        $0.isTrustedOnly = invocation.has(trusted)
+        $0.after = invocation.value(of: .after)
+        $0.cursor = invocation.value(of: cursor).map(Label.init(unchecked:))
+    }
+    let feed = try EventFeed(parameters, in: context)
     var watcher = Watcher(
         context: context, feed: feed, selection: selection, deadline: deadline,
         wanted: invocation.value(of: count), isRaw: invocation.has(raw),

@@ -83,7 +83,7 @@ struct Destination {
         let directory = try Directory(path)
         // Looked for first, so that the move of a file which arrives meanwhile is not among them.
         var keys = try Move.keys(in: directory, daemon: source.daemon)
-        guard !keys.isEmpty, case (let files, true) = try source.list(matching: [:]) else { return }
+        guard !keys.isEmpty, case (let files, true) = try source.list() else { return }
         for file in files { keys.remove(try Move.key(of: file, daemon: source.daemon)) }
         for key in keys { try Move(key: key, in: directory).clearAway() }
     }
@@ -116,7 +116,7 @@ struct Destination {
 
     private func report(_ file: ListedFile, as name: FileName) throws {
         let place = path.appending(name.bytes).bytes
-        var fields: JSONObject = ["from": file.sender, "peer_name": file.senderName, "folder": file.isFolder]
+        var fields: JSONObject = ["from": file.from, "peer_name": file.peerName, "folder": file.isFolder]
         if let topic = file.topic { fields.append("topic", topic.json) }
         fields.appendBytes(name.bytes, as: "name")
         fields.appendBytes(place, as: "file")

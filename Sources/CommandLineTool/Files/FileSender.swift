@@ -8,9 +8,7 @@ final class FileSender {
     private struct Job {
         let source: FileSource
         var pump: SourcePump?
-        var attempt = 1
-        /// Why we cut its bytes short, which says more than the daemon can.
-        var problem: PeerError?
+        var sending: FileSending
     }
 
     /// Enough for small files to share round trips and syncs.
@@ -26,7 +24,7 @@ final class FileSender {
     ]
 
     private let client: Client
-    private let params: JSONObject
+    private let parameters: FileSendParameters
     private var report: SendReport
     private var small = Queue<FileSource>()
     private var large = Queue<FileSource>()
@@ -34,9 +32,10 @@ final class FileSender {
     private var jobs: [Int: Job] = [:]
     private var hasGivenUp = false
 
-    init(_ sources: [FileSource], params: JSONObject, client: Client, in context: Context) {
-        (self.params, self.client) = (params, client)
-        report = SendReport(of: sources, isQueueing: params["queue"] == true.json, in: context)
+    init(_ sources: [FileSource], parameters: FileSendParameters, client: Client, in context: Context) {
+        self.parameters = parameters
+        self.client = client
+        report = SendReport(of: sources, isQueueing: parameters.isQueued, in: context)
         for source in sources {
             if Self.isLarge(source) { large.append(source) } else { small.append(source) }
         }
@@ -56,7 +55,7 @@ final class FileSender {
             }
             switch activity {
             case .event(let event): try report.follow(event)
-            case .reply(let call, let outcome): try finish(call, outcome)
+            case .reply(let call, let outcome): try handle(.replied(outcome), of: call)
             case .otherReady, .timedOut: break
             }
             report.progress.drawIfDue()
@@ -71,7 +70,9 @@ final class FileSender {
             guard let source = large.first.map(hasRoom) == true ? large.popFirst() : small.popFirst() else {
                 return
             }
-            start(source, attempt: 1)
+            let sending = FileSending(
+                isFolder: source.isFolder, hasSize: source.size != nil, sharesConnection: true)
+            start(source, sending)
         }
     }
 
@@ -81,12 +82,11 @@ final class FileSender {
             && (source.size != nil || jobs.values.allSatisfy { $0.source.size != nil })
     }
 
-    private func start(_ source: FileSource, attempt: Int, retryOf id: String? = nil) {
+    private func start(_ source: FileSource, _ sending: FileSending, retryOf id: String? = nil) {
         do throws(SystemError) {
             let (descriptor, pump) = try source.start()
-            let params = params.appending(source.params).appending(id.map { ["retry_of": $0] } ?? [:])
-            let call = client.submit("file.send", params, passing: descriptor)
-            jobs[call] = Job(source: source, pump: pump, attempt: attempt)
+            let call = client.submit(source.call(with: parameters, retryOf: id), passing: descriptor)
+            jobs[call] = Job(source: source, pump: pump, sending: sending)
         } catch {
             report.fail(source, CallFailure(error))
         }
@@ -96,34 +96,31 @@ final class FileSender {
         let pumps = jobs.compactMap { call, job in job.pump.map { (call, $0) } }
         let ready = try Poll.wait(for: pumps.map(\.1.interest), until: .zero)
         for ((call, pump), isReady) in zip(pumps, ready) where isReady {
-            do throws(PeerError) {
+            do {
                 let state = try pump.advance()
                 if state != .running { jobs[call]?.pump = nil }
-                if state == .complete, jobs[call]?.source.size == nil { _ = client.submit("file.end", [:]) }
-            } catch {
-                // With no size to fall short of, only closing the connection calls it off.
-                guard jobs[call]?.source.size != nil else { throw error }
-                jobs[call]?.pump = nil
-                jobs[call]?.problem = error
+                if state == .complete { try handle(.sourceEnded, of: call) }
+            } catch let error as PeerError {
+                try handle(.sourceFailed(error), of: call)
             }
         }
     }
 
-    /// The reply to `file.end` is passed over: that to `file.send` tells the outcome.
-    private func finish(_ call: Int, _ outcome: Result<JSONObject, CallFailure>) throws {
-        guard let job = jobs.removeValue(forKey: call) else { return }
-        switch outcome {
-        case .success(let result): try report.succeed(job.source, result)
-        case .failure(let failure):
-            if job.problem == nil, job.source.deservesRetry(after: failure, attempt: job.attempt) {
-                return start(
-                    job.source, attempt: job.attempt + 1, retryOf: try? failure.details.optional("id"))
-            }
-            let isFinal = failure.outcomes.count <= 1 && Self.finalErrors.contains(failure.error.name)
+    private func handle(_ event: FileSending.Event, of call: Int) throws {
+        guard let action = jobs[call]?.sending.handle(event), let job = jobs[call] else { return }
+        if case .replied = event { jobs[call] = nil }
+        switch action {
+        case .retry(let id): start(job.source, job.sending, retryOf: id)
+        case .confirmEnd: client.submit(Call(Methods.fileEnd))
+        case .cutShort: jobs[call]?.pump = nil
+        case .closeConnection(let cause): throw cause
+        case .succeed(let result): try report.succeed(job.source, result)
+        case .fail(let error, let details):
+            let failure = CallFailure(error, details: details)
+            let isFinal = failure.outcomes.count <= 1 && Self.finalErrors.contains(error.name)
             hasGivenUp = hasGivenUp || isFinal
-            let cause = CallFailure(job.problem ?? failure.error, details: failure.details)
             // An offer that runs out names no path, and may be the only one that did.
-            report.fail(job.source, cause, isAboutPeer: isFinal && !report.hasSeenOffer)
+            report.fail(job.source, failure, isAboutPeer: isFinal && !report.hasSeenOffer)
         }
     }
 }

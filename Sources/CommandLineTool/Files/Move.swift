@@ -1,4 +1,4 @@
-import ControlClient
+import ControlProtocol
 import Glibc
 import Linux
 import Model

@@ -1,3 +1,4 @@
+import ControlProtocol
 import Linux
 import Model
 
@@ -12,20 +13,22 @@ final class ProgressLine {
     private var isDrawn = false
 
     init(title: String, bytesEach: Double?) {
-        (self.title, meter) = (title, TransferMeter(bytesEach: bytesEach))
+        self.title = title
+        meter = TransferMeter(bytesEach: bytesEach)
     }
 
     /// When to call `drawIfDue` if nothing happens before.
     var nextDrawing: Instant? { meter.isRunning ? due : nil }
 
-    func follow(_ transfer: Transfer) {
+    func follow(_ transfer: TransferSummary) {
         if isShown { meter.follow(transfer) }
     }
 
     func drawIfDue() {
         let now = SystemClock.now
         guard let nextDrawing, now >= nextDrawing else { return }
-        (due, isDrawn) = (now + Self.interval, true)
+        due = now + Self.interval
+        isDrawn = true
         write(meter.line(title: title, width: Terminal(.standardError).size.columns - 1, now: now))
     }
 

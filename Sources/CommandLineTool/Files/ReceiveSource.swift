@@ -6,50 +6,49 @@ import Model
 struct ReceiveSource {
     let daemon: PeerID
     let client: Client
-    private let patience: Duration
 
-    init(_ client: Client, in context: Context) throws(CallFailure) {
+    init(_ client: Client) throws(CallFailure) {
         self.client = client
-        patience = context.patience
-        daemon = try client.call("daemon.status", patience: patience).member("id")
+        daemon = try client.call(Methods.daemonID).value.id
     }
 
     /// Oldest first. They are not `areAll` if the daemon can list only its first page.
-    func list(matching filters: JSONObject) throws(CallFailure) -> (files: [ListedFile], areAll: Bool) {
-        var page = try self.page(filters)
-        var files = page.files
-        while let next = page.next {
-            page = try self.page(filters.appending(["after": next]))
-            files += page.files
-        }
+    func list(matching filters: FileListParameters = .init()) throws(CallFailure) -> (
+        files: [ListedFile], areAll: Bool
+    ) {
+        var page = FilesReply()
+        var files: [ListedFile] = []
+        repeat {
+            page = try client.call(Methods.fileList, filters) { $0.after = page.next }.value
+            files += try page.files.map(ListedFile.init)
+        } while page.next != nil
         return (files.sorted { $0.seq ?? 0 < $1.seq ?? 0 }, !page.hasMore)
     }
 
     func file(named name: FileName, from sender: PeerID) throws(CallFailure) -> ListedFile? {
-        try page(Self.params(naming: name, from: sender)).files.first
+        let page = try client.call(Methods.fileList) {
+            $0.from = sender.description
+            $0.name = name.bytes
+        }
+        return try page.value.files.first.map(ListedFile.init)
     }
 
     /// False if it has gone, even if a later file has its name.
     func holds(_ file: ListedFile) throws(CallFailure) -> Bool {
+        // A daemon that lists no topics takes no filters either.
         guard file.topic != nil else { return true }
-        return try self.file(named: file.name, from: file.sender).map { $0.seq == file.seq } ?? false
+        return try self.file(named: file.name, from: file.from).map { $0.seq == file.seq } ?? false
     }
 
     /// It is no error if it has gone already.
     func remove(_ file: ListedFile) throws(CallFailure) {
-        let params = Self.params(naming: file.name, from: file.sender).appending(["seq": file.seq])
-        do { _ = try client.call("file.remove", params.withoutNulls, patience: nil) } catch {
+        let call = Call(Methods.fileRemove) {
+            $0.from = file.from.description
+            $0.name = file.name.bytes
+            $0.seq = file.seq
+        }
+        do { try client.call(call, timeout: nil) } catch {
             guard error.error.name == .notFound else { throw error }
         }
-    }
-
-    private func page(_ params: JSONObject) throws(CallFailure) -> ListedFile.Page {
-        try ListedFile.Page(client.call("file.list", params.withoutNulls, patience: patience))
-    }
-
-    private static func params(naming name: FileName, from sender: PeerID) -> JSONObject {
-        var params: JSONObject = ["from": sender]
-        params.appendBytes(name.bytes, as: "name")
-        return params
     }
 }

@@ -9,10 +9,10 @@ final class Receiver {
     private static let heldInterval = Duration.seconds(1)
     /// How soon `follow` tries again after a failure.
     private static let failureInterval = Duration.seconds(10)
-    private static let events = ["transfer.offered", "transfer.finished", "gap"]
+    private static let events: [EventType] = [.transferOffered, .transferFinished, .gap]
 
     private let context: Context
-    private let filters: JSONObject
+    private let filters: FileListParameters
     private let destination: Destination
     private let firstClient: Client
     private var moved = 0
@@ -22,7 +22,7 @@ final class Receiver {
     /// When to look again, even with no news.
     private var nextLook: Instant?
 
-    init(into path: FilePath, filters: JSONObject, overwrites: Bool, in context: Context) throws {
+    init(into path: FilePath, filters: FileListParameters, overwrites: Bool, in context: Context) throws {
         self.context = context
         self.filters = filters
         firstClient = try context.connect()
@@ -32,15 +32,15 @@ final class Receiver {
     /// With `isWaiting`, it does not return until it has moved something.
     func run(isWaiting: Bool) throws {
         let deadline = context.deadlineFromNow()
-        if isWaiting { try subscribe(on: firstClient) }
-        let source = try ReceiveSource(firstClient, in: context)
+        if isWaiting { try firstClient.subscribe(to: Self.events) }
+        let source = try ReceiveSource(firstClient)
         try sweep(for: source)
         while true {
             try takeAll(from: source)
             guard failures.isEmpty else { throw AlreadyReported(status: .failed) }
             guard isWaiting, moved == 0 else { break }
             if let deadline, SystemClock.now >= deadline {
-                throw PeerError(.timeout, "no file arrived in \(context.patience.spoken)")
+                throw PeerError(.timeout, "no file arrived in \(context.replyTimeout.spoken)")
             }
             try show(firstClient.next(until: .earliest(deadline, nextLook)))
         }
@@ -56,8 +56,8 @@ final class Receiver {
         var needsSweep = true
         var lastTrouble: PeerError?
         let daemon = try LastingClient(context) { [self] client in
-            try subscribe(on: client)
-            source = try ReceiveSource(client, in: context)
+            try client.subscribe(to: Self.events)
+            source = try ReceiveSource(client)
             needsSweep = true
             nextLook = .zero
         } onLoss: {
@@ -85,10 +85,6 @@ final class Receiver {
             }
         }
         throw context.timedOut(adding: ", with \(moved.counting("file")) moved")
-    }
-
-    private func subscribe(on client: Client) throws {
-        _ = try client.call("event.subscribe", ["types": Self.events], patience: context.patience)
     }
 
     /// Litter is no reason to leave files unmoved.
@@ -156,16 +152,14 @@ final class Receiver {
 
     /// Tells of offers, and of files that failed to arrive.
     private func show(_ activity: Client.Activity) throws {
-        guard case .event(let event) = activity, event["direction"] == .string("receive"),
-            event["state"] != .string("finished")
+        guard case .event(let event) = activity, case .transfer(let transfer) = try event.content,
+            transfer.isIncoming, transfer.state != .finished
         else { return }
         try context.console.note(event: event)
     }
 
     private func mentionOffers() throws {
-        let pending = try firstClient.call("pending.list", patience: context.patience).member(
-            "pending", as: [JSONObject].self)
-        let offers = try pending.count { try PendingItem($0).file != nil }
+        let offers = try firstClient.call(Methods.pendingList).value.pending.count { $0.file != nil }
         guard offers > 0 else { return }
         context.console.note(
             "\(offers.counting("file")) from guests must be accepted first; see `peerctl pending`")

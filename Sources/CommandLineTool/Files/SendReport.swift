@@ -20,28 +20,29 @@ struct SendReport {
         let sizes = sources.compactMap(\.size)
         let total = sizes.count == sources.count ? sizes.reduce(0) { $0 + Double($1) } : nil
         let title = sources.count == 1 ? sources[0].name.bytes.escaped : sources.count.counting("item")
-        (self.context, self.isQueueing, count) = (context, isQueueing, sources.count)
+        self.context = context
+        self.isQueueing = isQueueing
+        count = sources.count
         progress = ProgressLine(title: title, bytesEach: total)
     }
 
-    mutating func follow(_ event: JSONObject) throws {
-        let type: String = try event.member("type")
-        guard type.hasPrefix("transfer.") else { return }
-        let transfer = try Transfer(event)
+    mutating func follow(_ event: DaemonEvent) throws {
+        guard case .transfer(let transfer) = try event.content else { return }
         progress.follow(transfer)
-        guard type == "transfer.offered", let offer = transfer.offer else { return }
+        guard event.type == .transferOffered, let offer = transfer.offer else { return }
         hasSeenOffer = true
         progress.erase()
         context.console.note(
-            "\(transfer.peerLabel) must accept \(transfer.title): its user runs `peerctl accept \(offer)`,"
+            "\(transfer.peerLabel) must accept \(transfer.file.title): its user runs `peerctl accept \(offer)`,"
                 + " with a folder after it to say where")
     }
 
     mutating func succeed(_ source: FileSource, _ result: JSONObject) throws {
+        let reply: SendReply = try result.decoded()
         sent += 1
         progress.erase()
         noteLeftOut(in: result)
-        for outcome in try result.member("results", as: [SendOutcome].self) {
+        for outcome in reply.results {
             guard let name = outcome.savedAs else { continue }
             context.console.note(
                 "the disk of \(outcome.label) does not allow the name \(FilePath(source.name.bytes).quoted),"
@@ -51,12 +52,12 @@ struct SendReport {
             // Nobody reading the results is no reason to cancel the other paths.
             do { try context.console.print(json: naming(source, in: result)) } catch is Console.ReaderGone {}
         } else if progress.isShown {
-            let id = try result.member("id", as: String.self).printable
-            for outcome in try result.member("results", as: [SendOutcome].self) {
-                let (name, peer) = (source.name.bytes.escaped, outcome.label)
+            for outcome in reply.results {
+                let name = source.name.bytes.escaped
                 context.console.printError(
                     outcome.status == .queued
-                        ? "queued \(name) for \(peer), as \(id)" : "sent \(name) to \(peer)")
+                        ? "queued \(name) for \(outcome.label), as \(reply.id.printable)"
+                        : "sent \(name) to \(outcome.label)")
             }
         }
     }

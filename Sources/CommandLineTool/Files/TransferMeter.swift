@@ -1,3 +1,4 @@
+import ControlProtocol
 import Model
 
 /// Adds up the transfers of one command, and works out their rate.
@@ -18,12 +19,13 @@ struct TransferMeter {
 
     var isRunning: Bool { !running.isEmpty }
 
-    mutating func follow(_ transfer: Transfer) {
+    mutating func follow(_ transfer: TransferSummary) {
         peers.insert(transfer.peer)
-        let (key, done) = ("\(transfer.id) \(transfer.peer)", Double(transfer.done))
+        let key = "\(transfer.id) \(transfer.peer)"
+        let done = Double(transfer.done)
         if let before = running[key] { moved += max(0, done - before) }
-        running[key] = transfer.state == "running" ? done : nil
-        if transfer.state == "finished" { finished += done }
+        running[key] = transfer.state == .running ? done : nil
+        if transfer.state == .finished { finished += done }
     }
 
     /// `name [#####     ] 50%  1.0 MiB of 2.0 MiB  1.0 MiB/s  0:01 left`, with less of it where it must fit.

@@ -1,4 +1,3 @@
-import ControlProtocol
 import Linux
 import Model
 
@@ -54,7 +53,7 @@ final class ErrorPipe {
         if bytes.isEmpty { reader = nil }
         uncopied.append(bytes)
         total += Int64(bytes.count)
-        kept = kept.map { Array(($0 + bytes).suffix(ErrorOutput.maxBytes)) }
+        kept = kept.map { Array(($0 + bytes).suffix(Limits.errorOutputBytes)) }
         return bytes.count
     }
 }

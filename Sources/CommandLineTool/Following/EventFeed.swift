@@ -11,8 +11,7 @@ final class EventFeed {
     private static let maxUnconfirmed = 128
 
     private let context: Context
-    private let params: JSONObject
-    private let cursor: String?
+    private let parameters: SubscribeParameters
     private var daemon: LastingClient?
     private var daemonID: PeerID?
     /// Every stored message up to this one has been dealt with. Nil while only the cursor knows.
@@ -21,15 +20,17 @@ final class EventFeed {
     private var acknowledgements: Client?
     private var unconfirmed = 0
 
-    init(_ context: Context, params: JSONObject, cursor: String?, after: Int?) throws {
-        (self.context, self.params, self.cursor, position) = (context, params, cursor, after)
+    init(_ parameters: SubscribeParameters, in context: Context) throws {
+        self.context = context
+        self.parameters = parameters
+        position = parameters.after
         daemon = try LastingClient(
-            context, setUp: { [unowned self] in try subscribe(on: $0) },
-            onLoss: { [unowned self] in acknowledgements = nil })
+            context, setUp: { [weak self] in try self?.subscribe(on: $0) },
+            onLoss: { [weak self] in self?.acknowledgements = nil })
     }
 
     /// Whether a cursor stands before this event until `finish`.
-    func keeps(_ event: JSONObject) -> Bool { cursor != nil && event["seq"] != nil }
+    func keeps(_ event: DaemonEvent) -> Bool { parameters.cursor != nil && event.header.seq != nil }
 
     func next(until deadline: Instant?, orFor other: Poll.Interest?) throws -> Client.Activity {
         try daemon?.next(until: deadline, orForAny: [other]) ?? .timedOut
@@ -37,8 +38,8 @@ final class EventFeed {
 
     /// Moves past the event. The cursor follows, but only `settle` waits for that.
     /// A gap moves nothing: messages within its range may have survived, and come after it.
-    func finish(_ event: JSONObject) throws {
-        guard let seq: Int = try event.memberIfPresent("seq") else { return }
+    func finish(_ event: DaemonEvent) throws {
+        guard let seq = event.header.seq else { return }
         position = seq
         acknowledge()
         try collectConfirmations(leaving: Self.maxUnconfirmed - 1)
@@ -52,22 +53,19 @@ final class EventFeed {
     }
 
     private func subscribe(on client: Client) throws {
-        let status = try client.call("daemon.status", patience: context.patience)
-        let id: PeerID = try status.member("id")
-        let last: Int = try status.member("inbox", as: JSONObject.self).memberIfPresent("last_seq") ?? 0
+        let status = try client.call(Methods.daemonStatus).value
+        let last = status.inbox.lastSeq
         if let old = position, old > last {
             // Another identity's inbox is all new to us. One restored from a backup holds nothing new.
-            position = daemonID == nil || daemonID == id ? last : 0
+            position = daemonID == nil || daemonID == status.id ? last : 0
             if daemonID != nil {
                 context.console.note("the inbox was replaced; it ends at \(last), not \(old)")
             }
         }
-        if cursor == nil { position = position ?? last }
-        daemonID = id
-        _ = try client.call(
-            "event.subscribe", params.appending(["cursor": cursor, "after": position]),
-            patience: context.patience)
-        guard cursor != nil else { return }
+        if parameters.cursor == nil { position = position ?? last }
+        daemonID = status.id
+        try client.call(Methods.eventSubscribe, parameters) { $0.after = position }
+        guard parameters.cursor != nil else { return }
         acknowledgements = try context.connect()
         let wasLost = unconfirmed > 0
         unconfirmed = 0
@@ -75,20 +73,24 @@ final class EventFeed {
     }
 
     private func acknowledge() {
-        guard let cursor else { return }
+        guard let cursor = parameters.cursor, let position else { return }
         unconfirmed += 1
-        _ = acknowledgements?.submit("cursor.ack", ["name": cursor, "seq": position])
+        acknowledgements?.submit(
+            Call(Methods.cursorAck) {
+                $0.name = cursor
+                $0.seq = position
+            })
     }
 
     private func collectConfirmations(leaving allowed: Int) throws(CallFailure) {
         do throws(CallFailure) {
             while unconfirmed > 0, let client = acknowledgements {
                 let mustWait = unconfirmed > allowed
-                switch try client.next(until: mustWait ? SystemClock.now + Client.patience : .zero) {
+                switch try client.next(until: mustWait ? SystemClock.now + Client.usualReplyTimeout : .zero) {
                 case .reply(_, let outcome):
                     _ = try outcome.get()
                     unconfirmed -= 1
-                case .timedOut where mustWait: throw client.silence(lasting: Client.patience)
+                case .timedOut where mustWait: throw client.silence(lasting: Client.usualReplyTimeout)
                 case .timedOut: return
                 case .event, .otherReady: break
                 }
@@ -96,5 +98,11 @@ final class EventFeed {
         } catch {
             try daemon?.survive(error)
         }
+    }
+}
+
+extension Client {
+    func subscribe(to types: [EventType]) throws(CallFailure) {
+        try call(Methods.eventSubscribe) { $0.types = types.map(\.rawValue) }
     }
 }

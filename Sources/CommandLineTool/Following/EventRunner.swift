@@ -15,7 +15,9 @@ struct EventRunner {
     private var notedGuests: Set<PeerID?> = []
 
     init(_ command: UserCommand, in context: Context, deadline: Instant?) {
-        (self.command, console, self.deadline) = (command, context.console, deadline)
+        self.command = command
+        self.deadline = deadline
+        console = context.console
         servesGuests = context.invocation.has(.guests)
     }
 
@@ -28,7 +30,7 @@ struct EventRunner {
     mutating func skips(_ input: CommandInput) -> Bool {
         guard input.isFromGuest, !servesGuests else { return false }
         if notedGuests.count == Self.maxNotedGuests { notedGuests = [] }
-        if notedGuests.insert(input.sender).inserted {
+        if notedGuests.insert(input.subject.peer).inserted {
             console.note(
                 "skipping \(input.title) and any more from that guest; trust it, or add --guests")
         }

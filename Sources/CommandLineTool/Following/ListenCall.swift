@@ -9,23 +9,23 @@ extension Option {
 
 /// The call by which `respond` or `listen` starts to listen, on each connection to the daemon.
 final class ListenCall {
-    private let method: String
-    private let context: Context
-    private var params: JSONObject
+    private let call: (AudienceParameters) -> Call
+    private let timeout: Duration
+    private var audience = AudienceParameters()
 
-    /// Adds `--guests` and `--from` to `params`.
-    init(_ method: String, _ params: JSONObject, in context: Context) {
-        self.method = method
-        self.context = context
-        let invocation = context.invocation
-        self.params = params.appending(["guests": invocation.has(.guests), "from": invocation[.audience]])
+    /// `call` is given the audience that `--guests` and `--from` describe.
+    init(in context: Context, call: @escaping (AudienceParameters) -> Call) {
+        self.call = call
+        audience.allowsGuests = context.invocation.has(.guests)
+        audience.from = context.invocation.value(of: .audience)
+        timeout = context.replyTimeout + (audience.from == nil ? .zero : Limits.unseenPeerWait)
     }
 
     /// Later calls give the keys that the first one found, since a name may have changed hands by then.
     func make(on client: Client) throws {
-        let namesPeers = context.invocation.has(.audience)
-        let patience = context.patience + (namesPeers ? Limits.unseenPeerWait : .zero)
-        let result = try client.call(method, params, patience: patience)
-        if namesPeers { params["from"] = try result.member("from", as: [PeerID].self).json }
+        let reply: ListenReply = try client.call(call(audience), timeout: timeout).decoded()
+        guard audience.from != nil else { return }
+        guard let keys = reply.from else { throw CallFailure.unreadable("it names no peers") }
+        audience.from = keys.map(\.description)
     }
 }

@@ -6,16 +6,8 @@ import Model
 
 /// Runs `respond`: a command for each request, a few at once.
 final class Responder {
-    /// The exit statuses of answers that the command did not give, after sysexits.h and the shell.
-    private enum Excuse: Int {
-        case busy = 75
-        case tooLarge = 125
-        case cannotRun = 126
-        case notFound = 127
-    }
-
     private struct Request {
-        let id: JSON?
+        let id: String
         let input: CommandInput
     }
 
@@ -44,9 +36,16 @@ final class Responder {
     private var leftoverPipes: [ErrorPipe] = []
 
     init(_ command: UserCommand, maxJobs: Int, topic: String, in context: Context) throws {
-        (self.command, self.maxJobs, self.context) = (command, maxJobs, context)
-        let call = ListenCall("request.listen", ["topic": topic], in: context)
-        daemon = try LastingClient(context, setUp: call.make, onLoss: { [unowned self] in withdrawAll() })
+        self.command = command
+        self.maxJobs = maxJobs
+        self.context = context
+        let call = ListenCall(in: context) { audience in
+            Call(Methods.requestListen) {
+                $0.topic = topic
+                $0.audience = audience
+            }
+        }
+        daemon = try LastingClient(context, setUp: call.make, onLoss: { [weak self] in self?.withdrawAll() })
         context.console.note("listening for requests on \(topic.quoted)")
     }
 
@@ -72,17 +71,16 @@ final class Responder {
         }
     }
 
-    private func handle(_ event: JSONObject) throws {
-        let id = event["id"]
-        switch try event.member("type", as: String.self) {
-        case "request":
-            let request = Request(id: id, input: try CommandInput(event))
+    private func handle(_ event: DaemonEvent) throws {
+        switch try event.content {
+        case .request(let incoming):
+            let request = Request(id: incoming.caller.id, input: try CommandInput(event))
             let bytes = waiting.reduce(request.input.body.count) { $0 + $1.input.body.count }
             guard waiting.count < Self.maxWaiting, bytes <= Self.maxWaitingBytes else {
-                return excuse(request, .busy, "too many requests are waiting")
+                return refuse(request, .busy, "too many requests are waiting")
             }
             waiting.append(request)
-        case "request.cancelled":
+        case .requestCancelled(let id):
             waiting.removeAll { $0.id == id }
             for (request, job) in running where request.id == id { job.withdraw() }
         default: break
@@ -90,7 +88,8 @@ final class Responder {
     }
 
     private func withdrawAll() {
-        (waiting, answered) = ([], [:])
+        waiting = []
+        answered = [:]
         for (_, job) in running { job.withdraw() }
     }
 
@@ -101,7 +100,7 @@ final class Responder {
                 running.append(
                     (request, try ResponseJob(command, for: request.input, console: context.console)))
             } catch {
-                excuse(request, error.code == ENOENT ? .notFound : .cannotRun, error.description)
+                refuse(request, error.code == ENOENT ? .notFound : .cannotRun, error.description)
             }
         }
     }
@@ -115,7 +114,7 @@ final class Responder {
             case .answered(let ending, let output, let errorOutput):
                 answer(Reply(request: request, status: ending.status, body: output, errorOutput: errorOutput))
             case .tooLarge:
-                excuse(request, .tooLarge, PeerError.overMessageLimit("the command's output").message)
+                refuse(request, .tooLarge, PeerError.overMessageLimit("the command's output").message)
             case .withdrawn: break
             }
         }
@@ -125,28 +124,32 @@ final class Responder {
 
     private func answer(_ reply: Reply) { if let call = submit(reply) { answered[call] = reply } }
 
-    /// `not_found` only means that the asker has given up.
     private func confirm(_ call: Int, _ outcome: Result<JSONObject, CallFailure>) {
-        guard var reply = answered.removeValue(forKey: call), case .failure(let failure) = outcome,
-            failure.error.name != .notFound
-        else { return }
-        // An older daemon knows no error output, and the answer matters more.
-        if failure.error.name == .invalidParams, !reply.errorOutput.isEmpty {
-            reply.errorOutput = []
-            return answer(reply)
+        guard var reply = answered.removeValue(forKey: call), case .failure(let failure) = outcome else {
+            return
         }
-        excuse(reply.request, failure.error.name == .tooLarge ? .tooLarge : .busy, failure.error.message)
+        switch ReplyFallback(after: failure.error.name, hasErrorOutput: !reply.errorOutput.isEmpty) {
+        case .drop: break
+        case .resendWithoutErrorOutput:
+            reply.errorOutput = []
+            answer(reply)
+        case .report(let status): refuse(reply.request, status, failure.error.message)
+        }
     }
 
-    private func excuse(_ request: Request, _ excuse: Excuse, _ reason: String) {
+    private func refuse(_ request: Request, _ status: ResponderStatus, _ reason: String) {
         context.console.note("\(request.input.title): \(reason)")
         let body = Array("peerctl respond: \(reason)\n".utf8)
-        _ = submit(Reply(request: request, status: excuse.rawValue, body: body))
+        _ = submit(Reply(request: request, status: Int(status.rawValue), body: body))
     }
 
     private func submit(_ reply: Reply) -> Int? {
-        var params: JSONObject = ["id": reply.request.id, "exit_status": reply.status]
-        params.appendAnswer(reply.body, errorOutput: reply.errorOutput)
-        return daemon?.client?.submit("request.reply", params)
+        daemon?.client?.submit(
+            Call(Methods.requestReply) {
+                $0.id = reply.request.id
+                $0.exitStatus = reply.status
+                $0.body = reply.body
+                $0.errorOutput = reply.errorOutput
+            })
     }
 }

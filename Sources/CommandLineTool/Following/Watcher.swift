@@ -35,7 +35,7 @@ struct Watcher {
         context.timedOut(adding: wanted.map { ", with \(seen) of \($0.counting("event"))" } ?? "")
     }
 
-    private func next() throws -> JSONObject? {
+    private func next() throws -> DaemonEvent? {
         if let deadline, SystemClock.now >= deadline { throw timeout }
         switch try feed.next(until: deadline, orFor: .closed(context.console.output)) {
         case .event(let event): return event
@@ -44,8 +44,8 @@ struct Watcher {
         }
     }
 
-    private mutating func handle(_ event: JSONObject) throws {
-        let counts = selection.counts(try event.member("type"))
+    private mutating func handle(_ event: DaemonEvent) throws {
+        let counts = selection.counts(event.type)
         guard runner != nil, counts else {
             try show(event)
             if counts { seen += 1 }
@@ -70,14 +70,12 @@ struct Watcher {
     }
 
     /// Whether the file that a message tells of has been received or deleted. In doubt, it has not.
-    private func hasLostFile(_ event: JSONObject) -> Bool {
-        guard event["type"] == .string("message"), let message = try? event.decoded(as: ReceivedMessage.self),
-            let file = message.file
-        else { return false }
+    private func hasLostFile(_ event: DaemonEvent) -> Bool {
+        guard case .message(let message)? = try? event.content, let file = message.file else { return false }
         if file.isGone { return true }
         let path = FilePath(file.path)
         do {
-            let source = try ReceiveSource(context.connect(), in: context)
+            let source = try ReceiveSource(context.connect())
             guard let listed = try source.file(named: FileName(message.body), from: message.from),
                 listed.path == path
             else { return try path.stampIfPresent() == nil }
@@ -88,18 +86,17 @@ struct Watcher {
     }
 
     /// Where standard output is a command's or holds only bodies, other events go to standard error.
-    private func show(_ event: JSONObject) throws {
+    private func show(_ event: DaemonEvent) throws {
         let console = context.console
         if runner != nil {
             try console.note(event: event)
         } else if context.wantsJSON {
-            try console.print(json: event)
+            try console.print(json: event.fields)
         } else if !isRaw {
             try console.print(
                 EventLine(event, onTerminal: console.isTerminal).timedText(inColour: console.usesColour))
-        } else if event["type"] == .string("message") {
-            let body = try event.decoded(as: ReceivedMessage.self).body
-            try console.write((console.isTerminal ? Array(body.escaped.utf8) : body) + [10])
+        } else if case .message(let message) = try event.content {
+            try console.write((console.isTerminal ? Array(message.body.escaped.utf8) : message.body) + [10])
         } else {
             try console.note(event: event)
         }

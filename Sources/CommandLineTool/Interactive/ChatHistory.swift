@@ -5,20 +5,21 @@ import Model
 /// The end of a room's part of the inbox. It holds one page at a time, however large the messages are.
 struct ChatHistory {
     let client: Client
-    let topic: String
+    let topic: Topic
     let isTrustedOnly: Bool
-    let patience: Duration
 
     /// Shows the last `count` messages, and returns the `seq` from which to follow new ones.
-    func replay(last count: Int, _ show: (JSONObject) throws -> Void) throws -> Int {
-        let inbox: JSONObject = try client.call("daemon.status", patience: patience).member("inbox")
-        let end: Int = try inbox.memberIfPresent("last_seq") ?? 0
+    func replay(last count: Int, _ show: (Received<ReceivedMessage>) throws -> Void) throws -> Int {
+        let end = try client.call(Methods.daemonStatus).value.inbox.lastSeq
         // The inbox reads only forwards, so look ever further back instead of reading all of it.
-        var (found, start, span) = ([Int](), end, 256)
+        var found: [Int] = []
+        var start = end
+        var span = 256
         while found.count < count, start > 0 {
             var earlier: [Int] = []
             let stop = start
-            (start, span) = (max(0, start - span), min(span * 4, 1 << 20))
+            start = max(0, start - span)
+            span = min(span * 4, 1 << 20)
             try read(after: start, through: stop) { seq, _ in earlier.append(seq) }
             found = earlier + found
         }
@@ -28,17 +29,21 @@ struct ChatHistory {
         return end
     }
 
-    private func read(after start: Int, through end: Int, _ body: (Int, JSONObject) throws -> Void) throws {
-        var position = start
-        while position < end {
-            let page = try client.call(
-                "message.list", ["after": position, "topic": topic], patience: patience)
-            for message in try page.member("messages", as: [JSONObject].self) {
-                let seq: Int = try message.member("seq")
-                if seq <= end, try message.member("trusted") || !isTrustedOnly { try body(seq, message) }
+    private func read(
+        after start: Int, through end: Int, _ body: (Int, Received<ReceivedMessage>) throws -> Void
+    ) throws {
+        var paging = Paging(after: start)
+        while paging.hasMore, paging.after < end {
+            let page = try client.call(Methods.messageList) {
+                $0.after = paging.after
+                $0.topics = [topic.text]
             }
-            guard let next = try page.nextPage(after: position) else { return }
-            position = next
+            for item in try paging.take(page) {
+                let message = try item.value
+                if let seq = message.seq, seq <= end, message.trusted || !isTrustedOnly {
+                    try body(seq, item)
+                }
+            }
         }
     }
 }

@@ -5,8 +5,7 @@ import Model
 
 /// One line of a chat, as it is shown.
 enum ChatLine {
-    /// With the `message` event.
-    case heard(JSONObject)
+    case heard(Received<ReceivedMessage>)
     case said([UInt8])
     case notice(String)
     case trouble(String)
@@ -17,8 +16,8 @@ enum ChatLine {
         var time = now
         let cells: [Cell]
         switch self {
-        case .heard(let event):
-            let message: ReceivedMessage = try event.decoded()
+        case .heard(let received):
+            let message = try received.value
             time = message.time
             cells = [
                 Cell("<\(message.from.label(name: message.name))>", .bold),

@@ -11,7 +11,7 @@ final class ChatSession {
     let client: Client
     var show: (ChatLine) throws -> Void
     private let context: Context
-    private let topic: String
+    private let topic: Topic
     private var room: ChatRoom
     private var feed: PeerFeed
     private var unanswered: [Int: [UInt8]] = [:]
@@ -19,19 +19,22 @@ final class ChatSession {
     private var failures = 0
 
     init(
-        _ context: Context, topic: String, history: Int, isTrustedOnly: Bool,
+        _ context: Context, topic: Topic, history: Int, isTrustedOnly: Bool,
         show: @escaping (ChatLine) throws -> Void
     ) throws {
-        (self.context, self.topic, self.show) = (context, topic, show)
+        self.context = context
+        self.topic = topic
+        self.show = show
         client = try context.connect()
-        let patience = Client.patience
-        let last = try ChatHistory(
-            client: client, topic: topic, isTrustedOnly: isTrustedOnly, patience: patience
-        )
-        .replay(last: history) { try show(.heard($0)) }
-        _ = try client.call(
-            "event.subscribe", ["types": PeerFeed.types + ["message"], "topics": topic, "after": last])
-        feed = try PeerFeed(client, patience: patience)
+        client.replyTimeout = Client.usualReplyTimeout
+        let last = try ChatHistory(client: client, topic: topic, isTrustedOnly: isTrustedOnly)
+            .replay(last: history) { try show(.heard($0)) }
+        try client.call(Methods.eventSubscribe) {
+            $0.types = (PeerFeed.types + [.message]).map(\.rawValue)
+            $0.topics = [topic.text]
+            $0.after = last
+        }
+        feed = try PeerFeed(client)
         room = ChatRoom(isTrustedOnly: isTrustedOnly)
         _ = room.update(feed.peers)
         try showAttendance()
@@ -48,9 +51,13 @@ final class ChatSession {
             return try refuse(body, PeerError(.peerNotFound, "nobody else is here"))
         }
         guard hasRoom else { return try refuse(body, PeerError(.busy, "too many lines await a receipt")) }
-        var params: JSONObject = ["to": recipients, "topic": topic, "timeout": context.timeout]
-        params.appendBytes(body, as: "body")
-        unanswered[client.submit("message.send", params)] = body
+        let call = Call(Methods.messageSend) {
+            $0.recipients.to = recipients.map(\.description)
+            $0.topic = topic
+            $0.body = body
+            $0.timeout = context.timeout
+        }
+        unanswered[client.submit(call)] = body
         try show(.said(body))
     }
 
@@ -65,9 +72,10 @@ final class ChatSession {
             if let body = unanswered.removeValue(forKey: id), case .failure(let failure) = outcome {
                 try report(failure, sending: body)
             }
-        case .event(let event) where event["type"] == .string("message"):
-            if try event.member("trusted") || !room.isTrustedOnly { try show(.heard(event)) }
-        case .event(let event) where event["type"] == .string("gap"):
+        case .event(let event) where event.type == .message:
+            let message = Received<ReceivedMessage>(event.fields)
+            if try !room.isTrustedOnly || message.value.trusted { try show(.heard(message)) }
+        case .event(let event) where event.type == .gap:
             try show(.trouble(EventLine(event, onTerminal: true).text(inColour: false)))
         default: break
         }
@@ -75,11 +83,11 @@ final class ChatSession {
 
     /// Waits for the last receipts, and fails if any line of the whole chat was not delivered.
     func finish() throws {
-        let patience =
+        let replyTimeout =
             (context.timeout.flatMap { $0 > .zero ? $0 : nil } ?? Limits.sendTimeout) + Client.margin
-        let deadline = SystemClock.now + patience
+        let deadline = SystemClock.now + replyTimeout
         while awaitsReceipts {
-            guard SystemClock.now < deadline else { throw client.silence(lasting: patience) }
+            guard SystemClock.now < deadline else { throw client.silence(lasting: replyTimeout) }
             try follow(client.next(until: deadline))
         }
         if let firstFailure {

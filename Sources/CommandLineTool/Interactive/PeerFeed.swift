@@ -4,15 +4,15 @@ import Model
 
 /// Follows the peers that `peerctl list` would show, on a client that has subscribed to `types`.
 struct PeerFeed {
-    static let types = ["peer.*", "gap"]
+    static let types: [EventType] = [.peerFound, .peerChanged, .peerLost, .peerState, .gap]
 
     private(set) var peers: [PeerID: PeerSummary] = [:]
     private let client: Client
     private var listing: Int?
 
-    init(_ client: Client, patience: Duration) throws(CallFailure) {
+    init(_ client: Client) throws(CallFailure) {
         self.client = client
-        try replace(with: client.call("peer.list", patience: patience))
+        try replace(with: client.call(Methods.peerList).value)
     }
 
     /// Whether `peers` may have changed.
@@ -20,23 +20,21 @@ struct PeerFeed {
         switch activity {
         case .reply(let id, let outcome) where id == listing:
             listing = nil
-            try replace(with: outcome.get())
-        case .event(let event) where event["type"] == .string("gap"):
-            listing = listing ?? client.submit("peer.list", [:])
+            try replace(with: outcome.get().decoded())
+        case .event(let event) where event.type == .gap:
+            listing = listing ?? client.submit(Call(Methods.peerList))
             return false
         case .event(let event):
-            let type: String = try event.member("type")
-            guard type.hasPrefix("peer.") else { return false }
-            let peer: PeerSummary = try event.member("peer")
-            let isListed = type == "peer.found" || (type != "peer.lost" && peers[peer.id] != nil)
+            guard case .peer(let peer) = try event.content else { return false }
+            let isListed = event.type == .peerFound || (event.type != .peerLost && peers[peer.id] != nil)
             peers[peer.id] = isListed ? peer : nil
         default: return false
         }
         return true
     }
 
-    private mutating func replace(with list: JSONObject) throws(CallFailure) {
-        peers = try list.member("peers", as: [PeerSummary].self).reduce(into: [:]) { $0[$1.id] = $1 }
+    private mutating func replace(with list: PeersReply) {
+        peers = list.peers.reduce(into: [:]) { $0[$1.id] = $1 }
     }
 }
 

@@ -12,8 +12,8 @@ final class Prompter {
     private let client: Client
     private let questioner: Questioner
     /// Oldest first. The daemon bounds how many wait.
-    private var waiting: [PendingItem] = []
-    private var asked: PendingItem?
+    private var waiting: [Pending] = []
+    private var asked: Pending?
     private var pauseEnds: Instant?
     private var answers = 0
 
@@ -25,8 +25,9 @@ final class Prompter {
 
     func run(answering wanted: Int?) throws {
         let deadline = context.deadlineFromNow()
-        let types = ["invitation*", "transfer.offered", "transfer.started", "transfer.finished", "gap"]
-        _ = try client.call("event.subscribe", ["types": types], patience: context.patience)
+        try client.subscribe(to: [
+            .invitation, .invitationEnded, .transferOffered, .transferStarted, .transferFinished, .gap,
+        ])
         if questioner.isOnTerminal { context.console.printError("Waiting for invitations; Ctrl-D ends.") }
         defer { questioner.drop() }
         while answers != wanted {
@@ -66,11 +67,12 @@ final class Prompter {
         guard let item = asked else { return }
         asked = nil
         waiting.removeAll { $0.id == item.id }
-        let (method, outcome) =
-            answer == .yes ? ("pending.accept", "accepted") : ("pending.decline", "declined")
+        let outcome = answer == .yes ? "accepted" : "declined"
         let result: JSONObject
         do {
-            result = try client.call(method, ["id": item.id], patience: context.patience)
+            result = try client.call(answer == .yes ? Methods.pendingAccept : Methods.pendingDecline) {
+                $0.id = item.id
+            }.fields
         } catch {
             guard error.error.name == .notFound else { throw error }
             return context.console.printError("Too late: \(item.title) no longer waits.")
@@ -83,36 +85,47 @@ final class Prompter {
         }
     }
 
-    private func follow(_ event: JSONObject) throws {
+    private func follow(_ event: DaemonEvent) throws {
         var fate = "no longer waits"
-        switch try event.member("type", as: String.self) {
-        case "invitation" where try event.member("pending"):
-            let item = try PendingItem(event)
+        switch try event.content {
+        case .invitation(let item) where item.invitation?.isPending == true:
             let index = waiting.firstIndex { $0.id == item.id }
             if let index { waiting[index] = item } else { waiting.append(item) }
             fate = "has changed"
-        case "invitation.ended":
-            let id: String = try event.member("id")
-            waiting.removeAll { $0.id == id }
-            let outcome = try event.member("outcome", as: String.self).printable
-            fate = outcome == "withdrawn" ? "was withdrawn" : "was \(outcome) elsewhere"
-        case let type where type.hasPrefix("transfer."):
-            let transfer = try Transfer(event)
-            guard transfer.isIncoming else { return }
-            if type != "transfer.offered" {
+        case .invitationEnded(let item):
+            waiting.removeAll { $0.id == item.id }
+            if let end = item.outcome {
+                fate = end == .withdrawn ? "was withdrawn" : "was \(end.rawValue) elsewhere"
+            }
+        case .transfer(let transfer) where transfer.isIncoming:
+            if event.type != .transferOffered {
                 waiting.removeAll { $0.id == transfer.id }
             } else if !waiting.contains(where: { $0.id == transfer.id }) {
-                waiting.append(PendingItem(offer: transfer))
+                waiting.append(Pending(offer: transfer))
             }
-        case "gap":
-            let list = try client.call("pending.list", patience: context.patience)
-            waiting = try list.member("pending", as: [JSONObject].self).map(PendingItem.init)
+        case .gap: waiting = try client.call(Methods.pendingList).value.pending
         default: break
         }
-        guard let item = asked, !waiting.contains(item) else { return }
+        guard let item = asked, !waiting.contains(where: item.asksTheSame) else { return }
         asked = nil
         questioner.drop()
         context.console.printError("Never mind: \(item.title) \(fate).")
         if questioner.isOnTerminal { pauseEnds = SystemClock.now + Self.pause }
+    }
+}
+
+extension Pending {
+    fileprivate init(offer: TransferSummary) {
+        self.init()
+        id = offer.id
+        kind = .file
+        from = offer.peer
+        name = offer.peerName
+        file = offer.file
+    }
+
+    /// Whether an answer to the question about one would do for the other.
+    fileprivate func asksTheSame(as other: Pending) -> Bool {
+        id == other.id && from == other.from && title == other.title && context == other.context
     }
 }

@@ -7,9 +7,8 @@ import Model
 final class LineSender {
     private let context: Context
     private let client: Client
-    private let params: JSONObject
-    private let patience: Duration
-    private let key: String?
+    private var parameters: SendParameters
+    private let replyTimeout: Duration
     private var window: SendWindow
     private var lineNumber = 0
     private var input: InputLines
@@ -20,14 +19,16 @@ final class LineSender {
     /// The last reply, or the send that ended a pause.
     private var lastProgress = SystemClock.now
 
-    /// Line N gets the key `key/N`. `success` is what becomes of a line when all goes well.
-    init(context: Context, params: JSONObject, key: String?, success: SendOutcome.Status) throws {
-        (self.context, self.key, window) = (context, key, SendWindow(success: success))
-        let timeout = context.timeout ?? (window.isUnreliable ? Limits.unseenPeerWait : nil)
-        self.params = params.appending(["timeout": timeout])
+    /// If `parameters` have a key, line N gets the key `key/N`.
+    init(_ parameters: SendParameters, in context: Context) throws {
+        self.context = context
+        self.parameters = parameters
+        let isUnreliable = parameters.delivery == .unreliable
+        window = SendWindow(success: parameters.isQueued ? .queued : isUnreliable ? .sent : .delivered)
+        self.parameters.timeout = context.timeout ?? (isUnreliable ? Limits.unseenPeerWait : nil)
         // The extra byte is for a carriage return.
         input = InputLines(of: context.console, limit: Limits.messageBytes + 1)
-        patience = (context.timeout ?? Limits.sendTimeout) + Client.margin
+        replyTimeout = (context.timeout ?? Limits.sendTimeout) + Client.margin
         client = try context.connect()
     }
 
@@ -60,22 +61,23 @@ final class LineSender {
                 return window.refuse(CallFailure(.overMessageLimit("it")))
             }
             lineNumber += 1
-            var params = params
-            params["key"] = key.map { .string("\($0)/\(lineNumber)") }
-            params.appendBytes(Array(body), as: "body")
+            let call = Call(Methods.messageSend, parameters) {
+                $0.key = parameters.key.map { "\($0)/\(lineNumber)" }
+                $0.body = Array(body)
+            }
             if window.isEmpty { lastProgress = SystemClock.now }
-            window.sent(id: client.submit("message.send", params), bytes: body.count)
+            window.sent(id: client.submit(call), bytes: body.count)
         }
     }
 
     private func awaitProgress() throws {
         let more: Poll.Interest? = window.hasRoom && !input.hasEnded ? .readable(context.console.input) : nil
-        switch try client.next(until: window.isEmpty ? nil : lastProgress + patience, orFor: more) {
+        switch try client.next(until: window.isEmpty ? nil : lastProgress + replyTimeout, orFor: more) {
         case .reply(let id, let outcome):
             window.answered(id: id, with: outcome)
             lastProgress = SystemClock.now
         case .otherReady: try input.read()
-        case .timedOut: throw client.silence(lasting: patience)
+        case .timedOut: throw client.silence(lasting: replyTimeout)
         case .event: break
         }
     }

@@ -20,11 +20,13 @@ enum Recipients {
         }
     }
 
-    static func params(_ invocation: Invocation) -> JSONObject {
-        [
-            "to": invocation[to] ?? invocation[argument]?.json, "all": invocation[all],
-            "group": invocation[group], "trusted": invocation[trusted],
-        ]
+    static func parameters(_ invocation: Invocation) -> RecipientParameters {
+        RecipientParameters {
+            $0.to = invocation.value(of: to) ?? invocation[argument].map { [$0] }
+            $0.isAll = invocation.has(all)
+            $0.group = invocation.value(of: group).map(Label.init(unchecked:))
+            $0.isTrustedOnly = invocation.has(trusted)
+        }
     }
 
     /// It goes by the command line, so that the form of the output does not depend on who is there.
@@ -34,8 +36,7 @@ enum Recipients {
 
     /// A sentence for each member that a send or a request passed over, from its result or its error's details.
     static func leftOut(in result: JSONObject) -> [String] {
-        let outcomes = (try? result.optional("left_out", as: [SendOutcome].self)) ?? []
-        return outcomes.compactMap { $0.error?.message }
+        (try? RecipientsReply<NoMembers>(fields: result))?.leftOut.compactMap { $0.error?.message } ?? []
     }
 
     static func noteLeftOut(in result: JSONObject, on console: Console) {

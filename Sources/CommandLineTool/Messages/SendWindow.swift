@@ -26,9 +26,9 @@ struct SendWindow {
     private(set) var delivered = 0
     private var dropped = 0
 
-    private let success: SendOutcome.Status
+    private let success: SendStatus
 
-    init(success: SendOutcome.Status = .delivered) { self.success = success }
+    init(success: SendStatus = .delivered) { self.success = success }
 
     var isUnreliable: Bool { success == .sent }
     var isEmpty: Bool { lines.isEmpty }
@@ -93,7 +93,8 @@ struct SendWindow {
 
     /// `cause`, with where the input stopped and how much of it arrived.
     func report(stoppedBy cause: CallFailure) -> CallFailure {
-        var (later, unknown) = (0, 0)
+        var later = 0
+        var unknown = 0
         for line in lines {
             switch line.outcome {
             case .success: later += 1

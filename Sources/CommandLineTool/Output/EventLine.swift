@@ -5,42 +5,39 @@ import Model
 
 /// An event, on one line for people.
 struct EventLine {
-    let time: Timestamp?
+    let event: DaemonEvent
     let cells: [Cell]
 
-    init(_ event: JSONObject, onTerminal: Bool) throws(CallFailure) {
-        let type: String = try event.member("type")
-        time = try? event.optional("time")
-        switch type {
-        case "message":
-            let message: ReceivedMessage = try event.decoded()
+    init(_ event: DaemonEvent, onTerminal: Bool) throws(CallFailure) {
+        self.event = event
+        switch try event.content {
+        case .message(let message):
             let sender = message.from.label(name: message.name) + (message.trusted ? "" : ", a guest")
             let topic = message.topic.isEmpty ? "" : ", on \(message.topic)"
             let body = BodyPreview.text(of: message, onTerminal: onTerminal)
             cells = [Cell("\(sender)\(topic):", .bold), Cell(body)]
-        case "peer.found", "peer.changed", "peer.lost":
-            let peer: PeerSummary = try event.member("peer")
-            let info = type == "peer.lost" ? [] : peer.info.pairs.map { Cell($0.text, .dim) }
-            cells = [Cell(peer.label), Cell(String(type.dropFirst("peer.".count)))] + info
-        case "peer.state":
-            let peer: PeerSummary = try event.member("peer")
+        case .peer(let peer) where event.type == .peerState:
             cells = [Cell(peer.label), Cell(state: peer.state)]
-        case "invitation":
-            let item = try PendingItem(event)
-            let state = try event.member("pending") ? "waits as \(item.id)" : "was admitted"
+        case .peer(let peer) where event.type == .peerLost: cells = [Cell(peer.label), Cell("lost")]
+        case .peer(let peer):
+            let info = peer.info.pairs.map { Cell($0.text, .dim) }
+            cells = [Cell(peer.label), Cell(event.type == .peerFound ? "found" : "changed")] + info
+        case .invitation(let item):
+            let state = item.invitation?.isPending == true ? "waits as \(item.id)" : "was admitted"
             let context = BodyPreview.text(of: item.context, onTerminal: onTerminal)
             let summary = "\(item.sender) invites us, and \(state)"
             cells = context.isEmpty ? [Cell(summary, .bold)] : [Cell(summary + ":", .bold), Cell(context)]
-        case "invitation.ended":
-            cells = try [Cell(PendingItem(event).title), Cell("was"), Cell(event.member("outcome"))]
-        case "pairing":
-            let peer: PeerID = try event.member("from")
-            let label = peer.label(name: try event.member("name"))
-            cells = [Cell("\(label) wants to pair:", .bold), Cell("run `sudo peerctl pair \(peer.short)`")]
-        case _ where type.hasPrefix("transfer."): cells = try Transfer(event).cells(for: type)
-        case "warning": cells = [Cell("warning:", .yellow), Cell(try event.member("message"))]
-        case "gap": cells = [Cell("gap:", .yellow), Cell(try Self.describe(gap: event))]
-        default: cells = [Cell(type), Cell(event.json.text)]
+        case .invitationEnded(let item):
+            cells = [Cell(item.title), Cell("was"), Cell(orDash: item.outcome?.rawValue)]
+        case .pairing(let request):
+            let label = request.from.label(name: request.name ?? "")
+            cells = [
+                Cell("\(label) wants to pair:", .bold), Cell("run `sudo peerctl pair \(request.from.short)`"),
+            ]
+        case .transfer(let transfer): cells = transfer.cells(for: event.type)
+        case .warning(let warning): cells = [Cell("warning:", .yellow), Cell(warning.message)]
+        case .gap(let gap): cells = [Cell("gap:", .yellow), Cell(Self.describe(gap))]
+        default: cells = [Cell(event.header.type), Cell(event.fields.json.text)]
         }
     }
 
@@ -49,21 +46,20 @@ struct EventLine {
     }
 
     func timedText(inColour: Bool) -> String {
-        Cell((time ?? SystemClock.timestamp).local, .dim).rendered(inColour: inColour) + "  "
-            + text(inColour: inColour)
+        let time = (try? EventSubject(event: event.fields))?.time ?? SystemClock.timestamp
+        return Cell(time.local, .dim).rendered(inColour: inColour) + "  " + text(inColour: inColour)
     }
 
-    private static func describe(gap: JSONObject) throws(CallFailure) -> String {
-        let missed: Int = try gap.member("missed")
-        guard let first: Int = try gap.memberIfPresent("first_seq"),
-            let last: Int = try gap.memberIfPresent("last_seq")
-        else { return "missed \(missed.counting("event"))" }
-        return "missed \(missed.counting("message")) (\(first) to \(last)), dropped from the inbox unread"
+    private static func describe(_ gap: Gap) -> String {
+        guard let first = gap.firstSeq, let last = gap.lastSeq else {
+            return "missed \(gap.missed.counting("event"))"
+        }
+        return "missed \(gap.missed.counting("message")) (\(first) to \(last)), dropped from the inbox unread"
     }
 }
 
 extension Console {
-    func note(event: JSONObject) throws(CallFailure) {
+    func note(event: DaemonEvent) throws(CallFailure) {
         note(try EventLine(event, onTerminal: true).text(inColour: false))
     }
 }

@@ -6,7 +6,7 @@ extension TurnedAway {
     var row: [Cell] {
         [
             Cell("Turned away", .yellow),
-            Cell("\(id.label(name: name.text)) at \(address); to let it in: \(fix)"),
+            Cell("\(id.label(name: name)) at \(address); to let it in: \(fix)"),
         ]
     }
 }

@@ -8,152 +8,100 @@ final class CarriedStream {
     typealias MakeEnd = (_ socket: FileDescriptor) throws(SystemError) -> any StreamEnd
 
     private enum State {
-        case starting(MakeEnd)
-        case flowing(any StreamEnd)
-        /// The socket has failed, and the daemon's reason may be on its way.
-        case failing(any StreamEnd)
-        /// The peer has failed, and the last of its bytes are being passed on.
-        case draining(any StreamEnd, CallFailure)
+        case starting(call: Int, MakeEnd)
+        case started(any StreamEnd)
         case lingering(any StreamEnd, until: Instant)
         case over
-    }
-
-    private enum Call {
-        case start, end, wait
-        /// A break also closes the socket, but is reported ahead of the reply to any later call. So only
-        /// such a reply shows that an end of file was a clean one.
-        case roundTrip
     }
 
     /// For messages: `the stream from bob (k5qm2xwa)`.
     let title: String
     /// Nil until the daemon has started the stream.
-    private(set) var id: JSON?
+    private(set) var id: String?
     private(set) var failure: CallFailure?
     private let client: Client
     private let socket: FileDescriptor
     private var state: State
-    private var outstanding: [Int: Call] = [:]
-    private var made: Set<Call> = []
-    private var hasPassedOnEnd = false
+    private var ending = StreamEnding()
+    private var outstanding: [Int: StreamEnding.Step] = [:]
 
-    init(_ method: String, _ params: JSONObject, on client: Client, title: String, end: @escaping MakeEnd)
-        throws(SystemError)
-    {
+    /// `call` opens or accepts the stream, and must ask for its ends to be confirmed.
+    init(_ call: Call, on client: Client, title: String, end: @escaping MakeEnd) throws(SystemError) {
         let (ours, theirs) = try UnixSocket.pair()
         ours.widenSendBuffer()
-        (self.client, self.title, socket, state) = (client, title, ours, .starting(end))
-        outstanding[client.submit(method, params.appending(["confirm": true]), passing: theirs)] = .start
+        self.client = client
+        self.title = title
+        socket = ours
+        state = .starting(call: client.submit(call, passing: theirs), end)
     }
 
     var isOver: Bool { if case .over = state { true } else { false } }
+    var interests: [Poll.Interest?] { activeEnd?.interests ?? [] }
+    var deadline: Instant? { if case .lingering(_, let until) = state { until } else { activeEnd?.deadline } }
 
-    var interests: [Poll.Interest?] {
-        switch state {
-        case .flowing(let end), .draining(let end, _): end.interests
-        default: []
-        }
-    }
-
-    var deadline: Instant? {
-        switch state {
-        case .flowing(let end), .draining(let end, _): end.deadline
-        case .lingering(_, let until): until
-        default: nil
-        }
+    private var activeEnd: (any StreamEnd)? {
+        if case .started(let end) = state, ending.usesSocket { end } else { nil }
     }
 
     /// Call it when an interest is met, or the deadline has passed.
     func advance() {
-        switch state {
-        case .flowing(let end): carry(end)
-        case .draining(let end, let cause):
-            // A fault only ends the draining: the peer's failure came first, and is the one to report.
-            do { try end.advance() } catch { return fail(cause) }
-            if end.hasReceivedAll { fail(cause) }
-        case .lingering: state = .over
-        case .starting, .failing, .over: break
+        if case .lingering = state { state = .over }
+        guard let end = activeEnd else { return }
+        do { try end.advance() } catch {
+            if case .local(let cause) = error { return handle(.failedLocally(cause)) }
+            return handle(.socketFailed(PeerError(.disconnected, "the daemon closed the stream")))
         }
-    }
-
-    private func carry(_ end: any StreamEnd) {
-        do {
-            try end.advance()
-            report(end)
-        } catch {
-            if case .local(let cause) = error { return abort(CallFailure(cause)) }
-            state = .failing(end)
-            outstanding = [client.submit("daemon.id", [:]): .roundTrip]
-        }
+        reportProgress(of: end)
     }
 
     /// Ignores the replies to others' calls.
-    func handleReply(to number: Int, _ outcome: Result<JSONObject, CallFailure>) {
-        guard let call = outstanding.removeValue(forKey: number) else { return }
-        do {
-            let result = try outcome.get()
-            switch (state, call) {
-            case (.starting(let makeEnd), _):
-                id = try result.member("id", as: JSON.self)
-                state = .flowing(try makeEnd(socket))
-            case (.flowing(let end), .roundTrip):
-                try end.passOnEnd()
-                hasPassedOnEnd = true
-                report(end)
-            case (.flowing(let end), .wait):
-                end.finish()
-                state = .over
-            case (.failing, _): throw PeerError(.disconnected, "the daemon closed the stream")
-            default: break
+    func handleReply(to call: Int, _ outcome: Result<JSONObject, CallFailure>) {
+        if case .starting(call, let makeEnd) = state {
+            do {
+                id = try outcome.get().decoded(as: StreamReply.self).id
+                state = .started(try makeEnd(socket))
+            } catch {
+                handle(.failedLocally(CallFailure(describing: error).error))
             }
-        } catch {
-            abort(CallFailure(describing: error))
+        } else if let step = outstanding.removeValue(forKey: call) {
+            switch outcome {
+            case .success: handle(.answered(step))
+            case .failure(let failure): handle(.refused(step, failure.error))
+            }
         }
     }
 
-    /// For a break that left all of the peer's bytes in the socket. They are passed on first, however slowly.
-    func drain(thenFail cause: CallFailure) {
-        switch state {
-        case .flowing(let end), .failing(let end):
-            end.stopSending()
-            state = .draining(end, cause)
-            outstanding = [:]
-            advance()
-        default: fail(cause)
-        }
+    /// For a break that the daemon knows of. If it `isDrained`, the peer's bytes are passed on first.
+    func fail(_ cause: PeerError, isDrained: Bool = false) { handle(.broke(cause, isDrained: isDrained)) }
+
+    private func reportProgress(of end: any StreamEnd) {
+        if end.hasSentAll { handle(.sentAll(hasFailed: end.failure != nil)) }
+        if end.hasReceivedAll, ending.awaitsEndOfFile { handle(.reachedEndOfFile) }
     }
 
-    /// For a break that the daemon knows of.
-    func fail(_ cause: CallFailure) {
-        switch state {
-        case .starting:
-            failure = cause
-            state = .over
-        case .flowing(let end), .failing(let end), .draining(let end, _):
-            failure = end.failure.map { CallFailure($0) } ?? cause
-            let delay = end.abandon()
-            state = delay == .zero ? .over : .lingering(end, until: SystemClock.now + delay)
-        case .lingering, .over: return
-        }
-        outstanding = [:]
-    }
-
-    private func abort(_ cause: CallFailure) {
-        if let id { _ = client.submit("stream.abort", ["id": id]) }
-        fail(cause)
-    }
-
-    private func report(_ end: any StreamEnd) {
-        if end.hasSentAll, made.insert(.end).inserted {
-            socket.shutDownWriting()
-            let params: JSONObject = ["id": id, "failed": end.failure == nil ? nil : true]
-            outstanding[client.submit("stream.end", params)] = .end
-        }
-        if end.hasReceivedAll, made.insert(.roundTrip).inserted {
-            outstanding[client.submit("daemon.id", [:])] = .roundTrip
-        }
-        if end.hasSentAll, end.failure == nil, hasPassedOnEnd, made.insert(.wait).inserted {
-            outstanding[client.submit("stream.wait", ["id": id])] = .wait
+    private func handle(_ event: StreamEnding.Event) {
+        let end: (any StreamEnd)? = if case .started(let end) = state { end } else { nil }
+        for action in ending.handle(event) {
+            switch action {
+            case .shutDownWriting: socket.shutDownWriting()
+            case .call(let step): if let id { outstanding[client.submit(step.call(stream: id))] = step }
+            case .passOnEnd:
+                do { try end?.passOnEnd() } catch { return handle(.failedLocally(CallFailure(error).error)) }
+                handle(.consumedAll)
+                if let end { reportProgress(of: end) }
+            case .drain:
+                end?.stopSending()
+                advance()
+            case .finish:
+                end?.finish()
+                state = .over
+            case .fail(let cause):
+                failure = CallFailure(end?.failure ?? cause)
+                state = .over
+                if let end, case let delay = end.abandon(), delay > .zero {
+                    state = .lingering(end, until: SystemClock.now + delay)
+                }
+            }
         }
     }
 }

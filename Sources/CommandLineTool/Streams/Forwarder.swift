@@ -10,7 +10,7 @@ final class Forwarder {
     private static let pause = Duration.seconds(1)
 
     private let context: Context
-    private let params: JSONObject
+    private let opening: Call
     private let listeners: [FileDescriptor]
     private let streams = StreamSet()
     private let daemon: LastingClient
@@ -18,12 +18,11 @@ final class Forwarder {
     private var waiting = Queue<(connection: FileDescriptor, until: Instant)>()
     private var pausedUntil: Instant?
 
-    /// `params` are those of `stream.open`.
-    init(from address: TCPAddress, params: JSONObject, in context: Context) throws {
-        (self.context, self.params) = (context, params)
+    init(from address: TCPAddress, opening: Call, in context: Context) throws {
+        self.context = context
+        self.opening = opening
         daemon = try LastingClient(
-            context, setUp: { _ = try $0.call("daemon.id", patience: context.patience) },
-            onLoss: streams.loseDaemon)
+            context, setUp: { try $0.call(Methods.daemonID) }, onLoss: streams.loseDaemon)
         let bound = try Self.listen(at: address.resolve())
         listeners = bound
         let places = bound.compactMap { $0.localEndpoint?.text(zone: address.zone) }
@@ -67,7 +66,7 @@ final class Forwarder {
         for listener in listeners where isAccepting {
             guard let connection = try listener.accept() else { continue }
             TCPEnd.prepare(connection)
-            waiting.append((connection, SystemClock.now + context.patience))
+            waiting.append((connection, SystemClock.now + context.replyTimeout))
         }
     }
 
@@ -80,7 +79,7 @@ final class Forwarder {
                 continue
             }
             streams.add(
-                try CarriedStream("stream.open", params, on: client, title: title) {
+                try CarriedStream(opening, on: client, title: title) {
                     TCPEnd($0, connection: connection)
                 })
         }

@@ -11,7 +11,7 @@ final class StreamListener {
     }
 
     private struct Offer {
-        let id: JSON?
+        let id: String
         let title: String
         let variables: [String: String]
     }
@@ -29,13 +29,17 @@ final class StreamListener {
     init(name: String, in context: Context) throws {
         self.context = context
         deadline = context.deadlineFromNow()
-        let call = ListenCall("stream.listen", ["name": name], in: context)
-        daemon = try LastingClient(
-            context, setUp: call.make,
-            onLoss: { [unowned self] in
-                (waiting, dialling) = (Queue(), [])
-                streams.loseDaemon()
-            })
+        let call = ListenCall(in: context) { audience in
+            Call(Methods.streamListen) {
+                $0.name = Label(unchecked: name)
+                $0.audience = audience
+            }
+        }
+        daemon = try LastingClient(context, setUp: call.make) { [weak self] in
+            self?.waiting = Queue()
+            self?.dialling = []
+            self?.streams.loseDaemon()
+        }
         context.console.note("listening for \(name.quoted)")
     }
 
@@ -54,7 +58,9 @@ final class StreamListener {
                 continue
             }
             while let other = waiting.popFirst() { decline(other.id) }
-            return try streams.complete(stream, on: client, patience: Client.patience) { decline($0["id"]) }
+            return try streams.complete(stream, on: client, replyTimeout: Client.usualReplyTimeout) {
+                if case .streamIncoming(let other)? = try? $0.content { decline(other.caller.id) }
+            }
         }
     }
 
@@ -83,14 +89,14 @@ final class StreamListener {
             until: .earliest(deadline, dialling.map(\.dialer.deadline).min()),
             orForAny: dialling.map(\.dialer.interest)
         ) { try daemon?.next(until: $0, orForAny: $1) ?? .timedOut }
-        guard let event, event["type"] == "stream.incoming".json else { return }
-        guard waiting.count < Self.maxWaiting else { return decline(event["id"]) }
-        let input = try CommandInput(event)
-        let own = ["PEERD_TYPE": "stream", "PEERD_STREAM": try event.member("stream")]
+        guard let event, case .streamIncoming(let incoming) = try event.content else { return }
+        let caller = incoming.caller
+        guard waiting.count < Self.maxWaiting else { return decline(caller.id) }
+        let own = ["PEERD_TYPE": "stream", "PEERD_STREAM": incoming.stream]
         waiting.append(
             Offer(
-                id: event["id"], title: "the stream from \(input.senderLabel ?? "a peer")",
-                variables: input.variables.merging(own) { $1 }))
+                id: caller.id, title: "the stream from \(caller.from.label(name: caller.name ?? ""))",
+                variables: try CommandInput(event).variables.merging(own) { $1 }))
     }
 
     /// A stream is accepted only once its connection stands, so that its opener hears of a failure.
@@ -114,8 +120,11 @@ final class StreamListener {
     private func accept(_ offer: Offer, on client: Client, end: @escaping CarriedStream.MakeEnd)
         throws(SystemError) -> CarriedStream
     {
-        let stream = try CarriedStream(
-            "stream.accept", ["id": offer.id], on: client, title: offer.title, end: end)
+        let call = Call(Methods.streamAccept) {
+            $0.id = offer.id
+            $0.endpoint.needsConfirming = true
+        }
+        let stream = try CarriedStream(call, on: client, title: offer.title, end: end)
         streams.add(stream)
         return stream
     }
@@ -125,5 +134,5 @@ final class StreamListener {
         decline(offer.id)
     }
 
-    private func decline(_ id: JSON?) { _ = daemon?.client?.submit("stream.decline", ["id": id]) }
+    private func decline(_ id: String) { daemon?.client?.submit(Call(Methods.streamDecline) { $0.id = id }) }
 }

@@ -14,31 +14,25 @@ final class StreamSet {
 
     func add(_ stream: CarriedStream) { streams.append(stream) }
 
-    func failAll(_ cause: CallFailure) { for stream in streams { stream.fail(cause) } }
-
-    func loseDaemon() { failAll(CallFailure(PeerError(.noDaemon, "the daemon went away"))) }
+    func loseDaemon() {
+        for stream in streams { stream.fail(PeerError(.noDaemon, "the daemon went away")) }
+    }
 
     /// Waits until there is something to do, does it, and returns an event that is not about these streams.
     func turn(
         until deadline: Instant?, orForAny others: [Poll.Interest?] = [],
         next: (Instant?, [Poll.Interest?]) throws -> Client.Activity
-    ) throws -> JSONObject? {
+    ) throws -> DaemonEvent? {
         let wakeup = (streams.compactMap(\.deadline) + [deadline].compactMap { $0 }).min()
         var activity = try next(wakeup, streams.flatMap(\.interests) + others)
         // Busy streams must not keep the daemon from being heard.
         if case .otherReady = activity { activity = try next(.zero, []) }
-        var unclaimed: JSONObject?
+        var unclaimed: DaemonEvent?
         switch activity {
         case .reply(let call, let outcome): for stream in streams { stream.handleReply(to: call, outcome) }
-        case .event(let event) where event["type"] == "stream.broken".json:
-            let error: JSONObject = try event.member("error")
-            let cause = PeerError(.init(try error.member("name")), try error.member("message"))
-            let stream = streams.first { $0.id == event["id"] }
-            if try event.memberIfPresent("drained") == true {
-                stream?.drain(thenFail: CallFailure(cause))
-            } else {
-                stream?.fail(CallFailure(cause))
-            }
+        case .event(let event) where event.type == .streamBroken:
+            let broken: BrokenStream = try event.fields.decoded()
+            streams.first { $0.id == broken.id }?.fail(broken.error, isDrained: broken.isDrained)
         case .event(let event): unclaimed = event
         case .otherReady, .timedOut: break
         }
@@ -54,21 +48,21 @@ final class StreamSet {
         streams.removeAll(where: \.isOver)
     }
 
-    /// Carries the one stream of a command to its end. The daemon has `patience` to start it.
+    /// Carries the one stream of a command to its end. The daemon has `replyTimeout` to start it.
     func complete(
-        _ stream: CarriedStream, on client: Client, patience: Duration,
-        otherEvent: (JSONObject) -> Void = { _ in }
+        _ stream: CarriedStream, on client: Client, replyTimeout: Duration,
+        otherEvent: (DaemonEvent) -> Void = { _ in }
     ) throws {
-        let deadline = SystemClock.now + patience
+        let deadline = SystemClock.now + replyTimeout
         while !stream.isOver {
-            if stream.id == nil, SystemClock.now >= deadline { throw client.silence(lasting: patience) }
+            if stream.id == nil, SystemClock.now >= deadline { throw client.silence(lasting: replyTimeout) }
             do {
                 let event = try turn(until: stream.id == nil ? deadline : nil) {
                     try client.next(until: $0, orForAny: $1)
                 }
                 if let event { otherEvent(event) }
             } catch {
-                stream.fail(CallFailure(describing: error))
+                stream.fail(CallFailure(describing: error).error)
             }
         }
         if let failure = stream.failure { throw failure }

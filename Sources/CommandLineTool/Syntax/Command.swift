@@ -2,17 +2,19 @@ import Model
 
 /// One row of the table from which parsing and help are made.
 struct Command: Sendable {
-    /// In the order that help lists them. To add a command, declare it in `Commands` and name it here.
-    static let all: [Command] = [
-        .list, .status, .id, .doctor, .metrics, .wait, .ping, .send, .inbox, .watch, .ticket, .connect,
-        .request, .respond, .join, .leave, .outbox, .cancel, .cursors, .call,
-        .stream, .listen, .forward,
-        .sendFile, .receive, .transfers,
-        .scan, .advertise, .browse, .info, .rename, .invite, .disconnect, .pending, .accept, .decline,
-        .prompt, .pick, .chat,
-        .pair, .trust, .untrust, .block, .unblock, .forget, .resetIdentity,
-        .meshKey, .completion, .manual, .help,
+    /// By task, in the order that help lists them. To add a command, declare it in `Commands` and name it here.
+    static let groups: [(title: String, commands: [Command])] = [
+        ("Everyday use", [.list, .send, .sendFile, .receive, .inbox, .watch, .chat]),
+        ("Find and connect to peers", [.wait, .ping, .scan, .ticket, .connect, .disconnect]),
+        ("Invite and admit peers", [.invite, .pick, .pending, .accept, .decline, .prompt]),
+        ("Decide whom to trust", [.pair, .trust, .untrust, .block, .unblock, .forget, .meshKey]),
+        ("Make requests and open streams", [.request, .respond, .stream, .listen, .forward]),
+        ("Manage what is queued or under way", [.outbox, .transfers, .cancel, .cursors]),
+        ("Set up this peer", [.id, .rename, .info, .join, .leave, .advertise, .browse, .resetIdentity]),
+        ("Diagnose problems", [.status, .doctor, .metrics, .call]),
+        ("Get help", [.help, .manual, .completion]),
     ]
+    static let all = groups.flatMap { $0.commands }
 
     let name: String
     /// The forms that it takes, without its name.

@@ -3,10 +3,14 @@ enum Help {
     static let width = 80
 
     static var overview: String {
-        join([
+        let column = Command.all.map(\.name.count).max()
+        let commands = Command.groups.map { group in
+            section(group.title, group.commands.map { ($0.name, $0.summary) }, column: column)
+        }
+        return join([
             ["Usage: peerctl [OPTION...] COMMAND [ARGUMENT...]"],
             ["Finds nearby machines and exchanges messages with them, through peerd."],
-            section("Commands", Command.all.map { ($0.name, $0.summary) }),
+            [join(commands)],
             section("Options", Option.global.map(\.entry)),
             section("Exit status", ExitStatus.allCases.map { (String($0.rawValue), $0.meaning) }),
             ["`peerctl help COMMAND` explains one command, with examples."],
@@ -26,8 +30,10 @@ enum Help {
         ])
     }
 
-    private static func section(_ title: String, _ entries: [(term: String, text: String)]) -> [String] {
-        guard let column = entries.map(\.term.count).max() else { return [] }
+    private static func section(
+        _ title: String, _ entries: [(term: String, text: String)], column: Int? = nil
+    ) -> [String] {
+        guard let column = column ?? entries.map(\.term.count).max() else { return [] }
         return [title + ":"]
             + entries.flatMap { wrap($0.text, after: "  " + $0.term + .spaces(column - $0.term.count + 2)) }
     }

@@ -12,22 +12,17 @@ struct Invocation {
 
     func has(_ option: Option) -> Bool { options[option.name] != nil }
 
-    /// Nil if it was not given, and true for a flag that was. As `JSON`, it is ready to be a call's parameter.
-    subscript(option: Option) -> JSON? {
-        guard let values = options[option.name] else { return nil }
-        if option.value == nil { return .bool(true) }
-        return option.repetition == .adds ? .array(values) : values.last
+    /// Nil if it was not given. `Value` must suit the option's kind.
+    func value<Value: JSONConvertible>(of option: Option) -> Value? {
+        guard let values = options[option.name], let last = values.last else { return nil }
+        guard let value = try? Value(json: option.repetition == .adds ? .array(values) : last) else {
+            preconditionFailure("\(option.spelling) is not a \(Value.self)")
+        }
+        return value
     }
 
-    /// `Value` must suit the option's kind.
-    func value<Value: JSONConvertible>(of option: Option) -> Value? {
-        self[option].map {
-            guard let value = try? Value(json: $0) else {
-                preconditionFailure("\(option.spelling) is not a \(Value.self)")
-            }
-            return value
-        }
-    }
+    /// For an argument that the parser has seen to be there.
+    func text(of argument: Argument) -> String { self[argument] ?? "" }
 
     subscript(argument: Argument) -> String? {
         words(of: argument).first.map { String(decoding: $0, as: UTF8.self) }

@@ -8,10 +8,10 @@ enum ValueKind: Sendable {
     case label, tcpAddress
     /// Taken exactly, UTF-8 or not.
     case bytes
-    /// Also taken exactly. As a value, a `fileName` is an object with `name` or `name_base64`.
+    /// Also taken exactly. As a value, a `fileName` is in base64.
     case anyPath, fileName
 
-    /// The value as a call's parameter. Null for `bytes`.
+    /// The value as `Invocation` keeps it. Null for `bytes`.
     func parse(_ word: [UInt8]) throws(PeerError) -> JSON {
         let text = String(decoding: word, as: UTF8.self)
         guard [.bytes, .anyPath, .fileName].contains(self) || text.utf8.elementsEqual(word) else {
@@ -19,10 +19,7 @@ enum ValueKind: Sendable {
         }
         switch self {
         case .bytes: return .null
-        case .fileName:
-            var fields = JSONObject()
-            fields.appendBytes(try FileName(word).bytes, as: "name")
-            return fields.json
+        case .fileName: return .string(Base64.encode(try FileName(word).bytes))
         case .duration: return try Duration(parsing: text).json
         case .number:
             guard let number = Int(text), number >= 0 else {

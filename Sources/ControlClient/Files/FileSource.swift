@@ -13,7 +13,6 @@ package struct FileSource: Sendable {
     }
 
     package static let standardInput = FilePath(Array("-".utf8))
-    private static let maxAttempts = 4
 
     package let path: FilePath
     package let name: FileName
@@ -27,7 +26,8 @@ package struct FileSource: Sendable {
         guard let name = try name ?? path.name ?? path.resolved().name else {
             throw PeerError.invalid("\(path.quoted) has no name of its own; give \(rules.wording.name)")
         }
-        (self.path, self.name) = (path, name)
+        self.path = path
+        self.name = name
         if status.isRegular {
             let file = try Self.open(path)
             let isSized = try file.isAtStart() && file.isTrueToSize(file.status())
@@ -40,7 +40,8 @@ package struct FileSource: Sendable {
                 throw PeerError(
                     .unsendable, "nothing was sent: " + walker.refused.lines.joined(separator: ". "))
             }
-            (content, skipped) = (.folder(walker.listing), walker.skipped.lines)
+            content = .folder(walker.listing)
+            skipped = walker.skipped.lines
         } else {
             throw PeerError(.unsendable, "\(path.quoted) is a special file; \(rules.wording.specialFile)")
         }
@@ -56,27 +57,18 @@ package struct FileSource: Sendable {
 
     package var isFolder: Bool { if case .folder = content { true } else { false } }
 
-    /// Its part of `file.send`.
-    package var params: JSONObject {
-        var params: JSONObject =
-            switch content {
-            case .file: [:]
-            case .folder(let listing):
-                [
-                    "folder": true, "size": JSON.integer(listing.archiveBytes), "version": listing.version,
-                    "sparse": listing.hasHoles ? true : nil,
-                ]
-            case .unsized: ["confirm": true]
-            }
-        params.appendBytes(name.bytes, as: "name")
-        return params.withoutNulls
-    }
-
-    /// Whether to `start` again, as a retry. The daemon rereads a file itself, but not a folder's archive.
-    package func deservesRetry(after failure: CallFailure, attempt: Int) -> Bool {
-        // Among several recipients, some may have it already.
-        failure.error.name == .interrupted && isFolder && failure.outcomes.count <= 1
-            && attempt < Self.maxAttempts
+    /// The call that sends it. `parameters` say where it goes, and how.
+    package func call(with parameters: FileSendParameters, retryOf id: String?) -> Call {
+        Call(Methods.fileSend, parameters) {
+            $0.name = name.bytes
+            $0.retryOf = id
+            $0.needsConfirming = size == nil
+            guard case .folder(let listing) = content else { return }
+            $0.isFolder = true
+            $0.size = listing.archiveBytes
+            $0.version = listing.version
+            $0.isSparse = listing.hasHoles
+        }
     }
 
     /// What the daemon is to read, and whatever has to feed that.

@@ -1,6 +1,6 @@
 import Model
 
-/// Writes the `message` events of one sender, topic and moment. They are byte for byte those of
+/// Writes the `message` events of one sender, run and moment. They are byte for byte those of
 /// `ReceivedMessage.fields`, but what they share is written out only once.
 package struct MessageEventWriter {
     private static let opening = #"{"jsonrpc":"2.0","method":"event","params":{"type":"message","#
@@ -8,26 +8,28 @@ package struct MessageEventWriter {
     /// Each goes as far as the ID's counter: from the start of the line, and from the end of a `seq`.
     private let openingWithoutSeq: [UInt8]
     private let afterSeq: [UInt8]
-    private let middle: [UInt8]
+    private let beforeTopic: [UInt8]
+    private let afterTopic: [UInt8]
     private let ending: [UInt8]
-    /// The same two, with what goes around a body that needs no escape.
-    private let plain: (middle: [UInt8], ending: [UInt8])
+    /// What goes before and after a body that needs no escape, in a message with the usual topic.
+    private let plain: (topic: Topic, middle: [UInt8], ending: [UInt8])
 
     package init(
-        run: Nonce, from: PeerID, name: String, trusted: Bool, topic: String, delivery: Delivery,
-        time: Timestamp
+        like message: Message, from: PeerID, name: String, trusted: Bool, delivery: Delivery, time: Timestamp
     ) {
-        let shared: JSONObject = [
-            "from": from, "name": name, "trusted": trusted, "topic": topic, "delivery": delivery,
-        ]
+        let run = message.id.run
+        let sender: JSONObject = ["from": from, "name": name, "trusted": trusted]
         openingWithoutSeq = Array(#"\#(Self.opening)"id":"\#(run)-"#.utf8)
         afterSeq = Array(#","id":"\#(run)-"#.utf8)
-        middle = Array(#"","#.utf8) + shared.membersText + Array(",".utf8)
+        beforeTopic = Array(#"","#.utf8) + sender.membersText + Array(#","topic":"#.utf8)
+        afterTopic = Array(#","delivery":"\#(delivery.rawValue)","#.utf8)
         ending = Array(#","time":"\#(time)"}}\#n"#.utf8)
-        plain = (middle + #""body":""#.utf8, [UInt8(ascii: "\"")] + ending)
+        var middle = beforeTopic
+        message.topic.json.write(to: &middle)
+        plain = (message.topic, middle + afterTopic + #""body":""#.utf8, [UInt8(ascii: "\"")] + ending)
     }
 
-    /// The message's ID must be of the run that was given.
+    /// The message's ID must be of the same run as the first one's.
     package func write(_ message: Message, seq: Int?, to output: inout [UInt8]) {
         if let seq {
             output.append(text: Self.opening)
@@ -38,22 +40,31 @@ package struct MessageEventWriter {
             output += openingWithoutSeq
         }
         output.append(decimal: message.id.counter)
-        if message.file == nil, message.body.isPlainJSON {
+        let isPlain = message.file == nil && message.body.isPlainJSON
+        if isPlain, message.topic == plain.topic {
             output += plain.middle
-            output += message.body
-            output += plain.ending
-            return
+        } else {
+            output += beforeTopic
+            message.topic.json.write(to: &output)
+            output += afterTopic
+            guard isPlain else { return writeContent(of: message, to: &output) }
+            output.append(text: #""body":""#)
         }
-        var content = JSONObject()
-        content.appendBytes(message.body, as: "body")
-        if let file = message.file { content.append(file) }
-        output += middle
-        output += content.membersText
+        output += message.body
+        output += plain.ending
+    }
+
+    private func writeContent(of message: Message, to output: inout [UInt8]) {
+        var content = Members(.writing)
+        var body = message.body
+        var file = message.file
+        content.content(&body, &file)
+        output += content.object.membersText
         output += ending
     }
 }
 
 extension JSONObject {
     /// Without the braces.
-    fileprivate var membersText: ArraySlice<UInt8> { json.line.dropFirst().dropLast(2) }
+    var membersText: ArraySlice<UInt8> { json.line.dropFirst().dropLast(2) }
 }

@@ -1,17 +1,45 @@
 import Model
 
-/// A request's line, with holes where its `id` and its body were. A line that fits is the same request
-/// but for those two, so whoever has checked the first need not parse or check the rest of it again.
+/// The line of a `message.send`, with holes for its `id`, body, topic, key and `to`. A line that fits is the same
+/// request but for those, so whoever has checked the first need not parse or check the rest of it again.
 package struct RequestPattern {
-    private enum Hole { case id, text, base64 }
+    /// The value of `to`. Lines that spell it alike share one, as a rule.
+    package final class Names {
+        package let names: [String]
 
-    private var parts: [(literal: [UInt8], hole: Hole)] = []
-    private var ending: [UInt8] = []
+        fileprivate init(_ names: [String]) { self.names = names }
+    }
 
-    /// Nil unless the line has one body, and one `id` at most.
-    package init?(_ line: ArraySlice<UInt8>) {
+    /// What a line has in the holes, each within its limits. Nil is for a hole that the pattern lacks.
+    package struct Match {
+        package fileprivate(set) var id: JSON?
+        package fileprivate(set) var body: [UInt8] = []
+        package fileprivate(set) var topic: Topic?
+        package fileprivate(set) var key: String?
+        package fileprivate(set) var to: Names?
+    }
+
+    private enum Hole: String {
+        case id, topic, key, to
+        case text = "body"
+        case base64 = "body_base64"
+    }
+
+    private let parts: [(literal: [UInt8], hole: Hole)]
+    private let ending: [UInt8]
+    /// Topics and recipients come again and again, so each spelling is decoded once, with the literal before it.
+    private var topicSpellings = PrefixTable()
+    private var topics: [Topic] = []
+    private var recipientSpellings = PrefixTable()
+    private var recipients: [Names] = []
+
+    /// Nil unless the line has one body, no hole twice, and a valid value in each.
+    /// With `fixesAddress`, the topic and `to` are no holes, which is faster.
+    package init?(_ line: ArraySlice<UInt8>, fixesAddress: Bool = false) {
         var parser = JSONParser(bytes: line, position: line.startIndex, maxValues: .max)
-        var (start, parts) = (line.startIndex, parts)
+        var start = line.startIndex
+        var parts: [(literal: [UInt8], hole: Hole)] = []
+        var parameterCount = 0
         func read(_ hole: Hole?, with parser: inout JSONParser) throws(PeerError) {
             parser.skipSpace()
             if let hole { parts.append((Array(line[start..<parser.position]), hole)) }
@@ -21,44 +49,83 @@ package struct RequestPattern {
         guard parser.token("{") else { return nil }
         do {
             try parser.members { parser, key throws(PeerError) in
+                if key == "params" { parameterCount += 1 }
                 guard key == "params", parser.token("{") else {
                     return try read(key == "id" ? .id : nil, with: &parser)
                 }
                 try parser.members { parser, key throws(PeerError) in
-                    try read(key == "body" ? .text : key == "body_base64" ? .base64 : nil, with: &parser)
+                    let isLiteral = key == "id" || (fixesAddress && (key == "to" || key == "topic"))
+                    try read(isLiteral ? nil : Hole(rawValue: key), with: &parser)
                 }
             }
         } catch {
             return nil
         }
-        guard parts.count(where: { $0.hole != .id }) == 1, parts.count <= 2 else { return nil }
-        (self.parts, ending) = (parts, Array(line[start...]))
+        let holes = Set(parts.map(\.hole))
+        guard parameterCount == 1, holes.count == parts.count,
+            holes.contains(.text) != holes.contains(.base64)
+        else {
+            return nil
+        }
+        self.parts = parts
+        ending = Array(line[start...])
+        guard match(line) != nil else { return nil }
     }
 
     /// Nil if the line differs in any other way, or what is in a hole is not valid there.
-    package func match(_ line: ArraySlice<UInt8>) -> (id: JSON?, body: [UInt8])? {
-        var parser = JSONParser(bytes: line, position: line.startIndex, maxValues: 1)
-        var (id, body): (JSON?, [UInt8]?)
-        for (literal, hole) in parts {
-            guard line.has(literal, atOffset: parser.position - line.startIndex) else { return nil }
-            parser.position += literal.count
-            if hole == .id {
-                id = Self.id(with: &parser)
-                if id == nil { return nil }
+    package mutating func match(_ line: ArraySlice<UInt8>) -> Match? {
+        var parser = JSONParser(bytes: line, position: line.startIndex, maxValues: Limits.namedRecipients + 1)
+        var match = Match()
+        for index in parts.indices {
+            let hole = parts[index].hole
+            let offset = parser.position - line.startIndex
+            if hole == .topic, let known = topicSpellings.find(in: line, at: offset) {
+                match.topic = topics[known.index]
+                parser.position += known.byteCount
+            } else if hole == .to, let known = recipientSpellings.find(in: line, at: offset) {
+                match.to = recipients[known.index]
+                parser.position += known.byteCount
             } else {
-                body = Self.body(isBase64: hole == .base64, with: &parser)
-                if body == nil { return nil }
+                guard line.has(parts[index].literal, atOffset: offset) else { return nil }
+                let start = parser.position
+                parser.position += parts[index].literal.count
+                guard fill(hole, of: &match, from: start, with: &parser) else { return nil }
             }
         }
-        guard let body, line.endIndex - parser.position == ending.count,
-            line.has(ending, atOffset: line.count - ending.count)
-        else { return nil }
-        return (id, body)
+        let isWhole =
+            line.endIndex - parser.position == ending.count
+            && line.has(ending, atOffset: line.count - ending.count)
+        return isWhole ? match : nil
     }
 
-    private static func id(with parser: inout JSONParser) -> JSON? {
-        let id: JSON? = try? parser.skip("\"") ? .string(parser.string()) : parser.number(isID: true)
-        return id.flatMap { Request.isTooLong(id: $0) ? nil : $0 }
+    /// `start` is where the literal before the hole began.
+    private mutating func fill(
+        _ hole: Hole, of match: inout Match, from start: Int, with parser: inout JSONParser
+    ) -> Bool {
+        switch hole {
+        case .id:
+            match.id = try? parser.skip("\"") ? .string(parser.string()) : parser.number(isID: true)
+            return match.id.map(Request.isTooLong) == false
+        case .text, .base64:
+            guard let body = Self.body(isBase64: hole == .base64, with: &parser) else { return false }
+            match.body = body
+        case .key:
+            match.key = parser.skip("\"") ? try? parser.string() : nil
+            return (1...Limits.keyBytes).contains(match.key?.utf8.count ?? 0)
+        case .topic:
+            guard let topic = try? Topic(json: parser.value(depth: 0, isID: false)) else { return false }
+            topicSpellings.insert(parser.bytes[start..<parser.position], for: topic, in: &topics)
+            match.topic = topic
+        case .to:
+            guard let names = try? [String](json: parser.value(depth: 0, isID: false)),
+                (1...Limits.namedRecipients).contains(names.count),
+                names.allSatisfy({ $0.utf8.count <= Limits.peerQueryBytes })
+            else { return false }
+            let to = Names(names)
+            recipientSpellings.insert(parser.bytes[start..<parser.position], for: to, in: &recipients)
+            match.to = to
+        }
+        return true
     }
 
     private static func body(isBase64: Bool, with parser: inout JSONParser) -> [UInt8]? {

@@ -57,14 +57,19 @@ extension Bool: JSONConvertible {
 }
 
 /// Every integer in the protocol is a count or a position, so none is negative.
-extension Int: JSONConvertible {
+extension Int64: JSONConvertible {
     package init(json: JSON) throws(PeerError) {
-        var value: Int?
-        if case .integer(let integer) = json { value = Int(exactly: integer) }
-        if case .number(let number) = json { value = Int(exactly: number) }
+        var value: Int64?
+        if case .integer(let integer) = json { value = integer }
+        if case .number(let number) = json { value = Int64(exactly: number) }
         guard let value, value >= 0 else { throw .expected("a whole number from 0 up", got: json) }
         self = value
     }
+    package var json: JSON { .integer(self) }
+}
+
+extension Int: JSONConvertible {
+    package init(json: JSON) throws(PeerError) { self.init(clamping: try Int64(json: json)) }
     package var json: JSON { .integer(Int64(self)) }
 }
 

@@ -48,9 +48,6 @@ extension DiscoveryInfo: JSONRecord {
     package var fields: JSONObject { pairs.reduce(into: [:]) { $0.append($1.key, .string($1.value)) } }
 }
 
-extension SessionState: JSONChoice {}
-
-/// Also the shape of a warning.
 extension PeerError: JSONRecord {
     package init(fields: JSONObject) throws(PeerError) {
         self.init(Name(try fields.required("name", as: String.self)), try fields.required("message"))

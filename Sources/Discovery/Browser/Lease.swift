@@ -6,7 +6,7 @@ struct Lease<Value> {
     let received: Instant
     private(set) var expires: Instant
     private let ttlSeconds: Int64
-    private let luck: Double
+    private let jitter: Double
     private var refreshesLeft = 4
 
     /// A longer TTL than RFC 6762 §10 recommends is cut, so that fakes leave in bounded time.
@@ -15,13 +15,13 @@ struct Lease<Value> {
         self.ttlSeconds = Int64(min(ttlSeconds, OwnRecords.otherTTLSeconds))
         received = moment.now
         expires = moment.now + .seconds(self.ttlSeconds)
-        luck = moment.luck
+        jitter = moment.jitter
     }
 
     /// At 80, 85, 90 and 95% of the TTL, each plus up to 2% (RFC 6762 §5.2).
     var nextRefresh: Instant? {
         guard refreshesLeft > 0 else { return nil }
-        let percent = Double(100 - 5 * refreshesLeft) + 2 * luck
+        let percent = Double(100 - 5 * refreshesLeft) + 2 * jitter
         return received + .microseconds(Int64(Double(ttlSeconds) * 10_000 * percent))
     }
 

@@ -1,4 +1,6 @@
+internal import ControlClient
 internal import ControlProtocol
+internal import Model
 
 /// Which stored message a subscription starts with.
 @nonexhaustive public enum PeerInboxPosition: Hashable, Sendable {
@@ -8,14 +10,6 @@ internal import ControlProtocol
     case after(Int)
     /// The first that this cursor has not acknowledged. A new cursor starts at the oldest.
     case cursor(String)
-
-    fileprivate var params: JSONObject {
-        switch self {
-        case .now: [:]
-        case .after(let seq): ["after": seq]
-        case .cursor(let name): ["cursor": name]
-        }
-    }
 }
 
 extension PeerClient {
@@ -54,12 +48,14 @@ extension PeerClient {
         to types: [String], _ topics: [String], _ peer: String?, _ trustedOnly: Bool,
         _ position: PeerInboxPosition, picking pick: @escaping @Sendable (PeerEvent) -> Element?
     ) async throws(PeerError) -> PeerSequence<Element> {
-        let filter: JSONObject = [
-            "types": types.isEmpty ? nil : types, "topics": topics.isEmpty ? nil : topics, "from": peer,
-            "trusted": trustedOnly,
-        ]
-        return try await follow("event.subscribe", filter.appending(position.params)) { fields, _ in
-            pick(try PeerEvent(fields))
+        let call = Call(Methods.eventSubscribe) {
+            $0.types = types.isEmpty ? nil : types
+            $0.topics = topics
+            $0.from = peer
+            $0.isTrustedOnly = trustedOnly
+            if case .after(let seq) = position { $0.after = seq }
+            if case .cursor(let name) = position { $0.cursor = Label(unchecked: name) }
         }
+        return try await follow(call) { event, _ in pick(try PeerEvent(event)) }
     }
 }

@@ -1,6 +1,7 @@
 internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
+internal import Model
 
 /// Something that has happened. Later releases may add cases, so a switch needs a default.
 @nonexhaustive public enum PeerEvent: Hashable, Sendable {
@@ -35,27 +36,24 @@ public import FoundationEssentials
     /// An event from a daemon that is newer than this library.
     case other(type: String, json: Data)
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        let type: String = try fields.member("type")
+    init(_ event: DaemonEvent) throws(CallFailure) {
         self =
-            switch EventType(rawValue: type) {
-            case .message: .message(try PeerMessage(fields))
-            case .peerFound: .peerFound(try .one(in: fields))
-            case .peerChanged: .peerChanged(try .one(in: fields))
-            case .peerState: .peerStateChanged(try .one(in: fields))
-            case .peerLost: .peerLost(try .one(in: fields))
-            case .invitation: .invitation(try PeerInvitation(fields))
-            case .invitationEnded: .invitationEnded(try PeerInvitationEnd(fields))
-            case .pairing:
-                .pairing(
-                    peerID: try fields.member("from"), peerName: try fields.memberIfPresent("name") ?? "")
-            case .transferOffered: .transferOffered(try PeerTransfer(fields))
-            case .transferStarted: .transferStarted(try PeerTransfer(fields))
-            case .transferProgress: .transferProgress(try PeerTransfer(fields))
-            case .transferFinished: .transferFinished(try PeerTransfer(fields))
-            case .warning: .warning(try PeerWarning(fields))
-            case .gap: .gap(try PeerGap(fields))
-            default: .other(type: type, json: Data(fields.json.text.utf8))
+            switch (try event.content, event.type) {
+            case (.message(let message), _): .message(PeerMessage(message))
+            case (.peer(let peer), .peerFound): .peerFound(Peer(peer))
+            case (.peer(let peer), .peerChanged): .peerChanged(Peer(peer))
+            case (.peer(let peer), .peerState): .peerStateChanged(Peer(peer))
+            case (.peer(let peer), .peerLost): .peerLost(Peer(peer))
+            case (.invitation(let item), _): .invitation(PeerInvitation(item))
+            case (.invitationEnded(let item), _): .invitationEnded(PeerInvitationEnd(item))
+            case (.pairing(let peer), _): .pairing(peerID: peer.from.description, peerName: peer.name ?? "")
+            case (.transfer(let transfer), .transferOffered): .transferOffered(PeerTransfer(transfer))
+            case (.transfer(let transfer), .transferStarted): .transferStarted(PeerTransfer(transfer))
+            case (.transfer(let transfer), .transferProgress): .transferProgress(PeerTransfer(transfer))
+            case (.transfer(let transfer), .transferFinished): .transferFinished(PeerTransfer(transfer))
+            case (.warning(let warning), _): .warning(PeerWarning(warning))
+            case (.gap(let gap), _): .gap(PeerGap(gap))
+            default: .other(type: event.header.type, json: Data(event.fields.json.text.utf8))
             }
     }
 }

@@ -1,4 +1,3 @@
-internal import ControlClient
 internal import ControlProtocol
 
 /// Events that a subscriber missed by reading too slowly.
@@ -8,11 +7,9 @@ public struct PeerGap: Hashable, Sendable {
     /// If they were stored messages that the inbox dropped, their `seq`s, whether or not they matched.
     public let seqs: ClosedRange<Int>?
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        missed = try fields.member("missed")
-        let (first, last): (Int?, Int?) = (
-            try fields.memberIfPresent("first_seq"), try fields.memberIfPresent("last_seq")
-        )
-        seqs = if let first, let last, first <= last { first...last } else { nil }
+    init(_ gap: Gap) {
+        missed = gap.missed
+        seqs =
+            if let first = gap.firstSeq, let last = gap.lastSeq, first <= last { first...last } else { nil }
     }
 }

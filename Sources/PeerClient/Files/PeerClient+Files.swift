@@ -1,6 +1,5 @@
 internal import ControlClient
 internal import ControlProtocol
-internal import Linux
 internal import Model
 
 /// What to do about the symbolic links and special files in a folder, which cannot be sent as they are.
@@ -37,14 +36,18 @@ extension PeerClient {
         guard delivery.kind == .stored else {
             throw PeerError(code: .invalidParams, message: "a file's delivery is stored or queued")
         }
-        let params = try destination.recipients.params.appending(delivery.params)
-            .appending(["topic": topic, "timeout": timeout?.timeoutParameter, "progress": progress != nil])
+        var parameters = FileSendParameters()
+        parameters.recipients = try destination.recipients.parameters
+        parameters.topic = Topic(unchecked: topic)
+        parameters.isQueued = delivery.isQueued
+        parameters.ttl = delivery.ttl?.parameter
+        parameters.timeout = timeout?.timeoutParameter
+        parameters.wantsProgress = progress != nil
         let connection = AsyncConnection(to: address) { event in
-            if let transfer = try? PeerTransfer(event) { progress?(transfer) }
+            if let transfer = try? TransferSummary(fields: event) { progress?(PeerTransfer(transfer)) }
         }
         let upload = try await Upload(of: path, name: name, links: links, over: connection)
-        let result = try await upload.run(params)
-        var receipt = try translating { try PeerReceipt(result) }
+        var receipt = PeerReceipt(try await upload.run(parameters))
         receipt.skipped = upload.source.skipped
         return receipt
     }
@@ -59,11 +62,14 @@ extension PeerClient {
         var files: [PeerFile] = []
         var next: String?
         repeat {
-            let params: JSONObject = ["topic": topics.isEmpty ? nil : topics, "from": sender, "after": next]
-            let page = try await perform("file.list", params.withoutNulls) { try ListedFile.Page($0) }
+            let page = try await perform(Methods.fileList) {
+                $0.topics = topics
+                $0.from = sender
+                $0.after = next
+            }
             files += page.files.map {
                 PeerFile(
-                    pathBytes: $0.path.bytes, senderID: $0.sender.description, isFolder: $0.isFolder,
+                    pathBytes: $0.path, senderID: $0.from.description, isFolder: $0.isFolder,
                     topic: $0.topic ?? "", seq: $0.seq)
             }
             next = page.next
@@ -73,16 +79,17 @@ extension PeerClient {
 
     /// Deletes a received file or folder, and never a later one that has taken its name.
     public func remove(_ file: PeerFile) async throws(PeerError) {
-        var params: JSONObject = ["from": file.senderID]
-        params.appendBytes(file.nameBytes, as: "name")
-        // A daemon that does not say what a file is does not take `seq` either.
-        if file.isFolder != nil, let seq = file.seq { params.append("seq", seq.json) }
-        try await perform("file.remove", params)
+        try await perform(Methods.fileRemove) {
+            $0.from = file.senderID
+            $0.name = file.nameBytes
+            // A daemon that does not say what a file is does not take `seq` either.
+            $0.seq = file.isFolder == nil ? nil : file.seq
+        }
     }
 
     /// Stops a transfer, in either direction, by its ID. It fails with ``PeerError/Code/tooLate`` if the file may
     /// arrive all the same.
     public func cancelTransfer(_ id: String) async throws(PeerError) {
-        try await perform("transfer.cancel", ["id": id])
+        try await perform(Methods.transferCancel) { $0.id = id }
     }
 }

@@ -1,4 +1,3 @@
-internal import ControlClient
 internal import ControlProtocol
 internal import Model
 
@@ -29,16 +28,22 @@ public struct PeerTransfer: Identifiable, Hashable, Sendable {
     /// Why it failed, if it did.
     public let error: PeerError?
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        let peer: String = try fields.member("peer")
-        (id, isIncoming) = (try fields.member("id"), try fields.member("direction") == "receive")
-        (peerID, peerName, isTrusted) = (peer, try fields.member("peer_name"), try fields.member("trusted"))
-        name = String(decoding: try fields.bytesIfPresent("name") ?? [], as: UTF8.self)
-        (isFolder, topic) = (try fields.member("folder"), try fields.member("topic"))
-        (totalBytes, doneBytes) = (try fields.memberIfPresent("size"), try fields.member("done"))
-        file = try fields.bytesIfPresent("file").map { [isFolder, topic] in
-            PeerFile(pathBytes: $0, senderID: peer, isFolder: isFolder, topic: topic)
+    init(_ transfer: TransferSummary) {
+        id = transfer.id
+        isIncoming = transfer.direction == .receive
+        peerID = transfer.peer.description
+        peerName = transfer.peerName
+        isTrusted = transfer.trusted
+        name = String(decoding: transfer.name, as: UTF8.self)
+        isFolder = transfer.isFolder
+        topic = transfer.topic
+        totalBytes = transfer.size.map(Int.init(clamping:))
+        doneBytes = Int(clamping: transfer.done)
+        file = transfer.path.map {
+            PeerFile(
+                pathBytes: $0, senderID: transfer.peer.description, isFolder: transfer.isFolder,
+                topic: transfer.topic)
         }
-        error = try fields.memberIfPresent("error", as: Model.PeerError.self).map(PeerError.init)
+        error = transfer.error.map(PeerError.init)
     }
 }

@@ -2,15 +2,17 @@ internal import ControlClient
 internal import ControlProtocol
 internal import Linux
 internal import Model
+internal import Synchronization
 
 /// One path on its way to the daemon, over a connection of its own.
-struct Upload {
+final class Upload: Sendable {
     private static let wording = SendRules.Wording(
         followLinks: "`links: .follow`", skipLinks: "`links: .skip`", name: "`name:`",
         specialFile: "send what it gives through a stream")
 
     let source: FileSource
     private let connection: AsyncConnection
+    private let sending: Mutex<FileSending>
 
     init(of path: String, name: String?, links: PeerLinkHandling, over connection: AsyncConnection)
         async throws(PeerError)
@@ -31,44 +33,49 @@ struct Upload {
             }
         }
         self.connection = connection
+        sending = Mutex(
+            FileSending(isFolder: source.isFolder, hasSize: source.size != nil, sharesConnection: false))
     }
 
-    func run(_ params: JSONObject) async throws(PeerError) -> JSONObject {
-        var (attempt, retryOf) = (1, JSON?.none)
-        while true {
-            switch try await send(params.appending(source.params).appending(["retry_of": retryOf])) {
-            case .success(let result): return result
-            case .failure(let failure):
-                guard source.deservesRetry(after: failure, attempt: attempt) else { throw PeerError(failure) }
-                (attempt, retryOf) = (attempt + 1, failure.details["id"])
+    func run(_ parameters: FileSendParameters, retryOf id: String? = nil) async throws(PeerError) -> SendReply
+    {
+        switch handle(.replied(try await send(source.call(with: parameters, retryOf: id)))) {
+        case .retry(let id): return try await run(parameters, retryOf: id)
+        case .succeed(let result): return try translating { try result.decoded() }
+        case .fail(let error, let details): throw PeerError(CallFailure(error, details: details))
+        default: preconditionFailure("a reply ends an attempt")
+        }
+    }
+
+    private func handle(_ event: FileSending.Event) -> FileSending.Action? {
+        sending.withLock { $0.handle(event) }
+    }
+
+    private func send(_ call: Call) async throws(PeerError) -> Result<JSONObject, CallFailure> {
+        let (descriptor, pump) = try translating { try source.start() }
+        return await connection.outcome(of: call, passing: descriptor) { [self] in
+            guard let pump, let event = await feed(pump) else { return }
+            switch handle(event) {
+            case .confirmEnd: _ = try? await connection.call(Call(Methods.fileEnd))
+            case .closeConnection(let cause): await connection.close(because: CallFailure(cause))
+            default: break
             }
         }
     }
 
-    private func send(_ params: JSONObject) async throws(PeerError) -> Result<JSONObject, CallFailure> {
-        let (descriptor, pump) = try translating { try source.start() }
-        return await connection.outcome(of: "file.send", params, passing: descriptor) {
-            if let pump { await feed(pump) }
-        }
-    }
-
-    private func feed(_ pump: SourcePump) async {
+    /// Nil if the daemon has stopped reading, or has replied.
+    private func feed(_ pump: SourcePump) async -> FileSending.Event? {
         do {
             var state = SourcePump.State.running
             while state == .running {
                 try await Poller.wait(for: pump.interest)
                 state = try pump.advance()
             }
-            guard state == .complete, source.size == nil else { return }
-            // The reply to `file.send` tells the outcome.
-            _ = try? await connection.call("file.end")
+            return state == .complete ? .sourceEnded : nil
         } catch let problem as Model.PeerError {
-            // It says more than the daemon can, which sees only that the bytes stop.
-            await connection.close(because: CallFailure(problem))
+            return .sourceFailed(problem)
         } catch {
-            if !Task.isCancelled {
-                await connection.close(because: CallFailure(.init(.systemError, "\(error)")))
-            }
+            return Task.isCancelled ? nil : .sourceFailed(.init(.systemError, "\(error)"))
         }
     }
 }

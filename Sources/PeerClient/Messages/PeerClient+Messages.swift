@@ -1,6 +1,7 @@
 internal import ControlClient
 internal import ControlProtocol
 internal import FoundationEssentials
+internal import Model
 
 extension PeerClient {
     /// Sends a message, connecting if need be, and returns once `delivery` holds for every recipient.
@@ -20,11 +21,19 @@ extension PeerClient {
         delivery: PeerDelivery = .stored,
         key: String? = nil, timeout: Duration? = nil
     ) async throws(PeerError) -> PeerReceipt {
-        let (body, recipients) = (body.peerBody, destination.recipients)
-        let params = try recipients.params.appending(delivery.params)
-            .appending(["topic": topic, "key": key, "timeout": timeout?.timeoutParameter]).adding(body)
-        let result = try await shared.call("message.send", params, bytes: body.count + recipients.nameBytes)
-        return try translating { try PeerReceipt(result) }
+        let recipients = destination.recipients
+        var parameters = SendParameters()
+        parameters.recipients = try recipients.parameters
+        parameters.body = try body.peerBody.parameter()
+        parameters.topic = Topic(unchecked: topic)
+        parameters.delivery = delivery.kind
+        parameters.isQueued = delivery.isQueued
+        parameters.ttl = delivery.ttl?.parameter
+        parameters.key = key
+        parameters.timeout = timeout?.timeoutParameter
+        let bytes = parameters.body.count + recipients.nameBytes
+        let result = try await shared.call(Call(Methods.messageSend, parameters), bytes: bytes)
+        return PeerReceipt(try translating { try result.decoded() })
     }
 
     /// Sends a value as JSON, for ``PeerMessage/decode(_:)``. All else is as for any other body.
@@ -45,18 +54,17 @@ extension PeerClient {
         async throws(PeerError) -> [PeerMessage]
     {
         let connection = AsyncConnection(to: address)
-        var (messages, position, hasMore) = ([PeerMessage](), seq, true)
-        while hasMore, messages.count < limit {
-            let page = try await connection.call(
-                "message.list",
-                [
-                    "after": position, "limit": limit - messages.count,
-                    "topic": topics.isEmpty ? nil : topics, "from": peer,
-                ])
-            try translating {
-                messages += try page.member("messages", as: [JSONObject].self).map(PeerMessage.init)
-                (position, hasMore) = (try page.member("next"), try page.member("more"))
+        var messages: [PeerMessage] = []
+        var paging = Paging(after: seq, limit: limit)
+        while paging.hasMore {
+            let call = Call(Methods.messageList) {
+                $0.after = paging.after
+                $0.limit = paging.limit
+                $0.topics = topics
+                $0.from = peer
             }
+            let page = Received<Page<ReceivedMessage>>(try await connection.call(call))
+            messages += try translating { try paging.take(page).map { PeerMessage(try $0.value) } }
         }
         return messages
     }
@@ -65,11 +73,15 @@ extension PeerClient {
     /// It does nothing for a live or unreliable message.
     public func acknowledge(_ message: PeerMessage, cursor: String) async throws(PeerError) {
         guard let seq = message.seq else { return }
-        try await shared.call("cursor.ack", ["name": cursor, "seq": seq])
+        try await shared.call(
+            Call(Methods.cursorAck) {
+                $0.name = Label(unchecked: cursor)
+                $0.seq = seq
+            })
     }
 
     /// Deletes a cursor that is no longer used. Until then the inbox keeps whatever it has yet to read.
     public func deleteCursor(_ name: String) async throws(PeerError) {
-        try await perform("cursor.delete", ["name": name])
+        try await perform(Methods.cursorDelete) { $0.name = Label(unchecked: name) }
     }
 }

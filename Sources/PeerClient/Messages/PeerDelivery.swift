@@ -1,4 +1,4 @@
-internal import ControlProtocol
+internal import Model
 
 /// What a successful send means.
 public struct PeerDelivery: Hashable, Sendable {
@@ -19,8 +19,4 @@ public struct PeerDelivery: Hashable, Sendable {
     let kind: Delivery
     var isQueued = false
     var ttl: Duration?
-
-    var params: JSONObject {
-        ["delivery": kind == .stored ? nil : kind, "queue": isQueued ? true : nil, "ttl": ttl?.parameter]
-    }
 }

@@ -1,6 +1,6 @@
-internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
+internal import Model
 
 /// A message that has arrived.
 public struct PeerMessage: Identifiable, Hashable, Sendable {
@@ -31,16 +31,25 @@ public struct PeerMessage: Identifiable, Hashable, Sendable {
 
     /// Makes a stored message, for testing what handles one.
     public init(_ body: some PeerBody, from sender: PeerSender, topic: String = "", seq: Int = 1) {
-        (id, self.seq, self.sender, self.topic) = ("0-\(seq)", seq, sender, topic)
-        (delivery, self.body, time, file) = (.stored, body.peerBody, Date(), nil)
+        id = "0-\(seq)"
+        self.seq = seq
+        self.sender = sender
+        self.topic = topic
+        self.body = body.peerBody
+        delivery = .stored
+        time = Date()
+        file = nil
     }
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        let (message, sender): (ReceivedMessage, PeerSender) = (try fields.decoded(), try PeerSender(fields))
-        (id, seq, self.sender, topic) = (message.id, message.seq, sender, message.topic)
+    init(_ message: ReceivedMessage) {
+        id = message.id
+        seq = message.seq
+        sender = PeerSender(id: message.from.description, name: message.name, isTrusted: message.trusted)
+        topic = message.topic
         delivery = PeerDelivery(kind: message.delivery)
-        (body, time) = (Data(message.body), Date(message.time))
-        file = message.file.map {
+        body = Data(message.body)
+        time = Date(message.time)
+        file = message.file.map { [sender] in
             PeerFile(
                 pathBytes: $0.path, senderID: sender.id, isFolder: $0.isFolder, topic: message.topic,
                 isGone: $0.isGone, seq: message.seq)

@@ -1,4 +1,3 @@
-internal import ControlClient
 internal import ControlProtocol
 internal import Model
 
@@ -13,10 +12,10 @@ public struct PeerReceipt: Hashable, Sendable {
     /// For a folder sent with ``PeerLinkHandling/skip``: sentences about the first entries that were left out.
     public internal(set) var skipped: [String] = []
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        id = try fields.member("id")
-        outcomes = try fields.member("results", as: [SendOutcome].self).map(PeerOutcome.init)
-        leftOut = try fields.memberIfPresent("left_out", as: [SendOutcome].self)?.map(PeerOutcome.init) ?? []
+    init(_ reply: SendReply) {
+        id = reply.id
+        outcomes = reply.results.map(PeerOutcome.init)
+        leftOut = reply.leftOut.map(PeerOutcome.init)
     }
 }
 
@@ -48,9 +47,9 @@ public struct PeerOutcome: Hashable, Sendable {
     public let savedAs: String?
 
     init(_ outcome: SendOutcome) {
-        (peerID, peerName, error) = (
-            outcome.peer?.description, outcome.name, outcome.error.map(PeerError.init)
-        )
+        peerID = outcome.peer?.description
+        peerName = outcome.name
+        error = outcome.error.map(PeerError.init)
         savedAs = outcome.savedAs.map { String(decoding: $0, as: UTF8.self) }
         status =
             switch outcome.status {

@@ -25,16 +25,18 @@ public struct PeerRecipients: Hashable, Sendable, PeerDestination {
 
     var nameBytes: Int { names?.reduce(0) { $0 + $1.utf8.count } ?? 0 }
 
-    var params: JSONObject {
+    var parameters: RecipientParameters {
         get throws(PeerError) {
             guard names?.count ?? 0 <= Limits.namedRecipients else {
                 throw PeerError(
                     code: .invalidParams, message: "name at most \(Limits.namedRecipients) recipients")
             }
-            return [
-                "to": names?.count == 1 ? names?.first : names, "group": group,
-                "all": names == nil && group == nil ? true : nil, "trusted": isTrustedOnly ? true : nil,
-            ]
+            return RecipientParameters {
+                $0.to = names
+                $0.group = group.map(Label.init(unchecked:))
+                $0.isAll = names == nil && group == nil
+                $0.isTrustedOnly = isTrustedOnly
+            }
         }
     }
 }

@@ -1,5 +1,5 @@
-internal import ControlClient
 internal import ControlProtocol
+internal import Model
 
 /// The daemon on this machine.
 public struct PeerDaemonStatus: Hashable, Sendable {
@@ -24,15 +24,17 @@ public struct PeerDaemonStatus: Hashable, Sendable {
     /// The peers that only a lack of trust keeps out, latest first.
     public let turnedAway: [PeerTurnedAway]
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (id, name) = (try fields.member("id"), try fields.member("name"))
-        (service, version) = (try fields.member("service"), try fields.member("version"))
-        (isAdvertising, isBrowsing) = (try fields.member("advertising"), try fields.member("browsing"))
-        groups = try fields.member("groups")
-        lastSeq = try fields.member("inbox", as: JSONObject.self).member("last_seq")
-        warnings = try fields.member("warnings", as: [JSONObject].self).map(PeerWarning.init)
-        let refusals: [TurnedAway] = try fields.memberIfPresent("turned_away") ?? []
-        turnedAway = refusals.map(PeerTurnedAway.init)
+    init(_ status: DaemonStatus) {
+        id = status.id.description
+        name = status.name
+        service = status.service
+        version = status.version
+        isAdvertising = status.switches.isAdvertising
+        isBrowsing = status.switches.isBrowsing
+        groups = status.groups
+        lastSeq = status.inbox.lastSeq
+        warnings = status.warnings.map(PeerWarning.init)
+        turnedAway = status.turnedAway.map(PeerTurnedAway.init)
     }
 }
 
@@ -43,7 +45,8 @@ public struct PeerWarning: Hashable, Sendable {
     /// The cause and the fix, for people.
     public let message: String
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (name, message) = (try fields.member("name"), try fields.member("message"))
+    init(_ warning: Warning) {
+        name = warning.name
+        message = warning.message
     }
 }

@@ -1,6 +1,6 @@
-internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
+internal import Model
 
 /// A peer's request for a session.
 public struct PeerInvitation: Identifiable, Hashable, Sendable {
@@ -17,12 +17,13 @@ public struct PeerInvitation: Identifiable, Hashable, Sendable {
     /// Whether it waits for an answer, as it does with `Admit=ask`.
     public let isPending: Bool
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (id, senderID, senderName) = (
-            try fields.member("id"), try fields.member("from"), try fields.member("name")
-        )
-        context = Data(try fields.bytesIfPresent("context") ?? [])
-        (certificates, isPending) = (try fields.member("certificates"), try fields.member("pending"))
+    init(_ item: Pending) {
+        id = item.id
+        senderID = item.from.description
+        senderName = item.name
+        context = Data(item.invitation?.context ?? [])
+        certificates = item.invitation?.certificates ?? []
+        isPending = item.invitation?.isPending == true
     }
 }
 
@@ -35,9 +36,9 @@ public struct PeerInvitationEnd: Identifiable, Hashable, Sendable {
     /// `accepted`, `declined` or `withdrawn`.
     public let outcome: String
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (id, senderID, outcome) = (
-            try fields.member("id"), try fields.member("from"), try fields.member("outcome")
-        )
+    init(_ item: Pending) {
+        id = item.id
+        senderID = item.from.description
+        outcome = item.outcome?.rawValue ?? ""
     }
 }

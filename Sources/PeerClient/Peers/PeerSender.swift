@@ -1,5 +1,5 @@
-internal import ControlClient
 internal import ControlProtocol
+internal import Model
 
 /// The peer that a message, a request or a stream came from.
 public struct PeerSender: Identifiable, Hashable, Sendable {
@@ -12,11 +12,12 @@ public struct PeerSender: Identifiable, Hashable, Sendable {
 
     /// For testing what handles a message or a request.
     public init(id: String, name: String, isTrusted: Bool) {
-        (self.id, self.name, self.isTrusted) = (id, name, isTrusted)
+        self.id = id
+        self.name = name
+        self.isTrusted = isTrusted
     }
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (id, name) = (try fields.member("from"), try fields.memberIfPresent("name") ?? "")
-        isTrusted = try fields.member("trusted")
+    init(_ caller: Caller) {
+        self.init(id: caller.from.description, name: caller.name ?? "", isTrusted: caller.trusted)
     }
 }

@@ -19,7 +19,7 @@ public struct PeerTurnedAway: Identifiable, Hashable, Sendable {
 
     init(_ refusal: TurnedAway) {
         id = refusal.id.description
-        name = refusal.name.text
+        name = refusal.name
         address = refusal.address
         reason = refusal.reason
         time = Date(refusal.time)

@@ -1,6 +1,7 @@
 internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
+internal import Model
 
 extension PeerClient {
     /// Asks one peer, and returns its reply. Cancelling tells the responder that we have given up.
@@ -51,22 +52,24 @@ extension PeerClient {
     )
         async throws(PeerError) -> [PeerAnswer]
     {
-        // Streamed, since all the answers may not fit one line.
-        let params = try destination.recipients.params.appending([
-            "topic": topic, "timeout": timeout?.timeoutParameter, "stream": true,
-        ])
+        var parameters = RequestParameters()
+        parameters.recipients = try destination.recipients.parameters
+        parameters.body = try body.peerBody.parameter()
+        parameters.topic = Topic(unchecked: topic)
+        parameters.timeout = timeout?.timeoutParameter
+        // All the answers may not fit one line.
+        parameters.isStreamed = true
         let connection = AsyncConnection(to: address)
-        let outcome = await connection.outcome(of: "request.send", try params.adding(body.peerBody))
-        let reply: JSONObject
-        switch outcome {
-        case .success(let result): reply = result
-        case .failure(let failure) where failure.details["results"] != nil: reply = failure.details
-        case .failure(let failure): throw PeerError(failure)
+        let reply: AnswersReply
+        switch await connection.outcome(of: Call(Methods.requestSend, parameters)) {
+        case .success(let result): reply = try translating { try result.decoded() }
+        case .failure(let failure):
+            guard let details = try? AnswersReply(fields: failure.details) else { throw PeerError(failure) }
+            reply = details
         }
-        let leftOut = try translating { try reply.memberIfPresent("left_out", as: [SendOutcome].self) }
-        for member in leftOut ?? [] { onLeftOut(PeerOutcome(member)) }
-        let events = await connection.unreadEvents
-        return try translating { try events.map(PeerAnswer.init) }
+        for member in reply.leftOut { onLeftOut(PeerOutcome(member)) }
+        let events = try await connection.unreadEvents()
+        return try translating { try events.map { PeerAnswer(try $0.fields.decoded()) } }
     }
 
     /// Answers requests until the task is cancelled, and then returns.
@@ -82,7 +85,7 @@ extension PeerClient {
         to topic: String, allowingGuests: Bool = false, onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
-        try await respond(["topic": topic, "guests": allowingGuests], onReady: onReady, with: handler)
+        try await respond(topic, nil, allowingGuests, onReady, handler)
     }
 
     /// Answers only the requests of these peers, of which there must be at least one.
@@ -93,17 +96,21 @@ extension PeerClient {
         onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
-        let params: JSONObject = ["topic": topic, "guests": allowingGuests, "from": peers]
-        try await respond(params, onReady: onReady, with: handler)
+        try await respond(topic, peers, allowingGuests, onReady, handler)
     }
 
     private func respond(
-        _ params: JSONObject, onReady: @Sendable () -> Void, with handler: @escaping Responder.Handler
+        _ topic: String, _ peers: [String]?, _ allowsGuests: Bool, _ onReady: @Sendable () -> Void,
+        _ handler: @escaping Responder.Handler
     ) async throws(PeerError) {
         let connection = AsyncConnection(to: address)
         let responder = Responder(connection: connection, handler: handler)
         do {
-            try await connection.call("request.listen", params)
+            try await perform(Methods.requestListen, on: connection) {
+                $0.topic = topic
+                $0.audience.from = peers
+                $0.audience.allowsGuests = allowsGuests
+            }
             onReady()
             try await responder.run()
         } catch {

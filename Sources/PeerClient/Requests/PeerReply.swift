@@ -1,4 +1,3 @@
-internal import ControlClient
 internal import ControlProtocol
 public import FoundationEssentials
 internal import Model
@@ -24,7 +23,7 @@ public struct PeerReply: Hashable, Sendable {
     public init(_ body: some PeerBody = Data(), exitStatus: UInt8 = 0, errorOutput: some PeerBody) {
         self.body = body.peerBody
         self.exitStatus = exitStatus
-        self.errorOutput = Data(errorOutput.peerBody.suffix(ErrorOutput.maxBytes))
+        self.errorOutput = Data(errorOutput.peerBody.suffix(Limits.errorOutputBytes))
     }
 
     /// A value as JSON, for the asker to ``decode(_:)``.
@@ -52,15 +51,12 @@ public struct PeerAnswer: Hashable, Sendable {
     /// Its reply, or why there was none.
     public let result: Result<PeerReply, PeerError>
 
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (peerID, peerName) = (try fields.memberIfPresent("peer"), try fields.member("name"))
-        if let problem: Model.PeerError = try fields.memberIfPresent("error") {
-            result = .failure(PeerError(problem))
-        } else {
-            let status = UInt8(clamping: try fields.member("exit_status", as: Int.self))
-            let body = Data(try fields.bytesIfPresent("body") ?? [])
-            let errorOutput = Data(try fields.bytesIfPresent(ErrorOutput.key) ?? [])
-            result = .success(PeerReply(body, exitStatus: status, errorOutput: errorOutput))
-        }
+    init(_ outcome: RequestOutcome) {
+        peerID = outcome.peer?.description
+        peerName = outcome.name
+        let reply = PeerReply(
+            Data(outcome.body ?? []), exitStatus: UInt8(clamping: outcome.exitStatus ?? 0),
+            errorOutput: Data(outcome.errorOutput))
+        result = outcome.error.map { .failure(PeerError($0)) } ?? .success(reply)
     }
 }

@@ -1,5 +1,3 @@
-internal import ControlClient
-internal import ControlProtocol
 public import FoundationEssentials
 
 /// A question from a peer, which waits for the reply.
@@ -21,11 +19,8 @@ public struct PeerRequest: Hashable, Sendable {
 
     /// For testing a handler.
     public init(_ body: some PeerBody, from sender: PeerSender, topic: String = "") {
-        (self.sender, self.topic, self.body) = (sender, topic, body.peerBody)
-    }
-
-    init(_ fields: JSONObject) throws(CallFailure) {
-        (sender, topic) = (try PeerSender(fields), try fields.member("topic"))
-        body = Data(try fields.bytesIfPresent("body") ?? [])
+        self.sender = sender
+        self.topic = topic
+        self.body = body.peerBody
     }
 }

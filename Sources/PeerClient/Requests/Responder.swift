@@ -1,16 +1,11 @@
 internal import ControlClient
 internal import ControlProtocol
+internal import FoundationEssentials
+internal import Model
 
 /// Runs a handler for each request that comes on one connection.
 actor Responder {
     typealias Handler = @Sendable (PeerRequest) async throws -> PeerReply
-
-    /// The exit statuses of replies that the handler did not give, as `peerctl respond` has them.
-    private enum Excuse {
-        static let failed: UInt8 = 1
-        static let busy: UInt8 = 75
-        static let tooLarge: UInt8 = 125
-    }
 
     /// The daemon bounds the requests that wait, but not those that were withdrawn from a deaf handler.
     private static let maxWithdrawn = 32
@@ -22,7 +17,8 @@ actor Responder {
     private var withdrawn: [String: ContinuousClock.Instant] = [:]
 
     init(connection: AsyncConnection, handler: @escaping Handler) {
-        (self.connection, self.handler) = (connection, handler)
+        self.connection = connection
+        self.handler = handler
     }
 
     /// Ends only by failing.
@@ -40,17 +36,18 @@ actor Responder {
         for task in tasks.values { await task.value }
     }
 
-    private func handle(_ event: JSONObject) throws(CallFailure) {
-        switch EventType(rawValue: try event.member("type")) {
-        case .request:
-            let (id, request): (String, PeerRequest) = (try event.member("id"), try PeerRequest(event))
+    private func handle(_ event: DaemonEvent) throws(CallFailure) {
+        switch try event.content {
+        case .request(let incoming):
+            let id = incoming.caller.id
+            let request = PeerRequest(
+                Data(incoming.body), from: PeerSender(incoming.caller), topic: incoming.topic)
             tasks[id] = Task {
                 await answer(request, id: id)
                 tasks[id] = nil
                 withdrawn[id] = nil
             }
-        case .requestCancelled:
-            let id: String = try event.member("id")
+        case .requestCancelled(let id):
             guard let task = tasks[id] else { return }
             task.cancel()
             withdrawn[id] = .now
@@ -62,35 +59,39 @@ actor Responder {
         let overdue = ContinuousClock.now - Self.timeToUnwind
         guard withdrawn.values.count(where: { $0 < overdue }) < Self.maxWithdrawn else {
             return PeerReply(
-                "the responder is busy with requests that were given up", exitStatus: Excuse.busy)
+                "the responder is busy with requests that were given up",
+                exitStatus: ResponderStatus.busy.rawValue)
         }
         do { return try await handler(request) } catch {
-            return PeerReply(request.sender.isTrusted ? "\(error)" : "", exitStatus: Excuse.failed)
+            return PeerReply(
+                request.sender.isTrusted ? "\(error)" : "", exitStatus: ResponderStatus.failed.rawValue)
         }
     }
 
     private func answer(_ request: PeerRequest, id: String) async {
         let reply = await reply(to: request)
-        do {
-            try await send(reply, id: id)
-        } catch {
-            let substitute: PeerReply
-            switch error.code {
-            // The asker has gone, or the daemon has, which `run` reports.
-            case .notFound, .noDaemon, .taskCancelled: return
-            // An older daemon knows no error output, and the answer matters more.
-            case .invalidParams where !reply.errorOutput.isEmpty:
-                substitute = PeerReply(reply.body, exitStatus: reply.exitStatus)
-            case .tooLarge: substitute = PeerReply(error.message, exitStatus: Excuse.tooLarge)
-            default: substitute = PeerReply(error.message, exitStatus: Excuse.busy)
+        do { try await send(reply, id: id) } catch {
+            // `run` reports that the daemon has gone. If a second reply fails too, the asker's timeout tells it.
+            switch ReplyFallback(
+                after: .init(error.code.rawValue), hasErrorOutput: !reply.errorOutput.isEmpty)
+            {
+            case .drop: break
+            case .resendWithoutErrorOutput:
+                try? await send(PeerReply(reply.body, exitStatus: reply.exitStatus), id: id)
+            case .report(let status):
+                try? await send(PeerReply(error.message, exitStatus: status.rawValue), id: id)
             }
-            // If this fails too, the asker's own timeout tells it.
-            try? await send(substitute, id: id)
         }
     }
 
     private func send(_ reply: PeerReply, id: String) async throws(PeerError) {
-        let params: JSONObject = ["id": id, "exit_status": Int(reply.exitStatus)]
-        try await connection.call("request.reply", params.adding(reply))
+        let body = try reply.body.parameter()
+        try await connection.call(
+            Call(Methods.requestReply) {
+                $0.id = id
+                $0.exitStatus = Int(reply.exitStatus)
+                $0.body = body
+                $0.errorOutput = Array(reply.errorOutput)
+            })
     }
 }

@@ -1,5 +1,6 @@
 internal import ControlClient
 internal import ControlProtocol
+internal import Model
 
 extension PeerClient {
     /// Opens a byte stream, and returns it once a listener for `name` on the peer has accepted.
@@ -8,8 +9,13 @@ extension PeerClient {
     public func openStream(_ name: String, to peer: String, timeout: Duration? = nil) async throws(PeerError)
         -> PeerStream
     {
-        try await PeerStream(
-            "stream.open", ["peer": peer, "name": name, "timeout": timeout?.timeoutParameter], at: address)
+        let call = Call(Methods.streamOpen) {
+            $0.peer = peer
+            $0.name = Label(unchecked: name)
+            $0.endpoint.needsConfirming = true
+            $0.timeout = timeout?.timeoutParameter
+        }
+        return try await PeerStream(call, at: address)
     }
 
     /// Listens for streams with this name. Accept or decline each: its opener waits until then.
@@ -18,7 +24,7 @@ extension PeerClient {
     public func incomingStreams(_ name: String, allowingGuests: Bool = false) async throws(PeerError)
         -> PeerSequence<PeerIncomingStream>
     {
-        try await listenForStreams(["name": name, "guests": allowingGuests])
+        try await listenForStreams(name, nil, allowingGuests)
     }
 
     /// Listens only for the streams of these peers, of which there must be at least one.
@@ -27,16 +33,22 @@ extension PeerClient {
     public func incomingStreams(_ name: String, from peers: [String], allowingGuests: Bool = false)
         async throws(PeerError) -> PeerSequence<PeerIncomingStream>
     {
-        try await listenForStreams(["name": name, "guests": allowingGuests, "from": peers])
+        try await listenForStreams(name, peers, allowingGuests)
     }
 
-    private func listenForStreams(_ params: JSONObject) async throws(PeerError)
+    private func listenForStreams(_ name: String, _ peers: [String]?, _ allowsGuests: Bool)
+        async throws(PeerError)
         -> PeerSequence<PeerIncomingStream>
     {
-        try await follow("stream.listen", params) { fields, listener in
-            guard try fields.member("type") == EventType.streamIncoming.rawValue else { return nil }
+        let call = Call(Methods.streamListen) {
+            $0.name = Label(unchecked: name)
+            $0.audience.from = peers
+            $0.audience.allowsGuests = allowsGuests
+        }
+        return try await follow(call) { event, listener in
+            guard case .streamIncoming(let stream) = try event.content else { return nil }
             return PeerIncomingStream(
-                sender: try PeerSender(fields), id: try fields.member("id"), client: self, listener: listener)
+                sender: PeerSender(stream.caller), id: stream.caller.id, client: self, listener: listener)
         }
     }
 }
@@ -54,12 +66,16 @@ public struct PeerIncomingStream: Sendable {
     /// Starts the stream, which then no longer depends on the listener.
     public func accept() async throws(PeerError) -> PeerStream {
         defer { withExtendedLifetime(listener) {} }
-        return try await PeerStream("stream.accept", ["id": id], at: client.address)
+        let call = Call(Methods.streamAccept) {
+            $0.id = id
+            $0.endpoint.needsConfirming = true
+        }
+        return try await PeerStream(call, at: client.address)
     }
 
     /// Fails the opener with ``PeerError/Code/declined``.
     public func decline() async throws(PeerError) {
         defer { withExtendedLifetime(listener) {} }
-        try await client.perform("stream.decline", ["id": id])
+        try await client.perform(Methods.streamDecline) { $0.id = id }
     }
 }

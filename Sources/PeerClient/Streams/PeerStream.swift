@@ -24,18 +24,23 @@ public actor PeerStream {
     private let id: String
     private let control: AsyncConnection
     private let socket: FileDescriptor
+    private var ending = StreamEnding()
     private var failure: PeerError?
     private var isReading = false
     private var isWriting = false
     private var hasEndedWriting = false
     private var hasReadAll = false
 
-    init(_ method: String, _ params: JSONObject, at address: DaemonAddress) async throws(PeerError) {
+    /// `call` opens or accepts the stream, and must ask for its ends to be confirmed.
+    init(_ call: Call, at address: DaemonAddress) async throws(PeerError) {
         let (ours, theirs) = try translating { try UnixSocket.pair() }
         ours.widenSendBuffer()
-        (socket, control) = (ours, AsyncConnection(to: address))
-        let result = try await control.call(method, params.appending(["confirm": true]), passing: theirs)
-        (id, peerID) = try translating { (try result.member("id"), try result.member("peer")) }
+        socket = ours
+        control = AsyncConnection(to: address)
+        let result = try await control.call(call, passing: theirs)
+        let reply: StreamReply = try translating { try result.decoded() }
+        id = reply.id
+        peerID = reply.peer.description
     }
 
     /// The next bytes, in pieces of any size; nil once the other side has finished writing.
@@ -54,9 +59,7 @@ public actor PeerStream {
             do { bytes = try socket.read(upTo: Self.readBytes) } catch { throw try await cause(of: error) }
             switch bytes {
             case nil: try await wait(for: .readable(socket))
-            case []?:
-                try await checkUnbroken()
-                hasReadAll = true
+            case []?: try await handle(.reachedEndOfFile)
             case let bytes?: return Data(bytes)
             }
         }
@@ -86,9 +89,8 @@ public actor PeerStream {
     public func finishWriting() async throws(PeerError) {
         try checkWritable()
         guard !hasEndedWriting else { return }
-        socket.shutDownWriting()
         hasEndedWriting = true
-        do { try await control.call("stream.end", ["id": id]) } catch {
+        do { try await handle(.sentAll(hasFailed: false)) } catch {
             await abort()
             throw error
         }
@@ -106,7 +108,7 @@ public actor PeerStream {
                 code: .streamBroken,
                 message: "the stream was finished with bytes unread; read to its end first")
         }
-        try await control.call("stream.wait", ["id": id])
+        try await handle(.consumedAll)
     }
 
     /// Breaks the stream once the other side has been given all that was written, such as the reason.
@@ -116,13 +118,13 @@ public actor PeerStream {
     public func finishInFailure() async throws(PeerError) {
         guard !hasEndedWriting else { return await abort() }
         try checkWritable()
-        socket.shutDownWriting()
         hasEndedWriting = true
         do throws(PeerError) {
-            try await control.call("stream.end", ["id": id, "failed": true])
+            try await handle(.sentAll(hasFailed: true))
             // The other side may read only once its own writes have gone through.
             while !isReading, try await read() != nil {}
-            try await control.call("stream.wait", ["id": id])
+            // This fails with the break, which comes once the other side has everything.
+            try await make(.wait)
         } catch {
             await abort()
             guard error.code == .streamBroken else { throw error }
@@ -132,6 +134,7 @@ public actor PeerStream {
     /// Breaks the stream. The other side gets ``PeerError/Code/streamBroken``.
     public func abort() async {
         failure = failure ?? PeerError(.closed)
+        _ = ending.handle(.failedLocally(CallFailure.closed.error))
         await control.close(because: .closed)
         socket.shutDownBoth()
     }
@@ -152,29 +155,53 @@ public actor PeerStream {
 
     /// A stream may be idle for ever, but its daemon must not be frozen.
     private func wait(for interest: Poll.Interest) async throws(PeerError) {
-        let patience = control.address.patience
-        while try await !Poller.wait(for: interest, until: SystemClock.now + patience) {
-            try await checkUnbroken()
+        while try await !Poller.wait(for: interest, until: SystemClock.now + control.address.patience) {
+            if let cause = try await findBreak() { try await handle(.broke(cause, isDrained: false)) }
         }
     }
 
     private func cause(of error: SystemError) async throws(PeerError) -> PeerError {
-        try await checkUnbroken()
-        return PeerError(code: .streamBroken, message: "the stream broke: \(error)")
+        let fallback = Model.PeerError(.streamBroken, "the stream broke: \(error)")
+        try await handle(.socketFailed(fallback))
+        return PeerError(fallback)
     }
 
-    /// A break also closes the socket, but is reported ahead of the reply to any later call.
-    private func checkUnbroken() async throws(PeerError) {
-        do throws(PeerError) {
-            try await control.call("daemon.id")
-            if let event = await control.unreadEvents.first {
-                throw PeerError(try translating { try event.member("error", as: Model.PeerError.self) })
+    /// Returns once all that the event leads to has been done. Throws if the stream has broken.
+    private func handle(_ event: StreamEnding.Event) async throws(PeerError) {
+        for action in ending.handle(event) {
+            switch action {
+            case .shutDownWriting: socket.shutDownWriting()
+            // The daemon has closed the socket already, or `abort()` closes the control connection.
+            case .call(.abort): break
+            case .call(let step): try await make(step)
+            case .passOnEnd: hasReadAll = true
+            case .fail(let cause): failure = failure ?? PeerError(cause)
+            case .drain, .finish: break
             }
-        } catch {
-            if error.code == .taskCancelled { throw error }
-            failure = failure ?? error
         }
         if let failure { throw failure }
+    }
+
+    private func make(_ step: StreamEnding.Step) async throws(PeerError) {
+        if step != .confirmEndOfFile, step != .findCause {
+            try await control.call(step.call(stream: id))
+        } else if let cause = try await findBreak() {
+            // A reader finds out only after it has emptied the socket, so nothing is left to drain.
+            return try await handle(.broke(cause, isDrained: false))
+        }
+        try await handle(.answered(step))
+    }
+
+    /// Makes a round trip, which brings the event of any break that has happened.
+    private func findBreak() async throws(PeerError) -> Model.PeerError? {
+        do throws(PeerError) {
+            try await control.call(.roundTrip)
+            let event = try await control.unreadEvents().first
+            return try translating { try event?.fields.decoded(as: BrokenStream.self).error }
+        } catch {
+            if error.code == .taskCancelled { throw error }
+            return Model.PeerError(.init(error.code.rawValue), error.message)
+        }
     }
 }
 

@@ -27,22 +27,22 @@ actor AsyncConnection {
     /// One that `reopens` outlives the daemon's restarts, so it must hold no subscription or the like.
     /// Events go to `onEvent` if that is given, and otherwise wait for `nextEvent`.
     init(to address: DaemonAddress, reopens: Bool = false, onEvent: (@Sendable (JSONObject) -> Void)? = nil) {
-        (self.address, self.reopens, self.onEvent) = (address, reopens, onEvent)
+        self.address = address
+        self.reopens = reopens
+        self.onEvent = onEvent
     }
 
     deinit { connection?.shutDown() }
 
     @discardableResult
-    func call(_ method: String, _ params: JSONObject = [:], passing descriptor: FileDescriptor? = nil)
-        async throws(PeerError) -> JSONObject
-    {
-        try await outcome(of: method, params, passing: descriptor).mapError(PeerError.init).get()
+    func call(_ call: Call, passing descriptor: FileDescriptor? = nil) async throws(PeerError) -> JSONObject {
+        try await outcome(of: call, passing: descriptor).mapError(PeerError.init).get()
     }
 
     /// For a caller that wants a failure's details. `meanwhile` is cancelled at the reply, and any call
     /// that it makes here comes after this one.
     func outcome(
-        of method: String, _ params: JSONObject, passing descriptor: FileDescriptor? = nil,
+        of call: Call, passing descriptor: FileDescriptor? = nil,
         meanwhile: sending (() async -> Void)? = nil
     ) async -> Result<JSONObject, CallFailure> {
         let helper = meanwhile == nil ? nil : Task { await meanwhile?() }
@@ -50,27 +50,31 @@ actor AsyncConnection {
         // The daemon may have restarted while nobody was waiting.
         if reopens, callers.isEmpty { advance() }
         return await wait { id, waiter throws(CallFailure) in
-            let line = Request(id: id, method: method, params: params, hasDescriptor: descriptor != nil).json
-                .line
+            let line = call.line(id: id, hasDescriptor: descriptor != nil)
             // The daemon's refusal could not say which call it meant, and would fail them all.
             guard line.count <= Limits.controlLineBytes else {
-                throw CallFailure(
-                    .init(
-                        .tooLarge, "the call passes the limit of \(ByteCount.spoken(Limits.controlLineBytes))"
-                    ))
+                let limit = ByteCount.spoken(Limits.controlLineBytes)
+                throw CallFailure(.init(.tooLarge, "the call passes the limit of \(limit)"))
             }
             if connection == nil { connection = try address.connect() }
-            (callers[id], unwritten[id]) = (waiter, (line, descriptor))
+            callers[id] = waiter
+            unwritten[id] = (line, descriptor)
         }
     }
 
-    func nextEvent() async throws(PeerError) -> JSONObject {
-        if !Task.isCancelled, let event = events.popFirst() { return event }
-        return try await wait { readers.append(($0, $1)) }.mapError(PeerError.init).get()
+    func nextEvent() async throws(PeerError) -> DaemonEvent {
+        let early = Task.isCancelled ? nil : events.popFirst()
+        let event =
+            if let early { early } else {
+                try await wait { readers.append(($0, $1)) }.mapError(PeerError.init).get()
+            }
+        return try translating { try DaemonEvent(event) }
     }
 
     /// The events that have come, and that `nextEvent` has not taken.
-    var unreadEvents: Queue<JSONObject> { events }
+    func unreadEvents() throws(PeerError) -> [DaemonEvent] {
+        try translating { try events.map(DaemonEvent.init) }
+    }
 
     /// Whoever waits, now or later, gets `reason`.
     func close(because reason: CallFailure) {
@@ -153,7 +157,10 @@ actor AsyncConnection {
     private func fail(_ reason: CallFailure) {
         connection?.shutDown()
         for waiter in callers.values + readers.map(\.waiter) { waiter.resume(returning: .failure(reason)) }
-        (connection, callers, unwritten, readers) = (nil, [:], [:], [])
+        connection = nil
+        callers = [:]
+        unwritten = [:]
+        readers = []
         if !reopens { failure = failure ?? reason }
         watch()
     }

@@ -1,4 +1,3 @@
-internal import ControlProtocol
 internal import FoundationEssentials
 internal import Model
 
@@ -11,6 +10,12 @@ extension Data {
 
     var text: String? { String(validating: self, as: UTF8.self) }
 
+    /// Refuses a body that is too large before spending time on it.
+    func parameter(named name: String = "the body") throws(PeerError) -> [UInt8] {
+        guard count <= Limits.messageBytes else { throw PeerError(.overMessageLimit(name)) }
+        return Array(self)
+    }
+
     func decoded<Value: Decodable>(as type: Value.Type) throws(PeerError) -> Value {
         do { return try JSONDecoder().decode(type, from: self) } catch {
             // The decoder quotes the sender's text.
@@ -21,21 +26,4 @@ extension Data {
 
 extension Date {
     init(_ time: Timestamp) { self.init(timeIntervalSince1970: Double(time.unixMilliseconds) / 1000) }
-}
-
-extension JSONObject {
-    /// Refuses a body that is too large before spending time on it.
-    func adding(_ body: Data, as key: String = "body") throws(PeerError) -> JSONObject {
-        guard body.count <= Limits.messageBytes else { throw PeerError(.overMessageLimit("the \(key)")) }
-        var params = self
-        params.appendBytes(Array(body), as: key)
-        return params
-    }
-
-    func adding(_ reply: PeerReply) throws(PeerError) -> JSONObject {
-        guard reply.body.count <= Limits.messageBytes else { throw PeerError(.overMessageLimit("the body")) }
-        var params = self
-        params.appendAnswer(Array(reply.body), errorOutput: Array(reply.errorOutput))
-        return params
-    }
 }

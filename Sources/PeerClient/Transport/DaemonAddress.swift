@@ -31,7 +31,7 @@ final class DaemonAddress: Sendable {
     func isFrozen() async -> Bool {
         do {
             var probe = try connect()
-            probe.enqueue(Request(id: 0, method: "daemon.id", params: [:]).json.line)
+            probe.enqueue(Call.roundTrip.line(id: 0))
             try probe.write()
             let wasHeard = try? await Poller.wait(for: probe.interest, until: SystemClock.now + patience)
             return wasHeard == false

@@ -1,3 +1,4 @@
+internal import ControlClient
 internal import ControlProtocol
 internal import Synchronization
 
@@ -25,11 +26,11 @@ final class Pipelines: Sendable {
     init(to address: DaemonAddress) { self.address = address }
 
     @discardableResult
-    func call(_ method: String, _ params: JSONObject, bytes: Int = 0) async throws(PeerError) -> JSONObject {
+    func call(_ call: Call, bytes: Int = 0) async throws(PeerError) -> JSONObject {
         let load = bytes + Self.callLoad
         let connection = take(load)
         defer { release(load, from: connection) }
-        return try await connection.call(method, params)
+        return try await connection.call(call)
     }
 
     private func take(_ load: Int) -> AsyncConnection {

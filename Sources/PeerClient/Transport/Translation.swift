@@ -36,9 +36,9 @@ func translating<Value>(_ body: () throws -> Value) throws(PeerError) -> Value {
 }
 
 extension Duration {
-    /// Any duration may be given: the daemon refuses one that is out of range.
-    var parameter: Double { self / .seconds(1) }
+    /// Any duration may be given. One that is out of range stays so, for the daemon to refuse.
+    var parameter: Duration { min(max(self, .seconds(-1)), Limits.longestDuration * 2) }
 
     /// To the daemon, no time at all would mean its default.
-    var timeoutParameter: Double { max(self, .milliseconds(1)).parameter }
+    var timeoutParameter: Duration { max(self, .milliseconds(1)).parameter }
 }

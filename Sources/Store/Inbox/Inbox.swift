@@ -48,9 +48,12 @@ package final class Inbox {
     package private(set) var state: State
     let database: Database
     private let cursors: Cursors
+    private let runsPerSender: Int
 
-    init(database: Database, cursors: Cursors) throws(StoreError) {
-        (self.database, self.cursors) = (database, cursors)
+    init(database: Database, cursors: Cursors, runsPerSender: Int) throws(StoreError) {
+        self.database = database
+        self.cursors = cursors
+        self.runsPerSender = runsPerSender
         let states = try database.rows("SELECT * FROM inbox_state") {
             State(
                 lastSeq: $0.int(0), trusted: .init(bytes: $0.int(1), pruned: $0.int(2)),
@@ -156,7 +159,7 @@ package final class Inbox {
         throws(StoreError)
     {
         let sender = batch.sender
-        var marks = Marks(database: database, sender: sender)
+        var marks = Marks(database: database, sender: sender, runsPerSender: runsPerSender)
         let keys = RetryKeys(database: database, sender: sender)
         var (accepted, inserted) = (0, commit.stored.count)
         for (index, record) in batch.records.enumerated() {

@@ -2,10 +2,6 @@ import Model
 
 /// Tells one sender's new messages from its repeats, by the highest order stored for each of its runs.
 struct Marks {
-    /// The runs that have gone unused for longest are forgotten, a quarter of these at a time. What stays
-    /// must cover all that a sender may repeat: one batch of its queue, which from the first release can
-    /// be 8,192 messages, each of another run. A mark takes about 50 bytes.
-    private static let runsPerSender = 16_384
     private static let guestRuns = 65_536
 
     private struct Mark {
@@ -17,11 +13,16 @@ struct Marks {
 
     private let database: Database
     private let sender: Sender
+    private let runsPerSender: Int
     private var marks: [Nonce: Mark] = [:]
     /// Of the last record. It is newer than its entry in `marks`.
     private var current: (run: Nonce, mark: Mark)?
 
-    init(database: Database, sender: Sender) { (self.database, self.sender) = (database, sender) }
+    init(database: Database, sender: Sender, runsPerSender: Int) {
+        self.database = database
+        self.sender = sender
+        self.runsPerSender = runsPerSender
+    }
 
     mutating func isNew(_ record: MessageRecord) throws(StoreError) -> Bool {
         // Order 0 never comes off the wire: it is a file's message, which its key alone keeps from repeating.
@@ -57,7 +58,7 @@ struct Marks {
                 .bits(mark.order), .bool(sender.isTrusted), .int(mark.seq))
         }
         guard marks.values.contains(where: \.isNewRun) else { return }
-        try forgetOldest(where: "sender = ?1", .blob(sender.id.bytes), past: Self.runsPerSender)
+        try forgetOldest(where: "sender = ?1", .blob(sender.id.bytes), past: runsPerSender)
         if !sender.isTrusted { try forgetOldest(where: "trusted = ?1", .bool(false), past: Self.guestRuns) }
     }
 

@@ -13,7 +13,12 @@ package struct MessageFilter: Hashable, Sendable {
     package var sender: PeerID? { senders?.first }
 
     package func matches(sender: PeerID, isTrusted: Bool, topic: String) -> Bool {
-        (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
-            && (topics.isEmpty || topics.contains { $0.matches(topic) })
+        matches(sender: sender, isTrusted: isTrusted) && matches(topic: topic)
     }
+
+    package func matches(sender: PeerID, isTrusted: Bool) -> Bool {
+        (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
+    }
+
+    package func matches(topic: String) -> Bool { topics.isEmpty || topics.contains { $0.matches(topic) } }
 }

@@ -7,11 +7,10 @@ package struct StoredMessage: Hashable, Sendable {
     package let message: Message
     package let time: Timestamp
 
-    /// They differ in no more than their place, their counter and their content.
+    /// They differ in no more than their place, their counter, their topic and their content.
     package func isAlike(_ other: StoredMessage) -> Bool {
         time == other.time && message.id.run == other.message.id.run && sender.id == other.sender.id
             && sender.isTrusted == other.sender.isTrusted && sender.name.hasSameBytes(as: other.sender.name)
-            && message.topic.text.hasSameBytes(as: other.message.topic.text)
     }
 }
 

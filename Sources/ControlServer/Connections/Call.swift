@@ -1,0 +1,97 @@
+import ControlProtocol
+import Linux
+import Model
+import Runtime
+
+/// A request that is being carried out. Only its first answer counts.
+class AnyCall {
+    /// What the client wrote, and the descriptor that came with it. They are dropped once the handler has
+    /// returned, so that a body is not held twice.
+    var line: ArraySlice<UInt8>
+    var descriptor: FileDescriptor?
+    let requestBytes: Int
+    /// Its key among the calls of its connection.
+    var number = 0
+    /// Nil once the call has been answered or the client has gone.
+    private(set) weak var connection: ControlConnection?
+
+    private let id: JSON?
+    private var cleanUps: [() -> Void] = []
+
+    init(_ request: Request, line: ArraySlice<UInt8>, connection: ControlConnection) {
+        self.line = line
+        self.connection = connection
+        id = request.id
+        requestBytes = line.count
+        if case .bool(true)? = request.params[Request.descriptorKey] {
+            descriptor = connection.takeDescriptor()
+        }
+        connection.began(self)
+    }
+
+    final func fail(_ error: any Error) {
+        answer(
+            .failure(
+                CallFailure((error as? any Explainable)?.explained ?? PeerError("system_error", "\(error)"))))
+    }
+
+    /// Fails the call, and gives nil, if `result` is a failure.
+    final func value<Value>(of result: Result<Value, some Explainable>) -> Value? {
+        result.failure.map(fail)
+        return try? result.get()
+    }
+
+    /// Runs when the call has been answered or the client has gone: at once, if that is so already.
+    final func atEnd(_ cleanUp: @escaping () -> Void) {
+        if connection == nil { cleanUp() } else { cleanUps.append(cleanUp) }
+    }
+
+    /// No later request of the connection starts until this call has ended.
+    final func holdConnection() {
+        connection?.isHeld = true
+        atEnd { [weak connection] in connection?.isHeld = false }
+    }
+
+    /// Runs `work` at `deadline`, unless the call has ended by then.
+    final func schedule(at deadline: Instant?, on loop: any EventLoop, _ work: @escaping () -> Void) {
+        let timer = Timer(on: loop, handler: work)
+        timer.fire(at: deadline)
+        atEnd { timer.fire(at: nil) }
+    }
+
+    /// Fails the call unless it has been answered by `deadline`.
+    final func expire(at deadline: Instant?, on loop: any EventLoop, with error: @escaping () -> PeerError) {
+        schedule(at: deadline, on: loop) { [weak self] in self?.fail(error()) }
+    }
+
+    final func abandon() {
+        connection = nil
+        while let cleanUp = cleanUps.popLast() { cleanUp() }
+    }
+
+    /// Ends the call and its connection, and hands over the socket. Nil if the client has gone.
+    final func detach() -> RawConnection? {
+        connection?.detach().map { RawConnection(socket: $0.socket, unread: $0.unread, requestID: id) }
+    }
+
+    fileprivate final func answer(_ result: Result<JSONObject, CallFailure>) {
+        if let id { connection?.write(DaemonLine.reply(id: id, result).json.line) }
+        connection?.finished(self)
+        abandon()
+    }
+}
+
+final class Call<Reply: JSONRecord>: AnyCall {
+    func reply(_ reply: Reply) { answer(.success(reply.fields)) }
+
+    func finish(_ result: Result<Reply, CallFailure>) { answer(result.map(\.fields)) }
+
+    /// Replies with what `makeReply` makes of a success.
+    func finish<Value>(_ result: Result<Value, some Explainable>, _ makeReply: (Value) -> Reply) {
+        value(of: result).map(makeReply).map(reply)
+    }
+}
+
+extension Call where Reply: Record {
+    func reply(_ fill: (inout Reply) -> Void = { _ in }) { reply(Reply(fill)) }
+}

@@ -1,0 +1,104 @@
+import ControlProtocol
+import Linux
+import Mesh
+import Model
+
+/// Turns each line from a client into a call of its method's handler, or into an error.
+package final class Router {
+    private typealias Route = (Request, ArraySlice<UInt8>, ControlConnection) -> Void
+
+    /// A parsed value takes tens of bytes however short its text.
+    private static let maxValuesPerLine = 65536
+
+    private var routes: [String: (method: any AnyMethod, run: Route)] = [:]
+
+    init() {
+        on(Methods.rpcDiscover) { [weak self] _, call in
+            call.reply(OpenRPC.document(of: self?.routes.values.map(\.method) ?? []))
+        }
+    }
+
+    /// The handler answers its call, now or later, or throws.
+    func on<Parameters, Reply>(
+        _ method: Method<Parameters, Reply>, _ handler: @escaping (Parameters, Call<Reply>) throws -> Void
+    ) {
+        let run: Route = { request, line, connection in
+            let call = Call<Reply>(request, line: line, connection: connection)
+            do {
+                guard
+                    Policy.allows(
+                        user: connection.user, toCallPrivileged: method.isPrivileged, daemonUser: Process.user
+                    )
+                else {
+                    throw PeerError(
+                        .permissionDenied,
+                        "that needs root or the daemon's own user; try sudo (\(method.name))")
+                }
+                let parameters = try method.parameters(from: request.params)
+                if call.descriptor == nil, case .bool(true)? = request.params[Request.descriptorKey] {
+                    throw Self.missingDescriptor
+                }
+                try handler(parameters, call)
+            } catch {
+                call.fail(error)
+            }
+            call.line = []
+            call.descriptor = nil
+        }
+        routes[method.name] = (method, run)
+    }
+
+    func dispatch(_ line: LineSplitter.Line, from connection: ControlConnection) {
+        var id = JSON.null
+        do throws(PeerError) {
+            guard case .text(let bytes) = line else {
+                throw PeerError(
+                    .tooLarge, "the line is over the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
+            }
+            guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return }
+            let json = try JSON(parsingRequest: bytes, maxValues: Self.maxValuesPerLine)
+            guard let request = try Self.request(from: json, id: &id) else { return }
+            if let route = routes[request.method] { return route.run(request, bytes, connection) }
+            let hint = Spelling.hint(for: request.method, in: Array(routes.keys))
+            AnyCall(request, line: bytes, connection: connection)
+                .fail(PeerError(.methodNotFound, "there is no method \(request.method.quoted)\(hint)"))
+        } catch {
+            connection.write(DaemonLine.reply(id: id, .failure(CallFailure(error))).json.line)
+        }
+    }
+
+    /// The kernel drops a descriptor that there is no room for.
+    private static var missingDescriptor: PeerError {
+        Process.isOutOfDescriptors
+            ? PeerError(.busy, "the daemon has \(Process.descriptorLimit) descriptors open, its limit")
+            : .invalid("no descriptor came with the request; send one with SCM_RIGHTS")
+    }
+
+    /// Sets `id` as soon as it is known, so that an error can carry it. Nil for a notification that cannot
+    /// be carried out: only a line that is no request at all is answered without an `id` (JSON-RPC 2.0 §4.1).
+    private static func request(from json: JSON, id: inout JSON) throws(PeerError) -> Request? {
+        let invalid = { (cause: String) in PeerError(.invalidRequest, cause) }
+        guard case .object(let fields) = json else {
+            throw invalid("a request is one JSON object on one line")
+        }
+        switch fields["id"] {
+        case let value? where Request.isTooLong(id: value):
+            throw invalid("\"id\" is over the limit of \(Request.maxIDBytes) bytes")
+        case .array?, .object?, .bool?: throw invalid("\"id\" must be a number or a string")
+        case let value: id = value ?? .null
+        }
+        guard fields["jsonrpc"] ?? .string("2.0") == .string("2.0") else {
+            throw invalid("\"jsonrpc\" must be \"2.0\"")
+        }
+        guard case .string(let method)? = fields["method"] else {
+            throw invalid("\"method\" must be a string")
+        }
+        switch fields["params"] {
+        case nil, .null?, .array([])?: return Request(id: fields["id"], method: method, params: [:])
+        case .object(let params)?: return Request(id: fields["id"], method: method, params: params)
+        case .array? where fields["id"] == nil: return nil
+        case .array?: throw .invalid("\"params\" must be an object of named parameters")
+        default: throw invalid("\"params\" must be an object of named parameters")
+        }
+    }
+}

@@ -1,0 +1,55 @@
+import ControlProtocol
+import Linux
+import Mesh
+import Messaging
+import Runtime
+
+/// The control socket's side of a daemon.
+package final class ControlServer {
+    /// What a service's `MethodGroup` is made with.
+    package let context: MethodContext
+
+    private let router = Router()
+    private let groups = MethodGroups()
+    private let connections: ConnectionList
+
+    /// Adds the methods of the mesh, and of the messages, on which subscriptions stand.
+    package init(
+        mesh: Mesh, messages: MessageService, settings: LiveSettings, storage: Storage, identityPath: String,
+        services: ServiceList
+    ) {
+        let runtime = mesh.localPeer.runtime
+        let events = EventHub(messages: messages, runtime: runtime)
+        context = MethodContext(runtime: runtime, mesh: mesh, events: events, groups: groups)
+        connections = ConnectionList(router: router, runtime: runtime)
+        let checkup = services.add(Checkup(mesh: mesh))
+        let announcer = services.addFirst(
+            PeerAnnouncer(roster: mesh.roster, events: events, loop: runtime.loop))
+        add(services.add(DaemonMethods(context, checkup: checkup)))
+        add(services.add(PeerMethods(context, announcer: announcer)))
+        add(ConnectMethods(context))
+        add(IdentityMethods(context, settings: settings, storage: storage, identityPath: identityPath))
+        add(ScanMethods(context))
+        add(InvitationMethods(context))
+        add(PairingMethods(context))
+        add(TrustMethods(context))
+        add(SendMethods(messages.sending, context))
+        add(InboxMethods(messages, context))
+        add(OutboxMethods(messages.outbox, context))
+        add(EventMethods(messages, context))
+    }
+
+    package func add(_ group: any MethodGroup) {
+        groups.all.append(group)
+        group.register(with: router)
+    }
+
+    /// Takes connections from a listening socket.
+    package func listen(on socket: FileDescriptor) throws(SystemError) { try connections.listen(on: socket) }
+
+    /// Takes one end of a connected, non-blocking socket.
+    package func serve(_ socket: FileDescriptor) { connections.serve(socket) }
+
+    /// Takes no more connections or requests. Replies still go out.
+    package func stop() { connections.stop() }
+}

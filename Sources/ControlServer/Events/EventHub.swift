@@ -1,0 +1,130 @@
+import ControlProtocol
+import Mesh
+import Messaging
+import Model
+import Runtime
+
+/// Something that has happened, or that stands and is told to each new subscriber.
+package struct Event {
+    let type: EventType
+    /// The peer that it concerns, for subscribers' filters.
+    let subject: Subject?
+    let fields: () -> JSONObject
+
+    /// The payload is made only if somebody wants it.
+    init(
+        _ type: EventType, about subject: Subject? = nil, _ payload: @autoclosure @escaping () -> some Record
+    ) {
+        self.type = type
+        self.subject = subject
+        fields = { type.event(payload()) }
+    }
+}
+
+/// Hands what happens to whoever has subscribed. Stored messages come from the inbox instead.
+final class EventHub: MessageReaders {
+    /// A subscription's share of some live messages.
+    private struct Reader {
+        let subscription: Subscription
+        // These are asked before anything is written, since subscriptions may share a connection.
+        let hasRoom: Bool
+        let isSlow: Bool
+        var wantsTopic = false
+        /// Its parts of the lines.
+        var ranges: [Range<Int>] = []
+
+        mutating func add(_ range: Range<Int>) {
+            guard hasRoom else { return subscription.miss() }
+            guard let last = ranges.last, last.upperBound == range.lowerBound else {
+                return ranges.append(range)
+            }
+            ranges[ranges.count - 1] = last.lowerBound..<range.upperBound
+        }
+    }
+
+    private let loop: any EventLoop
+    private let live: LiveService
+    private var subscriptions: [Subscription] = []
+
+    init(messages: MessageService, runtime: Runtime) {
+        loop = runtime.loop
+        live = messages.live
+        messages.hand(to: self)
+        runtime.health.observe { [weak self] in
+            if case .raised(let finding) = $0 { self?.publish(Event(.warning, finding.warning)) }
+        }
+    }
+
+    var areSubscribed: Bool { !subscriptions.isEmpty }
+
+    func count(on connection: ControlConnection?) -> Int {
+        subscriptions.count { $0.connection === connection }
+    }
+
+    func add(_ subscription: Subscription, on connection: ControlConnection) {
+        subscriptions.append(subscription)
+        connection.isListening = true
+        connection.whenThereIsRoom { [loop, live, weak subscription] in
+            // Live messages go first, or a reader that is behind on stored ones would never have room for them.
+            live.readersChanged()
+            loop.afterThisEvent { subscription?.resume() }
+        }
+        connection.whenClosed { [weak self, live] in
+            self?.subscriptions.removeAll { $0 === subscription }
+            live.readersChanged()
+        }
+    }
+
+    func publish(_ event: Event) {
+        let audience = subscriptions.filter { $0.wants(event.type, about: event.subject) }
+        guard !audience.isEmpty else { return }
+        let line = DaemonLine.event(event.fields()).json.line
+        for subscription in audience { subscription.offer(line) }
+    }
+
+    func readInbox() { for subscription in subscriptions { subscription.resume() } }
+
+    func flush() { for subscription in subscriptions { subscription.connection?.flush() } }
+
+    func hand(_ records: ArraySlice<MessageRecord>, from peer: Peer, delivery: Delivery) -> Handover {
+        let now = loop.now
+        var readers = subscriptions.filter { $0.wants(.message, about: peer.subject) }.map {
+            Reader(
+                subscription: $0, hasRoom: $0.hasRoom,
+                isSlow: delivery == .live && $0.connection?.isSlow(now: now) == true)
+        }
+        guard let first = records.first?.message else { return .unheard }
+        if let obstacle = Self.address(first.topic, to: &readers) {
+            // The sender hears of the first, and sends the rest again.
+            for reader in readers where reader.wantsTopic && obstacle == .unheard {
+                reader.subscription.miss()
+            }
+            return obstacle
+        }
+        let writer = MessageEventWriter(like: first, from: peer.sender, delivery: delivery, time: loop.date)
+        var lines: [UInt8] = []
+        lines.reserveCapacity(records.reduce(0) { $0 + $1.message.body.count + 320 })
+        let dependsOnTopic = readers.contains { !$0.subscription.filter.topics.isEmpty }
+        var count = 0
+        for record in records {
+            if dependsOnTopic, Self.address(record.message.topic, to: &readers) != nil { break }
+            let start = lines.count
+            writer.write(record.message, seq: nil, to: &lines)
+            for index in readers.indices where readers[index].wantsTopic {
+                readers[index].add(start..<lines.count)
+            }
+            count += 1
+        }
+        for reader in readers { for range in reader.ranges { reader.subscription.take(lines[range]) } }
+        return .taken(count: count)
+    }
+
+    /// Marks the readers that want the topic, and returns what keeps its message from being taken, if anything does.
+    private static func address(_ topic: Topic, to readers: inout [Reader]) -> Handover? {
+        for index in readers.indices {
+            readers[index].wantsTopic = readers[index].subscription.filter.matches(topic: topic.text)
+        }
+        if readers.contains(where: { $0.wantsTopic && $0.isSlow }) { return .notYet }
+        return readers.contains { $0.wantsTopic && $0.hasRoom } ? nil : .unheard
+    }
+}

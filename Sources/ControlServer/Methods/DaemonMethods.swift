@@ -1,0 +1,93 @@
+import ControlProtocol
+import Mesh
+import Model
+import Runtime
+
+/// The methods that describe this daemon.
+final class DaemonMethods: MethodGroup, Service {
+    /// A group's check may wait on a disk that hangs.
+    private static let checkTime = Duration.seconds(2)
+
+    let context: MethodContext
+    private let checkup: Checkup
+    private var linkCount = 0
+
+    init(_ context: MethodContext, checkup: Checkup) {
+        self.context = context
+        self.checkup = checkup
+    }
+
+    func register(with router: Router) {
+        router.on(Methods.daemonID) { [self] _, call in call.reply { $0.id = mesh.localPeer.id } }
+        router.on(Methods.daemonStatus) { [self] _, call in
+            call.reply { status in for group in allGroups { group.describe(in: &status) } }
+        }
+        router.on(Methods.daemonMetrics) { [self] _, call in
+            var metrics = Metrics()
+            for group in allGroups { group.measure(in: &metrics) }
+            call.reply { $0.text = metrics.text }
+        }
+        router.on(Methods.daemonDoctor) { [self] _, call in runChecks(for: call) { self.diagnose(for: call) }
+        }
+    }
+
+    func handle(_ event: PeerEvent, of peer: Peer) { if case .linkActivated = event { linkCount += 1 } }
+
+    func describe(in status: inout DaemonStatus) {
+        let settings = runtime.settings
+        status.id = mesh.localPeer.id
+        status.name = settings.name.text
+        status.service = settings.service.name
+        status.port = Int(mesh.localPeer.port)
+        status.version = Release.version
+        status.interfaces = mesh.localPeer.interfaces.forDiscovery.map(\.name)
+        status.warnings = runtime.health.findings.map(\.warning)
+        status.meshKeys = settings.meshKeys.count
+        status.turnedAway = turnedAway
+    }
+
+    func measure(in metrics: inout Metrics) {
+        let localPeer = mesh.localPeer
+        let identity: KeyValuePairs = [
+            "id": localPeer.id.description, "name": runtime.settings.name.text, "version": Release.version,
+        ]
+        metrics.add("info", "This daemon", [(identity, 1)])
+        metrics.add("links_total", "Links that have carried a session", linkCount)
+        metrics.add("link_sent_bytes_total", "Bytes written to links", localPeer.bytesSent)
+        metrics.add("link_received_bytes_total", "Bytes read from links", localPeer.bytesReceived)
+        metrics.add("relayed_links", "Other peers' links that pass through", mesh.relays.circuitCount)
+        metrics.add("relayed_bytes_total", "Bytes passed on for them", mesh.relays.bytesCarried)
+        metrics.add(
+            "route_updates_total", "Routes offered to neighbours, or withdrawn",
+            mesh.routeAnnouncer.updateCount)
+        let findings = runtime.health.findings
+        metrics.add(
+            "warnings", "Warnings in force, by name",
+            Finding.Kind.allCases.map { kind in (["name": kind.rawValue], findings.count { $0.kind == kind })
+            })
+    }
+
+    private var turnedAway: [TurnedAway] { mesh.admission.turnedAway.compactMap(\.turnedAwaySummary) }
+
+    /// Goes on once every group's check has ended, or they have run out of time.
+    private func runChecks(for call: AnyCall, then next: @escaping () -> Void) {
+        var next: (() -> Void)? = next
+        var unfinished = allGroups.count
+        call.schedule(at: runtime.now + Self.checkTime, on: runtime.loop) { next.take()?() }
+        for group in allGroups {
+            group.check {
+                unfinished -= 1
+                if unfinished == 0 { next.take()?() }
+            }
+        }
+    }
+
+    private func diagnose(for call: Call<DoctorReply>) {
+        call.schedule(at: runtime.now + checkup.probeNetwork(), on: runtime.loop) { [self] in
+            call.reply {
+                $0.findings = checkup.diagnosis.map(\.warning)
+                $0.turnedAway = turnedAway
+            }
+        }
+    }
+}

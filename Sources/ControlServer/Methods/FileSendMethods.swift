@@ -1,0 +1,143 @@
+import ControlProtocol
+import Disk
+import Linux
+import Mesh
+import Model
+import Session
+import Transfers
+
+/// The methods that send files.
+final class FileSendMethods: MethodGroup {
+    let context: MethodContext
+    private let sender: FileSender
+    /// Sources of no stated size whose end awaits `file.end`, by connection.
+    private var unconfirmed: [ObjectIdentifier: PipeSource] = [:]
+
+    init(_ sender: FileSender, _ context: MethodContext) {
+        self.sender = sender
+        self.context = context
+    }
+
+    func register(with router: Router) {
+        router.on(Methods.fileSend, send)
+        router.on(Methods.fileEnd) { [self] _, call in
+            call.connection.flatMap { unconfirmed.removeValue(forKey: ObjectIdentifier($0)) }?
+                .isEndConfirmed = true
+            call.reply()
+        }
+    }
+
+    private func send(_ parameters: FileSendParameters, _ call: Call<FileSendReply>) throws {
+        guard !sender.isFull else {
+            throw PeerError(.busy, "\(FileSender.maxUploads) files are being sent, the limit; try again")
+        }
+        let status = try call.descriptor.map { try $0.status() }.flatMap { $0.isRegular ? $0 : nil }
+        let recipients = try Recipients(parameters.recipients)
+        let offer = try offer(parameters, regularFile: status)
+        try checkTimeToLive(parameters.ttl, of: "file", isQueued: parameters.isQueued)
+        weak var observer = call.connection
+        if !parameters.wantsProgress { observer = nil }
+        var raw: RawConnection?
+        let source: any ByteSource
+        switch try DataPath(call, needsConfirming: parameters.needsConfirming) {
+        case .descriptor(let file):
+            let confirmer = parameters.needsConfirming && offer.size == nil ? call : nil
+            source =
+                try status.map { sender.source(reading: file, as: $0) }
+                ?? pipe(file, size: offer.size, confirmedBy: confirmer)
+        case .connection:
+            guard let detached = call.detach() else { return }
+            raw = detached
+            detached.reply(.success(FileSendReply { $0.id = offer.id.description }))
+            source = try pipe(detached.socket, unread: detached.unread, size: offer.size, confirmedBy: nil)
+        }
+        let file = OutgoingFile(
+            offer, source: source, to: recipients, timeout: parameters.timeout ?? Limits.sendTimeout,
+            by: sender)
+        file.isQueued = parameters.isQueued
+        file.ttl = parameters.ttl
+        file.isRetry = parameters.retryOf != nil
+        file.onEvent = { event, transfer in
+            if let type = event.type, observer?.isBacklogged == false {
+                observer?.write(type, transfer.summary)
+            }
+        }
+        let rawSource = raw == nil ? nil : source as? PipeSource
+        rawSource?.onHangUp = { [weak file] in file?.cancel() }
+        if raw == nil { call.atEnd(file.cancel) }
+        let leftOut = mesh.addressing.leftOut(of: recipients, isQueued: parameters.isQueued)
+        file.start { [raw] result in
+            rawSource?.onHangUp = nil
+            let outcomes = result.map { $0.map { SendOutcome($0) } }.mapError(\.explained)
+            let answer = SendReply.answer(offer.id, outcomes, leftOut: leftOut).map { reply in
+                FileSendReply {
+                    $0.id = reply.id
+                    $0.results = reply.results
+                    $0.leftOut = reply.leftOut
+                }
+            }
+            if let raw { raw.reply(answer) } else { call.finish(answer) }
+        }
+    }
+
+    private func id(_ parameters: FileSendParameters) throws(PeerError) -> MessageID {
+        guard let text = parameters.retryOf else { return sender.nextID() }
+        guard let id = MessageID(text), sender.canRetry(id) else {
+            throw .invalid("\"retry_of\" is not the ID of a send that has ended since peerd started")
+        }
+        guard !parameters.isQueued else { throw .invalid("\"retry_of\" is for a file without \"queue\"") }
+        return id
+    }
+
+    private func offer(_ parameters: FileSendParameters, regularFile status: FileStatus?) throws -> FileOffer
+    {
+        var offer = FileOffer(
+            id: try id(parameters), name: try FileName(parameters.name), token: runtime.loop.randomNonce())
+        offer.isFolder = parameters.isFolder
+        offer.topic = parameters.topic
+        offer.size = status?.size ?? parameters.size
+        guard offer.size ?? 0 <= FileOffer.maxSize else {
+            throw PeerError(.noSpace, "the file is larger than any disk")
+        }
+        offer.isSparse = parameters.isSparse
+        offer.isExecutable = parameters.isExecutable ?? status?.isExecutable ?? false
+        offer.modified = status?.modified
+        if let seconds = parameters.modifiedSeconds {
+            guard let whole = Int64(exactly: seconds.rounded(.down)) else {
+                throw PeerError.invalid("\"mtime\" is out of range")
+            }
+            offer.modified = FileTime(seconds: whole, nanoseconds: parameters.modifiedNanoseconds)
+        }
+        if let size = offer.size {
+            offer.token = Self.token(of: offer, size: size, version: parameters.version)
+        }
+        return offer
+    }
+
+    /// A recipient resumes the partial file that has this token, so it must be the same in every release.
+    private static func token(of offer: FileOffer, size: Int64, version: String) -> Nonce {
+        let traits: JSONObject = [
+            "size": size, "folder": offer.isFolder, "version": version,
+            "time": offer.modified.map { "\($0.seconds).\($0.nanoseconds)" },
+        ]
+        let digest = Checksum()
+        digest.add((offer.name.bytes + traits.json.line)[...])
+        return Nonce(digest.value.prefix(8).reduce(0) { $0 << 8 | UInt64($1) })
+    }
+
+    private func pipe(
+        _ descriptor: FileDescriptor, unread: [UInt8] = [], size: Int64?, confirmedBy call: AnyCall?
+    ) throws -> PipeSource {
+        guard
+            let source = try? PipeSource(
+                descriptor, unread: unread, size: size, needsConfirming: call != nil, loop: runtime.loop)
+        else { throw PeerError.invalid("the descriptor must be a regular file, a pipe or a socket") }
+        guard let call, let key = call.connection.map(ObjectIdentifier.init) else { return source }
+        guard unconfirmed[key] == nil else {
+            throw PeerError(.busy, "this connection has a file that awaits file.end already")
+        }
+        unconfirmed[key] = source
+        call.atEnd { [self] in if unconfirmed[key] === source { unconfirmed[key] = nil } }
+        return source
+    }
+}

@@ -1,0 +1,37 @@
+import ControlProtocol
+import Mesh
+import Model
+
+// Checks that several methods make of their parameters.
+
+extension Recipients {
+    init(_ given: RecipientParameters) throws(PeerError) {
+        switch (given.to, given.isAll, given.group) {
+        case (let names?, false, nil):
+            guard (1...Limits.namedRecipients).contains(names.count) else {
+                throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Limits.namedRecipients)")
+            }
+            self.init(.named(names), isTrustedOnly: given.isTrustedOnly)
+        case (nil, true, nil): self.init(.all, isTrustedOnly: given.isTrustedOnly)
+        case (nil, false, let group?): self.init(.group(group), isTrustedOnly: given.isTrustedOnly)
+        default: throw .invalid("give exactly one of \"to\", \"all\" and \"group\"")
+        }
+    }
+}
+
+func checkSize(of bytes: [UInt8], called name: String = "message", limit: Int = Limits.messageBytes)
+    throws(PeerError)
+{
+    guard bytes.count > limit else { return }
+    throw PeerError(
+        .tooLarge, "the \(name) has \(bytes.count) bytes; the limit is \(ByteCount.spoken(limit))")
+}
+
+/// `thing` is "message" or "file".
+func checkTimeToLive(_ ttl: Duration?, of thing: String, isQueued: Bool) throws(PeerError) {
+    guard let ttl else { return }
+    guard isQueued else { throw .invalid("\"ttl\" is for a \(thing) with \"queue\"") }
+    guard ttl > .zero else {
+        throw .invalid("a \"ttl\" of 0 would expire at once; leave it out for no limit")
+    }
+}

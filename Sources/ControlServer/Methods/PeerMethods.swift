@@ -1,0 +1,95 @@
+import ControlProtocol
+import Mesh
+import Model
+
+/// The methods that list peers, wait for them and ping them.
+final class PeerMethods: MethodGroup, Service {
+    let context: MethodContext
+    private let announcer: PeerAnnouncer
+    /// The calls of `peer.wait` that wait for a number of peers.
+    private var counts: [(call: Call<PeersReply>, count: Int)] = []
+
+    init(_ context: MethodContext, announcer: PeerAnnouncer) {
+        self.context = context
+        self.announcer = announcer
+    }
+
+    func register(with router: Router) {
+        router.on(Methods.peerList) { [self] parameters, call in
+            let peers = roster.listed(includingAway: parameters.includesAway).map(summary)
+            call.reply { $0.peers = peers.filter { $0.info.contains(all: parameters.match.pairs) } }
+        }
+        router.on(Methods.peerWait, wait)
+        router.on(Methods.peerPing, ping)
+    }
+
+    var snapshot: [Event] { announcer.snapshot }
+
+    func handle(_ event: PeerEvent, of peer: Peer) {
+        if case .changed = event, peer.isConnected { checkCounts() }
+    }
+
+    func describe(in status: inout DaemonStatus) {
+        status.peers.nearby = roster.active.values.count(where: \.isNearby)
+        status.peers.connected = roster.active.values.count(where: \.isConnected)
+    }
+
+    func measure(in metrics: inout Metrics) {
+        let peers = roster.listed(includingAway: false).map(summary)
+        metrics.add(
+            "peers", "Listed peers, by the state of their session",
+            SessionState.allCases.map { state in
+                (["state": state.rawValue], peers.count { $0.state == state })
+            })
+        metrics.add("peers_nearby", "Peers that discovery hears", peers.count(where: \.nearby))
+        metrics.add(
+            "peer_rtt_seconds", "The last round trip to each connected peer",
+            peers.compactMap { peer in
+                peer.rtt.map { (["peer": peer.id.description, "name": peer.name], $0.inSeconds) }
+            })
+    }
+
+    private func wait(_ parameters: WaitParameters, _ call: Call<PeersReply>) throws {
+        switch (parameters.peer, parameters.count) {
+        case (let query?, nil):
+            find(query, need: .arrival, timeout: parameters.timeout, for: call) { [self] in
+                call.reply(reply(about: [$0]))
+            }
+        case (nil, let count?):
+            counts.append((call, count))
+            call.atEnd { [self] in counts.removeAll { $0.call === call } }
+            call.expire(at: parameters.timeout.map { runtime.now + $0 }, on: runtime.loop) { [roster] in
+                PeerError(.timeout, "timed out with \(roster.connected.count) of \(count) peers connected")
+            }
+            checkCounts()
+        default: throw PeerError.invalid("give either \"peer\" or \"count\"")
+        }
+    }
+
+    private func checkCounts() {
+        guard !counts.isEmpty else { return }
+        let connected = roster.active.values.count(where: \.isConnected)
+        for (call, count) in counts where connected >= count { call.reply(reply(about: roster.connected)) }
+    }
+
+    private func ping(_ parameters: PingParameters, _ call: Call<PingReply>) {
+        let timeout = parameters.timeout ?? .seconds(5)
+        let deadline = runtime.now + timeout
+        find(parameters.peer, need: .connection, timeout: timeout, for: call) { [self] peer in
+            call.expire(at: deadline, on: runtime.loop) {
+                PeerError(.timeout, "\(peer.label) did not answer in time")
+            }
+            peer.ping { [self] roundTrip in
+                let summary = summary(of: peer)
+                call.reply {
+                    $0.peer = peer.id
+                    $0.name = summary.name
+                    $0.rtt = roundTrip
+                    $0.path = summary.path
+                    $0.via = summary.via
+                    $0.address = summary.addresses.first
+                }
+            }
+        }
+    }
+}

@@ -1,3 +1,0 @@
-extension Result {
-    var failure: Failure? { if case .failure(let error) = self { error } else { nil } }
-}

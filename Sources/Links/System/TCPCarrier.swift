@@ -1,0 +1,196 @@
+import Linux
+import Model
+import Runtime
+import Session
+
+/// A TCP connection, which fails once the peer has been silent for `LinkTimeout`. It keeps its packets
+/// within the address's `PathMTU`, and tells that what becomes of them.
+final class TCPCarrier: Carrier {
+    private enum Trial {
+        case due
+        /// A full-sized packet has gone under `limit`, and ends at this offset.
+        case sent(end: Int64, limit: Int?)
+    }
+
+    private static let readBytes = 256 << 10
+    /// TCP's header with timestamps, and with all the options that it has room for.
+    private static let usualHeaderBytes = 32
+    private static let largestHeaderBytes = 60
+    /// Between looks at data that awaits its acknowledgement.
+    private static let checkInterval = Duration.milliseconds(250)
+    /// A packet that has timed out this often in a row counts as stuck, and after one more a trial has failed.
+    private static let timeoutsOfAStall = 2
+    /// How often the kernel tries a packet that this machine drops.
+    private static let localRetryInterval = Duration.milliseconds(500)
+
+    var onReady: ((Bool) -> Void)?
+    var onFailure: ((LinkFailure) -> Void)?
+    /// With its headers, such a write is one packet to the kernel, whose segmentation offload takes 64 KiB.
+    let writeBytes = 62 << 10
+    let local: Endpoint?
+
+    private let localPeer: LocalPeer
+    private let runtime: Runtime
+    private var socket: FileDescriptor?
+    private var watch: (any Watch)?
+    private let remote: IPAddress
+    private var trial: Trial?
+    private var sentBytes: Int64 = 0
+    private var segmentLimits = SegmentLimits()
+    /// The size of the packet that was stuck at the last look, if one was.
+    private var stuckPacketBytes: Int?
+    /// The offset of the packet that this machine has been dropping, and since when.
+    private var held: (offset: Int64, since: Instant)?
+    private lazy var timer = Timer(on: runtime.loop) { [weak self] in self?.checkProgress() }
+
+    convenience init(dialling endpoint: Endpoint, from localPeer: LocalPeer) throws {
+        try self.init(
+            TCPSocket.connect(to: endpoint), remote: endpoint.address, awaiting: .writable,
+            localPeer: localPeer)
+    }
+
+    convenience init(accepted socket: FileDescriptor, from remote: IPAddress, by localPeer: LocalPeer) throws
+    {
+        try self.init(socket, remote: remote, awaiting: .readable, localPeer: localPeer)
+        try TCPSocket.tune(socket, silence: tolerableSilence)
+    }
+
+    private init(
+        _ socket: FileDescriptor, remote: IPAddress, awaiting events: Readiness, localPeer: LocalPeer
+    )
+        throws(SystemError)
+    {
+        self.socket = socket
+        self.localPeer = localPeer
+        runtime = localPeer.runtime
+        local = socket.localEndpoint
+        self.remote = remote
+        localPeer.pathMTUs[remote].linkBegan(now: runtime.now)
+        trial = localPeer.pathMTUs[remote].needsTrial ? .due : nil
+        watch = try runtime.loop.watch(socket, for: events) { [weak self] events in
+            self?.onReady?(events != .writable)
+        }
+    }
+
+    var trialBytes: Int? {
+        guard case .due = trial, let socket, let progress = try? TCPSocket.progress(of: socket) else {
+            return nil
+        }
+        return fullSegmentBytes(progress)
+    }
+
+    func checkConnected() throws {
+        guard let socket else { return }
+        try TCPSocket.checkConnected(socket)
+        try TCPSocket.tune(socket, silence: tolerableSilence)
+    }
+
+    func read() throws -> [UInt8]? {
+        guard let socket else { return nil }
+        if case .sent = trial { judgeTrial(try TCPSocket.progress(of: socket)) }
+        return try socket.read(upTo: Self.readBytes)
+    }
+
+    func send(_ bytes: ArraySlice<UInt8>) throws -> Int {
+        guard let socket else { return 0 }
+        if timer.deadline == nil { timer.fire(after: Self.checkInterval) }
+        let limit = segmentLimit
+        segmentLimits.noteWrite(at: sentBytes, limit: limit)
+        let count =
+            try limit.map { try TCPSocket.send(bytes, segmentBytes: $0, on: socket) }
+            ?? socket.send(bytes)
+        if let trialBytes, count >= trialBytes {
+            trial = .sent(end: sentBytes + Int64(trialBytes), limit: localPeer.pathMTUs[remote].limit)
+        }
+        sentBytes += Int64(count)
+        return count
+    }
+
+    func awaitRoom(_ isWanted: Bool) { watch?.interest = isWanted ? [.readable, .writable] : .readable }
+
+    func retune() {
+        guard let socket else { return }
+        do {
+            try TCPSocket.tune(socket, silence: tolerableSilence)
+        } catch {
+            runtime.log(.warning, "the link to \(remote) keeps its old LinkTimeout: \(error)")
+        }
+    }
+
+    func close(lastBytes: ByteQueue?) {
+        guard let socket = socket.take() else { return }
+        // A watch lives on while its handler runs, and epoll takes a descriptor only once.
+        watch?.isPaused = true
+        watch = nil
+        timer.fire(at: nil)
+        if let stuckPacketBytes {
+            localPeer.pathMTUs[remote].stalled(
+                packetBytes: stuckPacketBytes, inTrial: trial != nil, now: runtime.now)
+        }
+        guard let lastBytes else { return TCPSocket.discardOnClose(socket) }
+        if !lastBytes.isEmpty { localPeer.lingeringSockets.send(lastBytes, on: socket) }
+    }
+
+    /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
+    private var tolerableSilence: Duration {
+        max(runtime.settings.linkTimeout - .seconds(1), .milliseconds(1900))
+    }
+
+    /// A trial's packets have the very size that it vouches for. Later ones leave room for any TCP options.
+    private var segmentLimit: Int? {
+        let header = trial == nil ? Self.largestHeaderBytes : Self.usualHeaderBytes
+        return localPeer.pathMTUs[remote].limit.map { $0 - remote.family.headerBytes - header }
+    }
+
+    private func fullSegmentBytes(_ progress: TCPSocket.Progress) -> Int {
+        min(progress.segmentBytes, segmentLimit ?? .max)
+    }
+
+    /// TCP_USER_TIMEOUT starts afresh with a write, so alone it could take twice `LinkTimeout`.
+    private func checkProgress() {
+        guard let socket else { return }
+        let progress: TCPSocket.Progress
+        do {
+            progress = try TCPSocket.progress(of: socket)
+        } catch {
+            return fail(.system(error))
+        }
+        judgeTrial(progress)
+        let limit = segmentLimits.limit(at: sentBytes - Int64(progress.queuedBytes))
+        let packetBytes =
+            min(progress.queuedBytes, progress.segmentBytes, limit ?? .max) + remote.family.headerBytes
+            + Self.usualHeaderBytes
+        let timeouts = max(progress.timeouts, countLocalDrops(progress))
+        let isStuck = timeouts >= Self.timeoutsOfAStall && PathMTU.sizes.contains { $0 < packetBytes }
+        stuckPacketBytes = isStuck ? packetBytes : nil
+        guard progress.queuedBytes > 0 else { return }
+        guard progress.silence < tolerableSilence else { return fail(.silent) }
+        if isStuck, trial != nil, timeouts > Self.timeoutsOfAStall {
+            return fail(.largePacketLost(bytes: packetBytes))
+        }
+        timer.fire(after: min(Self.checkInterval, tolerableSilence - progress.silence))
+    }
+
+    /// A switch inside this machine, such as a container's bridge, tells TCP of each packet that it drops.
+    /// TCP then takes the packet for unsent, and counts no timeouts.
+    private func countLocalDrops(_ progress: TCPSocket.Progress) -> Int {
+        let offset = sentBytes - Int64(progress.queuedBytes)
+        if !progress.isHeldHere {
+            held = nil
+        } else if held?.offset != offset {
+            held = (offset, runtime.now)
+        }
+        return held.map { Int((runtime.now - $0.since) / Self.localRetryInterval) } ?? 0
+    }
+
+    private func judgeTrial(_ progress: TCPSocket.Progress) {
+        guard case .sent(let end, let limit) = trial, sentBytes - Int64(progress.queuedBytes) >= end else {
+            return
+        }
+        trial = nil
+        localPeer.pathMTUs[remote].passedTrial(under: limit)
+        runtime.health.suggestCheckup()
+    }
+
+    private func fail(_ failure: LinkFailure) { onFailure?(failure) }
+}

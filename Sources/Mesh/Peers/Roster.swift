@@ -1,0 +1,97 @@
+import Links
+import Model
+import Runtime
+import Store
+
+/// Every peer that is nearby, in session or remembered.
+package final class Roster {
+    package private(set) var peers: [PeerID: Peer] = [:]
+    /// The peers that are seen or in session. The others may be many, so frequent work leaves them out.
+    package private(set) var active: [PeerID: Peer] = [:]
+
+    let localPeer: LocalPeer
+    let dialQueue: DialQueue
+    let records: PeerRecords
+    private(set) var index = PeerIndex()
+    private(set) var policy: Policy
+    private(set) weak var services: ServiceList?
+
+    init(localPeer: LocalPeer, records: PeerRecords, services: ServiceList) {
+        self.localPeer = localPeer
+        self.records = records
+        self.services = services
+        dialQueue = DialQueue(loop: localPeer.runtime.loop)
+        policy = Policy(localPeer.runtime.settings)
+        for record in records.all { add(record) }
+        localPeer.runtime.health.isBlocked = { [weak self] in self?.peers[$0]?.record.isBlocked == true }
+        localPeer.relayName = { [weak self] in self?.peers[$0]?.name?.text }
+        records.onEvict = { [weak self] in self?.peers[$0]?.record = KnownPeer(id: $0) }
+        records.isInUse = { [weak self] in self?.peers[$0].map(Self.isInUse) ?? false }
+    }
+
+    /// Makes the peer if need be. It is dropped again unless something comes of it.
+    package func peer(_ id: PeerID) -> Peer { peers[id] ?? add(KnownPeer(id: id)) }
+
+    package var connected: [Peer] { active.values.filter(\.isConnected).sortedByName() }
+
+    package func listed(includingAway: Bool) -> [Peer] {
+        (includingAway ? Array(peers.values) : active.values.filter(\.isPresent)).sortedByName()
+    }
+
+    func settingsChanged() {
+        policy = Policy(localPeer.runtime.settings)
+        for peer in peers.values { peer.settingsChanged(to: policy) }
+    }
+
+    /// With no reason, the links are just dropped, and the sessions wait for new ones.
+    func leaveAll(_ reason: PeerError.Name?) {
+        // Goodbyes that go through relays must have left before the relays get theirs.
+        let relayed = peers.values.filter { $0.bestLinkKind == .relay }
+        if let reason, !relayed.isEmpty {
+            for peer in relayed { peer.leave(reason) }
+            for peer in active.values { peer.activeLink?.link.flushNow() }
+        }
+        for peer in peers.values {
+            peer.abandonDials()
+            if let reason { peer.leave(reason) } else { peer.dropLinks() }
+            peer.noteChange()
+        }
+    }
+
+    /// Only the peer itself calls this.
+    func update(_ peer: Peer, events: [PeerEvent]) {
+        guard peers[peer.id] === peer else { return }
+        records.note(peer.record)
+        active[peer.id] = peer.isSeen || peer.hasSession ? peer : nil
+        index.update(peer)
+        let isRemoved = !Self.isInUse(peer) && !peer.record.isWorthKeeping
+        if isRemoved {
+            peers[peer.id] = nil
+            index.remove(peer.id)
+            peer.abandonDials()
+        }
+        for event in events + [.changed] + (isRemoved ? [.removed] : []) {
+            services?.announce(event, of: peer)
+        }
+    }
+
+    private static func isInUse(_ peer: Peer) -> Bool {
+        peer.isSeen || peer.hasSession || peer.isWanted || peer.turnedAway != nil
+    }
+
+    @discardableResult
+    private func add(_ record: KnownPeer) -> Peer {
+        let peer = Peer(record: record, in: self)
+        peers[record.id] = peer
+        index.update(peer)
+        peer.noteChange()
+        return peer
+    }
+}
+
+extension Sequence<Peer> {
+    /// Peers of one name are ordered by ID.
+    package func sortedByName() -> [Peer] {
+        map { ($0.name?.folded ?? "", $0.id.description, $0) }.sorted { ($0.0, $0.1) < ($1.0, $1.1) }.map(\.2)
+    }
+}

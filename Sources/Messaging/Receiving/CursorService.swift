@@ -1,0 +1,66 @@
+import Model
+import Runtime
+import Store
+
+/// The named readers of the inbox. A change to one ends its warning, which the next refusal would raise again.
+package final class CursorService {
+    private let runtime: Runtime
+    private let storage: Storage
+    private let inbox: InboxService
+    private let acknowledgements: GroupCommit<(name: Label, seq: Int), Bool>
+
+    init(runtime: Runtime, storage: Storage, inbox: InboxService) {
+        self.runtime = runtime
+        self.storage = storage
+        self.inbox = inbox
+        acknowledgements = GroupCommit(loop: runtime.loop) { acknowledgements, done in
+            let positions = Dictionary(acknowledgements, uniquingKeysWith: max)
+            storage.write { store throws(StoreError) in
+                try store.cursors.advance(positions)
+            } completion: { result in
+                done(result.map { known in acknowledgements.map { known.contains($0.name) } })
+            }
+        }
+    }
+
+    /// Answers with the cursor's position, or with nil if there are too many cursors to make it.
+    package func open(
+        _ name: Label, filter: MessageFilter, after: Int?,
+        completion: @escaping (Result<Int?, StoreError>) -> Void
+    ) {
+        storage.write { store throws(StoreError) in
+            try store.cursors.open(name, filter: filter, after: after)
+        } completion: { [self] result in
+            if case .success(_?) = result { endWarning(of: name) }
+            completion(result)
+        }
+    }
+
+    /// Answers false if there is no such cursor, as does `delete`.
+    package func acknowledge(
+        _ seq: Int, for name: Label, completion: @escaping (Result<Bool, StoreError>) -> Void
+    ) {
+        acknowledgements.submit([(name, seq)]) { [self] result in
+            if case .success([true]) = result { endWarning(of: name) }
+            completion(result.map { $0[0] })
+        }
+    }
+
+    package func delete(_ name: Label, completion: @escaping (Result<Bool, StoreError>) -> Void) {
+        storage.write { store throws(StoreError) in
+            try store.cursors.delete(name)
+        } completion: { [self] result in
+            if case .success(true) = result { endWarning(of: name) }
+            completion(result)
+            inbox.trim()
+        }
+    }
+
+    package func list(completion: @escaping (Result<[(Cursor, Int)], StoreError>) -> Void) {
+        storage.read(
+            { store throws(StoreError) in try store.cursors.withBacklogs().map { ($0, $1) } },
+            completion: completion)
+    }
+
+    private func endWarning(of name: Label) { runtime.health.clear(.inboxFull, about: name.text) }
+}

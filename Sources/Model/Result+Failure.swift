@@ -1,0 +1,3 @@
+extension Result {
+    package var failure: Failure? { if case .failure(let error) = self { error } else { nil } }
+}

@@ -1,0 +1,24 @@
+import Linux
+import Model
+
+/// Something that a layer has seen go wrong, and that lasts.
+package enum Trouble {
+    case badConfig(problems: [String])
+    case restartNeeded(keys: [String])
+    case portTaken(using: UInt16)
+    /// With `only`, the other family works.
+    case discoveryFailed(interface: String, only: IPAddress.Family?, SystemError)
+    /// `place` is its address, if it has given no name.
+    case incompatibleVersion(PeerLabel, place: String? = nil)
+    case wrongMeshKey(PeerLabel)
+    /// TLS has proved that another daemon holds our key.
+    case ownKeySeen(place: String)
+    /// A peer says that another daemon holds our key.
+    case ownKeyReported(by: PeerLabel)
+    case peerIsCloned(PeerLabel)
+    case inboxFull(cursor: Label)
+    case outboxStuck(PeerID, cause: any Error)
+    case diskFull(directory: String)
+    case driveMissing(directory: String, mountPoint: String, record: String)
+    case storageFailed(cause: String)
+}

@@ -1,0 +1,69 @@
+import Linux
+import Model
+import Store
+
+/// The store, on its own worker. Jobs end in the order in which they were given, and a failure also
+/// raises a warning.
+package final class Storage {
+    /// Called if the database proves damaged, since writing on could only make that worse.
+    package var onDamage: ((StoreError) -> Void)?
+
+    private let health: Health
+    private let directory: String
+    private let worker: any Worker<Store>
+
+    /// `directory` holds the database.
+    package init(_ store: sending Store, in directory: String, loop: any EventLoop, health: Health)
+        throws(SystemError)
+    {
+        self.health = health
+        self.directory = directory
+        worker = try loop.makeWorker(state: store)
+    }
+
+    /// Reads at once, blocking the loop. It is for what a service needs in order to start.
+    package func load<Value: Sendable>(_ job: @Sendable (Store) throws(StoreError) -> Value)
+        throws(StoreError) -> Value
+    {
+        try worker.runNow { store in Result { () throws(StoreError) in try job(store) } }.get()
+    }
+
+    package func read<Value: Sendable>(
+        _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
+        completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }
+    ) {
+        worker.run { store in
+            Result { () throws(StoreError) in try job(store) }
+        } completion: { [self] result in
+            result.failure.map(report)
+            completion(result)
+        }
+    }
+
+    /// Like `read`, and its success shows that the disk works again. It may still have no room for messages.
+    package func write<Value: Sendable>(
+        _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
+        completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }
+    ) {
+        read(job) { [health] result in
+            if case .success = result { health.clear(.storageFailed) }
+            completion(result)
+        }
+    }
+
+    package func close(completion: @escaping () -> Void) {
+        worker.run({ $0.close() }, completion: completion)
+    }
+
+    private func report(_ error: StoreError) {
+        health.report(
+            error.kind == .noSpace
+                ? .diskFull(directory: directory) : .storageFailed(cause: error.description))
+        if error.kind == .damaged { onDamage?(error) }
+    }
+}
+
+extension StoreError {
+    /// What a peer or a client is told. Only after `storageFailed` may the change be found at the next start.
+    package var name: PeerError.Name { kind == .noSpace ? .noSpace : .storageFailed }
+}

@@ -1,0 +1,65 @@
+import Linux
+import Model
+import Runtime
+import Synchronization
+
+/// A worker on a thread of its own.
+final class ThreadWorker<State>: Worker {
+    private final class Shared: Sendable {
+        let state: Mutex<State>
+        let jobs = Mutex(Queue<@Sendable (State) -> Void>())
+        let submitted: EventCounter
+        let completed: EventCounter
+
+        init(state: sending State) throws(SystemError) {
+            submitted = try EventCounter(isBlocking: true)
+            completed = try EventCounter(isBlocking: false)
+            self.state = Mutex(state)
+        }
+
+        func serve() {
+            while true {
+                _ = submitted.take()
+                while let job = jobs.withLock({ $0.popFirst() }) {
+                    state.withLock { job($0) }
+                    completed.increment()
+                }
+            }
+        }
+    }
+
+    private final class Slot<Value: Sendable>: Sendable {
+        let value = Mutex<Value?>(nil)
+    }
+
+    private let shared: Shared
+    private var completions = Queue<() -> Void>()
+    private var watch: (any Watch)?
+
+    /// The thread lasts as long as the process.
+    init(state: sending State, on loop: SystemdLoop) throws(SystemError) {
+        shared = try Shared(state: state)
+        watch = try loop.watch(shared.completed.descriptor, for: .readable) { [weak self] _ in
+            for _ in 0..<(self?.shared.completed.take() ?? 0) { self?.completions.popFirst()?() }
+        }
+        try Thread.start { [shared] in shared.serve() }
+    }
+
+    func run<Value: Sendable>(
+        _ job: @escaping @Sendable (State) -> Value, completion: @escaping (Value) -> Void
+    ) {
+        let slot = Slot<Value>()
+        completions.append { if let value = slot.value.withLock({ $0.take() }) { completion(value) } }
+        shared.jobs.withLock {
+            $0.append { state in
+                let value = job(state)
+                slot.value.withLock { $0 = value }
+            }
+        }
+        shared.submitted.increment()
+    }
+
+    func runNow<Value: Sendable>(_ job: @Sendable (State) -> Value) -> Value {
+        shared.state.withLock { job($0) }
+    }
+}

@@ -1,0 +1,155 @@
+import Disk
+import Linux
+import Mesh
+import Model
+import Runtime
+import Session
+import Store
+
+/// Takes peers' files: at once where `Policy` allows them, and otherwise as offers to our user.
+final class Downloads {
+    /// Each holds a few MiB. The others wait their turn.
+    private static let maxRunning = 8
+    /// So that one peer's stalled transfers leave room for other peers'.
+    private static let maxRunningPerPeer = 4
+    private static let maxOffers = 64
+    private static let offerLifetime = Duration.seconds(300)
+    private static let sweepInterval = Duration.seconds(86400)
+    private static let partialLifetimeSeconds: Int64 = 7 * 86400
+
+    private let received: ReceivedFiles
+    private let arrivals: Arrivals
+    private let runtime: Runtime
+    private let roster: Roster
+    private let list: TransferList
+    private let writing: DiskWorker
+    private var waiting: [(transfer: Transfer, channel: Channel)] = []
+    private var running: [Download] = []
+    /// The numbers of transfers accepted only because the sender is trusted. They stop if trust is withdrawn.
+    private var autoAccepted: Set<Int> = []
+    private lazy var sweeper = Timer(on: runtime.loop) { [weak self] in self?.sweep() }
+
+    init(
+        received: ReceivedFiles, arrivals: Arrivals, runtime: Runtime, roster: Roster, list: TransferList,
+        writing: DiskWorker
+    ) {
+        self.received = received
+        self.arrivals = arrivals
+        self.runtime = runtime
+        self.roster = roster
+        self.list = list
+        self.writing = writing
+        arrivals.onLateArrival = { [weak self] in self?.report(late: $0) }
+        // A daemon that has never had a file starts no worker for the disk.
+        if runtime.settings.receiveDirectory != nil || !Files.isMissing(received.directory.path) { sweep() }
+    }
+
+    func accept(_ channel: Channel, from peer: Peer) {
+        guard let offer = try? FileOffer(header: channel.header) else { return channel.abort(.protocolError) }
+        let decision = peer.may(.sendFile)
+        if let refusal = decision.refusal { return channel.abort(refusal) }
+        guard list.active(from: peer).count < peer.quota.transfers, peer.readyAt <= runtime.now,
+            decision == .allowed || list.offers.count < Self.maxOffers
+        else { return channel.abort(.busy) }
+        let transfer = list.add(receiving: offer, from: peer)
+        transfer.onStop = { [weak self, weak transfer] reason in
+            channel.abort(reason)
+            if let transfer { self?.end(transfer, failure: .stopped(reason)) }
+        }
+        channel.onChange = { [weak self, weak channel, weak transfer] in
+            if let transfer, let reason = channel?.failure { self?.end(transfer, failure: .theirs(reason)) }
+        }
+        guard decision == .allowed else { return ask(about: transfer, on: channel) }
+        autoAccepted.insert(transfer.number)
+        enqueue(transfer, channel)
+    }
+
+    /// Trusting a peer accepts its offers, and ceasing to stops what was accepted on trust.
+    func review(_ peer: Peer) {
+        let isAllowed = peer.may(.sendFile) == .allowed
+        for transfer in list.active(from: peer) {
+            if isAllowed, transfer.onAccept != nil {
+                autoAccepted.insert(transfer.number)
+                transfer.accept()
+            } else if !isAllowed, autoAccepted.contains(transfer.number) {
+                transfer.stop(.notTrusted)
+            }
+        }
+    }
+
+    private func ask(about transfer: Transfer, on channel: Channel) {
+        transfer.peer.spend(Quota.attentionCost)
+        let expiry = Timer(on: runtime.loop) { [weak transfer] in transfer?.stop(.timeout) }
+        expiry.fire(after: Self.offerLifetime)
+        transfer.onAccept = { [weak self, weak transfer] in
+            guard let transfer else { return }
+            expiry.fire(at: nil)
+            transfer.enter(.connecting)
+            self?.enqueue(transfer, channel)
+        }
+        FileReply.offered(UInt32(transfer.id, radix: 16) ?? 0).write(to: channel)
+        transfer.enter(.offered)
+    }
+
+    private func enqueue(_ transfer: Transfer, _ channel: Channel) {
+        waiting.append((transfer, channel))
+        startNext()
+    }
+
+    private func startNext() {
+        while running.count < Self.maxRunning,
+            let index = waiting.firstIndex(where: { mayStart($0.transfer) })
+        {
+            let (transfer, channel) = waiting.remove(at: index)
+            let download = Download(
+                transfer, channel: channel, directory: received.directory, arrivals: arrivals,
+                writing: writing
+            ) { [weak self] in self?.end(transfer, failure: $0) }
+            running.append(download)
+            download.start()
+            sweeper.fire(noLaterThan: runtime.now + Self.sweepInterval)
+        }
+    }
+
+    /// Two transfers of the same content would share a partial file, and two with one ID could both arrive.
+    private func mayStart(_ transfer: Transfer) -> Bool {
+        let theirs = running.map(\.transfer).filter { $0.peer.id == transfer.peer.id }
+        return theirs.count < Self.maxRunningPerPeer
+            && !theirs.contains { $0.offer.token == transfer.offer.token || $0.offer.id == transfer.offer.id }
+    }
+
+    private func end(_ transfer: Transfer, failure: TransferFailure?) {
+        running.removeAll { $0.transfer === transfer }
+        waiting.removeAll { $0.transfer === transfer }
+        autoAccepted.remove(transfer.number)
+        runtime.loop.afterThisEvent { [self] in startNext() }
+        transfer.end(failure: failure)
+        if failure?.name == .storageFailed { received.checkDrive() }
+    }
+
+    /// Gives a file that was finished after a crash or a disk's failure the events of any other.
+    private func report(late arrival: Arrival) {
+        var offer = FileOffer(id: arrival.id, name: arrival.sentName, token: arrival.token)
+        offer.isFolder = arrival.isFolder
+        offer.topic = arrival.topic
+        let transfer = list.add(receiving: offer, from: roster.peer(arrival.sender.id))
+        transfer.path = arrival.path
+        transfer.end(failure: nil)
+    }
+
+    private func sweep() {
+        // A folder that is being unpacked may already bear its sender's old date.
+        let used = arrivals.partials + running.map(\.key)
+        let cutoff = runtime.loop.date.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
+        received.checkDrive()
+        received.forgetMissing()
+        writing.run { [directory = received.directory] in
+            try directory.sweep(before: cutoff, sparing: used)
+        } completion: { [self] result in
+            if let failure = result.failure {
+                runtime.log(.warning, "cannot sweep up partial files: \(failure.detail)")
+            }
+            if (try? result.get()) != false { sweeper.fire(noLaterThan: runtime.now + Self.sweepInterval) }
+        }
+    }
+}

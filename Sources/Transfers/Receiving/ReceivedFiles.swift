@@ -1,0 +1,151 @@
+import Disk
+import Linux
+import Model
+import Runtime
+import Store
+
+/// What is in the receive directory, with what the database knows of each file.
+package final class ReceivedFiles {
+    package typealias Place = ReceiveDirectory.Place
+
+    package struct Entry: Sendable {
+        package let item: ReceiveDirectory.Item
+        /// Nil for a file that somebody else put there, or that outlived its message in format 1.
+        package let record: ReceivedFile?
+    }
+
+    private static let pageFiles = 1000
+
+    package let directory: ReceiveDirectory
+    private let drive: DriveRecord
+    private let runtime: Runtime
+    private let storage: Storage
+    private let inbox: any ArrivalInbox
+    private let writing: DiskWorker
+    private var removing: Set<Place> = []
+
+    init(
+        path: String, drive: DriveRecord, runtime: Runtime, storage: Storage, inbox: any ArrivalInbox,
+        writing: DiskWorker
+    ) {
+        directory = ReceiveDirectory(path: path, drive: drive)
+        self.drive = drive
+        self.runtime = runtime
+        self.storage = storage
+        self.inbox = inbox
+        self.writing = writing
+    }
+
+    /// One page, and where the next starts if there is one.
+    package func list(
+        after start: Place?, from sender: PeerID?,
+        completion: @escaping (Result<(entries: [Entry], next: Place?), TransferFailure>) -> Void
+    ) {
+        writing.run { [directory] in
+            try directory.list(after: start, from: sender, limit: Self.pageFiles)
+        } completion: { [self] result in
+            switch result {
+            case .success(let page): describe(page.items) { completion($0.map { ($0, page.next) }) }
+            case .failure(let error): completion(.failure(error))
+            }
+        }
+    }
+
+    package func find(_ place: Place, completion: @escaping (Result<Entry?, TransferFailure>) -> Void) {
+        writing.run { [directory] in
+            try directory.items(at: [place])
+        } completion: { [self] result in
+            switch result {
+            case .success(let items): describe(items) { completion($0.map(\.first)) }
+            case .failure(let error): completion(.failure(error))
+            }
+        }
+    }
+
+    /// With a `seq`, only the file that it belongs to is removed. It answers false if there is none.
+    package func remove(
+        _ place: Place, seq: Int?, completion: @escaping (Result<Bool, TransferFailure>) -> Void
+    ) {
+        // A second removal could otherwise meet a new file of that name.
+        guard removing.insert(place).inserted else { return completion(.success(false)) }
+        let finish = { [self] (result: Result<Bool, TransferFailure>) in
+            removing.remove(place)
+            completion(result)
+        }
+        find(place) { [self] result in
+            guard case .success(let entry?) = result, seq == nil || seq == entry.record?.seq else {
+                return finish(result.map { _ in false })
+            }
+            writing.run { [directory] in
+                try directory.remove(place.name, from: place.sender)
+            } completion: { [self] result in
+                if result.failure == nil, let record = entry.record { forget([record.seq]) }
+                finish(result)
+            }
+        }
+    }
+
+    /// Forgets the files that were taken away behind our back, a page at a time.
+    func forgetMissing(after seq: Int = 0) {
+        storage.read { store throws(StoreError) in
+            try store.received.files(after: seq, limit: Self.pageFiles)
+        } completion: { [self] result in
+            guard case .success(let files) = result, let last = files.last else { return }
+            writing.run { [directory] in
+                let places = files.map { Place(sender: $0.sender, name: $0.name) }
+                let present = Set(try directory.items(at: places).map(\.place))
+                // It may be where the receive directory was before.
+                return try zip(files, places).filter { file, place in
+                    try !present.contains(place) && FilePath(file.path).stampIfPresent() == nil
+                }.map(\.0.seq)
+            } completion: { [self] result in
+                guard case .success(let missing) = result else { return }
+                if !missing.isEmpty { forget(missing) }
+                forgetMissing(after: last.seq)
+            }
+        }
+    }
+
+    /// Raises or clears the warning that the directory's drive is not mounted.
+    package func checkDrive(completion: @escaping () -> Void = {}) {
+        writing.run { [directory] in
+            try directory.missingDrive()
+        } completion: { [self] result in
+            switch result {
+            case .success(let mountPoint?):
+                runtime.health.report(
+                    .driveMissing(
+                        directory: directory.path, mountPoint: mountPoint.description, record: drive.path))
+            case .success(nil): runtime.health.clear(.driveMissing)
+            case .failure(let error):
+                runtime.log(.warning, "cannot check the receive directory: \(error.detail)")
+            }
+            completion()
+        }
+    }
+
+    /// Leaves out those that have no message yet.
+    private func describe(
+        _ items: [ReceiveDirectory.Item], completion: @escaping (Result<[Entry], TransferFailure>) -> Void
+    ) {
+        storage.read(
+            { store throws(StoreError) in
+                var entries: [Entry] = []
+                for item in items {
+                    let (name, sender) = (item.place.name, item.place.sender)
+                    guard try !store.received.isArriving(name, from: sender) else { continue }
+                    entries.append(
+                        Entry(item: item, record: try store.received.file(named: name, from: sender)))
+                }
+                return entries
+            }, completion: { completion($0.mapError { .store($0) }) })
+    }
+
+    /// If it fails, `forgetMissing` does it later.
+    private func forget(_ seqs: [Int]) {
+        inbox.dropRecentMessages()
+        storage.write { store throws(StoreError) in
+            try store.received.forget(seqs)
+        }
+    }
+}

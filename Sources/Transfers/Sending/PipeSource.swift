@@ -1,0 +1,88 @@
+import Linux
+import Model
+import Runtime
+
+/// A socket or a pipe, which can be read only once.
+package final class PipeSource: ByteSource {
+    /// The client has said that the end of its input is meant.
+    package var isEndConfirmed: Bool { didSet { listen(forBytes: waiting != nil) } }
+    /// For a client's own connection, where only a half-close is an end: it has closed altogether.
+    package var onHangUp: (() -> Void)? { didSet { listen(forBytes: waiting != nil) } }
+
+    package private(set) var canRewind = true
+
+    private let descriptor: FileDescriptor
+    private let loop: any EventLoop
+    private var remaining: Int64?
+    private var unread: [UInt8]
+    private var watch: (any Watch)?
+    private var waiting: ((Result<[UInt8], TransferFailure>) -> Void)?
+
+    package init(
+        _ descriptor: FileDescriptor, unread: [UInt8], size: Int64?, needsConfirming: Bool,
+        loop: any EventLoop
+    )
+        throws(SystemError)
+    {
+        self.descriptor = descriptor
+        self.loop = loop
+        remaining = size
+        isEndConfirmed = !needsConfirming
+        self.unread = Array(unread.prefix(Int(clamping: size ?? .max)))
+        try descriptor.setNonBlocking()
+        watch = try loop.watch(descriptor, for: .readable) { [weak self] in self?.handle($0) }
+        watch?.isPaused = true
+    }
+
+    package func read(completion: @escaping (Result<[UInt8], TransferFailure>) -> Void) {
+        waiting = completion
+        canRewind = false
+        if remaining == 0 || !unread.isEmpty {
+            loop.afterThisEvent { [self] in advance() }
+        } else {
+            listen(forBytes: true)
+        }
+    }
+
+    /// Fails a read that waits for bytes which may never come.
+    func cancel() { answer(.failure(.cancelled)) }
+
+    package func rewound() -> any ByteSource { self }
+
+    private func listen(forBytes isWanted: Bool) {
+        watch?.interest = isWanted ? .readable : []
+        watch?.isPaused = !isWanted && onHangUp == nil
+    }
+
+    private func handle(_ events: Readiness) {
+        guard !events.isDisjoint(with: .broken), let hungUp = onHangUp else { return advance() }
+        onHangUp = nil
+        hungUp()
+    }
+
+    private func advance() {
+        var bytes = unread
+        unread = []
+        if bytes.isEmpty, remaining != 0 {
+            do {
+                guard let more = try descriptor.read(upTo: Int(min(remaining ?? .max, 256 << 10))) else {
+                    return
+                }
+                bytes = more
+            } catch {
+                return answer(.failure(.sourceFailed(error)))
+            }
+            if bytes.isEmpty, remaining != nil {
+                return answer(.failure(.sourceEndedEarly))
+            }
+            guard !bytes.isEmpty || isEndConfirmed else { return listen(forBytes: false) }
+        }
+        remaining = remaining.map { $0 - Int64(bytes.count) }
+        answer(.success(bytes))
+    }
+
+    private func answer(_ result: Result<[UInt8], TransferFailure>) {
+        waiting.take()?(result)
+        if waiting == nil || remaining == 0 { listen(forBytes: false) }
+    }
+}

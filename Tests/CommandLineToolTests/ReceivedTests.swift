@@ -1,0 +1,43 @@
+import ControlClient
+import ControlProtocol
+import Model
+import Testing
+
+struct ReceivedTests {
+    private func page(count: Int, next: Int, hasMore: Bool) -> Received<Page<QueuedMessage>> {
+        Received([
+            "messages": [JSONObject](repeating: ["later": 1], count: count), "more": hasMore, "next": next,
+        ])
+    }
+
+    @Test(
+        arguments: [(nil, true, true), (nil, false, false), (3, true, true), (2, true, false)]
+            as [(Int?, Bool, Bool)])
+    func pagingStopsAtTheLimitOrTheEnd(limit: Int?, daemonHasMore: Bool, goesOn: Bool) throws {
+        var paging = Paging(after: 0, limit: limit)
+        let messages = try paging.take(page(count: 2, next: 5, hasMore: daemonHasMore))
+        #expect(messages.map(\.fields) == [["later": 1], ["later": 1]])
+        #expect(paging.after == 5 && paging.hasMore == goesOn)
+    }
+
+    @Test func pagesMustAdvance() {
+        var paging = Paging(after: 5)
+        #expect(throws: CallFailure.self) { try paging.take(page(count: 1, next: 5, hasMore: true)) }
+    }
+
+    @Test func filteringKeepsWhatALaterDaemonAdds() throws {
+        let peers = ["a", "b"].map { name in PeerSummary { $0.name = name }.fields.appending(["later": 1]) }
+        var reply = Received<PeersReply>(["later": 2, "peers": peers])
+        try reply.keepItems { $0.name == "b" }
+        #expect(reply.fields == ["later": 2, "peers": [peers[1]]])
+    }
+
+    @Test(arguments: [
+        (PeerError.Name.notFound, true, ReplyFallback.drop),
+        (.invalidParams, true, .resendWithoutErrorOutput),
+        (.invalidParams, false, .report(.busy)), (.tooLarge, true, .report(.tooLarge)),
+    ])
+    func aRefusedReplyHasAFallback(refusal: PeerError.Name, hasErrorOutput: Bool, fallback: ReplyFallback) {
+        #expect(ReplyFallback(after: refusal, hasErrorOutput: hasErrorOutput) == fallback)
+    }
+}

@@ -1,0 +1,90 @@
+import ControlProtocol
+import Linux
+import Model
+
+/// Waits for a world to recover from its faults, and then reads every inbox and receive directory.
+struct Audit {
+    private static let recoveryTime = Duration.seconds(600)
+
+    let world: World
+
+    func run() {
+        let deadline = world.scheduler.now + Self.recoveryTime
+        while let problem = unfinishedBusiness() {
+            if world.scheduler.now > deadline {
+                Verdict.broke(.nobodyStalls, "long after the last fault, \(problem)")
+            }
+            world.scheduler.run(for: .seconds(5))
+        }
+        world.stranger?.crash(downFor: .seconds(3600))
+        // Gives a file that is committed, but was held up by its disk, the time to take its place.
+        world.scheduler.run(for: .seconds(65))
+        for machine in world.members { read(machine) }
+        world.ledger.settle()
+    }
+
+    private func unfinishedBusiness() -> String? {
+        if let machine = world.members.first(where: { !$0.isUp }) { return "\(machine.name) does not run" }
+        if let machine = world.members.first(where: \.isBusy) {
+            return "a call on \(machine.name) has no answer"
+        }
+        for machine in world.members {
+            guard let status = ask(machine, Methods.daemonStatus),
+                let peers = ask(machine, Methods.peerList)?.peers
+            else {
+                return "\(machine.name) does not answer"
+            }
+            if status.outbox.bytes + status.outbox.files > 0 { return "\(machine.name) still has a queue" }
+            for other in world.members where other !== machine {
+                guard peers.contains(where: { $0.id == other.id && $0.state == .connected }) else {
+                    return "\(machine.name) has no session with \(other.name)"
+                }
+            }
+        }
+        return nil
+    }
+
+    private func read(_ machine: Machine) {
+        var announced: Set<String> = []
+        var after: Int? = 0
+        while let start = after {
+            guard let page = ask(machine, Methods.messageList, { $0.after = start }) else {
+                Verdict.fail("\(machine.name) lists no inbox")
+            }
+            after = page.hasMore ? page.next : nil
+            for message in page.messages {
+                guard let file = message.file else {
+                    world.ledger.noteArrival(of: message, at: machine)
+                    continue
+                }
+                let path = String(decoding: file.path, as: UTF8.self)
+                guard let content = try? Files.read(path, limit: 1 << 20) else {
+                    Verdict.broke(.successIsTrue, "\(path) is announced, and missing")
+                }
+                announced.insert(path)
+                Tally.count(.filesArrived)
+                world.ledger.noteArrival(
+                    of: content, from: message.from, isTrusted: message.trusted, at: machine)
+            }
+        }
+        for path in visibleFiles(in: machine.disk.path + "/received") where !announced.contains(path) {
+            Verdict.broke(.successIsTrue, "\(machine.name) shows \(path), which has no message")
+        }
+    }
+
+    private func visibleFiles(in directory: String) -> [String] {
+        let names = ((try? Files.names(in: directory)) ?? []).filter { !$0.hasPrefix(".") }
+        return names.map { directory + "/" + $0 }.flatMap { path in
+            (try? Files.status(of: path))?.isDirectory == true ? visibleFiles(in: path) : [path]
+        }
+    }
+
+    private func ask<Parameters, Reply>(
+        _ machine: Machine, _ method: Method<Parameters, Reply>, _ fill: (inout Parameters) -> Void = { _ in }
+    ) -> Reply? {
+        var result: Result<Reply, CallFailure>?
+        machine.connect()?.call(method, fill) { result = $0 }
+        world.scheduler.run(for: .seconds(30)) { result != nil }
+        return try? result?.get()
+    }
+}

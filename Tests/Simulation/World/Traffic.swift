@@ -1,0 +1,203 @@
+import CLinux
+import ControlProtocol
+import Linux
+import Model
+
+/// What users send in a world. Every outcome goes into the ledger.
+final class Traffic {
+    private let world: World
+    private var scheduler: Scheduler { world.scheduler }
+    private var ledger: Ledger { world.ledger }
+
+    init(world: World) { self.world = world }
+
+    func act() {
+        let sender = scheduler.pick(world.machines)
+        let others = world.members.filter { $0 !== sender }
+        let recipient = scheduler.pick(others)
+        switch scheduler.number(0...9) {
+        case 0...2: sendMessages(from: sender, to: scheduler.chance(0.3) ? others : [recipient])
+        case 3: queueMessage(from: sender, to: scheduler.chance(0.3) ? others : [recipient])
+        case 4...7: sendFile(from: sender, to: recipient)
+        case 8: ask(recipient, from: sender)
+        default: stream(from: sender, to: recipient)
+        }
+    }
+
+    func queueMessage(from sender: Machine, to recipients: [Machine]) {
+        guard let client = sender.connect() else { return }
+        let parcel = ledger.add(.queuedMessage, bytes: 40, from: sender, to: recipients, timeout: timeout())
+        if scheduler.chance(0.15) { parcel.ttl = scheduler.seconds(0.5...20) }
+        send(parcel, on: client, delivery: .stored) { [self] id in
+            sometimes(on: sender) { client in
+                let earlier = parcel.beginCancelling()
+                client.call(Methods.outboxCancel, { $0.id = id }) { result in
+                    if result.failure?.error.name == .notFound { parcel.mayBeDropped = earlier }
+                    if (try? result.get())?.mayHaveArrived == false { parcel.noteCancelled() }
+                }
+            }
+        }
+    }
+
+    private func timeout() -> Duration { world.isMild ? .seconds(120) : scheduler.seconds(3...40) }
+
+    /// The stranger knows members only by their IDs, since it has the name of one.
+    private func query(for recipient: Machine, by sender: Machine) -> String {
+        sender === world.stranger ? recipient.id.description : recipient.name
+    }
+
+    /// Now and then a user thinks better of what was sent.
+    private func sometimes(on sender: Machine, cancel: @escaping (Client) -> Void) {
+        guard !world.isMild, scheduler.chance(0.15) else { return }
+        world.users.post(after: scheduler.seconds(0.0005...10)) { sender.connect().map(cancel) }
+    }
+
+    private func sendMessages(from sender: Machine, to recipients: [Machine]) {
+        guard let client = sender.connect() else { return }
+        let delivery = scheduler.pick([Delivery.stored, .stored, .live, .unreliable])
+        let kind: Parcel.Kind =
+            delivery == .stored ? .storedMessage : delivery == .live ? .liveMessage : .unreliableMessage
+        let timeout = timeout()
+        for _ in 0..<scheduler.pick([1, 1, 3, 12]) {
+            let parcel = ledger.add(
+                kind, bytes: scheduler.pick([16, 16, 300, 6000]), from: sender, to: recipients,
+                timeout: timeout)
+            send(parcel, on: client, delivery: delivery)
+        }
+    }
+
+    private func send(
+        _ parcel: Parcel, on client: Client, delivery: Delivery,
+        then next: @escaping (String) -> Void = { _ in }
+    ) {
+        client.call(Methods.messageSend, timeout: parcel.timeout) {
+            $0.recipients.to = parcel.recipients.map { query(for: $0, by: parcel.sender) }
+            $0.body = parcel.content
+            $0.topic = Topic(unchecked: scheduler.pick(["a", "b"]))
+            $0.delivery = delivery
+            $0.isQueued = parcel.kind == .queuedMessage
+            $0.ttl = parcel.ttl
+            $0.timeout = parcel.timeout
+        } completion: { [self] result in
+            if let id = note(result.map(\.fields), of: parcel) { next(id) }
+        }
+    }
+
+    /// Returns the ID that the reply gives.
+    private func note(_ result: Result<JSONObject, CallFailure>, of parcel: Parcel) -> String? {
+        let reply = try? SendReply(fields: result.failure?.details ?? result.get())
+        for (place, recipient) in parcel.recipients.enumerated() {
+            let outcome = reply?.results[place]
+            if let peer = outcome?.peer, peer != recipient.id {
+                Verdict.broke(.peerIsItsKey, "\(parcel) went to \(peer)")
+            }
+            note(outcome?.status ?? .notSent, of: parcel, for: recipient)
+        }
+        return reply?.id
+    }
+
+    private func note(_ status: SendStatus, of parcel: Parcel, for recipient: Machine) {
+        parcel.statuses[recipient.index] = status
+        Tally.count(status == .notSent ? .notSent : status == .unknown ? .unknown : .successes)
+        guard parcel.sender !== world.stranger, !parcel.wasCancelledByUser else { return }
+        let isSuccess = status != .notSent && status != .unknown
+        if world.isMild, !isSuccess {
+            Verdict.broke(.sessionOutlivesLinks, "\(parcel) is \(status), though only links failed")
+        }
+        let isBystander = { (machine: Machine) in !self.world.victims.contains { $0 === machine } }
+        guard (parcel.recipients + [parcel.sender]).allSatisfy(isBystander) else { return }
+        Tally.count(.bystanderCalls)
+        if !isSuccess || scheduler.now - parcel.time > .seconds(1) {
+            Verdict.broke(
+                .nobodyStalls,
+                "\(parcel) is \(status) after \(scheduler.now - parcel.time), though neither end had a fault")
+        }
+    }
+
+    private func sendFile(from sender: Machine, to recipient: Machine) {
+        guard sender.isUp else { return }
+        let kind: Parcel.Kind = scheduler.chance(0.4) ? .queuedFile : .file
+        let parcel = ledger.add(
+            kind, bytes: scheduler.pick([16, 9000, 9000, 400_000]), from: sender, to: [recipient],
+            timeout: timeout())
+        sendFile(parcel, retrying: nil)
+        sometimes(on: sender) { client in
+            client.call(Methods.transferList) { _ in
+            } completion: { result in
+                let transfers = (try? result.get().transfers) ?? []
+                guard let transfer = transfers.last(where: { $0.name == Array(parcel.tag.utf8) }) else {
+                    return
+                }
+                _ = parcel.beginCancelling()
+                client.call(Methods.transferCancel, { $0.id = transfer.id }) {
+                    if $0.failure == nil { parcel.noteCancelled() }
+                }
+            }
+        }
+    }
+
+    private func sendFile(_ parcel: Parcel, retrying earlier: String?) {
+        let file = FileDescriptor(owning: memfd_create("source", 0))
+        Verdict.require { try file.writeAll(parcel.content) }
+        let recipient = parcel.recipients[0]
+        parcel.sender.connect()?.call(Methods.fileSend, passing: file, timeout: parcel.timeout) {
+            $0.recipients.to = [query(for: recipient, by: parcel.sender)]
+            $0.name = Array(parcel.tag.utf8)
+            $0.hasDescriptor = true
+            $0.modifiedSeconds = 0
+            $0.isQueued = parcel.kind == .queuedFile
+            $0.retryOf = earlier
+            $0.timeout = parcel.timeout
+        } completion: { [self] result in
+            // A retry that is turned down says nothing of the first try.
+            if earlier != nil, result.failure?.details.members.isEmpty == true { return }
+            let id = note(result.map(\.fields), of: parcel)
+            guard earlier == nil, parcel.kind == .file, parcel.statuses[recipient.index] == .unknown,
+                !parcel.wasCancelledByUser
+            else { return }
+            Tally.count(.fileRetries)
+            sendFile(parcel, retrying: id)
+        }
+    }
+
+    private func ask(_ recipient: Machine, from sender: Machine) {
+        guard let client = sender.connect() else { return }
+        let parcel = ledger.add(
+            .request, bytes: scheduler.pick([16, 6000]), from: sender, to: [recipient], timeout: timeout())
+        client.call(Methods.requestSend, timeout: parcel.timeout) {
+            $0.recipients.to = [query(for: recipient, by: sender)]
+            $0.topic = Topic(unchecked: Residents.topic)
+            $0.body = parcel.content
+            $0.timeout = parcel.timeout
+        } completion: { [self] result in
+            let answer = try? result.get().results[0].body
+            if let answer, answer != parcel.content + recipient.id.bytes {
+                Verdict.broke(.successIsTrue, "\(parcel) has a wrong answer")
+            }
+            note(answer == nil ? .unknown : .delivered, of: parcel, for: recipient)
+        }
+    }
+
+    private func stream(from sender: Machine, to recipient: Machine) {
+        guard let client = sender.connect() else { return }
+        let parcel = ledger.add(
+            .stream, bytes: scheduler.pick([16, 100_000]), from: sender, to: [recipient], timeout: timeout())
+        let (ours, theirs) = Client.socketPair()
+        Verdict.require { try ours.writeAll(parcel.content) }
+        ours.shutDownWriting()
+        client.call(Methods.streamOpen, passing: theirs, timeout: parcel.timeout) {
+            $0.peer = query(for: recipient, by: sender)
+            $0.name = Verdict.require { try Label(Residents.topic) }
+            $0.endpoint.hasDescriptor = true
+            $0.timeout = parcel.timeout
+        } completion: { [self] result in
+            guard let stream = try? result.get() else { return note(.notSent, of: parcel, for: recipient) }
+            // A stream has no timeout, and may wait out any fault.
+            client.call(Methods.streamWait, timeout: .seconds(600), { $0.id = stream.id }) { [self] result in
+                withExtendedLifetime(ours) {
+                    note(result.failure == nil ? .delivered : .unknown, of: parcel, for: recipient)
+                }
+            }
+        }
+    }
+}
