@@ -5,7 +5,9 @@ import importlib
 import os
 import sys
 import time
+from pathlib import Path
 
+import releases
 import report
 
 from harness import sandbox
@@ -20,6 +22,7 @@ COMPARISONS = {
     "folder": ("transfers", "folder"),
     "live": ("messages", "live"),
     "stored": ("messages", "stored"),
+    "mixed": ("mixed_sends", "mixed"),
     "request": ("round_trips", "request"),
     "start": ("membership", "start"),
     "send": ("commands", "send"),
@@ -59,9 +62,18 @@ def parse_arguments():
         )
     parser.add_argument("--only", choices=["peerd"], help="leave the other tools out, and save nothing")
     parser.add_argument(
+        "--release",
+        type=Path,
+        metavar="FOLDER",
+        help="compare only with the binaries there, and save nothing",
+    )
+    parser.add_argument(
         "--remake", action="store_true", help="measure nothing: make the table and chart from saved results"
     )
     arguments = parser.parse_intermixed_args()
+    if arguments.release:
+        arguments.only = "peerd"
+        arguments.parts = arguments.parts or list(COMPARISONS)
     if arguments.remake and (arguments.parts or arguments.only or changed_sizes(arguments)):
         parser.error("--remake takes no other arguments")
     arguments.parts = arguments.parts or PARTS
@@ -81,7 +93,8 @@ def compare(name, arguments):
     began = time.monotonic()
     print(f"Measuring {name}", end="", file=sys.stderr, flush=True)
     module, function = COMPARISONS[name]
-    rows = getattr(importlib.import_module(module), function)(arguments)
+    part = getattr(importlib.import_module(module), function)
+    rows = releases.beside_release(part, arguments) if arguments.release else part(arguments)
     print(f" took {time.monotonic() - began:.0f} s", file=sys.stderr)
     if not arguments.only:
         report.save(RESULTS / f"{name}.json", rows, changed_sizes(arguments))
