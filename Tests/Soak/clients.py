@@ -77,7 +77,8 @@ class Client:
             with Connection(self.member.daemon.socket) as control:
                 work(control, *arguments)
         except Exception as error:
-            hung_up = isinstance(error, EOFError | ConnectionError)
+            # A daemon that is starting has, for a moment, removed the old socket and not yet made its own.
+            hung_up = isinstance(error, EOFError | ConnectionError | FileNotFoundError)
             if not (hung_up and self.member.suffered(started, fatal=True)):
                 self.ledger.fail(f"{type(self).__name__} at {self.member.name}: {traceback.format_exc()}")
 
