@@ -85,7 +85,7 @@ enum JSONTarget: FuzzTarget {
         var fast: [UInt8] = []
         let message = Message(id: MessageID(run: Nonce(1), counter: 2), topic: .none, body: body)
         MessageEventWriter(
-            run: Nonce(1), from: peer, name: "bob", trusted: true, topic: "", delivery: .stored,
+            like: message, from: peer, name: "bob", trusted: true, delivery: .stored,
             time: Timestamp(unixMilliseconds: 0)
         ).write(message, seq: 3, to: &fast)
         check(fast == event(body: body).line, "both writers of events agree")
