@@ -41,6 +41,18 @@ struct UploadStateTests {
         #expect(upload.ending == "timeout")
     }
 
+    @Test func norDoSessionsInWhichTheAnswerNeverComes() {
+        var upload = Driver()
+        for _ in 0..<3 {
+            #expect(upload.ending == nil)
+            upload.handle(.backOffEnded)
+            upload.state.stall.progressed()
+            upload.conditions.now = upload.conditions.now + .seconds(20)
+            upload.handle(.channelFailed(.peerUnreachable))
+        }
+        #expect(upload.ending == "timeout")
+    }
+
     @Test func sessionsThatEachDeliverALittleDo() {
         var upload = Driver()
         for offset in 0..<20 as Range<Int64> { upload.failedAttempt(from: offset) }

@@ -72,8 +72,10 @@ struct UploadState {
     private var furthest: Int64 = 0
     /// How many attempts in a row the peer has ended without getting further.
     private var fruitlessAttempts = 0
-    /// Where the peer last asked us to start, and when the first attempt from there failed.
-    private var restart: (offset: Int64, firstFailure: Instant?)?
+    /// Where the peer last asked us to start.
+    private var lastStart: Int64?
+    /// When an attempt first failed since the file last got further, or the peer's user was last asked.
+    private var firstFailure: Instant?
     private var mismatches = 0
 
     /// `timeout` is how long the peer may be out of reach, or be reached to no avail.
@@ -96,10 +98,13 @@ struct UploadState {
         case (_, .deadlinePassed): return timeOut(conditions)
         case (_, .stopped(let failure)): return end(conditions) + [.finish(failure)]
 
-        case (.awaitingStart, .replied(.offered(let number))): return [.noteOffer(number), .enter(.offered)]
+        case (.awaitingStart, .replied(.offered(let number))):
+            firstFailure = nil
+            return [.noteOffer(number), .enter(.offered)]
         case (.awaitingStart, .replied(.start(let offset))):
             phase = .sending(start: offset, position: 0, isReading: false)
-            if offset != restart?.offset { restart = (offset, nil) }
+            if offset != lastStart { firstFailure = nil }
+            lastStart = offset
             // The peer would have said `done` if an earlier attempt had arrived.
             return [.noteMayHaveArrived(false), .enter(.running)]
         case (_, .replied(.savedAs(let name))): return [.noteName(name)]
@@ -125,7 +130,7 @@ struct UploadState {
             if end > furthest {
                 furthest = end
                 fruitlessAttempts = 0
-                restart?.firstFailure = nil
+                firstFailure = nil
                 stall.progressed()
             }
             return [.send(skipping: Int(clamping: max(0, start - position))), .progress(end)]
@@ -166,7 +171,7 @@ struct UploadState {
             phase = .finished
             return actions + [.finish(isWorthRetrying ? .interrupted : .theirs(reason, cause: cause))]
         }
-        if reason == .peerUnreachable, phase != .awaitingStart, isGoingInCircles(now: conditions.now) {
+        if reason == .peerUnreachable, isGoingInCircles(now: conditions.now) {
             phase = .finished
             return actions + [.timeOut(isStalled: true)]
         }
@@ -186,11 +191,11 @@ struct UploadState {
         ]
     }
 
-    /// Call when an attempt that had started has failed. Its first small frames count as progress for `stall`, so
+    /// Call when an attempt has failed. Its first small frames count as progress for `stall`, so
     /// that alone would never end an upload whose sessions each carry those and nothing more.
     private mutating func isGoingInCircles(now: Instant) -> Bool {
-        guard let firstFailure = restart?.firstFailure else {
-            restart?.firstFailure = now
+        guard let firstFailure else {
+            firstFailure = now
             return false
         }
         return timeout.map { now - firstFailure >= $0 } ?? false
