@@ -41,8 +41,8 @@ package struct SendBatch {
         self.lastCounter = lastCounter
     }
 
-    /// Returns the index, counted from 0, of a new group for messages with these options. `report` is given each of them once, and is
-    /// let go of after the last, however long other groups take.
+    /// Returns the index, counted from 0, of a new group for messages with these options. `report` is given
+    /// each of them once, and is let go of after the last, however long other groups take.
     @discardableResult
     package mutating func addGroup(_ options: SendOptions, report: @escaping (SendReport) -> Void) -> Int {
         groups.append(
