@@ -22,7 +22,7 @@ package final class ControlServer {
         let events = EventHub(messages: messages, runtime: runtime)
         context = MethodContext(runtime: runtime, mesh: mesh, events: events, groups: groups)
         connections = ConnectionList(router: router, runtime: runtime)
-        let checkup = services.add(Checkup(mesh: mesh))
+        let checkup = services.add(Checkup(mesh: mesh, storage: storage))
         let announcer = services.addFirst(
             PeerAnnouncer(roster: mesh.roster, events: events, loop: runtime.loop))
         add(services.add(DaemonMethods(context, checkup: checkup)))

@@ -1,8 +1,10 @@
 """A database whose disk is full, or fails in the middle of a commit."""
 
+import contextlib
+
 import pytest
 
-from harness import wait_until
+from harness import CallError, wait_until
 from harness.disks import fill_disk, fill_inbox, on_small_disk
 from harness.file_systems import Drive
 from harness.messaging import KIB, MIB, befriend, outbox, switch_off
@@ -81,6 +83,8 @@ def test_the_warning_stays_until_there_is_room_and_then_ends_by_itself(lab, alic
     (drive.seen / "ballast").write_bytes(bytes(20 * MIB))
     fill_inbox(alice, bob, 60 * KIB)
     bob.call("group.join", group="committed")
+    with contextlib.suppress(CallError):
+        alice.send(bob, "a small one may still fit")
     assert "disk_full" in bob.warnings()
 
     (drive.seen / "ballast").unlink()

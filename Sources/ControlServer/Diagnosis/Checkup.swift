@@ -19,12 +19,12 @@ final class Checkup: Service {
     private let configured: ConfiguredPeers
     private let bluetooth: BluetoothService
     private let datagrams: Datagrams
-    /// Since the warning `diskFull` began.
-    private var leastRoom: DiskRoom?
+    private let storage: Storage
     private var suspects: [Finding.Key: Instant] = [:]
     private lazy var timer = Timer(on: runtime.loop) { [weak self] in self?.review() }
 
-    init(mesh: Mesh) {
+    init(mesh: Mesh, storage: Storage) {
+        self.storage = storage
         localPeer = mesh.localPeer
         runtime = localPeer.runtime
         roster = mesh.roster
@@ -74,7 +74,7 @@ final class Checkup: Service {
         for finding in found where now - (suspects[finding.key] ?? now) >= Self.lasting {
             runtime.health.raise(finding)
         }
-        reviewDisk()
+        storage.reviewRoom()
         if suspects.keys.contains(where: { $0.kind == .mtuBlackHole }) { probeMTUs() }
         // `Peer=` entries fail, and disks empty, without a word to us.
         let isWatching = !suspects.isEmpty || configured.isDialling || runtime.health.has(.diskFull)
@@ -85,16 +85,6 @@ final class Checkup: Service {
 
     private var outward: [NetworkInterface] {
         localPeer.interfaces.all.filter { !$0.isLoopback && !$0.addresses.isEmpty }
-    }
-
-    private func reviewDisk() {
-        if runtime.health.has(.diskFull), let room {
-            let least = leastRoom.flatMap { $0.free < room.free ? $0 : nil } ?? room
-            leastRoom = least
-            guard room.hasRecovered(from: least) else { return }
-        }
-        leastRoom = nil
-        runtime.health.clear(.diskFull)
     }
 
     private var room: DiskRoom? { DiskRoom(at: runtime.settings.stateDirectory ?? "") }

@@ -127,7 +127,7 @@ package final class InboxService {
 
     private func adopt(_ commit: Inbox.Commit, _ state: Inbox.State) {
         self.state = state
-        if !commit.stored.isEmpty { runtime.health.clear(.diskFull) }
+        if !commit.stored.isEmpty { storage.reviewRoom() }
         for cursor in commit.heldBy { runtime.health.report(.inboxFull(cursor: cursor)) }
     }
 

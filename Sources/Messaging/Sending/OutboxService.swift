@@ -110,7 +110,7 @@ package final class OutboxService {
             switch result {
             case .success(let fitted):
                 if fitted.contains(true) {
-                    runtime.health.clear(.diskFull)
+                    storage.reviewRoom()
                     recipients.forEach(wake)
                 }
                 completion { fitted[$0] ? nil : .outboxFull(limit: runtime.settings.outboxBytes) }

@@ -11,6 +11,8 @@ package final class Storage {
     private let health: Health
     private let directory: String
     private let worker: any Worker<Store>
+    /// Since the warning `diskFull` began.
+    private var leastRoom: DiskRoom?
 
     /// `directory` holds the database.
     package init(_ store: sending Store, in directory: String, loop: any EventLoop, health: Health)
@@ -51,11 +53,28 @@ package final class Storage {
         }
     }
 
+    /// Ends the warning `diskFull` if the disk would now take what it refused. That a smaller message has
+    /// fitted since does not show it.
+    package func reviewRoom() {
+        guard health.has(.diskFull) else { return leastRoom = nil }
+        if let room = measureRoom(), let leastRoom, !room.hasRecovered(from: leastRoom) { return }
+        leastRoom = nil
+        health.clear(.diskFull)
+    }
+
     package func close(completion: @escaping () -> Void) {
         worker.run({ $0.close() }, completion: completion)
     }
 
+    @discardableResult
+    private func measureRoom() -> DiskRoom? {
+        guard let room = DiskRoom(at: directory) else { return nil }
+        if room.free < leastRoom?.free ?? .max { leastRoom = room }
+        return room
+    }
+
     private func report(_ error: StoreError) {
+        if error.kind == .noSpace { measureRoom() }
         health.report(
             error.kind == .noSpace
                 ? .diskFull(directory: directory) : .storageFailed(cause: error.description))
