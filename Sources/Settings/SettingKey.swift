@@ -74,11 +74,17 @@ package struct SettingKey: Sendable {
         SettingKey("LinkTimeout", "TIME", "When a silent link counts as dead (6s)") {
             $0.linkTimeout = try duration($1, within: .seconds(2) ... .seconds(3600))
         },
+        SettingKey("CongestionControl", "NAME", "TCP's congestion control, or system (bbr)") {
+            $0.congestionControl = try congestionControl($1)
+        },
         SettingKey("Grace", "TIME", "How long a session waits for a new link (60s)") {
             $0.grace = try Duration(parsing: $1)
         },
         SettingKey("InboxSize", "SIZE", "Room for stored messages (256M)") { $0.inboxBytes = try size($1) },
         SettingKey("OutboxSize", "SIZE", "Room for queued messages (1G)") { $0.outboxBytes = try size($1) },
+        SettingKey("MemoryLimit", "SIZE", "Room for bodies, lines and buffers in memory (256M)") {
+            $0.memoryBytes = try size($1, atLeast: MemoryBudget.leastLimit, spelt: "64M")
+        },
         SettingKey("LogLevel", "LEVEL", "error, warning, info or debug (info)") {
             $0.logLevel = try choice($1)
         },
@@ -140,10 +146,19 @@ private func duration(_ text: String, within range: ClosedRange<Duration>) throw
     return duration
 }
 
-private func size(_ text: String) throws(PeerError) -> Int {
+private func size(_ text: String, atLeast least: Int = 4096, spelt: String = "4K") throws(PeerError) -> Int {
     let bytes = try ByteCount.parse(text)
-    guard bytes >= 4096 else { throw .invalid("\(text.quoted) is too small; use 4K or more") }
+    guard bytes >= least else { throw .invalid("\(text.quoted) is too small; use \(spelt) or more") }
     return bytes
+}
+
+/// The kernel's names have up to 15 bytes.
+private func congestionControl(_ text: String) throws(PeerError) -> String? {
+    let name = text.lowercased()
+    guard (1...15).contains(name.utf8.count),
+        name.allSatisfy({ $0.isASCII && ($0.isLetter || $0.isNumber || $0 == "_") })
+    else { throw .invalid("\(text.quoted) is not a name such as bbr, cubic or system") }
+    return name == "system" ? nil : name
 }
 
 private func path(_ text: String) throws(PeerError) -> String {

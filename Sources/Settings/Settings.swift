@@ -11,6 +11,8 @@ package struct Settings: Equatable, Sendable {
         package let contents: [UInt8]
     }
 
+    package static let standardCongestionControl = "bbr"
+
     package var name: DisplayName
     package var service = ServiceType.standard
     package var info = DiscoveryInfo()
@@ -26,6 +28,9 @@ package struct Settings: Equatable, Sendable {
     package var grace = Duration.seconds(60)
     package var inboxBytes = 256 << 20
     package var outboxBytes = 1 << 30
+    package var memoryBytes = 256 << 20
+    /// The TCP congestion control to ask for. Nil leaves the system's choice alone.
+    package var congestionControl: String? = Settings.standardCongestionControl
     package var groups: [Label] = []
     package var logLevel = LogLevel.info
     package var interfaces = InterfaceFilter()
