@@ -22,6 +22,7 @@ TEST_PACKAGES += rsync
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
+BENCH_VENV := .build/bench-venv
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 RADIO_TEST_PACKAGES := mmdebstrap qemu-system-x86 cpio e2fsprogs
@@ -121,7 +122,7 @@ demo: build
 	@scripts/install-packages.sh $(NETWORK_PACKAGES)
 	@scripts/demo.sh
 
-bench: $(BINARIES) test-tools
+bench: $(BINARIES) test-tools $(BENCH_VENV)/installed
 	@scripts/install-packages.sh $(BENCH_PACKAGES)
 	@scripts/install-packages.sh --unpack .build/unpacked $(BENCH_SERVERS)
 	@PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Benchmarks/bench.py $(BENCH_ARGS)
@@ -144,3 +145,9 @@ $(VENV)/installed: Tests/requirements.txt
 	/usr/bin/python3 -m venv --clear $(VENV)
 	$(TOOLS)/pip install --quiet --requirement $<
 	touch $@
+
+$(BENCH_VENV)/installed: Tests/Benchmarks/requirements.txt
+	@echo "Installing the benchmark's libraries in $(BENCH_VENV)"
+	@/usr/bin/python3 -m venv --clear $(BENCH_VENV)
+	@$(BENCH_VENV)/bin/pip install --quiet --requirement $<
+	@touch $@

@@ -27,12 +27,12 @@ Ciphersuites = TLS_AES_128_GCM_SHA256
 class Arena(Lab):
     """The hosts `alice` and `bob`, with a `store` for all that the tools keep: in memory, or on the disk."""
 
-    def __init__(self, on_disk=False, ipv6=False):
+    def __init__(self, on_disk=False, ipv6=False, plugged=True):
         super().__init__()
         self.on_disk = on_disk
         place = sandbox.PROJECT / ".build" if on_disk else self.directory
         self.store = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir=place)))
-        self.alice, self.bob = (self.host(name, ipv6=ipv6) for name in ["alice", "bob"])
+        self.alice, self.bob = (self.host(name, plugged, ipv6=ipv6) for name in ["alice", "bob"])
 
     def new_folder(self):
         return Path(tempfile.mkdtemp(dir=self.store))
@@ -40,9 +40,12 @@ class Arena(Lab):
     def peerd(self, host, **settings):
         return self.daemon(host.name, host, state_directory=self.new_folder() / "state", **settings)
 
-    def peerd_pair(self):
-        """Two connected daemons that trust each other."""
-        alice, bob = self.peerd(self.alice), self.peerd(self.bob)
+    def peerd_pair(self, binaries=None):
+        """Two connected daemons that trust each other, from the folder `binaries` if that is given."""
+        alice, bob = (self.peerd(host, start=False) for host in [self.alice, self.bob])
+        for daemon in [alice, bob]:
+            daemon.wrapper = ["env", f"PATH={binaries}"] if binaries else []
+            daemon.start()
         for one, other in [(alice, bob), (bob, alice)]:
             one.trust(other)
             one.wait_connected(other)
@@ -55,6 +58,8 @@ class Arena(Lab):
         self.alice.run(
             *["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"],
             *["-subj", f"/CN={self.bob.link.ipv4}", "-addext", f"subjectAltName={names}"],
+            # Zenoh refuses an authority's certificate from a server.
+            *["-addext", "basicConstraints=critical,CA:FALSE"],
             *["-keyout", folder / "key", "-out", folder / "certificate"],
         )
         return folder / "key", folder / "certificate"

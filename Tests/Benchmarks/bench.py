@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import bad_links
 import releases
 import report
 
@@ -33,7 +34,7 @@ COMPARISONS = {
     "stored-disk": ("messages", "stored_on_disk"),
     "ping": ("busy_link", "ping"),
 }
-PARTS = [*COMPARISONS, "scale"]
+PARTS = [*COMPARISONS, "scale", "bad-links"]
 NEED_SSHD = {"file", "folder", "file-disk", "folder-disk"}
 SIZES = {
     "runs": (5, "runs of each tool"),
@@ -65,23 +66,35 @@ def parse_arguments():
         "--release",
         type=Path,
         metavar="FOLDER",
-        help="compare only with the binaries there, and save nothing",
+        help="compare only with the binaries there, and save nothing; bad-links adds them to its contenders",
     )
     parser.add_argument(
         "--remake", action="store_true", help="measure nothing: make the table and chart from saved results"
     )
+    bad_links.options.add(parser, positive)
     arguments = parser.parse_intermixed_args()
+    if arguments.only:
+        arguments.contenders = arguments.contenders or ["peerd", *(["released"] if arguments.release else [])]
+    if arguments.remake and arguments.parts == ["bad-links"]:
+        return arguments
     if arguments.release:
+        arguments.release = arguments.release.resolve()
         arguments.only = "peerd"
         arguments.parts = arguments.parts or list(COMPARISONS)
     if arguments.remake and (arguments.parts or arguments.only or changed_sizes(arguments)):
-        parser.error("--remake takes no other arguments")
+        parser.error("--remake takes no other arguments, or else the part bad-links")
     arguments.parts = arguments.parts or PARTS
     for name in arguments.parts:
         if name not in PARTS:
             parser.error(f"there is no part named {name!r}; choose from {', '.join(PARTS)}")
     if NEED_SSHD & set(arguments.parts) and os.geteuid() != 0 and not (arguments.only or arguments.remake):
         parser.error("the file and folder parts start an sshd, which needs root; or name other parts")
+    if (
+        "bad-links" in arguments.parts
+        and not arguments.remake
+        and (problem := bad_links.options.problem(arguments))
+    ):
+        parser.error(problem)
     return arguments
 
 
@@ -147,8 +160,15 @@ def measure(arguments):
         write_results(saved_rows()[0], publish=is_full)
     if "scale" in arguments.parts:
         importlib.import_module("scale").run(arguments)
+    if "bad-links" in arguments.parts:
+        bad_links.run(arguments)
 
 
 if __name__ == "__main__":
     given = parse_arguments()
-    remake() if given.remake else measure(given)
+    if not given.remake:
+        measure(given)
+    elif given.parts == ["bad-links"]:
+        bad_links.remake(given.results)
+    else:
+        remake()

@@ -34,7 +34,7 @@ def start_nats(arena, host, port, settings):
     return server
 
 
-def start_nats_cluster(arena):
+def start_nats_cluster(arena, more_settings=""):
     key, certificate = arena.certificate()
     for host, routes in [(arena.bob, ""), (arena.alice, f"nats://{arena.bob.link.ipv4}:{ROUTE_PORT}")]:
         settings = f"""cluster {{
@@ -43,7 +43,7 @@ def start_nats_cluster(arena):
             routes: [{routes}]
             tls {{ key_file: "{key}", cert_file: "{certificate}", ca_file: "{certificate}" }}
         }}"""
-        server = start_nats(arena, host, NATS_PORT, settings)
+        server = start_nats(arena, host, NATS_PORT, more_settings + settings)
     server.wait_for_output("Route connection created")
 
 

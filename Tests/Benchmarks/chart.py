@@ -26,7 +26,8 @@ rect.theirs { fill: #9198a1 }
 
 
 def panel(row, x, y):
-    medians = {tool: row.median(tool) for tool in ["peerd", *row.others]}
+    ours = [tool for tool in row.samples if tool.startswith("peerd")]
+    medians = {tool: row.median(tool) for tool in [*ours, *row.samples]}
     hint = f"{row.unit}, {'more' if row.more_is_better else 'less'} is better"
     yield (
         f'<text class="title" x="{x}" y="{y + 14}">{escape(row.caption)}'
@@ -34,14 +35,14 @@ def panel(row, x, y):
     )
     for line, (tool, median) in enumerate(medians.items()):
         top = y + TITLE_HEIGHT + line * LINE_HEIGHT
-        width = max(1, round(BAR_WIDTH * median / max(medians.values())))
-        kind = f'class="{"ours" if tool == "peerd" else "theirs"}"'
+        width = max(1, round(BAR_WIDTH * median / (max(medians.values()) or 1)))
+        kind = f'class="{"ours" if tool in ours else "theirs"}"'
         yield f'<text {kind} x="{x + NAME_WIDTH - 8}" y="{top + 12}" text-anchor="end">{escape(tool)}</text>'
         yield f'<rect {kind} x="{x + NAME_WIDTH}" y="{top}" width="{width}" height="{BAR_HEIGHT}" rx="2"/>'
         yield f'<text {kind} x="{x + NAME_WIDTH + width + 6}" y="{top + 12}">{number(median)}</text>'
 
 
-def draw(rows):
+def draw(rows, setting=""):
     rows = [row for row in rows if row.caption]
     shapes, y = [], MARGIN
     for first in range(0, len(rows), COLUMNS):
@@ -50,11 +51,12 @@ def draw(rows):
             shapes += panel(row, MARGIN + column * (PANEL_WIDTH + GUTTER), y)
         y += TITLE_HEIGHT + LINE_HEIGHT * max(len(row.samples) for row in abreast) + PANEL_GAP
     width = 2 * MARGIN + COLUMNS * (PANEL_WIDTH + GUTTER) - GUTTER
+    title = f"peerd beside other tools {setting}".strip()
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{y}"'
             f' viewBox="0 0 {width} {y}" role="img">',
-            "<title>peerd beside other tools, as measured by make bench</title>",
+            f"<title>{title}, as measured by make bench</title>",
             f"<style>{STYLE}\n</style>",
             f'<rect class="card" x="0.5" y="0.5" width="{width - 1}" height="{y - 1}" rx="6"/>',
             *shapes,

@@ -5,7 +5,7 @@ import math
 import statistics
 from dataclasses import asdict, dataclass, field
 
-RATES = {"MB/s", "a second"}
+RATES = {"MB/s", "Mbit/s", "a second"}
 
 
 @dataclass

@@ -89,19 +89,15 @@ def ssh_to_bob(arena):
     return ssh
 
 
-def scp(source, arena):
+def scp_command(source, arena, landing):
     """With its older protocol, which is faster than SFTP."""
-    ssh, landing = ssh_to_bob(arena), arena.new_folder()
-    command = [
-        "scp",
-        "-S",
-        shutil.which("ssh"),
-        *ssh[1:],
-        "-Oqp",
-        source,
-        f"{arena.bob.link.ipv4}:{landing}/",
-    ]
-    return copier(arena.alice, command, source, landing)
+    options = ssh_to_bob(arena)[1:]
+    return ["scp", "-S", shutil.which("ssh"), *options, "-Oqp", source, f"{arena.bob.link.ipv4}:{landing}/"]
+
+
+def scp(source, arena):
+    landing = arena.new_folder()
+    return copier(arena.alice, scp_command(source, arena, landing), source, landing)
 
 
 def rsync(source, arena, then_sync=False):
