@@ -43,6 +43,7 @@ each_file() {
     "$1" data "$user_units/peerd.service" unit user/peerd.service
     "$1" data "$prefix/share/peerd/bluetooth.conf" cat "$project/systemd/bluetooth.conf"
     "$1" data "$prefix/lib/sysusers.d/peerd.conf" cat "$project/systemd/peerd.sysusers"
+    "$1" data "$prefix/lib/modules-load.d/peerd.conf" cat "$project/systemd/peerd.modules-load"
     "$1" data "$prefix/share/man/man1/peerctl.1" "$binaries/peerctl" manual
     "$1" data "$prefix/share/man/man5/peerd.conf.5" man_page peerd.conf.5
     "$1" data "$prefix/share/man/man8/peerd.8" man_page peerd.8
@@ -110,6 +111,7 @@ case ${1-} in
             systemctl daemon-reload
             if owns_service; then
                 systemd-sysusers "$prefix/lib/sysusers.d/peerd.conf"
+                modprobe --quiet tcp_bbr 2>/dev/null || true
                 systemctl try-restart peerd.service
                 echo "To run it now and at every boot: sudo systemctl enable --now peerd"
             else

@@ -13,12 +13,12 @@ package final class OutgoingRequest {
     private var completion: Completion?
 
     package init(
-        _ body: [UInt8], topic: Topic, to peer: Peer, deadline: Instant, loop: any EventLoop,
+        _ body: SharedBytes, topic: Topic, to peer: Peer, deadline: Instant, loop: any EventLoop,
         completion: @escaping Completion
     ) {
         self.completion = completion
         channel = peer.multiplexer?.open(
-            .request, header: Exchange.header(topic: topic, bodyBytes: body.count))
+            .request, header: Exchange.header(topic: topic, bodyBytes: body.bytes.count))
         channel?.onChange = { [weak self] in self?.read() }
         channel.map { Exchange.write(body, to: $0) }
         demand = Demand(peer, for: .use) { [weak self] in self?.finish(.failure(.unreached($0))) }

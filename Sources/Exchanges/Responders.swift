@@ -89,7 +89,8 @@ package final class Responders {
         loads[request.peer.id]?.bytes += bytes - request.bytes
         request.stage = .answered
         request.bytes = bytes
-        Exchange.write(body, status: status, errorOutput: errorOutput, to: request.channel)
+        let answer = SharedBytes(body, claim: MemoryClaim(on: request.peer.memory))
+        Exchange.write(answer, status: status, errorOutput: errorOutput, to: request.channel)
         return true
     }
 

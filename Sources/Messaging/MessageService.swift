@@ -18,11 +18,11 @@ package final class MessageService: Service, DatagramUser {
         runtime: Runtime, storage: Storage, clock: QueueClock, roster: Roster, addressing: Addressing,
         datagrams: Datagrams
     ) throws(StoreError) {
-        lanes = Lanes(loop: runtime.loop)
+        lanes = Lanes(runtime: runtime)
         outbox = try OutboxService(
             runtime: runtime, storage: storage, clock: clock, roster: roster, lanes: lanes)
         sending = SendService(
-            loop: runtime.loop, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
+            runtime: runtime, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
         inbox = try InboxService(runtime: runtime, storage: storage)
         cursors = CursorService(runtime: runtime, storage: storage, inbox: inbox)
         live = LiveService(loop: runtime.loop)
@@ -49,6 +49,7 @@ package final class MessageService: Service, DatagramUser {
             lanes.linkActivated(peer)
             outbox.linkActivated(peer)
         case .sessionEnded:
+            outbox.sessionEnded(with: peer)
             lanes.dropIdle(of: peer)
             inbox.sessionEnded(with: peer)
             live.sessionEnded(with: peer)
@@ -69,5 +70,7 @@ package final class MessageService: Service, DatagramUser {
         live.receive(unreliable: message, from: peer)
     }
 
-    package func sendOnLink(_ message: Message, to peer: Peer) { lanes.send(unreliable: message, to: peer) }
+    package func sendOnLink(_ message: Message, to peer: Peer, expiry: Instant?) {
+        lanes.send(unreliable: message, to: peer, expiry: expiry)
+    }
 }

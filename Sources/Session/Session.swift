@@ -50,11 +50,14 @@ package final class Session {
         var isRetired = false
         var output: [UInt8] = []
         var pongDue: UInt64?
+        var clockDue = Instant.zero
     }
 
     private static let selectionTimeout = Duration.seconds(10)
     /// Past this, the oldest link that is not in use is closed.
     private static let maxLinks = 4
+    /// How often our session clock rides with other output.
+    private static let clockInterval = Duration.seconds(2)
 
     package var timing: Timing
     /// Called when `output(for:limit:)` may have something new.
@@ -66,6 +69,7 @@ package final class Session {
     package private(set) var multiplexer: Multiplexer?
 
     private let isLeader: Bool
+    private let memory: MemoryAccount
     private var random: SeededRandom
     private var links: [LinkID: Link] = [:]
     /// The link that we, as leader, have selected and the follower has yet to confirm.
@@ -83,8 +87,12 @@ package final class Session {
     private var ended: [Multiplexer] = []
     private var actions: [Action] = []
 
-    package init(isLeader: Bool, timing: Timing, seed: UInt64) {
-        (self.isLeader, self.timing, random) = (isLeader, timing, SeededRandom(seed: seed))
+    /// The buffers of its channels count against `memory`.
+    package init(isLeader: Bool, timing: Timing, memory: MemoryAccount, seed: UInt64) {
+        self.isLeader = isLeader
+        self.timing = timing
+        self.memory = memory
+        random = SeededRandom(seed: seed)
     }
 
     package var state: SessionState {
@@ -127,6 +135,11 @@ package final class Session {
             reject(id, for: error, now: now)
         }
         return takeActions()
+    }
+
+    /// Takes the frames that a datagram of this session has brought.
+    package func receive(_ packet: CopyPacket) -> [Action] {
+        packet.copies.compactMap { multiplexer?.receive($0) }.map(Action.channelOpened)
     }
 
     /// Call after each read of a link, once its frames are received. Any byte is a sign of life, since on a slow
@@ -190,7 +203,7 @@ package final class Session {
     }
 
     /// The next bytes for a link, about `limit` at most; empty if there are none.
-    package func output(for id: LinkID, limit: Int) -> [UInt8] {
+    package func output(for id: LinkID, limit: Int, now: Instant) -> [UInt8] {
         guard let link = links[id] else { return [] }
         var output = link.output
         if let token = link.pongDue { Frame.pong(token).write(to: &output) }
@@ -199,7 +212,10 @@ package final class Session {
             links[id]?.pongDue = nil
         }
         if id == activeLink {
+            // A link's first output has a ping, so the clock comes before any deadline that it is needed for.
+            tellClock(on: id, in: &output, now: now)
             multiplexer?.write(to: &output, limit: limit)
+            tellClock(on: id, in: &output, now: now)
             if !output.isEmpty { heartbeat.spoke() }
         }
         return output
@@ -213,6 +229,12 @@ package final class Session {
 
     // MARK: Frames
 
+    private func tellClock(on id: LinkID, in output: inout [UInt8], now: Instant) {
+        guard !output.isEmpty, now >= links[id]?.clockDue ?? now, let multiplexer else { return }
+        links[id]?.clockDue = now + Self.clockInterval
+        if multiplexer.features.contains(.lanes) { Frame.clock(multiplexer.time(at: now)).write(to: &output) }
+    }
+
     private func handle(_ frame: Frame, on id: LinkID, now: Instant) throws(ProtocolViolation) {
         switch frame {
         case .numbered(let frame):
@@ -224,6 +246,8 @@ package final class Session {
             if try isCarrying(id) { actions.append(.profileChanged(profile)) }
         case .probeAnswer:
             if try isCarrying(id) { actions.append(.probeAnswered) }
+        case .clock(let time):
+            if try isCarrying(id) { multiplexer?.peerClock.heard(time, now: now) }
         case .invitation(let invitation):
             if try isCarrying(id) { actions.append(.invited(invitation)) }
         case .pairing(let step):
@@ -237,7 +261,7 @@ package final class Session {
             guard id == selecting, session == multiplexer?.id || session == proposal else {
                 throw ProtocolViolation("a stray answer to a select")
             }
-            if session != multiplexer?.id { begin(session) }
+            if session != multiplexer?.id { begin(session, on: id, now: now) }
             try activate(id, peerReceived: received, now: now)
         case .ping(let token):
             links[id]?.pongDue = token
@@ -322,7 +346,7 @@ package final class Session {
         guard selection.generation > generation else { return close(id, now: now) }
         generation = selection.generation
         let isResumed = multiplexer?.id == selection.held
-        if !isResumed, multiplexer?.id != selection.fresh { begin(selection.fresh) }
+        if !isResumed, multiplexer?.id != selection.fresh { begin(selection.fresh, on: id, now: now) }
         if let activeLink { links[activeLink]?.isRetired = true }
         activeLink = id
         send(
@@ -356,9 +380,10 @@ package final class Session {
 
     // MARK: Beginnings and ends
 
-    private func begin(_ id: Nonce) {
+    private func begin(_ id: Nonce, on link: LinkID, now: Instant) {
         end()
-        multiplexer = Multiplexer(id: id, isLeader: isLeader)
+        let features = Set(links[link]?.hello.features.compactMap(Feature.init) ?? [])
+        multiplexer = Multiplexer(id: id, isLeader: isLeader, features: features, memory: memory, now: now)
         multiplexer?.onOutput = onOutput
     }
 

@@ -13,6 +13,14 @@ package final class Outbox {
         }
     }
 
+    package struct Entry: Sendable {
+        /// Its order is its number here.
+        package var record: MessageRecord
+        package let expiry: Duration?
+        /// The size of its body, if that has been left out.
+        package let omittedBytes: Int?
+    }
+
     package struct Listing: Sendable {
         package let number: Int
         package let id: MessageID
@@ -106,30 +114,40 @@ package final class Outbox {
         }
     }
 
-    /// A peer's oldest messages that have not expired. A record's order is its number here.
-    package func next(for peer: PeerID, at now: Duration, maxBytes: Int) throws(StoreError) -> [(
-        record: MessageRecord, expiry: Duration?
-    )] {
-        var batch: [(MessageRecord, Duration?)] = []
+    /// A peer's oldest messages that have not expired. One with a body over `maxBodyBytes` comes alone, and without it.
+    package func next(for peer: PeerID, at now: Duration, maxBytes: Int, maxBodyBytes: Int = .max)
+        throws(StoreError) -> [Entry]
+    {
+        var batch: [Entry] = []
         var bytes = 0
         var runs: Set<UInt64> = []
         try database.scan(
             """
-            SELECT number, run, counter, expiry, size, topic, key, body FROM outbox_recipients JOIN outbox USING (number)
-            WHERE peer = ? AND (expiry IS NULL OR expiry > ?) ORDER BY outbox_recipients.number
-            """, [.blob(peer.bytes), .duration(now)]
+            SELECT number, run, counter, expiry, length(body), topic, key, CASE WHEN length(body) <= ?3 THEN body END
+            FROM outbox_recipients JOIN outbox USING (number)
+            WHERE peer = ?1 AND (expiry IS NULL OR expiry > ?2) ORDER BY outbox_recipients.number
+            """, [.blob(peer.bytes), .duration(now), .int(maxBodyBytes)]
         ) { row throws(StoreError) in
             runs.insert(row.bits(1))
-            guard runs.count <= maxRunsPerBatch else { return false }
+            let isLarge = row.int(4) > maxBodyBytes
+            guard runs.count <= maxRunsPerBatch, !isLarge || batch.isEmpty else { return false }
             let message = Message(
                 id: row.messageID(run: 1, counter: 2),
                 topic: try row.topic(5),
                 body: row.blob(7), key: row.isNull(6) ? nil : row.text(6))
-            batch.append((MessageRecord(message, order: row.bits(0)), row.duration(3)))
+            batch.append(
+                Entry(
+                    record: MessageRecord(message, order: row.bits(0)), expiry: row.duration(3),
+                    omittedBytes: isLarge ? row.int(4) : nil))
             bytes += message.body.count + Self.overheadBytes
-            return bytes < maxBytes
+            return bytes < maxBytes && !isLarge
         }
         return batch
+    }
+
+    /// Nil if that message is no longer queued.
+    package func body(of order: UInt64) throws(StoreError) -> [UInt8]? {
+        try database.rows("SELECT body FROM outbox WHERE number = ?", .bits(order)) { $0.blob(0) }.first
     }
 
     /// The peer has these. A message goes when its last recipient has it.

@@ -81,6 +81,16 @@ enum Schema {
         );
         REPLACE INTO received_files
             SELECT seq, sender, body, body, run, counter, topic, file FROM inbox WHERE file IS NOT NULL ORDER BY seq;
+
+        -- Each lane of a run has its own mark, and the highest order below that which may have been refused.
+        CREATE TABLE lane_marks (
+            sender BLOB NOT NULL, lane INTEGER NOT NULL, run INTEGER NOT NULL, last_order INTEGER NOT NULL,
+            last_refused INTEGER NOT NULL, trusted INTEGER NOT NULL, last_seq INTEGER NOT NULL,
+            PRIMARY KEY (sender, lane, run)
+        ) WITHOUT ROWID;
+        INSERT INTO lane_marks SELECT sender, 0, run, last_order, 0, trusted, last_seq FROM marks;
+        DROP TABLE marks;
+        ALTER TABLE lane_marks RENAME TO marks;
         """,
     ]
 

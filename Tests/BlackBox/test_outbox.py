@@ -191,7 +191,7 @@ def test_options_that_do_not_fit_are_named(alice, bob):
         ({"delivery": "live", "queue": True}, "queue"),
         ({"delivery": "unreliable", "key": "k"}, "key"),
         ({"delivery": "soon"}, "delivery"),
-        ({"ttl": 5}, "ttl"),
+        ({"ttl": 0}, "ttl"),
         ({"queue": True, "ttl": -1}, "ttl"),
         ({"queue": True, "ttl": 0}, "ttl"),
         ({"queue": True, "ttl": 1e300}, "ttl"),

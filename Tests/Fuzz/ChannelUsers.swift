@@ -6,15 +6,25 @@ import Model
 final class ChannelUsers {
     private static let exchangeBytes = 1000
 
-    private let sender = MessageSender(kind: .storedMessages)
+    private let sender: MessageSender
+    private let memory: MemoryAccount
+    private var now = Instant.zero
     /// How often each message that we sent has been reported on.
     private var reports: [Int] = []
     private var channels: [Channel] = []
     private var receivers: [MessageReceiver] = []
 
+    init(lane: Int?, memory: MemoryAccount) {
+        sender = MessageSender(kind: .storedMessages, laneNumber: lane)
+        self.memory = memory
+    }
+
     func use(_ multiplexer: Multiplexer) { sender.use(multiplexer) }
 
-    func timerFired(now: Instant) { sender.timerFired(now: now) }
+    func timerFired(now: Instant) {
+        self.now = now
+        sender.timerFired(now: now)
+    }
 
     func send(bytes: Int, isChained: Bool, now: Instant) {
         let first = reports.count
@@ -30,7 +40,7 @@ final class ChannelUsers {
         let channel = multiplexer.open(isFile ? .file : .request)
         channels.append(channel)
         guard isFile else {
-            Exchange.write([1], to: channel)
+            Exchange.write(SharedBytes([1], claim: MemoryClaim(on: memory)), to: channel)
             return readExchange(from: channel)
         }
         channel.onChange = { [unowned channel] in
@@ -67,8 +77,10 @@ final class ChannelUsers {
     func checkBounds() {
         check(channels.count { !$0.isFinished } <= 2048, "channels are bounded")
         for channel in channels {
-            check(channel.incoming.count <= max(channel.window, 1 << 20), "a channel keeps to its window")
-            check(channel.window <= Limits.messageBytes + 8192, "a window is bounded")
+            check(
+                channel.incoming.count <= max(channel.claim.bytes, Channel.initialCredit),
+                "what a channel holds is counted")
+            check(channel.claim.bytes <= Limits.messageBytes + (2 << 20), "a window is bounded")
             check(channel.kind != .stream || channel.incoming.count <= Channel.initialCredit, "credit holds")
         }
     }
@@ -82,13 +94,12 @@ final class ChannelUsers {
 
     private func readMessages(from channel: Channel) {
         let (index, isAlike, isTrusted) = (receivers.count, channel.kind == .liveMessages, channel.id < 100)
-        let receiver = MessageReceiver(channel: channel) { [unowned self] in
+        let receiver = MessageReceiver(channel: channel, lane: try? Lane(header: channel.header)) {
+            [unowned self] in
             let receiver = receivers[index]
             while true {
-                let records =
-                    isAlike
-                    ? receiver.nextBatch(within: isTrusted ? .trusted : .guest, maxBytes: 4096)
-                    : receiver.next(within: isTrusted ? .trusted : .guest).map { [$0] } ?? []
+                let records = receiver.nextBatch(
+                    within: isTrusted ? .trusted : .guest, maxBytes: isAlike ? 4096 : 0, now: now)
                 guard let first = records.first else { return }
                 let isRefused = first.message.body.isEmpty
                 receiver.settle(accepted: isRefused ? 0 : records.count, refusal: isRefused ? .peerFull : nil)
@@ -102,7 +113,8 @@ final class ChannelUsers {
             do throws(PeerError) {
                 guard let part = try Exchange.read(from: channel, limit: Self.exchangeBytes) else { return }
                 check(part.body.count <= Self.exchangeBytes, "a request keeps to its limit")
-                Exchange.write(part.body, to: channel)
+                Exchange.write(
+                    SharedBytes(part.body, claim: MemoryClaim(on: channel.claim.account)), to: channel)
                 channel.onChange = nil
             } catch {
                 channel.abort(error.name)

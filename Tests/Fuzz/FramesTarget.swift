@@ -2,7 +2,7 @@ import Model
 
 @testable import Session
 
-/// The same bytes as a link's frames, a datagram, a file's offer and a request's header.
+/// The same bytes as a link's frames, a datagram, a file's offer, and the header of a request or a lane.
 enum FramesTarget: FuzzTarget {
     static let name = "frames"
     static var words: [[UInt8]] { (String.awkward + ["=", "*", "/", ".."]).map(\.bytes) }
@@ -13,6 +13,8 @@ enum FramesTarget: FuzzTarget {
         return frames + frames.map { [$0[0]] + $0.dropFirst(Frame.headerBytes) } + [
             Array(frames.joined()), Datagram.message(message).encoded, try WireSample.offer().header,
             Exchange.header(topic: message.topic, bodyBytes: 300),
+            Datagram.copies(WireSample.packet([.data(2, [1]), .end(2)])).encoded,
+            Lane(number: 3, run: Nonce(1)).header,
         ]
     }
 
@@ -27,6 +29,9 @@ enum FramesTarget: FuzzTarget {
         }
         if let datagram = Datagram(input) {
             check(Datagram(datagram.encoded) == datagram, "a datagram reads back")
+        }
+        if let lane = try? Lane(header: input) {
+            check(try Lane(header: lane.header) == lane, "a lane reads back")
         }
         if let offer = try? FileOffer(header: input) {
             check(try FileOffer(header: offer.header) == offer, "an offer reads back")

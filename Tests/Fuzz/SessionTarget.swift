@@ -5,7 +5,7 @@ import Model
 /// A peer that sends anything, on links that come and go, to a `Session` whose channels are in use.
 final class SessionTarget: FuzzTarget {
     private enum Action: UInt8, CaseIterable {
-        case frame, bytes, flood, attach, choose, lose, wait, acknowledge, stall, send, open, leave
+        case frame, bytes, flood, attach, choose, lose, wait, acknowledge, stall, send, open, leave, copies
     }
 
     static let name = "session"
@@ -14,7 +14,9 @@ final class SessionTarget: FuzzTarget {
 
     private let session: Session
     private let isLeader: Bool
-    private let users = ChannelUsers()
+    private let users: ChannelUsers
+    private let features: [Feature]
+    private var repeater: Repeater?
     private var decoders: [LinkID: FrameDecoder] = [:]
     private var (link, linkCount) = (0, 0)
     private var now = Instant(microseconds: 1)
@@ -25,8 +27,12 @@ final class SessionTarget: FuzzTarget {
     private var numberedFrames: UInt64 = 0
     private var hasFlooded = false
 
-    private init(isLeader: Bool) {
-        (self.isLeader, session) = (isLeader, Session(isLeader: isLeader, timing: Self.timing, seed: 1))
+    private init(isLeader: Bool, hasFeatures: Bool) {
+        let memory = MemoryAccount(in: MemoryBudget(limit: MemoryBudget.leastLimit))
+        self.isLeader = isLeader
+        session = Session(isLeader: isLeader, timing: Self.timing, memory: memory, seed: 1)
+        users = ChannelUsers(lane: hasFeatures ? 1 : nil, memory: memory)
+        features = hasFeatures ? Feature.allCases : []
     }
 
     static func seeds() throws -> [[UInt8]] {
@@ -58,12 +64,21 @@ final class SessionTarget: FuzzTarget {
                 [Step(Action.send, 2), Step($0, 1), Step(Action.attach), Step(Action.wait, 16)]
             }
             scripts.append([step(.numbered(.open(theirs, kind: 5, header: [])), .flood)])
-            return scripts.map { [UInt8(ours)] + $0.encoded }
+            let lane = Lane(number: 1, run: Nonce(1)).header
+            let copied: [NumberedFrame] = [
+                .open(theirs, kind: 2, header: lane), .data(theirs, try WireSample.records()[...]),
+            ]
+            let packet = Array(Datagram.copies(WireSample.packet(copied)).encoded.dropFirst())
+            scripts.append(
+                [Step(Action.copies, 0, packet), Step(Action.send, 2), Step(Action.wait, 8)]
+                    + steps(copied[0], .copied(theirs)))
+            return scripts.flatMap { [[UInt8(ours)] + $0.encoded, [UInt8(ours + 4)] + $0.encoded] }
         }
     }
 
     static func run(_ input: [UInt8]) throws {
-        let target = SessionTarget(isLeader: (input.first ?? 0) % 2 == 1)
+        let target = SessionTarget(
+            isLeader: (input.first ?? 0) % 2 == 1, hasFeatures: (input.first ?? 0) & 4 != 0)
         try target.take(Step(Action.attach))
         check(target.session.state == .connected, "an honest peer connects")
         for step in Step.all(in: Array(input.dropFirst())).prefix(64) { try target.take(step) }
@@ -91,6 +106,17 @@ final class SessionTarget: FuzzTarget {
         case .open:
             if let multiplexer = session.multiplexer { users.open(isFile: step.flag(0), on: multiplexer) }
         case .leave: try perform(session.leave(step.flag(0) ? .sleeping : .disconnected, now: now))
+        case .copies:
+            guard case .copies(let packet)? = Datagram([6] + step.payload) else { break }
+            repeater?.heard(packet, now: now)
+            try perform(session.receive(packet))
+        }
+        // No byte is ever said to have arrived, so the link soon counts as late.
+        _ = repeater?.linkWrote(endOffset: 1, now: now)
+        repeater?.look(
+            at: LinkProgress(arrivedBytes: 0, roundTrip: .zero, sentPackets: 0, lostPackets: 0), now: now)
+        for packet in repeater?.packets(room: 1200, now: now) ?? [] {
+            check(Datagram.copies(packet).encoded.count <= 1200, "a packet fits its room")
         }
         try perform([])
     }
@@ -116,7 +142,9 @@ final class SessionTarget: FuzzTarget {
     private func attach(run: UInt64, isSelected: Bool) throws {
         (link, linkCount) = (linkCount, linkCount + 1)
         decoders[link] = FrameDecoder()
-        try perform(session.attach(link, hello: WireSample.hello(run: run), now: now))
+        var hello = try WireSample.hello(run: run)
+        hello.features = features.map(\.rawValue)
+        try perform(session.attach(link, hello: hello, now: now))
         guard isSelected else { return }
         if !isLeader {
             let number = UInt64(linkCount)
@@ -146,7 +174,10 @@ final class SessionTarget: FuzzTarget {
             case .close(let id, _): check(decoders.removeValue(forKey: id) != nil, "a link is closed once")
             case .activated:
                 numberedFrames = 0
-                if let multiplexer = session.multiplexer { users.use(multiplexer) }
+                if let multiplexer = session.multiplexer {
+                    users.use(multiplexer)
+                    repeater = Repeater(multiplexer, after: repeater)
+                }
             case .channelOpened(let channel): users.accept(channel)
             case .violated(let violation): checkPrintable(violation.description)
             default: break
@@ -165,7 +196,7 @@ final class SessionTarget: FuzzTarget {
 
     private func drain(_ id: LinkID) throws {
         var decoder = FrameDecoder()
-        while case let output = session.output(for: id, limit: 16 << 10), !output.isEmpty {
+        while case let output = session.output(for: id, limit: 16 << 10, now: now), !output.isEmpty {
             decoder.append(output)
             while let frame = try decoder.next() {
                 if case .select(let sent) = frame { selection = sent }

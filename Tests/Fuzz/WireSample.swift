@@ -14,16 +14,25 @@ enum WireSample {
     static func frames() throws -> [Frame] {
         let numbered: [NumberedFrame] = [
             .nothing, .open(2, kind: 5, header: [7]), .data(2, [1, 2, 3]), .credit(2, bytes: 9), .end(2),
-            .abort(2, .busy),
+            .abort(2, .busy), .copied(2),
         ]
         let hello = try hello(run: 1)
         return [
             .hello(hello), .select(Selection(generation: 9, held: Nonce(7), received: 0, fresh: Nonce(8))),
             .selected(session: Nonce(7), received: 0), .ack(received: 1), .ping(1), .pong(1),
-            .profile(hello.profile), .close(.sleeping), .waiting, .probeAnswer, .unknown(type: 99),
+            .profile(hello.profile), .close(.sleeping), .waiting, .probeAnswer, .clock(5), .unknown(type: 99),
             .invitation(Invitation(context: [1], certificates: [[2], [3]])), .pairing(.confirm),
             .pairing(.commit([UInt8](repeating: 1, count: 32))),
         ] + numbered.map(Frame.numbered)
+    }
+
+    static func packet(_ frames: [NumberedFrame]) -> CopyPacket {
+        var packet = CopyPacket()
+        packet.number = 1
+        packet.echo.number = 1
+        packet.confirmations = [CopyPacket.Confirmation(channel: 1, count: 2)]
+        packet.copies = frames.enumerated().map { CopyPacket.Copy(index: UInt32($0), frame: $1) }
+        return packet
     }
 
     static func record(_ order: UInt64, topic: Topic = .none, key: String? = nil, bytes: Int = 3)

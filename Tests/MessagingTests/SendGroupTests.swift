@@ -13,7 +13,7 @@ struct SendGroupTests {
         )
         let options = SendOptions(
             recipients: Recipients(.all, isTrustedOnly: false), delivery: .stored, isQueued: false, ttl: nil,
-            timeout: .zero)
+            timeout: .zero, client: 1)
         let message = Message(id: MessageID(run: Nonce(1), counter: 1), topic: .none, body: [])
         let group = SendGroup(
             Array(repeating: MessageRecord(message, order: 0), count: messageCount), options: options,

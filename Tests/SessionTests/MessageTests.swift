@@ -108,10 +108,11 @@ struct MessageTests {
         #expect(mail.reports == [.failed(reason, mayHaveArrived: true), .delivered])
     }
 
-    @Test func everyOutcomeIsTrueWhateverGoesWrong() throws {
+    @Test(arguments: [nil, 1])
+    func everyOutcomeIsTrueWhateverGoesWrong(lane: Int?) throws {
         var seen: [MessageSender.Outcome] = []
         for seed in 0..<120 as Range<UInt64> {
-            let mail = try Messaging(isFromLeader: seed % 2 == 0)
+            let mail = try Messaging(isFromLeader: seed % 2 == 0, lane: lane)
             var random = SeededRandom(seed: seed)
             for step in 0..<400 as Range<UInt64> { try disturb(mail, step: step, random: &random) }
             for end in mail.pair.openEnds { end.isDeaf = false }

@@ -4,18 +4,25 @@ import Session
 /// Sends from one side of a pair to the other, as the daemon does. The inbox outlives restarts.
 final class Messaging {
     let pair: Pair
-    private(set) var sender = MessageSender(kind: .storedMessages)
+    private(set) var sender: MessageSender
     private(set) var sent: [MessageRecord] = []
     private(set) var outcomes: [MessageID: [MessageSender.Outcome]] = [:]
     private(set) var inbox: [MessageRecord] = []
     var isTrusted = true
 
     private let isFromLeader: Bool
+    private let lane: Int?
+    /// As the inbox saves it beside each run's mark.
+    private var lastRefused: [Nonce: UInt64] = [:]
+    private var refusedInSession: UInt64 = 0
     private var receiver: MessageReceiver?
     private var uncommitted: (receiver: MessageReceiver, records: [MessageRecord])?
 
-    init(isFromLeader: Bool = true) throws {
-        (pair, self.isFromLeader) = (try Pair(), isFromLeader)
+    init(isFromLeader: Bool = true, lane: Int? = nil) throws {
+        self.isFromLeader = isFromLeader
+        self.lane = lane
+        pair = try Pair(features: lane == nil ? [] : Feature.allCases)
+        sender = MessageSender(kind: .storedMessages, laneNumber: lane)
         listen()
     }
 
@@ -52,7 +59,7 @@ final class Messaging {
         var records: [MessageRecord] = []
         while records.count < limit,
             case let more = receiver.nextBatch(
-                within: isTrusted ? .trusted : .guest, maxBytes: limit == .max ? 4096 : 0),
+                within: isTrusted ? .trusted : .guest, maxBytes: limit == .max ? 4096 : 0, now: pair.now),
             !more.isEmpty
         {
             records += more
@@ -63,9 +70,17 @@ final class Messaging {
     /// Finishes the commit, which refuses the message after the first `room`.
     func commit(room: Int = .max) {
         guard let (receiver, records) = uncommitted.take() else { return }
-        for record in records.prefix(room) {
-            let mark = inbox.last { $0.message.id.run == record.message.id.run }?.order ?? 0
-            if record.order > mark { inbox.append(record) }
+        for (index, record) in records.prefix(room).enumerated() {
+            let run = record.message.id.run
+            let mark = inbox.last { $0.message.id.run == run }?.order ?? 0
+            if record.order > mark {
+                inbox.append(record)
+                if lane ?? 0 > 0 {
+                    lastRefused[run] = max(lastRefused[run] ?? 0, refusedInSession, receiver.lastRefused)
+                }
+            } else if record.order <= lastRefused[run] ?? 0 {
+                return receiver.settle(accepted: index, refusal: .peerUnreachable)
+            }
         }
         receiver.settle(accepted: min(room, records.count), refusal: room < records.count ? .peerFull : nil)
     }
@@ -87,7 +102,7 @@ final class Messaging {
     func restart(_ side: Side, run: UInt64) throws {
         if side === source {
             sender.failAll(.stopping)
-            sender = MessageSender(kind: .storedMessages)
+            sender = MessageSender(kind: .storedMessages, laneNumber: lane)
         } else {
             (receiver, uncommitted) = (nil, nil)
         }
@@ -101,8 +116,12 @@ final class Messaging {
         }
         destination.onAction = { [unowned self] in
             guard case .channelOpened(let channel) = $0 else { return }
+            guard receiver?.channel.follows(channel) != true else { return channel.abort(.cancelled) }
+            let isSameRun =
+                (try? Lane(header: channel.header)) == (try? Lane(header: receiver?.channel.header ?? []))
+            refusedInSession = isSameRun ? max(refusedInSession, receiver?.lastRefused ?? 0) : 0
             receiver?.close()
-            receiver = MessageReceiver(channel: channel) {}
+            receiver = MessageReceiver(channel: channel, lane: try? Lane(header: channel.header)) {}
         }
     }
 }

@@ -8,15 +8,19 @@ final class Side {
 
     let session: Session
     let hello: Hello
+    let memory = MemoryBudget(limit: 256 << 20)
     /// Each state that it has changed to.
     private(set) var states: [SessionState] = []
     private(set) var actions: [Session.Action] = []
     private(set) var accepted: [Channel] = []
     var onAction: ((Session.Action) -> Void)?
 
-    init(isLeader: Bool, run: UInt64) throws {
-        session = Session(isLeader: isLeader, timing: Self.timing, seed: run)
-        hello = try makeHello(run: run)
+    init(isLeader: Bool, run: UInt64, features: [Feature] = []) throws {
+        session = Session(
+            isLeader: isLeader, timing: Self.timing, memory: MemoryAccount(in: memory), seed: run)
+        var hello = try makeHello(run: run)
+        hello.features = features.map(\.rawValue)
+        self.hello = hello
     }
 
     var timesConnected: Int { states.count { $0 == .connected } }
@@ -27,7 +31,7 @@ final class Side {
 
     func open() throws -> Channel { try #require(session.multiplexer).open(.storedMessages) }
 
-    fileprivate func record(_ new: [Session.Action]) {
+    func record(_ new: [Session.Action]) {
         actions += new
         for action in new {
             if case .channelOpened(let channel) = action { accepted.append(channel) }
@@ -43,6 +47,7 @@ final class End {
     let side: Side
     fileprivate(set) weak var other: End?
     fileprivate(set) var inbound = ByteQueue()
+    fileprivate(set) var writtenBytes: Int64 = 0
     fileprivate(set) var isAttached = false
     fileprivate(set) var isClosed = false
     /// Nothing arrives here, not even the news that the other end has closed.
@@ -60,9 +65,12 @@ final class Pair {
     var follower: Side
     private(set) var now = Instant(microseconds: 1)
     private var ends: [End] = []
+    private let features: [Feature]
 
-    init() throws {
-        (leader, follower) = (try Side(isLeader: true, run: 1), try Side(isLeader: false, run: 2))
+    init(features: [Feature] = []) throws {
+        self.features = features
+        leader = try Side(isLeader: true, run: 1, features: features)
+        follower = try Side(isLeader: false, run: 2, features: features)
     }
 
     var sides: [Side] { [leader, follower] }
@@ -101,8 +109,9 @@ final class Pair {
         if count > 0 { session.bytesArrived(on: end.id, now: now) }
         if other.isClosed, end.inbound.isEmpty, !end.isDeaf { lose(end) }
         session.notifyChannels()
-        let output = session.output(for: end.id, limit: limit)
+        let output = session.output(for: end.id, limit: limit, now: now)
         other.inbound.append(output)
+        end.writtenBytes += Int64(output.count)
         session.notifyChannels()
         return !wasAttached || count > 0 || !output.isEmpty || end.isClosed
     }
@@ -155,7 +164,7 @@ final class Pair {
     /// Replaces a side with a new run, which tells nobody.
     func restart(_ side: Side, run: UInt64) throws {
         for end in ends where end.side === side { end.isClosed = true }
-        let new = try Side(isLeader: side === leader, run: run)
+        let new = try Side(isLeader: side === leader, run: run, features: features)
         if side === leader { leader = new } else { follower = new }
     }
 

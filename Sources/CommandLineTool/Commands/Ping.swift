@@ -4,7 +4,8 @@ import Model
 
 extension Command {
     static let ping = Command(
-        name: "ping", usage: ["PEER"], summary: "Measure the round trip to a peer, and show the path",
+        name: "ping", usage: ["PEER"],
+        summary: "Measure the round trip to a peer, and show the path and its loss",
         details: "It connects if need be, and gives up after 5 s unless --timeout says otherwise.",
         arguments: [.peer],
         examples: ["peerctl ping bob"],
@@ -13,7 +14,11 @@ extension Command {
                 $0.peer = context.invocation.text(of: .peer)
             }
             try context.show(result) { reply in
-                let facts = [reply.rtt.asRoundTrip, reply.path, reply.address].compactMap { $0?.printable }
+                let percent = Int(((reply.loss ?? 0) * 100).rounded())
+                let facts = [
+                    reply.rtt.asRoundTrip, reply.path, reply.address, percent > 0 ? "\(percent)% loss" : nil,
+                ]
+                .compactMap { $0?.printable }
                 return ["\(reply.peer.label(name: reply.name)): " + facts.joined(separator: ", ")]
             }
         })

@@ -9,7 +9,7 @@ private let delivery = Option(
     summary: "stored in the peer's inbox (the default), live to a subscriber, or unreliable")
 private let queue = Option(name: "queue", summary: "Leave it in the outbox, to go whenever the peer is there")
 private let ttl = Option(
-    name: "ttl", value: ("TIME", .duration), summary: "Drop a queued message that has waited this long")
+    name: "ttl", value: ("TIME", .duration), summary: "Drop a message that has not arrived in this time")
 private let key = Option(
     name: "key", value: ("KEY", .text), summary: "Messages sent with the same key are stored only once")
 
@@ -47,7 +47,6 @@ private func checkSend(_ invocation: Invocation) throws {
     if !invocation.has(lines), !hasWords {
         throw command.misuse("send needs MESSAGE, or - or --lines for standard input")
     }
-    if invocation.has(ttl), !invocation.has(queue) { throw command.misuse("--ttl needs --queue") }
     if let option = [queue, key].first(where: invocation.has),
         invocation.value(of: delivery) ?? Delivery.stored != .stored
     {

@@ -122,6 +122,7 @@ package struct PingReply: Record {
     package var peer = PeerID.placeholder
     package var name = ""
     package var rtt = Duration.zero
+    package var loss: Double?
     package var path: String?
     package var via: [PeerID] = []
     package var address: String?
@@ -130,6 +131,8 @@ package struct PingReply: Record {
         members.required("peer", &peer)
         members.required("name", &name)
         members.required("rtt", &rtt)
+        members.optional(
+            "loss", &loss, "The share of our recent packets on a direct link that were lost, 0 to 1")
         members.nullable("path", &path)
         members.required("via", &via)
         members.nullable("address", &address)

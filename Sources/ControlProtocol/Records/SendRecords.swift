@@ -31,7 +31,7 @@ package struct SendParameters: Record {
         members.optional("topic", &topic, default: .none, "A label that readers can filter on")
         members.optional("delivery", &delivery, default: .stored, "What success means; stored by default")
         members.flag("queue", &isQueued, "Keep it in the outbox until each recipient has it")
-        members.optional("ttl", &ttl, "How long it may wait in the outbox, in seconds")
+        members.optional("ttl", &ttl, "Seconds after which it is dropped, if it has not arrived")
         members.optional("key", &key, "The same on each retry, so that the message is stored once")
         members.timeout(&timeout)
     }

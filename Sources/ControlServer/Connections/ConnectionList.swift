@@ -46,6 +46,7 @@ final class ConnectionList {
         do { connection = try ControlConnection(socket, router: router, loop: runtime.loop) } catch {
             return refuse(socket, with: PeerError("system_error", "the daemon \(error)"))
         }
+        connection.number = accepted
         connection.whenClosed { [weak self, key = accepted] in self?.connections[key] = nil }
         connections[accepted] = connection
     }

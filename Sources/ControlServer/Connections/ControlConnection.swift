@@ -20,6 +20,8 @@ final class ControlConnection {
     private static let patience = Duration.seconds(5)
 
     let user: UInt32
+    /// No other connection has had it since the daemon started.
+    var number = 0
     private(set) var hasSpoken = false
     var decoder: (any LineDecoder)?
     /// It expects events, so it stays open after the client has closed its writing side.

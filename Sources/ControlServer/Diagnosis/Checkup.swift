@@ -3,6 +3,7 @@ import Linux
 import Mesh
 import Model
 import Runtime
+import Settings
 import Store
 
 /// Looks for trouble that shows only as a state, such as a peer that is seen but never reached.
@@ -10,6 +11,7 @@ import Store
 final class Checkup: Service {
     /// Longer than it takes a dead peer to stop being nearby, so that it is not taken for a blocked one.
     private static let lasting = Duration.seconds(10)
+    private static let dropsOfUnstableLink = 4
     private static let probeTime = Duration.milliseconds(2500)
 
     private let localPeer: LocalPeer
@@ -128,6 +130,18 @@ final class Checkup: Service {
             if let reason = peer.refusal, !explained.contains(reason) {
                 findings.append(.refused(peer, reason))
             }
+        }
+        for peer in roster.active.values where !peer.record.isBlocked {
+            let count = peer.drops.recentCount(now: runtime.now)
+            if count >= Self.dropsOfUnstableLink, let cause = peer.drops.lastCause {
+                findings.append(.unstableLink(to: peer, drops: count, cause: cause))
+            }
+        }
+        // Many kernels lack the standard one, and that is no fault.
+        if let (name, cause) = localPeer.congestionFailure, name == runtime.settings.congestionControl,
+            name != Settings.standardCongestionControl
+        {
+            findings.append(.congestionControl(name, cause: cause))
         }
         // A blocked peer that is heard shows that discovery works.
         if !outward.isEmpty, !roster.active.values.contains(where: { $0.isPresent || $0.isSeen }) {

@@ -15,6 +15,24 @@ extension Finding {
             fix: advice.fix ?? "ask its user, or see its log")
     }
 
+    static func unstableLink(to peer: Peer, drops: Int, cause: LinkFailure) -> Finding {
+        let loss = peer.loss.map { Int(($0 * 100).rounded()) } ?? 0
+        return Finding(
+            .unstableLink, about: peer.label,
+            cause: "the link to \(peer.label) has dropped \(drops) times in \(LinkDrops.span.spoken)"
+                + (loss > 0 ? " and loses \(loss)% of its packets" : "") + "; the last time: \(cause)",
+            fix: "check the signal or the cable at both ends, and that its daemon is not crashing; "
+                + "to ride out long fades, raise LinkTimeout=")
+    }
+
+    static func congestionControl(_ name: String, cause: SystemError) -> Finding {
+        Finding(
+            .congestionControl, cause: "links keep the system's congestion control: \(cause)",
+            fix:
+                "run `sudo modprobe tcp_\(name)` and add it to net.ipv4.tcp_allowed_congestion_control, or mend "
+                + "CongestionControl=")
+    }
+
     static func noInterface(isFiltered: Bool) -> Finding {
         Finding(
             .noInterface,

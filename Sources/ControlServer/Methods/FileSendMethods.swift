@@ -34,7 +34,10 @@ final class FileSendMethods: MethodGroup {
         let status = try call.descriptor.map { try $0.status() }.flatMap { $0.isRegular ? $0 : nil }
         let recipients = try Recipients(parameters.recipients)
         let offer = try offer(parameters, regularFile: status)
-        try checkTimeToLive(parameters.ttl, of: "file", isQueued: parameters.isQueued)
+        guard parameters.ttl == nil || parameters.isQueued else {
+            throw PeerError.invalid("\"ttl\" is for a file with \"queue\"")
+        }
+        try checkTimeToLive(parameters.ttl)
         weak var observer = call.connection
         if !parameters.wantsProgress { observer = nil }
         var raw: RawConnection?

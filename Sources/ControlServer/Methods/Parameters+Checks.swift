@@ -27,10 +27,8 @@ func checkSize(of bytes: [UInt8], called name: String = "message", limit: Int = 
         .tooLarge, "the \(name) has \(bytes.count) bytes; the limit is \(ByteCount.spoken(limit))")
 }
 
-/// `thing` is "message" or "file".
-func checkTimeToLive(_ ttl: Duration?, of thing: String, isQueued: Bool) throws(PeerError) {
+func checkTimeToLive(_ ttl: Duration?) throws(PeerError) {
     guard let ttl else { return }
-    guard isQueued else { throw .invalid("\"ttl\" is for a \(thing) with \"queue\"") }
     guard ttl > .zero else {
         throw .invalid("a \"ttl\" of 0 would expire at once; leave it out for no limit")
     }

@@ -42,11 +42,21 @@ final class PeerMethods: MethodGroup, Service {
                 (["state": state.rawValue], peers.count { $0.state == state })
             })
         metrics.add("peers_nearby", "Peers that discovery hears", peers.count(where: \.nearby))
+        let listed = roster.listed(includingAway: false)
+        func sample(_ value: any CustomStringConvertible, of peer: Peer) -> Metrics.Sample {
+            (["peer": peer.id.description, "name": peer.name?.text ?? ""], value)
+        }
         metrics.add(
             "peer_rtt_seconds", "The last round trip to each connected peer",
-            peers.compactMap { peer in
-                peer.rtt.map { (["peer": peer.id.description, "name": peer.name], $0.inSeconds) }
+            listed.filter(\.isConnected).compactMap { peer in
+                peer.roundTrip.map { sample($0.inSeconds, of: peer) }
             })
+        metrics.add(
+            "peer_loss_ratio", "The share of recent packets to each directly connected peer that were lost",
+            listed.compactMap { peer in peer.loss.map { sample($0, of: peer) } })
+        metrics.add(
+            "peer_links_lost_total", "Links to each listed peer that ended with no goodbye",
+            listed.map { sample($0.drops.total, of: $0) })
     }
 
     private func wait(_ parameters: WaitParameters, _ call: Call<PeersReply>) throws {
@@ -79,12 +89,13 @@ final class PeerMethods: MethodGroup, Service {
             call.expire(at: deadline, on: runtime.loop) {
                 PeerError(.timeout, "\(peer.label) did not answer in time")
             }
-            peer.ping { [self] roundTrip in
+            peer.measureRoundTrip { [self] roundTrip in
                 let summary = summary(of: peer)
                 call.reply {
                     $0.peer = peer.id
                     $0.name = summary.name
                     $0.rtt = roundTrip
+                    $0.loss = peer.loss
                     $0.path = summary.path
                     $0.via = summary.via
                     $0.address = summary.addresses.first

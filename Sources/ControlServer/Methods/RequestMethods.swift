@@ -115,9 +115,10 @@ final class RequestMethods: MethodGroup {
         let id = "\(mesh.localPeer.run)-r\(counter)"
         let answers = Answers(id: id, isStreamed: parameters.isStreamed, call: call)
         let leftOut = mesh.addressing.leftOut(of: recipients, isQueued: false)
+        let body = SharedBytes(parameters.body, claim: MemoryClaim(on: MemoryAccount(in: runtime.memory)))
         let pending = mesh.addressing.fanOut(to: recipients, need: .connection, timeout: timeout) { miss in
             answers.add(.failure(miss.explained), from: miss.peer?.id, name: miss.name)
-        } job: { [loop = runtime.loop, body = parameters.body, topic = parameters.topic] peer, done in
+        } job: { [loop = runtime.loop, topic = parameters.topic] peer, done in
             let request = OutgoingRequest(body, topic: topic, to: peer, deadline: deadline, loop: loop) {
                 result in
                 let answer = result.mapError { $0.explained(asRequestTo: peer.label, topic: topic) }

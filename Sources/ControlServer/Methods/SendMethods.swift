@@ -22,7 +22,7 @@ final class SendMethods: MethodGroup {
     }
 
     private func send(_ parameters: SendParameters, _ call: Call<SendReply>) throws {
-        let options = try Self.options(parameters)
+        let options = try Self.options(parameters, client: call.connection?.number ?? 0)
         if let connection = call.connection, connection.hasUnreadInput {
             let decoder =
                 connection.decoder as? SendDecoder
@@ -39,10 +39,10 @@ final class SendMethods: MethodGroup {
         }
     }
 
-    private static func options(_ parameters: SendParameters) throws(PeerError) -> SendOptions {
+    private static func options(_ parameters: SendParameters, client: Int) throws(PeerError) -> SendOptions {
         let recipients = try Recipients(parameters.recipients)
         try checkSize(of: parameters.body)
-        try checkTimeToLive(parameters.ttl, of: "message", isQueued: parameters.isQueued)
+        try checkTimeToLive(parameters.ttl)
         guard parameters.delivery == .stored || (!parameters.isQueued && parameters.key == nil) else {
             throw .invalid("only a stored message can have \"queue\" or \"key\"")
         }
@@ -52,6 +52,6 @@ final class SendMethods: MethodGroup {
         return SendOptions(
             recipients: recipients, delivery: parameters.delivery, isQueued: parameters.isQueued,
             ttl: parameters.ttl,
-            timeout: parameters.timeout ?? Limits.sendTimeout)
+            timeout: parameters.timeout ?? Limits.sendTimeout, client: client)
     }
 }

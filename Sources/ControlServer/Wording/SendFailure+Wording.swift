@@ -16,6 +16,11 @@ extension SendFailure: Explainable {
         case .withdrawn(let label): PeerError(.cancelled, "the message to \(label) was withdrawn")
         case .tooMuchPending(let limit):
             PeerError(.busy, "\(ByteCount.spoken(limit)) of messages are waiting to be sent; try again later")
+        case .peerHoldsTooMuch(let label, let bytes):
+            PeerError(
+                .busy,
+                "\(ByteCount.spoken(bytes)) of messages are waiting for \(label), which is its share of MemoryLimit=; "
+                    + "try again later, or use the queue")
         case .outboxFull(let limit):
             PeerError(
                 .noSpace,
@@ -35,6 +40,7 @@ extension SendFailure: Explainable {
         case .peerFull: "the inbox of \(label) is full; see `peerctl doctor` there, or raise its InboxSize="
         case .noListener:
             "nothing on \(label) is reading live messages on this topic; run `peerctl watch` there"
+        case .timeout: "the message reached \(label) after its time had run out, and was dropped"
         case .noSpace: "the disk of \(label) is full; make room there"
         case .storageFailed: "the database of \(label) failed; see its log"
         default: "\(label) did not take the message (\(reason.text))"

@@ -1,4 +1,5 @@
 import Model
+import Session
 
 /// A reliable pipe of bytes, which a `Link` runs TLS over. It never blocks, nor calls back from inside a call.
 package protocol Carrier: AnyObject {
@@ -11,6 +12,8 @@ package protocol Carrier: AnyObject {
     var local: Endpoint? { get }
     /// How much it wants to be sent in one piece, to find out whether its largest packets arrive.
     var trialBytes: Int? { get }
+    /// Nil if it cannot tell. Asking may cost system calls.
+    var progress: LinkProgress? { get }
 
     /// Only for a dialled one, at its first `onReady`.
     func checkConnected() throws
@@ -20,7 +23,7 @@ package protocol Carrier: AnyObject {
     func send(_ bytes: ArraySlice<UInt8>) throws -> Int
     /// Whether `onReady` is wanted for room alone.
     func awaitRoom(_ isWanted: Bool)
-    /// Applies a changed `LinkTimeout`.
+    /// Applies changed settings.
     func retune()
     /// Nothing is called back afterwards. Without `lastBytes`, which may be empty, what is unsent is thrown away.
     func close(lastBytes: ByteQueue?)
@@ -29,5 +32,6 @@ package protocol Carrier: AnyObject {
 extension Carrier {
     package var local: Endpoint? { nil }
     package var trialBytes: Int? { nil }
+    package var progress: LinkProgress? { nil }
     package func retune() {}
 }

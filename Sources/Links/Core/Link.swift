@@ -43,6 +43,8 @@ package final class Link {
     package let ownID: PeerID
     /// Set once TLS has proved the other side's key.
     package private(set) var binding: LinkBinding?
+    /// How many bytes it has made for its carrier, taken yet or not.
+    package private(set) var outputBytes: Int64 = 0
     package weak var delegate: (any LinkDelegate)?
 
     let localPeer: LocalPeer
@@ -76,6 +78,8 @@ package final class Link {
         carrier.onReady = { [weak self] hasInput in self?.attempt { try self?.handle(hasInput: hasInput) } }
         carrier.onFailure = { [weak self] in self?.fail($0) }
     }
+
+    package var progress: LinkProgress? { carrier?.progress }
 
     /// The delegate has new output.
     package func wake() { flushTask.schedule() }
@@ -145,6 +149,7 @@ package final class Link {
             if unsent.isEmpty {
                 try tls.send(delegate?.output(for: self, limit: carrier.writeBytes) ?? [])
                 unsent.append(tls.takeOutput())
+                outputBytes += Int64(unsent.count)
                 guard !unsent.isEmpty else { return carrier.awaitRoom(false) }
             }
             let count = try carrier.send(unsent.bytes)

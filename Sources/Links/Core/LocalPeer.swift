@@ -1,3 +1,4 @@
+import Linux
 import Model
 import Runtime
 import Security
@@ -22,6 +23,8 @@ package final class LocalPeer {
     /// Totals of all links since the daemon started.
     package internal(set) var bytesSent: Int64 = 0
     package internal(set) var bytesReceived: Int64 = 0
+    /// Set if the kernel refused the last link the congestion control that it asked for.
+    package internal(set) var congestionFailure: (name: String, cause: SystemError)?
     /// Opens the carrier of a relayed link, which only the layer above can do.
     package var dialRelay: ([PeerID]) -> (any Carrier)? = { _ in nil }
     package var relayName: (PeerID) -> String? = { _ in nil }

@@ -13,6 +13,10 @@ final class TCPCarrier: Carrier {
     }
 
     private static let readBytes = 256 << 10
+    /// With its headers, the largest write is one packet to the kernel, whose segmentation offload takes 64 KiB.
+    private static let writeSizes = (4 << 10)...(62 << 10)
+    /// A write is what the link sends in this share of a second. An urgent frame waits behind two of them at most.
+    private static let writesPerSecond = 100
     /// TCP's header with timestamps, and with all the options that it has room for.
     private static let usualHeaderBytes = 32
     private static let largestHeaderBytes = 60
@@ -25,8 +29,7 @@ final class TCPCarrier: Carrier {
 
     var onReady: ((Bool) -> Void)?
     var onFailure: ((LinkFailure) -> Void)?
-    /// With its headers, such a write is one packet to the kernel, whose segmentation offload takes 64 KiB.
-    let writeBytes = 62 << 10
+    private(set) var writeBytes = TCPCarrier.writeSizes.upperBound
     let local: Endpoint?
 
     private let localPeer: LocalPeer
@@ -52,7 +55,7 @@ final class TCPCarrier: Carrier {
     convenience init(accepted socket: FileDescriptor, from remote: IPAddress, by localPeer: LocalPeer) throws
     {
         try self.init(socket, remote: remote, awaiting: .readable, localPeer: localPeer)
-        try TCPSocket.tune(socket, silence: tolerableSilence)
+        try tune(socket)
     }
 
     private init(
@@ -79,10 +82,17 @@ final class TCPCarrier: Carrier {
         return fullSegmentBytes(progress)
     }
 
+    var progress: LinkProgress? {
+        guard let socket, let progress = try? TCPSocket.progress(of: socket) else { return nil }
+        return LinkProgress(
+            arrivedBytes: sentBytes - Int64(progress.queuedBytes), roundTrip: progress.roundTrip,
+            sentPackets: progress.sentSegments, lostPackets: progress.lostSegments)
+    }
+
     func checkConnected() throws {
         guard let socket else { return }
         try TCPSocket.checkConnected(socket)
-        try TCPSocket.tune(socket, silence: tolerableSilence)
+        try tune(socket)
     }
 
     func read() throws -> [UInt8]? {
@@ -111,9 +121,9 @@ final class TCPCarrier: Carrier {
     func retune() {
         guard let socket else { return }
         do {
-            try TCPSocket.tune(socket, silence: tolerableSilence)
+            try tune(socket)
         } catch {
-            runtime.log(.warning, "the link to \(remote) keeps its old LinkTimeout: \(error)")
+            runtime.log(.warning, "the link to \(remote) keeps its old settings: \(error)")
         }
     }
 
@@ -129,6 +139,32 @@ final class TCPCarrier: Carrier {
         }
         guard let lastBytes else { return TCPSocket.discardOnClose(socket) }
         if !lastBytes.isEmpty { localPeer.lingeringSockets.send(lastBytes, on: socket) }
+    }
+
+    private func tune(_ socket: FileDescriptor) throws(SystemError) {
+        try TCPSocket.tune(socket, silence: tolerableSilence)
+        try TCPSocket.limitUnsent(to: writeBytes, on: socket)
+        guard let name = runtime.settings.congestionControl else {
+            localPeer.congestionFailure = nil
+            return
+        }
+        do {
+            try TCPSocket.useCongestionControl(name, on: socket)
+            localPeer.congestionFailure = nil
+        } catch {
+            if localPeer.congestionFailure?.name != name {
+                runtime.log(.info, "links keep the system's choice: \(error)")
+            }
+            localPeer.congestionFailure = (name, error)
+        }
+    }
+
+    private func adaptWrites(to progress: TCPSocket.Progress, on socket: FileDescriptor) throws(SystemError) {
+        let wanted = progress.pacingRate / Self.writesPerSecond
+        let bytes = min(max(wanted, Self.writeSizes.lowerBound), Self.writeSizes.upperBound)
+        guard bytes != writeBytes else { return }
+        writeBytes = bytes
+        try TCPSocket.limitUnsent(to: bytes, on: socket)
     }
 
     /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
@@ -152,6 +188,7 @@ final class TCPCarrier: Carrier {
         let progress: TCPSocket.Progress
         do {
             progress = try TCPSocket.progress(of: socket)
+            try adaptWrites(to: progress, on: socket)
         } catch {
             return fail(.system(error))
         }

@@ -14,6 +14,20 @@ package enum TCPSocket {
         package let isHeldHere: Bool
         /// The most that one segment carries.
         package let segmentBytes: Int
+        package let roundTrip: Duration
+        /// How fast congestion control lets it send, in bytes a second.
+        package let pacingRate: Int
+        /// Segments with data, counting each time that one was sent.
+        package let sentSegments: Int
+        /// Those that were sent again, less those that the other side then had twice.
+        package let lostSegments: Int
+    }
+
+    /// Where linux/tcp.h has the members of `tcp_info` that glibc's lacks. An older kernel leaves them zero.
+    private enum InfoOffset: Int {
+        case pacingRate = 104
+        case dataSegmentsOut = 156
+        case duplicatesReported = 216
     }
 
     /// Listens on IPv4 and, where the kernel has it, IPv6; on one interface, or on all.
@@ -52,15 +66,27 @@ package enum TCPSocket {
     }
 
     /// Has the kernel fail the connection once it has been silent for `silence`, rounded down to
-    /// whole seconds, and keep little unsent data, so that urgent frames can overtake bulk ones.
+    /// whole seconds. While few packets are in flight, it does not double its wait for each that is lost again.
     package static func tune(_ socket: FileDescriptor, silence: Duration) throws(SystemError) {
         let seconds = Int32(clamping: max(2, silence.components.seconds))
         try socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
-        try socket.setOption(IPPROTO_TCP, TCP_NOTSENT_LOWAT, to: Int32(64 << 10))
+        try socket.setOption(IPPROTO_TCP, TCP_THIN_LINEAR_TIMEOUTS, to: Int32(1))
         try socket.setOption(SOL_SOCKET, SO_KEEPALIVE, to: Int32(1))
         try socket.setOption(IPPROTO_TCP, TCP_KEEPIDLE, to: (seconds + 1) / 3)
         try socket.setOption(IPPROTO_TCP, TCP_KEEPINTVL, to: Int32(1))
         try socket.setOption(IPPROTO_TCP, TCP_USER_TIMEOUT, to: seconds * 1000 - 100)
+    }
+
+    /// Has the socket take no more while this much waits in it unsent.
+    package static func limitUnsent(to bytes: Int, on socket: FileDescriptor) throws(SystemError) {
+        try socket.setOption(IPPROTO_TCP, TCP_NOTSENT_LOWAT, to: Int32(clamping: bytes))
+    }
+
+    /// Fails with `ENOENT` if the kernel has not loaded it, and with `EPERM` if it is only for root.
+    package static func useCongestionControl(_ name: String, on socket: FileDescriptor) throws(SystemError) {
+        try systemCall("use the congestion control \(name)") {
+            setsockopt(socket.raw, Int32(IPPROTO_TCP), TCP_CONGESTION, name, socklen_t(name.utf8.count))
+        }
     }
 
     /// For bytes that are only passed on: their source has already chosen how to group them.
@@ -69,7 +95,14 @@ package enum TCPSocket {
     }
 
     package static func progress(of socket: FileDescriptor) throws(SystemError) -> Progress {
-        let info = try socket.option(IPPROTO_TCP, TCP_INFO, zero: tcp_info())
+        let raw = try socket.option(IPPROTO_TCP, TCP_INFO, zero: (SIMD64<UInt32>(), SIMD8<UInt32>()))
+        let info = withUnsafeBytes(of: raw) { $0.load(as: tcp_info.self) }
+        func member<Number: FixedWidthInteger>(_ offset: InfoOffset, _: Number.Type) -> Int {
+            Int(
+                clamping: withUnsafeBytes(of: raw) {
+                    $0.load(fromByteOffset: offset.rawValue, as: Number.self)
+                })
+        }
         var queued: Int32 = 0
         try systemCall("measure the send queue") { ioctl(socket.raw, UInt(TIOCOUTQ), &queued) }
         return Progress(
@@ -78,7 +111,9 @@ package enum TCPSocket {
             timeouts: Int(info.tcpi_retransmits),
             // Probes of a closed window back off, and attempts that fail locally do not.
             isHeldHere: queued > 0 && info.tcpi_unacked == 0 && info.tcpi_backoff == 0,
-            segmentBytes: Int(info.tcpi_snd_mss))
+            segmentBytes: Int(info.tcpi_snd_mss), roundTrip: .microseconds(info.tcpi_rtt),
+            pacingRate: member(.pacingRate, UInt64.self), sentSegments: member(.dataSegmentsOut, UInt32.self),
+            lostSegments: Int(info.tcpi_total_retrans) - member(.duplicatesReported, UInt32.self))
     }
 
     /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an open connection:

@@ -7,33 +7,23 @@ import Session
 package protocol DatagramUser: AnyObject {
     func receive(unreliable message: Message, from peer: Peer)
     /// The message cannot go as a datagram.
-    func sendOnLink(_ message: Message, to peer: Peer)
+    func sendOnLink(_ message: Message, to peer: Peer, expiry: Instant?)
 }
 
-/// Carries unreliable messages as sealed UDP datagrams, where those pass and fit.
+/// Keeps each session's UDP path. It carries unreliable messages, where those pass and fit, and the session's copies.
 package final class Datagrams: Service {
-    /// What IPv6 carries on any link without fragments.
-    private static let maxDatagramBytes = 1232
     private static let maxHeld = 1024
 
-    /// The datagrams of one link.
-    private final class Flow {
-        let peer: Peer
-        let link: Link
-        let sealer: DatagramSeal
-        let opener: DatagramSeal
-        var window = ReplayWindow()
+    private final class Route {
+        let flow: DatagramFlow
         var path = DatagramPath()
         /// Messages that wait for the first answer to a probe.
-        var held: [Message] = []
+        var held: [(message: Message, expiry: Instant?)] = []
         var timer: Timer?
+        var peer: Peer { flow.peer }
+        var hasLink: Bool { peer.activeLink?.link === flow.link }
 
-        init(peer: Peer, link: Link, binding: LinkBinding) throws {
-            self.peer = peer
-            self.link = link
-            sealer = try DatagramSeal(binding, fromDialler: link.isOutgoing, isSealing: true)
-            opener = try DatagramSeal(binding, fromDialler: !link.isOutgoing, isSealing: false)
-        }
+        init(_ flow: DatagramFlow) { self.flow = flow }
     }
 
     package weak var user: (any DatagramUser)?
@@ -41,8 +31,8 @@ package final class Datagrams: Service {
     private let localPeer: LocalPeer
     private let runtime: Runtime
     private let listener: Listener
-    private var flows: [PeerID: Flow] = [:]
-    private var byTag: [UInt64: Flow] = [:]
+    private var routes: [PeerID: Route] = [:]
+    private var byTag: [UInt64: Route] = [:]
 
     init(localPeer: LocalPeer, listener: Listener) {
         self.localPeer = localPeer
@@ -53,106 +43,96 @@ package final class Datagrams: Service {
 
     package func handle(_ event: PeerEvent, of peer: Peer) {
         switch event {
-        case .linkActivated, .linkLost: follow(peer)
+        case .linkActivated, .sessionEnded, .removed: follow(peer)
+        case .linkLost:
+            peer.driver.copies?.linkLost()
+            routes[peer.id]?.held = []
         // The answer also comes on the link, for when UDP passes only one way.
         case .probeAnswered: probeAnswered(by: peer)
         default: break
         }
     }
 
-    package func send(_ message: Message, to peer: Peer) {
-        guard let flow = flows[peer.id], message.body.count < Self.maxDatagramBytes,
-            Datagram.message(message).encoded.count <= plaintextRoom(on: flow)
-        else { return sendOnLink(message, to: peer) }
-        if flow.held.count < Self.maxHeld { flow.held.append(message) } else { sendOnLink(message, to: peer) }
-        advance(flow)
-    }
-
-    private func probeAnswered(by peer: Peer) {
-        guard let flow = flows[peer.id] else { return }
-        flow.path.answered(now: runtime.now)
-        if !flow.held.isEmpty { advance(flow) }
+    /// It is dropped, here or there, if it cannot be handed over by `expiry`.
+    package func send(_ message: Message, to peer: Peer, expiry: Instant?) {
+        guard let route = routes[peer.id], route.hasLink, route.held.count < Self.maxHeld,
+            message.body.count < DatagramFlow.maxDatagramBytes,
+            Datagram.message(message).encoded.count <= route.flow.plaintextRoom
+        else { return user?.sendOnLink(message, to: peer, expiry: expiry) ?? () }
+        route.held.append((message, expiry))
+        advance(route)
     }
 
     /// Tests whether the packets that were being lost on the way to the peer now arrive, which costs no link.
     package func probeMTU(to peer: Peer) {
-        guard let flow = flows[peer.id], peer.supports(.sizeProbes),
-            let address = flow.link.remote.endpoint?.address, let lost = localPeer.pathMTUs[address].lost,
+        guard let flow = routes[peer.id]?.flow, peer.supports(.sizeProbes),
+            let lost = localPeer.pathMTUs[flow.address].lost,
             // The kernel would send a larger one in fragments, and those prove nothing.
             lost <= flow.link.interface.flatMap({ localPeer.interfaces[$0]?.mtu }) ?? 0
         else { return }
-        transmit(.sizeProbe(bytes: UInt16(clamping: lost - Self.overheadBytes(to: address))), on: flow)
+        flow.transmit(.sizeProbe(bytes: UInt16(clamping: lost - flow.overheadBytes)))
     }
 
-    /// The headers of IP and UDP, and the seal.
-    private static func overheadBytes(to address: IPAddress) -> Int {
-        address.family.headerBytes + 8 + DatagramSeal.overheadBytes
-    }
-
-    private func plaintextRoom(on flow: Flow) -> Int {
-        let usual = Self.maxDatagramBytes - DatagramSeal.overheadBytes
-        guard let address = flow.link.remote.endpoint?.address, let limit = localPeer.pathMTUs[address].limit
-        else {
-            return usual
-        }
-        return min(usual, limit - Self.overheadBytes(to: address))
+    private func probeAnswered(by peer: Peer) {
+        guard let route = routes[peer.id] else { return }
+        route.path.answered(now: runtime.now)
+        if !route.held.isEmpty { advance(route) }
     }
 
     private func follow(_ peer: Peer) {
-        if let old = flows.removeValue(forKey: peer.id) {
-            byTag[old.opener.tag] = nil
-            for message in old.held { sendOnLink(message, to: peer) }
+        if let old = routes.removeValue(forKey: peer.id) {
+            byTag[old.flow.tag] = nil
+            for (message, expiry) in old.held { user?.sendOnLink(message, to: peer, expiry: expiry) }
         }
-        guard let link = peer.activeLink?.link, link.remote.kind == .ip, let binding = link.binding,
-            let flow = try? Flow(peer: peer, link: link, binding: binding)
-        else { return }
-        flow.timer = Timer(on: runtime.loop) { [weak self, weak flow] in if let flow { self?.advance(flow) } }
-        flows[peer.id] = flow
-        byTag[flow.opener.tag] = flow
+        guard let flow = DatagramFlow(to: peer, through: listener), let multiplexer = peer.multiplexer else {
+            peer.driver.copies = nil
+            return
+        }
+        let route = Route(flow)
+        route.timer = Timer(on: runtime.loop) { [weak self, weak route] in
+            if let route { self?.advance(route) }
+        }
+        routes[peer.id] = route
+        byTag[flow.tag] = route
+        peer.driver.copies = CopyDriver(
+            multiplexer, on: flow.link, of: peer.driver, sink: flow, loop: runtime.loop)
     }
 
-    private func advance(_ flow: Flow) {
+    private func advance(_ route: Route) {
         let now = runtime.now
-        if flow.path.shouldProbe(now: now) { transmit(.probe, on: flow) }
-        let route = flow.path.route(now: now)
-        guard route != .hold else {
-            return flow.timer?.fire(noLaterThan: now + DatagramPath.probeInterval) ?? ()
+        if route.path.shouldProbe(now: now) { route.flow.transmit(.probe) }
+        let way = route.path.route(now: now)
+        guard way != .hold else {
+            return route.timer?.fire(noLaterThan: now + DatagramPath.probeInterval) ?? ()
         }
-        flow.timer?.fire(at: nil)
-        for message in flow.held {
-            if route == .datagram {
-                transmit(.message(message), on: flow)
+        route.timer?.fire(at: nil)
+        let clock = route.peer.multiplexer.flatMap { $0.features.contains(.lanes) ? $0 : nil }
+        for (message, expiry) in route.held where expiry.map({ now < $0 }) ?? true {
+            if way == .datagram {
+                route.flow.transmit(.message(message, deadline: expiry.flatMap { clock?.time(at: $0) }))
             } else {
-                sendOnLink(message, to: flow.peer)
+                user?.sendOnLink(message, to: route.peer, expiry: expiry)
             }
         }
-        flow.held = []
+        route.held = []
     }
-
-    private func transmit(_ datagram: Datagram, on flow: Flow) {
-        guard let endpoint = flow.peer.activeLink?.listeningAddress?.endpoint,
-            let packet = flow.sealer.seal(datagram.encoded)
-        else { return }
-        listener.send(packet, to: endpoint, interface: flow.link.interface)
-    }
-
-    private func sendOnLink(_ message: Message, to peer: Peer) { user?.sendOnLink(message, to: peer) }
 
     private func receive(_ packet: [UInt8]) {
-        guard let flow = DatagramSeal.tag(of: packet).flatMap({ byTag[$0] }),
-            let (counter, plaintext) = flow.opener.open(packet),
-            flow.window.accept(counter)
+        guard let flow = DatagramSeal.tag(of: packet).flatMap({ byTag[$0]?.flow }),
+            let copies = flow.peer.driver.copies, !copies.multiplexer.hasEnded
         else { return }
-        switch Datagram(plaintext) {
+        switch flow.open(packet) {
         case .probe:
-            transmit(.answer, on: flow)
+            flow.transmit(.answer)
             flow.peer.answerProbe()
         case .answer: probeAnswered(by: flow.peer)
-        case .message(let message): user?.receive(unreliable: message, from: flow.peer)
-        case .sizeProbe(let bytes): transmit(.sizeAnswer(bytes: bytes), on: flow)
+        case .message(let message, let deadline):
+            if let deadline, copies.multiplexer.hasPassed(deadline, now: runtime.now) { return }
+            user?.receive(unreliable: message, from: flow.peer)
+        case .sizeProbe(let bytes): flow.transmit(.sizeAnswer(bytes: bytes))
         case .sizeAnswer(let bytes):
-            guard let address = flow.link.remote.endpoint?.address else { return }
-            localPeer.pathMTUs[address].arrived(packetBytes: Int(bytes) + Self.overheadBytes(to: address))
+            localPeer.pathMTUs[flow.address].arrived(packetBytes: Int(bytes) + flow.overheadBytes)
+        case .copies(let packet): copies.receive(packet)
         case nil: break
         }
     }

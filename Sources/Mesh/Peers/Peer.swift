@@ -21,6 +21,8 @@ package final class Peer {
     private static let linger = Duration.seconds(9)
 
     package let id: PeerID
+    /// The buffers of its session count against this.
+    package let memory: MemoryAccount
     package internal(set) var record: KnownPeer { didSet { if record != oldValue { noteChange() } } }
     package internal(set) var nearby: NearbyPeer? {
         didSet {
@@ -41,6 +43,7 @@ package final class Peer {
     /// From inside TLS, while there is a session.
     package private(set) var profile: Profile?
     package private(set) var roundTrip: Duration?
+    package private(set) var drops = LinkDrops()
 
     /// Those of `nearby` that have to be dialled through the interface where they are heard.
     var forcedEndpoints: [Endpoint] = [] { didSet { if forcedEndpoints != oldValue { noteChange() } } }
@@ -59,7 +62,7 @@ package final class Peer {
     private(set) var policy: Policy
     private(set) weak var roster: Roster?
 
-    private let driver: SessionDriver
+    let driver: SessionDriver
     private var pings: [(token: UInt64, onAnswer: (Duration) -> Void)] = []
     private var allowance = TokenBucket(perSecond: Quota.bytesPerSecond, burst: .seconds(4))
     private var messagesAndProbes: UInt64 = 0
@@ -76,14 +79,17 @@ package final class Peer {
         runtime = localPeer.runtime
         policy = roster.policy
         announced = (.disconnected, policy.standing(of: record))
-        driver = SessionDriver(peer: id, localPeer: localPeer)
+        memory = MemoryAccount(in: runtime.memory)
+        driver = SessionDriver(peer: id, localPeer: localPeer, memory: memory)
         dialling = DialPolicy(
             dialer: Dialer(expecting: id, localPeer: localPeer, queue: roster.dialQueue),
             queue: roster.dialQueue)
         driver.onAction = { [weak self] in self?.handle($0) }
         driver.onChange = { [weak self] in self?.refresh() }
         driver.onLinkLost = { [weak self] failure in
-            if let self { log(.info, "lost the link to \(label): \(failure)") }
+            guard let self else { return }
+            drops.add(failure, now: runtime.now)
+            log(.info, "lost the link to \(label): \(failure)")
         }
         followDialer()
     }
@@ -142,7 +148,23 @@ package final class Peer {
     /// False while there is no link, so ask when a frame has come, and keep the answer.
     package func supports(_ feature: Feature) -> Bool { activeLink?.hello.has(feature) == true }
 
-    /// Call it only while connected. `onAnswer` is dropped if the session ends first.
+    /// The share of our recent packets to it that were lost. Only a direct link over IP shows that.
+    package var loss: Double? { isConnected ? driver.copies?.measureLoss() : nil }
+
+    /// Times a round trip by the way that a small message takes. Call it only while connected. `onAnswer` is dropped
+    /// if the session ends first.
+    package func measureRoundTrip(onAnswer: @escaping (Duration) -> Void) {
+        guard let multiplexer, multiplexer.features.contains(.copies) else { return ping(onAnswer: onAnswer) }
+        let channel = multiplexer.open(.ping)
+        channel.onChange = { [weak self, weak channel, start = runtime.now] in
+            guard let self, let failure = channel?.failure, failure != .peerUnreachable else { return }
+            roundTrip = runtime.now - start
+            onAnswer(runtime.now - start)
+        }
+    }
+
+    /// The answer shows that the peer has read all that the link was given before. Call it only while connected.
+    /// `onAnswer` is dropped if the session ends first.
     package func ping(onAnswer: @escaping (Duration) -> Void) { pings.append((driver.ping(), onAnswer)) }
 
     /// Sends a frame that is lost with its link.
@@ -227,6 +249,7 @@ package final class Peer {
     private func handle(_ action: Session.Action) {
         switch action {
         case .activated(_, let hello): activated(with: hello)
+        case .channelOpened(let channel) where channel.kind == .ping: channel.abort(.cancelled)
         case .channelOpened(let channel): roster?.services?.offer(channel, from: self)
         case .profileChanged(let profile): adopt(profile)
         case .probeAnswered:

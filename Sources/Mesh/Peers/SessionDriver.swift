@@ -12,7 +12,11 @@ final class SessionDriver: LinkDelegate {
     /// The session's state, or the best kind of link that it has, may have changed.
     var onChange: (() -> Void)?
 
+    /// Set while the session has keys for datagrams.
+    var copies: CopyDriver?
+
     private let localPeer: LocalPeer
+    private let memory: MemoryAccount
     private let runtime: Runtime
     private var links: [LinkID: AuthenticatedLink] = [:]
     private var reported = (state: SessionState.disconnected, bestKind: LinkAddress.Kind?.none)
@@ -20,27 +24,33 @@ final class SessionDriver: LinkDelegate {
         if let self { settle(session.timerFired(now: runtime.now)) }
     }
 
-    init(peer: PeerID, localPeer: LocalPeer) {
+    init(peer: PeerID, localPeer: LocalPeer, memory: MemoryAccount) {
         self.localPeer = localPeer
+        self.memory = memory
         runtime = localPeer.runtime
-        session = Self.makeSession(with: peer, localPeer: localPeer)
+        session = Self.makeSession(with: peer, localPeer: localPeer, memory: memory)
         wakeLinksOnOutput()
     }
 
     /// Call it only while disconnected. The other side may lead now, and its selects count from its own clock.
     func identityChanged(peer: PeerID) {
-        session = Self.makeSession(with: peer, localPeer: localPeer)
+        session = Self.makeSession(with: peer, localPeer: localPeer, memory: memory)
         wakeLinksOnOutput()
     }
 
-    private static func makeSession(with peer: PeerID, localPeer: LocalPeer) -> Session {
+    private static func makeSession(with peer: PeerID, localPeer: LocalPeer, memory: MemoryAccount) -> Session
+    {
         Session(
-            isLeader: localPeer.id < peer, timing: timing(localPeer.runtime),
+            isLeader: localPeer.id < peer, timing: timing(localPeer.runtime), memory: memory,
             seed: localPeer.runtime.loop.randomBits())
     }
 
     private func wakeLinksOnOutput() {
-        session.onOutput = { [weak self] in for entry in (self?.links ?? [:]).values { entry.link.wake() } }
+        session.onOutput = { [weak self] in
+            guard let self else { return }
+            for entry in links.values { entry.link.wake() }
+            copies?.noteOutput()
+        }
     }
 
     var activeLink: AuthenticatedLink? { session.activeLink.flatMap { links[$0] } }
@@ -61,7 +71,16 @@ final class SessionDriver: LinkDelegate {
         settle(session.attach(authenticated.link.id, hello: authenticated.hello, now: runtime.now))
     }
 
-    func leave(_ reason: PeerError.Name) { settle(session.leave(reason, now: runtime.now)) }
+    func leave(_ reason: PeerError.Name) {
+        // Receipts that wait for a datagram's answer must not be left behind.
+        if session.multiplexer?.releaseHeldFrames() == true { activeLink?.link.flushNow() }
+        settle(session.leave(reason, now: runtime.now))
+    }
+
+    func receive(_ packet: CopyPacket) { settle(session.receive(packet)) }
+
+    /// Call after frames have been made for anything but a link.
+    func notifyChannels() { settle([]) }
 
     func ping() -> UInt64 {
         defer { timer.fire(noLaterThan: session.deadline) }
@@ -95,9 +114,14 @@ final class SessionDriver: LinkDelegate {
     func link(_ link: Link, received frame: Frame) {
         perform(session.receive(frame, on: link.id, now: runtime.now))
     }
-    func output(for link: Link, limit: Int) -> [UInt8] { session.output(for: link.id, limit: limit) }
+    func output(for link: Link, limit: Int) -> [UInt8] {
+        session.output(for: link.id, limit: limit, now: runtime.now)
+    }
     func linkHeardBytes(_ link: Link) { session.bytesArrived(on: link.id, now: runtime.now) }
-    func linkIsIdle(_ link: Link) { settle([]) }
+    func linkIsIdle(_ link: Link) {
+        if link.id == session.activeLink { copies?.noteProgress(on: link) }
+        settle([])
+    }
 
     func link(_ link: Link, failed failure: LinkFailure) {
         var violation: ProtocolViolation?

@@ -13,11 +13,19 @@ package final class InboxService {
     private static let maxRecentBytes = 4 << 20
 
     private final class Source {
-        let peer: Peer
-        var receiver: MessageReceiver?
+        let lane: IncomingLane
         var isReady = false
+        /// Its last commit did not take all, so the next is of one message, to find out which is at fault.
+        var isCautious = false
 
-        init(peer: Peer) { self.peer = peer }
+        init(lane: IncomingLane) { self.lane = lane }
+    }
+
+    /// One lane's part of a commit.
+    private struct Share {
+        let source: Source
+        let receiver: MessageReceiver
+        let batch: Inbox.Batch
     }
 
     package private(set) var state: Inbox.State
@@ -28,14 +36,16 @@ package final class InboxService {
 
     private let runtime: Runtime
     private let storage: Storage
-    private var sources: [PeerID: Source] = [:]
+    private let lanes = IncomingLanes<Source>()
     private var ready = Queue<Source>()
     private var lastLimit = 0
     private var isCommitting = false
+    /// While a lane is cautious, no two share a commit.
+    private var isRetryingAlone = false
     private lazy var task = CoalescedTask(loop: runtime.loop) { [weak self] in self?.commit() }
     private lazy var recentTimer = Timer(on: runtime.loop) { [weak self] in self?.dropRecentMessages() }
     private lazy var allowanceTimer = Timer(on: runtime.loop) { [weak self] in
-        if let self { sources.values.forEach(markReady) }
+        if let self { lanes.sources.forEach(markReady) }
     }
 
     init(runtime: Runtime, storage: Storage) throws(StoreError) {
@@ -82,7 +92,7 @@ package final class InboxService {
         change { inbox, limit throws(StoreError) in
             try inbox.reserve(arrival, limit: limit)
         } completion: {
-            completion($0.map { $0 == [1] })
+            completion($0.map { $0.accepted == [1] })
         }
     }
 
@@ -101,15 +111,10 @@ package final class InboxService {
     // MARK: Receiving
 
     func accept(_ channel: Channel, from peer: Peer) {
-        let source = sources[peer.id] ?? Source(peer: peer)
-        sources[peer.id] = source
-        source.receiver?.close()
-        source.receiver = MessageReceiver(channel: channel) { [weak self, weak source] in
-            if let source { self?.markReady(source) }
-        }
+        lanes.accept(channel, from: peer, makeSource: Source.init) { [weak self] in self?.markReady($0) }
     }
 
-    func sessionEnded(with peer: Peer) { sources[peer.id] = nil }
+    func sessionEnded(with peer: Peer) { lanes.sessionEnded(with: peer) }
 
     /// Call when the limit may have changed, or a cursor has gone.
     func trim() {
@@ -139,36 +144,58 @@ package final class InboxService {
 
     private func commit() {
         guard !isCommitting else { return }
-        var taken: [(receiver: MessageReceiver, batch: Inbox.Batch)] = []
+        var shares: [Share] = []
         var room = Self.maxCommitBytes
         for _ in 0..<ready.count {
             guard room > 0, let source = ready.popFirst() else { break }
             source.isReady = false
-            guard let receiver = source.receiver, case let records = take(from: source, room: &room),
-                !records.isEmpty
-            else { continue }
-            taken.append((receiver, Inbox.Batch(sender: source.peer.sender, records: records)))
+            guard case let records = take(from: source, room: &room), !records.isEmpty else { continue }
+            let lane = source.lane
+            let batch = Inbox.Batch(
+                sender: lane.peer.sender, records: records, lane: lane.number ?? 0,
+                lastRefused: lane.lastRefused)
+            shares.append(Share(source: source, receiver: lane.receiver, batch: batch))
+            if isRetryingAlone { break }
         }
-        guard !taken.isEmpty else { return }
+        guard !shares.isEmpty else {
+            isRetryingAlone = false
+            return
+        }
         isCommitting = true
-        change { [batches = taken.map(\.batch), time = runtime.loop.date] inbox, limit throws(StoreError) in
+        change { [batches = shares.map(\.batch), time = runtime.loop.date] inbox, limit throws(StoreError) in
             try inbox.commit(batches, limit: limit, time: time)
         } completion: { [self] result in
-            for (index, (receiver, batch)) in taken.enumerated() {
-                let count = (try? result.get()[index]) ?? 0
-                receiver.settle(
-                    accepted: count,
-                    refusal: result.failure?.name ?? (count < batch.records.count ? .peerFull : nil))
-            }
+            settle(shares, by: result)
             isCommitting = false
             task.schedule()
         }
     }
 
-    /// Says how many of each batch the inbox now has.
+    private func settle(_ shares: [Share], by result: Result<Inbox.Commit, StoreError>) {
+        let isAlone = shares.count == 1 && shares[0].batch.records.count == 1
+        for (index, share) in shares.enumerated() {
+            var accepted = 0
+            var refusal: PeerError.Name?
+            switch result {
+            case .success(let commit):
+                accepted = commit.accepted[index]
+                if accepted < share.batch.records.count {
+                    refusal = commit.inDoubt.contains(index) ? .peerUnreachable : .peerFull
+                }
+            // A disk that has no room for them all may have room for each but one.
+            case .failure(let error) where error.kind == .noSpace && !isAlone: break
+            case .failure(let error): refusal = error.name
+            }
+            share.receiver.settle(accepted: accepted, refusal: refusal)
+            share.source.isCautious = accepted < share.batch.records.count
+            markReady(share.source)
+        }
+        isRetryingAlone = ready.contains(where: \.isCautious)
+    }
+
     private func change(
         _ job: @escaping @Sendable (Inbox, _ limit: Int) throws(StoreError) -> Inbox.Commit,
-        completion: @escaping (Result<[Int], StoreError>) -> Void
+        completion: @escaping (Result<Inbox.Commit, StoreError>) -> Void
     ) {
         storage.write { [limit = runtime.settings.inboxBytes] store throws(StoreError) in
             let before = store.inbox.state.bytes
@@ -180,7 +207,7 @@ package final class InboxService {
                 receivedCount += commit.stored.count
                 announce(commit.stored)
             }
-            completion(result.map(\.0.accepted))
+            completion(result.map(\.0))
         }
     }
 
@@ -193,27 +220,23 @@ package final class InboxService {
     }
 
     private func take(from source: Source, room: inout Int) -> [MessageRecord] {
-        let quota = source.peer.quota
+        let peer = source.lane.peer
         let now = runtime.now
         var records: [MessageRecord] = []
         while room > 0 {
-            guard source.peer.readyAt <= now else {
+            guard peer.readyAt <= now else {
                 // This is a little longer than needed, so that the next commit is not of one message.
-                allowanceTimer.fire(noLaterThan: source.peer.readyAt + .milliseconds(20))
+                allowanceTimer.fire(noLaterThan: peer.readyAt + .milliseconds(20))
                 return records
             }
-            // A metered peer's come singly, each to be held against its rate.
-            guard
-                let more = source.receiver?.nextBatch(
-                    within: quota.messages, maxBytes: quota.isMetered ? 0 : room),
-                !more.isEmpty
-            else { return records }
-            let size = more.reduce(0) { $0 + $1.message.body.count }
-            source.peer.spend(size)
+            let more = source.lane.nextBatch(maxBytes: room, now: now).prefix(source.isCautious ? 1 : .max)
+            guard !more.isEmpty else { return records }
+            let size = more.indices.reduce(0) { $0 + more[$1].message.body.count }
+            peer.spend(size)
             room -= size + more.count * Inbox.overheadBytes
             records += more
+            if source.isCautious { break }
         }
-        markReady(source)
         return records
     }
 }

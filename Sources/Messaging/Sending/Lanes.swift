@@ -8,18 +8,26 @@ final class Lanes {
     /// With more than this waiting, the link is busy and an unreliable message is dropped.
     private static let maxUnreliableBytes = 1 << 20
     private static let unreliableLifetime = Duration.seconds(10)
+    /// Any peer may have this much waiting, however short memory is.
+    private static let leastShareBytes = 64 << 10
 
     private let loop: any EventLoop
-    private var lanes: [PeerID: (peer: Peer, byKind: [Channel.Kind: Lane])] = [:]
+    private let memory: MemoryBudget
+    private let unreliableMemory: MemoryAccount
+    private var byPeer: [PeerID: PeerLanes] = [:]
     private var lastOrder: UInt64 = 0
 
-    init(loop: any EventLoop) { self.loop = loop }
+    init(runtime: Runtime) {
+        loop = runtime.loop
+        memory = runtime.memory
+        unreliableMemory = MemoryAccount(in: memory)
+    }
 
-    subscript(peer: Peer, kind: Channel.Kind) -> Lane {
-        if let lane = lanes[peer.id]?.byKind[kind] { return lane }
-        let lane = Lane(peer: peer, kind: kind, loop: loop)
-        lanes[peer.id, default: (peer, [:])].byKind[kind] = lane
-        return lane
+    subscript(peer: Peer) -> PeerLanes {
+        if let lanes = byPeer[peer.id] { return lanes }
+        let lanes = PeerLanes(peer: peer, loop: loop)
+        byPeer[peer.id] = lanes
+        return lanes
     }
 
     /// The records must go into a lane at once.
@@ -30,36 +38,35 @@ final class Lanes {
         return records
     }
 
-    func send(unreliable message: Message, to peer: Peer) {
-        guard peer.isConnected, case let lane = self[peer, .unreliableMessages],
-            lane.pendingBytes < Self.maxUnreliableBytes
+    /// Returns why the peer may not have `bytes` more waiting for it, if it may not. A peer that is away may hold
+    /// as much as it leaves free. One that is connected is likely to take its messages, and may hold more.
+    func objection(toAdding bytes: Int, for peer: Peer) -> SendFailure? {
+        let pending = byPeer[peer.id]?.pendingBytes.values.reduce(0, +) ?? 0
+        let free = memory.limit - memory.used
+        let isWithinShare =
+            peer.isConnected && free > 0 ? pending < memory.limit / 4 * 3 : pending + bytes <= free
+        return pending < Self.leastShareBytes || isWithinShare
+            ? nil : .peerHoldsTooMuch(peer.label, bytes: pending)
+    }
+
+    func send(unreliable message: Message, to peer: Peer, expiry: Instant?) {
+        guard peer.isConnected, case let lanes = self[peer],
+            lanes.pendingBytes[.unreliableMessages, default: 0] < Self.maxUnreliableBytes,
+            unreliableMemory.admits(message.body.count)
         else { return }
-        lane.send(
-            numbering([MessageRecord(message, order: 0)]), deadline: loop.now + Self.unreliableLifetime,
+        let claim = MemoryClaim(on: unreliableMemory, bytes: message.body.count)
+        lanes.send(
+            numbering([MessageRecord(message, order: 0)]), kind: .unreliableMessages, from: .client(0),
+            deadline: min(expiry ?? loop.now + Self.unreliableLifetime, loop.now + Self.unreliableLifetime),
             isAwaited: false
-        ) {
-            _, _ in
-        }
+        ) { _, _ in claim.bytes = 0 }
     }
 
-    func linkActivated(_ peer: Peer) {
-        for lane in (lanes[peer.id]?.byKind ?? [:]).values { lane.linkActivated() }
-    }
+    func linkActivated(_ peer: Peer) { byPeer[peer.id]?.linkActivated() }
 
-    func dropIdle(of peer: Peer) {
-        let busy = lanes[peer.id]?.byKind.filter { !$0.value.isIdle } ?? [:]
-        lanes[peer.id] = busy.isEmpty ? nil : (peer, busy)
-    }
+    func dropIdle(of peer: Peer) { if byPeer[peer.id]?.isIdle == true { byPeer[peer.id] = nil } }
 
-    func dropAll(of peer: Peer) {
-        for lane in (lanes.removeValue(forKey: peer.id)?.byKind ?? [:]).values {
-            lane.failAll(.sessionEnded(peer.label))
-        }
-    }
+    func dropAll(of peer: Peer) { byPeer.removeValue(forKey: peer.id)?.failAll(.sessionEnded(peer.label)) }
 
-    func stop() {
-        for (peer, byKind) in lanes.values {
-            for lane in byKind.values { lane.failAll(.stopping(peer.label)) }
-        }
-    }
+    func stop() { for lanes in byPeer.values { lanes.failAll(.stopping(lanes.peer.label)) } }
 }

@@ -15,12 +15,29 @@ package final class OutboxService {
         var hasNews = false
         var retry: Timer?
         var problem: SendFailure?
+        /// Of the batch under way, but for a large body.
+        let claim: MemoryClaim
+        /// Of the message that is next, or under way.
+        var largeBody: SharedBytes?
         var peer: Peer { demand.peer }
 
-        init(peer: Peer) { demand = Demand(peer, for: .queue) }
+        init(peer: Peer) {
+            demand = Demand(peer, for: .queue)
+            claim = MemoryClaim(on: peer.memory)
+        }
+
+        func finishBatch() {
+            isBusy = false
+            claim.bytes = 0
+            largeBody = nil
+        }
     }
 
     private static let batchBytes = 1 << 20
+    /// The same, while memory is short.
+    private static let leastBatchBytes = 32 << 10
+    /// A larger body is shared among its recipients.
+    private static let maxBodyBytes = 64 << 10
     private static let retryDelay = Duration.seconds(5)
 
     package private(set) var bytes = 0
@@ -32,6 +49,7 @@ package final class OutboxService {
     private let clock: QueueClock
     private let roster: Roster
     private let lanes: Lanes
+    private let bodies: QueuedBodies
     private var feeds: [PeerID: Feed] = [:]
     private var departures: Departures
     private lazy var additions = GroupCommit<Outbox.Item, Bool>(loop: runtime.loop) { [weak self] in
@@ -47,6 +65,7 @@ package final class OutboxService {
         self.clock = clock
         self.roster = roster
         self.lanes = lanes
+        bodies = QueuedBodies(storage: storage, budget: runtime.memory)
         run = runtime.loop.randomNonce()
         departures = Departures(run: run)
         let (state, recipients) = try storage.load { store throws(StoreError) in
@@ -76,7 +95,7 @@ package final class OutboxService {
             // Withdrawn but still queued, it would be overtaken, and then be taken for a repeat.
             guard case .success(true) = result else { return completion(result.map { _ in .notQueued }) }
             for (peer, entry) in feeds {
-                if entry.isBusy { lanes[entry.peer, .storedMessages].withdraw(id) }
+                if entry.isBusy { lanes[entry.peer].withdraw(id) }
                 entry.retry = nil
                 feed(peer)
             }
@@ -92,7 +111,7 @@ package final class OutboxService {
         } completion: { [self] result in
             // They are withdrawn only once they are no longer queued, as in `cancel`.
             if case .success = result, let entry = feeds[peer], entry.isBusy {
-                lanes[entry.peer, .storedMessages].withdrawChained()
+                lanes[entry.peer].withdrawQueued()
             }
             releaseIdleFeeds()
             completion(result)
@@ -122,6 +141,11 @@ package final class OutboxService {
     func linkActivated(_ peer: Peer) {
         feeds[peer.id]?.retry = nil
         runtime.loop.afterThisEvent { [self] in feed(peer.id) }
+    }
+
+    /// The batch under way gives its memory back, and is read again for the next session.
+    func sessionEnded(with peer: Peer) {
+        if feeds[peer.id]?.isBusy == true { lanes[peer].withdrawQueued() }
     }
 
     private func commit(_ items: [Outbox.Item], completion: @escaping (Result<[Bool], StoreError>) -> Void) {
@@ -154,22 +178,51 @@ package final class OutboxService {
     }
 
     private func feed(_ id: PeerID) {
-        guard let entry = feeds[id], !entry.isBusy, entry.retry == nil, entry.peer.isConnected else { return }
+        guard let entry = feeds[id], !entry.isBusy, entry.retry == nil else { return }
+        guard entry.peer.isConnected else {
+            entry.largeBody = nil
+            return
+        }
         entry.isBusy = true
         entry.hasNews = false
-        let maxBytes = entry.problem == nil ? Self.batchBytes : 0
-        storage.read { [now = clock.reading] store throws(StoreError) in
-            try store.outbox.next(for: id, at: now, maxBytes: maxBytes)
+        let isRoomy = entry.claim.account.admits(Self.batchBytes, .optional)
+        entry.claim.bytes = isRoomy ? Self.batchBytes : Self.leastBatchBytes
+        storage.read {
+            [now = clock.reading, maxBytes = entry.problem == nil ? entry.claim.bytes : 0] store
+                throws(StoreError) in
+            try store.outbox.next(for: id, at: now, maxBytes: maxBytes, maxBodyBytes: Self.maxBodyBytes)
         } completion: { [self] result in
             guard case .success(let batch) = result else { return pause(entry, problem: nil) }
-            guard batch.isEmpty else { return send(batch, for: entry) }
-            entry.isBusy = false
+            guard batch.isEmpty else { return complete(batch, for: entry) }
+            entry.finishBatch()
             if entry.hasNews { feed(id) } else { release(id) }
         }
     }
 
-    private func send(_ batch: [(record: MessageRecord, expiry: Duration?)], for entry: Feed) {
-        let lane = lanes[entry.peer, .storedMessages]
+    /// Sends the batch, once it has its large body if it lacks one.
+    private func complete(_ batch: [Outbox.Entry], for entry: Feed) {
+        var first = batch[0]
+        entry.largeBody = first.omittedBytes == nil ? nil : bodies[first.record.order]
+        guard let bytes = first.omittedBytes else { return send(batch, for: entry) }
+        entry.claim.bytes = 0
+        if let body = entry.largeBody {
+            let message = first.record.message
+            first.record = MessageRecord(
+                Message(id: message.id, topic: message.topic, body: body.bytes, key: message.key),
+                order: first.record.order)
+            return send([first], for: entry)
+        }
+        bodies.load(first.record.order, bytes: bytes) { [self] result in
+            guard case .success(let body) = result else { return pause(entry, problem: nil) }
+            // The queue is read again, since the message may have been cancelled meanwhile.
+            entry.isBusy = false
+            entry.largeBody = body
+            feed(entry.peer.id)
+        }
+    }
+
+    private func send(_ batch: [Outbox.Entry], for entry: Feed) {
+        let lanes = lanes[entry.peer]
         let now = runtime.now
         let reading = clock.reading
         var remaining = batch.count
@@ -181,14 +234,14 @@ package final class OutboxService {
             let records = rest.prefix { $0.expiry == first.expiry }.map(\.record)
             rest.removeFirst(records.count)
             let deadline = now + (first.expiry.map { $0 - reading } ?? Limits.longestDuration)
-            lane.send(records, deadline: deadline, isAwaited: false, isChained: true) {
+            lanes.send(records, kind: .storedMessages, from: .queue, deadline: deadline, isAwaited: false) {
                 [self] indices, outcome in
                 if outcome.status != .notSent {
                     for record in records[indices] { departures.insert(record.message.id) }
                 }
                 switch outcome.failure {
                 case nil: delivered += records[indices].map(\.order)
-                case .timedOut, .withdrawn, .refused(.cancelled, _, _): break
+                case .timedOut, .withdrawn, .refused(.cancelled, _, _), .refused(.timeout, _, _): break
                 case let failure: problem = problem ?? failure
                 }
                 remaining -= indices.count
@@ -203,7 +256,7 @@ package final class OutboxService {
             try outbox.confirm(orders, for: id)
         } completion: { [self] result in
             guard case .success = result, problem == nil else { return pause(entry, problem: problem) }
-            entry.isBusy = false
+            entry.finishBatch()
             entry.problem = nil
             runtime.health.clear(.outboxStuck, about: id.description)
             // A peer that aborts every channel must not make us spin.
@@ -213,7 +266,7 @@ package final class OutboxService {
 
     private func pause(_ entry: Feed, problem: SendFailure?, for delay: Duration = OutboxService.retryDelay) {
         let id = entry.peer.id
-        entry.isBusy = false
+        entry.finishBatch()
         entry.problem = problem
         switch problem {
         case nil, .stopping: break

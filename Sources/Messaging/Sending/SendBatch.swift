@@ -7,20 +7,25 @@ package struct SendOptions {
     package let delivery: Delivery
     package let isQueued: Bool
     package let ttl: Duration?
+    /// For a message that is not queued, it is no longer than `ttl`.
     package let timeout: Duration
+    /// Tells the client connection from any other.
+    package let client: Int
 
     package init(
-        recipients: Recipients, delivery: Delivery, isQueued: Bool, ttl: Duration?, timeout: Duration
+        recipients: Recipients, delivery: Delivery, isQueued: Bool, ttl: Duration?, timeout: Duration,
+        client: Int
     ) {
         self.recipients = recipients
         self.delivery = delivery
         self.isQueued = isQueued
         self.ttl = ttl
-        self.timeout = timeout
+        self.timeout = isQueued ? timeout : min(timeout, ttl ?? timeout)
+        self.client = client
     }
 }
 
-/// Messages to send, in order. Those that reach one peer by one delivery arrive in that order.
+/// Messages to send, in order. Those of one client that reach one peer by one delivery arrive in that order.
 package struct SendBatch {
     struct Group {
         let options: SendOptions

@@ -11,6 +11,7 @@ package enum SendFailure: Error {
     case stopping(PeerLabel)
     case withdrawn(PeerLabel)
     case tooMuchPending(limit: Int)
+    case peerHoldsTooMuch(PeerLabel, bytes: Int)
     case outboxFull(limit: Int)
     case store(StoreError)
 

@@ -7,6 +7,8 @@ final class SendGroup {
 
     let options: SendOptions
     let deadline: Instant
+    /// When their time to live runs out.
+    let expiry: Instant?
     /// Those of the bodies.
     let sizes: [Int]
     /// Those of the messages' IDs.
@@ -29,6 +31,7 @@ final class SendGroup {
         counters = records.indices.map { records[$0].message.id.counter }
         sizes = records.indices.map { records[$0].message.body.count }
         deadline = now + options.timeout
+        expiry = options.ttl.map { now + $0 }
     }
 
     var positions: Range<Int> { counters.indices }

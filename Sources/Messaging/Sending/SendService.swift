@@ -15,10 +15,9 @@ package final class SendService {
     private struct LaneKey: Hashable {
         let peer: PeerID
         let delivery: Delivery
+        let client: Int
     }
 
-    /// A send outlives the connection that asked for it, so those connections' own bounds are not enough.
-    private static let maxPendingBytes = 256 << 20
     private static let overheadBytes = 1024
 
     /// Messages sent since the daemon started, counted once for each recipient.
@@ -31,14 +30,16 @@ package final class SendService {
     private let datagrams: Datagrams
     private let run: Nonce
     private var lastCounter: UInt64 = 0
-    private var pendingBytes = 0
+    /// Of all unfinished sends. Those outlive the connections that asked for them, and so their bounds.
+    private let claim: MemoryClaim
     private var found: [Target] = []
     private lazy var dispatchTask = CoalescedTask(loop: loop) { [weak self] in self?.dispatch() }
 
     init(
-        loop: any EventLoop, addressing: Addressing, lanes: Lanes, outbox: OutboxService, datagrams: Datagrams
+        runtime: Runtime, addressing: Addressing, lanes: Lanes, outbox: OutboxService, datagrams: Datagrams
     ) {
-        self.loop = loop
+        loop = runtime.loop
+        claim = MemoryClaim(on: MemoryAccount(in: runtime.memory))
         self.addressing = addressing
         self.lanes = lanes
         self.outbox = outbox
@@ -56,15 +57,15 @@ package final class SendService {
                 batch.groups[index].records, options: batch.groups[index].options, now: loop.now)
             batch.groups[index].records = []
             group.onEnd = { [self, given = batch.groups[index]] group, positions, result in
-                pendingBytes -= Self.cost(of: group.sizes[positions])
+                claim.bytes -= Self.cost(of: group.sizes[positions])
                 for outcome in (try? result.get()) ?? [] {
                     outcomeCounts[outcome.status, default: 0] += positions.count
                 }
                 given.report(SendReport(run: given.run, counters: group.counters[positions], result: result))
             }
-            pendingBytes += Self.cost(of: group.sizes[...])
-            if pendingBytes > Self.maxPendingBytes {
-                group.fail(.tooMuchPending(limit: Self.maxPendingBytes))
+            claim.bytes += Self.cost(of: group.sizes[...])
+            if case let limit = claim.account.budget.limit, claim.bytes > limit {
+                group.fail(.tooMuchPending(limit: limit))
             } else {
                 address(group)
             }
@@ -111,7 +112,8 @@ package final class SendService {
         var byLane: [LaneKey: [Target]] = [:]
         for target in targets where !target.group.options.isQueued {
             for recipient in target.recipients {
-                let key = LaneKey(peer: recipient.peer.id, delivery: target.group.options.delivery)
+                let options = target.group.options
+                let key = LaneKey(peer: recipient.peer.id, delivery: options.delivery, client: options.client)
                 byLane[key, default: []].append(Target(group: target.group, recipients: [recipient]))
             }
         }
@@ -142,12 +144,19 @@ package final class SendService {
         let group = target.group
         let (place, peer) = target.recipients[0]
         guard group.options.delivery != .unreliable else {
-            for record in group.take(positions) { datagrams.send(record.message, to: peer) }
+            for record in group.take(positions) {
+                datagrams.send(record.message, to: peer, expiry: group.expiry)
+            }
             return group.record(RecipientOutcome(peer, .sent), for: place, at: positions)
         }
-        let lane = lanes[peer, group.options.delivery == .stored ? .storedMessages : .liveMessages]
-        lane.send(lanes.numbering(group.take(positions)), deadline: group.deadline, isAwaited: true) {
-            indices, outcome in
+        if let failure = lanes.objection(toAdding: group.sizes[positions].reduce(0, +), for: peer) {
+            return group.record(RecipientOutcome(peer, .notSent, failure: failure), for: place, at: positions)
+        }
+        lanes[peer].send(
+            lanes.numbering(group.take(positions)),
+            kind: group.options.delivery == .stored ? .storedMessages : .liveMessages,
+            from: .client(group.options.client), deadline: group.deadline, isAwaited: true
+        ) { indices, outcome in
             let start = positions.lowerBound
             group.record(outcome, for: place, at: start + indices.lowerBound..<start + indices.upperBound)
         }

@@ -32,6 +32,12 @@ package struct ByteQueue: Sendable {
         if isEmpty { (storage, head) = ([], 0) }
     }
 
+    package mutating func removeLast(_ amount: Int) {
+        precondition(amount <= count)
+        storage.removeLast(amount)
+        consume(0)
+    }
+
     package mutating func take(_ amount: Int) -> [UInt8] {
         defer { consume(amount) }
         return amount == storage.count ? storage : Array(storage[head..<head + amount])

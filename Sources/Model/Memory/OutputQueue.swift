@@ -48,6 +48,9 @@ package struct OutputQueue {
         if pieces[0].bytes.isEmpty { _ = pieces.popFirst() }
     }
 
+    /// They must have been appended after the last shared piece.
+    package mutating func removeLast(_ amount: Int) { tail.removeLast(amount) }
+
     /// Removes and returns the start of `front`. It keeps no larger buffer alive.
     package mutating func take(upTo limit: Int) -> [UInt8] {
         guard !pieces.isEmpty else { return tail.take(min(limit, tail.count)) }

@@ -16,6 +16,12 @@ public struct PeerDelivery: Hashable, Sendable {
         PeerDelivery(kind: .stored, isQueued: true, ttl: ttl)
     }
 
+    /// The same delivery, but a message that has not arrived in this time is dropped. It is not for files,
+    /// unless they are queued.
+    public func expiring(after ttl: Duration) -> PeerDelivery {
+        PeerDelivery(kind: kind, isQueued: isQueued, ttl: ttl)
+    }
+
     let kind: Delivery
     var isQueued = false
     var ttl: Duration?

@@ -13,6 +13,8 @@ package struct Finding {
         case dialFailed = "dial_failed"
         case handshakeFailed = "handshake_failed"
         case mtuBlackHole = "mtu_black_hole"
+        case unstableLink = "unstable_link"
+        case congestionControl = "congestion_control"
         case bluetoothUnavailable = "bluetooth_unavailable"
         case peerAddressFailed = "peer_address_failed"
         case wrongMeshKey = "wrong_mesh_key"

@@ -56,7 +56,10 @@ package final class Storage {
     /// Ends the warning `diskFull` if the disk would now take what it refused. That a smaller message has
     /// fitted since does not show it.
     package func reviewRoom() {
-        guard health.has(.diskFull) else { return leastRoom = nil }
+        guard health.has(.diskFull) else {
+            leastRoom = nil
+            return
+        }
         if let room = measureRoom(), let leastRoom, !room.hasRecovered(from: leastRoom) { return }
         leastRoom = nil
         health.clear(.diskFull)

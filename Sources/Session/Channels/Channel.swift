@@ -13,12 +13,15 @@ package final class Channel {
         case file
         case routes
         case relay
+        case ping
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.
     package static let initialCredit = 64 << 10
     /// A writer that heeds `room` never has more than this waiting for the link.
     private static let maxUnframedBytes = 256 << 10
+    /// The same, while memory is short.
+    private static let leastUnframedBytes = 16 << 10
 
     package let kind: Kind
     /// What the opener said about the channel; its meaning depends on `kind`.
@@ -40,30 +43,65 @@ package final class Channel {
     var isChanged = false
     /// Messages have been read from it that are not yet settled.
     var awaitsReceipt = false
+    /// The number in the session of its last frame that was too large to copy.
+    var lastLargeFrame: UInt64 = 0
+    /// How many frames we have made of it, and how many of the peer's we have taken.
+    private(set) var framesMade: UInt32 = 0
+    var framesTaken: UInt32 = 0
+    /// Those of `framesTaken` that came as copies, and that the link has yet to bring.
+    var framesAhead = 0
+    let claim: MemoryClaim
     private(set) var needsOpen: Bool
     private var received = ByteQueue()
-    private var unframed = ByteQueue()
+    private var unframed = OutputQueue()
+    /// What `reserve` has been asked for, and what it has been granted.
+    private var wanted = 0
+    private var reserved = 0
     private var creditToSend = Channel.initialCredit
     private var creditGranted = Channel.initialCredit
     private var ending = Ending.open
 
     private enum Ending { case open, endDue, ended, abortDue, aborted }
 
-    init(id: ChannelID, kind: Kind, header: [UInt8], isOurs: Bool) {
-        (self.id, self.kind, self.header, needsOpen) = (id, kind, header, isOurs)
+    init(id: ChannelID, kind: Kind, header: [UInt8], isOurs: Bool, memory: MemoryAccount) {
+        self.id = id
+        self.kind = kind
+        self.header = header
+        needsOpen = isOurs
+        claim = MemoryClaim(on: memory)
+    }
+
+    /// Whether it is still open, and the same side opened `other` before it. Copies can bring them in either order.
+    package func follows(_ other: Channel) -> Bool {
+        multiplexer === other.multiplexer && other.id.precedes(id)
     }
 
     // MARK: Reading
 
-    /// The most that the peer may have in flight or waiting in `incoming`.
+    /// The most that the peer may have in flight or waiting in `incoming`. While memory is short, it gets no more
+    /// than `initialCredit`.
     package var window = Channel.initialCredit {
         didSet { scheduleIfNeeded() }
     }
 
     package var incoming: ArraySlice<UInt8> { received.bytes }
 
+    /// Lets `incoming` grow to `count` bytes, whatever the window, until the next `consume`. That happens once the
+    /// memory budget has room, so call it again at each change.
+    package func reserve(_ count: Int) {
+        wanted = count
+        guard count > max(reserved, Self.initialCredit), failure == nil,
+            claim.grow(
+                to: count + unframed.ownBytes, retry: { [weak self] in self?.reserve(self?.wanted ?? 0) })
+        else { return }
+        reserved = count
+        scheduleIfNeeded()
+    }
+
     package func consume(_ count: Int) {
         received.consume(count)
+        wanted = 0
+        reserved = 0
         scheduleIfNeeded()
     }
 
@@ -71,7 +109,10 @@ package final class Channel {
 
     /// How much can be written now without piling up.
     package var room: Int {
-        ending == .open ? max(0, min(creditToSend, Self.maxUnframedBytes) - unframed.count) : 0
+        guard ending == .open else { return 0 }
+        let isRoomy = claim.account.admits(Self.maxUnframedBytes, .optional)
+        return max(
+            0, min(creditToSend, isRoomy ? Self.maxUnframedBytes : Self.leastUnframedBytes) - unframed.count)
     }
 
     /// How many bytes have been written in all. It is too low once the channel has broken.
@@ -84,6 +125,19 @@ package final class Channel {
         guard ending == .open else { return }
         unframed.append(by: append)
         scheduleIfNeeded()
+    }
+
+    /// Like the other `write`, but it makes no copy.
+    package func write(_ shared: SharedBytes) {
+        guard ending == .open else { return }
+        unframed.append(shared.bytes.indices, of: shared)
+        scheduleIfNeeded()
+    }
+
+    /// Takes back what was written after `offset`, as far as it has not gone into frames. None of it may be shared.
+    func retract(to offset: Int64) {
+        unframed.removeLast(Int(max(0, writtenBytes - max(offset, framedBytes))))
+        updateClaim()
     }
 
     /// Ends our direction cleanly, after what has been written.
@@ -99,7 +153,9 @@ package final class Channel {
         guard failure == nil, !isFinished else { return }
         fail(reason)
         // It is kept until its abort is sent, which a peer that never reads can put off for ever.
-        (received, header) = (ByteQueue(), [])
+        received = ByteQueue()
+        header = []
+        updateClaim()
         if !needsOpen { ending = .abortDue }
         multiplexer?.withdraw(self)
     }
@@ -118,6 +174,8 @@ package final class Channel {
 
     func nextFrame(maxDataBytes: Int) -> NumberedFrame? {
         guard hasFrame else { return nil }
+        framesMade &+= 1
+        defer { updateClaim() }
         if let failure {
             ending = .aborted
             return .abort(id, failure)
@@ -134,10 +192,10 @@ package final class Channel {
             ending = .ended
             return .end(id)
         }
-        let count = min(unframed.count, creditToSend, maxDataBytes)
-        creditToSend -= count
-        framedBytes += Int64(count)
-        return .data(id, unframed.take(count)[...])
+        let bytes = unframed.take(upTo: min(creditToSend, maxDataBytes))
+        creditToSend -= bytes.count
+        framedBytes += Int64(bytes.count)
+        return .data(id, bytes[...])
     }
 
     func receive(_ bytes: ArraySlice<UInt8>) throws(ProtocolViolation) {
@@ -159,16 +217,31 @@ package final class Channel {
     func fail(_ reason: PeerError.Name) {
         failure = failure ?? reason
         ending = .aborted
-        unframed = ByteQueue()
+        unframed = OutputQueue()
+        reserved = 0
+        creditGranted = 0
+        updateClaim()
     }
 
     /// Credit goes back in large pieces, unless the peer has run out.
     private var creditDue: Int {
-        let free = window - received.count - creditGranted
-        return !hasPeerEnded && free > 0 && (free >= window / 4 || creditGranted == 0) ? free : 0
+        let held = received.count + creditGranted
+        guard !hasPeerEnded, held < max(window, reserved) else { return 0 }
+        let isAdmitted = window <= Self.initialCredit || claim.account.admits(window - held, .optional)
+        let most = max(reserved, isAdmitted ? window : Self.initialCredit)
+        let free = most - held
+        return free > 0 && (free >= most / 4 || creditGranted == 0) ? free : 0
+    }
+
+    /// Credit counts once it is given, since nothing can then keep the bytes from coming. The credit that every
+    /// channel starts with counts only as it is used.
+    private func updateClaim() {
+        claim.bytes =
+            max(reserved, received.count + max(0, creditGranted - Self.initialCredit)) + unframed.ownBytes
     }
 
     private func scheduleIfNeeded() {
+        updateClaim()
         if !isScheduled, hasFrame { multiplexer?.schedule(self) }
     }
 }

@@ -18,6 +18,7 @@ package enum Frame: Equatable, Sendable {
     case pairing(PairingStep)
     /// A probe has arrived by UDP.
     case probeAnswer
+    case clock(SessionTime)
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }
@@ -42,6 +43,28 @@ package enum NumberedFrame: Equatable, Sendable {
     case credit(ChannelID, bytes: UInt32)
     case end(ChannelID)
     case abort(ChannelID, PeerError.Name)
+    /// Stands in for a `data` frame that the peer has already, by a copy.
+    case copied(ChannelID)
+
+    /// The most content that a frame can have and still be copied.
+    static let smallBytes = 1024
 
     var dataBytes: Int { if case .data(_, let bytes) = self { bytes.count } else { 0 } }
+
+    var channel: ChannelID? {
+        switch self {
+        case .nothing: nil
+        case .open(let id, _, _), .data(let id, _), .credit(let id, _), .end(let id), .abort(let id, _),
+            .copied(let id):
+            id
+        }
+    }
+
+    var isSmall: Bool {
+        if case .open(_, _, let header) = self {
+            header.count <= Self.smallBytes
+        } else {
+            dataBytes <= Self.smallBytes
+        }
+    }
 }

@@ -53,6 +53,7 @@ extension Frame {
         case .invitation(let invitation): return fields(9, invitation.write)
         case .waiting: return 10
         case .probeAnswer: return 12
+        case .clock(let time): return numbers(13, time)
         case .pairing(let step):
             output += step.encoded
             return 11
@@ -80,6 +81,7 @@ extension Frame {
         case 10: self = .waiting
         case 11: self = .pairing(try PairingStep(reader: &reader))
         case 12: self = .probeAnswer
+        case 13: self = .clock(try reader.uint64())
         case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
         default: self = .unknown(type: type)
         }
@@ -87,6 +89,11 @@ extension Frame {
 }
 
 extension NumberedFrame {
+    var encodedBytes: Int {
+        if case .data(_, let bytes) = self { return Frame.headerBytes + 4 + bytes.count }
+        return Frame.numbered(self).encoded.count
+    }
+
     fileprivate func writePayload(to output: inout [UInt8]) -> UInt8 {
         switch self {
         case .nothing:
@@ -111,16 +118,20 @@ extension NumberedFrame {
             output.append(bigEndian: channel)
             output.append(reason: reason)
             return 133
+        case .copied(let channel):
+            output.append(bigEndian: channel)
+            return 134
         }
     }
 
-    fileprivate init(type: UInt8, reader: inout ByteReader) throws {
+    init(type: UInt8, reader: inout ByteReader) throws {
         switch type {
         case 129: self = try .open(reader.uint32(), kind: reader.uint16(), header: Array(reader.rest))
         case 130: self = try .data(reader.uint32(), reader.rest)
         case 131: self = try .credit(reader.uint32(), bytes: reader.uint32())
         case 132: self = try .end(reader.uint32())
         case 133: self = try .abort(reader.uint32(), reader.reason() ?? .cancelled)
+        case 134: self = try .copied(reader.uint32())
         default: self = .nothing
         }
     }

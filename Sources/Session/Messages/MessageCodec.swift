@@ -2,13 +2,14 @@ import Model
 
 /// How a message travels on a channel.
 extension MessageRecord {
-    /// Everything before the body.
-    func writeHead(to output: inout [UInt8]) {
+    /// Everything before the body. On a lane, whose header has the run, `deadline` takes the run's place.
+    func writeHead(to output: inout [UInt8], deadline: SessionTime? = nil) {
         let (topic, key) = (message.topic.text, message.key)
         let fieldBytes = (topic.isEmpty ? 0 : 3 + topic.utf8.count) + (key.map { 3 + $0.utf8.count } ?? 0)
         let lengths = UInt64(fieldBytes) << 48 | UInt64(message.body.count) << 16
         output.append(
-            bigEndian: (message.id.run.value, message.id.counter, order, lengths), count: Prefix.byteCount)
+            bigEndian: (deadline ?? message.id.run.value, message.id.counter, order, lengths),
+            count: Prefix.byteCount)
 
         if !topic.isEmpty { Fields.write(1, text: topic, to: &output) }
         if let key { Fields.write(2, text: key, to: &output) }
@@ -19,16 +20,27 @@ extension MessageRecord {
         static let byteCount = 30
         static let maxFieldBytes = 4096
 
+        /// The run or, on a lane, the deadline.
+        let lead: UInt64
         let id: MessageID
         let order: UInt64
         let fieldBytes: Int
         let bodyBytes: Int
 
-        init(reading reader: inout ByteReader) throws(ByteReader.Truncated) {
-            id = MessageID(run: Nonce(try reader.uint64()), counter: try reader.uint64())
+        init(reading reader: inout ByteReader, laneRun: Nonce? = nil) throws(ByteReader.Truncated) {
+            lead = try reader.uint64()
+            id = MessageID(run: laneRun ?? Nonce(lead), counter: try reader.uint64())
             order = try reader.uint64()
             fieldBytes = Int(try reader.uint16())
             bodyBytes = Int(clamping: try reader.uint32())
+        }
+
+        /// With this prefix.
+        var messageBytes: Int { Self.byteCount + fieldBytes + bodyBytes }
+
+        func objection(maxBodyBytes: Int) -> PeerError.Name? {
+            guard bodyBytes <= maxBodyBytes, fieldBytes <= Self.maxFieldBytes else { return .tooLarge }
+            return order > 0 && order <= Int64.max ? nil : .protocolError
         }
     }
 

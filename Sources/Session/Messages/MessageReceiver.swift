@@ -2,8 +2,8 @@ import Model
 
 /// Reads messages from a channel as its owner is ready for them, and sends their receipts.
 ///
-/// A refusal ends the reading, so no message is ever accepted ahead of one whose sender has yet to
-/// learn that it was refused. That is what lets one number stand for all that has been accepted.
+/// On a lane, a refusal costs one message. Without one it ends the reading, so that no message is ever accepted ahead
+/// of one whose sender has yet to learn that it was refused.
 package final class MessageReceiver {
     package struct Bounds: Sendable {
         /// Its window must cover the time that a commit takes.
@@ -15,126 +15,134 @@ package final class MessageReceiver {
         let window: Int
     }
 
-    private let channel: Channel
-    private var unsettled = 0 { didSet { channel.awaitsReceipt = unsettled > 0 } }
-    private var owed = Receipt()
-    private var refusal: PeerError.Name?
-    private var hasSentRefusal = false
-    /// Fields that hold a topic and nothing else, and their topics.
-    private var knownFields = PrefixTable()
-    private var topics: [Topic] = []
+    private struct Batch {
+        var records: ArraySlice<MessageRecord>
+        let deadline: SessionTime?
+        let bytes: Int
+    }
 
-    /// `onReadable` is called whenever `next` may have something.
-    package init(channel: Channel, onReadable: @escaping () -> Void) {
+    package let channel: Channel
+    /// The highest order that has been refused.
+    package private(set) var lastRefused: UInt64 = 0
+
+    private let lane: Lane?
+    private let claim: MemoryClaim
+    /// What has been read and not yet settled.
+    private var unsettled = Queue<Batch>() { didSet { channel.awaitsReceipt = !unsettled.isEmpty } }
+    /// How many of those have been given out since the last `settle`.
+    private var given = 0
+    private var unreported = 0
+    private var hasStopped = false
+    /// What remains of a message that was refused unread.
+    private var bytesToSkip = 0
+    private var decoder = MessageDecoder()
+
+    /// `onReadable` is called whenever `nextBatch` may have something.
+    package init(channel: Channel, lane: Lane?, onReadable: @escaping () -> Void) {
         self.channel = channel
+        self.lane = lane
+        claim = MemoryClaim(on: channel.claim.account)
         channel.onChange = { [weak self] in
             self?.sendReceipt()
             onReadable()
         }
     }
 
-    /// False once the sender has withdrawn what it wrote.
-    package var isOpen: Bool { channel.failure == nil }
-
     package func close() { channel.abort(.cancelled) }
 
-    /// The next whole message. Pass each on to `settle`, in order.
-    package func next(within bounds: Bounds) -> MessageRecord? {
-        guard refusal == nil, channel.failure == nil else { return nil }
-        var reader = ByteReader(channel.incoming)
-        guard let prefix = try? MessageRecord.Prefix(reading: &reader) else {
-            channel.window = bounds.window
-            return nil
+    /// The next whole message, and with it those that follow in the same run, to about `maxBytes`. It is empty if there
+    /// is none, or none before the next `settle`. Messages whose deadlines have passed are refused here.
+    package func nextBatch(within bounds: Bounds, maxBytes: Int, now: Instant) -> ArraySlice<MessageRecord> {
+        // A sender that does not read its receipts is not read either.
+        while !hasStopped, channel.failure == nil, lane == nil || channel.room > 0 {
+            if given == unsettled.count {
+                guard read(within: bounds, maxBytes: maxBytes, now: now) else { break }
+            } else if !hasPassed(unsettled[given].deadline, now: now) {
+                given += 1
+                return unsettled[given - 1].records
+            } else if given == 0 {
+                settle(accepted: 0, refusal: .timeout)
+            } else {
+                break
+            }
         }
-        if let reason = objection(to: prefix, within: bounds) { return refuseNext(reason) }
-
-        let size = MessageRecord.Prefix.byteCount + prefix.fieldBytes + prefix.bodyBytes
-        guard let rest = try? reader.bytes(prefix.fieldBytes + prefix.bodyBytes) else {
-            channel.window = max(bounds.window, size)
-            return nil
-        }
-        guard let record = try? MessageRecord(prefix, rest: rest) else { return refuseNext(.protocolError) }
-        channel.window = bounds.window
-        channel.consume(size)
-        unsettled += 1
-        return record
+        return []
     }
 
-    /// Like `next`, and with it those that follow in the same run, to about `maxBytes`.
-    package func nextBatch(within bounds: Bounds, maxBytes: Int) -> [MessageRecord] {
-        guard let first = next(within: bounds) else { return [] }
-        var records = [first]
-        var size = 0
-        var order = first.order
-        // The loop works on copies, since each use of a property is checked at run time.
-        var knownFields = knownFields
-        var topics = topics
-        defer {
-            self.knownFields = knownFields
-            self.topics = topics
-        }
-        var reader = ByteReader(channel.incoming.prefix(maxBytes))
-        while let prefix = try? MessageRecord.Prefix(reading: &reader), prefix.id.run == first.message.id.run,
-            prefix.order > order, objection(to: prefix, within: bounds) == nil,
-            let rest = try? reader.bytes(prefix.fieldBytes + prefix.bodyBytes),
-            let record = Self.decode(prefix, rest: rest, knownFields: &knownFields, topics: &topics)
-        {
-            records.append(record)
-            size += MessageRecord.Prefix.byteCount + rest.count
-            order = prefix.order
-        }
-        channel.consume(size)
-        unsettled += records.count - 1
-        return records
-    }
-
-    /// Accepts the oldest messages that are unsettled, and then perhaps refuses the next.
+    /// Accepts the oldest messages that were given, and then perhaps refuses the next. The others are given again.
     package func settle(accepted: Int, refusal: PeerError.Name? = nil) {
-        guard unsettled > 0 else { return }
-        owed.accepted += accepted
-        unsettled = refusal == nil ? unsettled - accepted : 0
-        self.refusal = refusal ?? self.refusal
-        sendReceipt()
+        given = 0
+        unreported += accepted
+        drop(accepted)
+        guard let refusal, let order = unsettled.first?.records.first?.order else { return sendReceipt() }
+        drop(1)
+        refuse(order: order, for: refusal)
     }
 
-    /// Nil if it is not valid.
-    private static func decode(
-        _ prefix: MessageRecord.Prefix, rest: ArraySlice<UInt8>, knownFields: inout PrefixTable,
-        topics: inout [Topic]
-    ) -> MessageRecord? {
-        let known = prefix.fieldBytes == 0 ? nil : knownFields.find(in: rest, at: 0)
-        if case let byteCount = known?.byteCount ?? 0, byteCount == prefix.fieldBytes {
-            let topic = known.map { topics[$0.index] } ?? .none
-            let body = Array(rest[(rest.startIndex + byteCount)...])
-            return MessageRecord(Message(id: prefix.id, topic: topic, body: body), order: prefix.order)
+    private func hasPassed(_ deadline: SessionTime?, now: Instant) -> Bool {
+        deadline.map { channel.multiplexer?.hasPassed($0, now: now) == true } ?? false
+    }
+
+    private func drop(_ count: Int) {
+        var remaining = count
+        while remaining > 0, let length = unsettled.first?.records.count {
+            guard remaining >= length else { return unsettled[0].records.removeFirst(remaining) }
+            remaining -= length
+            claim.bytes -= unsettled.popFirst()?.bytes ?? 0
         }
-        guard let record = try? MessageRecord(prefix, rest: rest) else { return nil }
-        let topic = record.message.topic
-        // A field's tag and length take three bytes, so there is then no other.
-        if !topic.text.isEmpty, prefix.fieldBytes == 3 + topic.text.utf8.count {
-            knownFields.insert(rest.prefix(prefix.fieldBytes), for: topic, in: &topics)
+    }
+
+    /// Adds a batch to `unsettled` or refuses a message, and returns false if it can do neither yet.
+    private func read(within bounds: Bounds, maxBytes: Int, now: Instant) -> Bool {
+        if bytesToSkip > 0, case let count = min(bytesToSkip, channel.incoming.count) {
+            bytesToSkip -= count
+            channel.consume(count)
         }
-        return record
+        // Most lanes carry a few small messages, and need none of the memory that a window sets aside.
+        if channel.incoming.count > Channel.initialCredit / 8 || lane == nil {
+            channel.window = bounds.window
+        }
+        var reader = ByteReader(channel.incoming)
+        guard let prefix = try? MessageRecord.Prefix(reading: &reader, laneRun: lane?.run) else {
+            return false
+        }
+        let deadline = lane == nil || prefix.lead == 0 ? nil : prefix.lead
+        var objection = prefix.objection(maxBodyBytes: bounds.bodyBytes)
+        if objection == nil, hasPassed(deadline, now: now) { objection = .timeout }
+        if objection == nil {
+            guard channel.incoming.count >= prefix.messageBytes else {
+                channel.reserve(prefix.messageBytes)
+                return false
+            }
+            let (records, bytes) = decoder.decode(
+                channel.incoming.prefix(max(maxBytes, prefix.messageBytes)), like: prefix, laneRun: lane?.run,
+                maxBodyBytes: bounds.bodyBytes)
+            if !records.isEmpty {
+                channel.consume(bytes)
+                claim.bytes += bytes
+                unsettled.append(Batch(records: records[...], deadline: deadline, bytes: bytes))
+                return true
+            }
+        }
+        // Receipts go in the order of the messages.
+        guard unsettled.isEmpty else { return false }
+        bytesToSkip = prefix.messageBytes
+        refuse(order: prefix.order, for: objection ?? .protocolError)
+        return true
     }
 
-    private func objection(to prefix: MessageRecord.Prefix, within bounds: Bounds) -> PeerError.Name? {
-        guard prefix.bodyBytes <= bounds.bodyBytes,
-            prefix.fieldBytes <= MessageRecord.Prefix.maxFieldBytes
-        else { return .tooLarge }
-        return prefix.order > 0 && prefix.order <= Int64.max ? nil : .protocolError
-    }
-
-    private func refuseNext(_ reason: PeerError.Name) -> MessageRecord? {
-        refusal = reason
-        sendReceipt()
-        return nil
+    private func refuse(order: UInt64, for reason: PeerError.Name) {
+        if order <= Int64.max { lastRefused = max(lastRefused, order) }
+        channel.write(Receipt(accepted: unreported, refusal: reason).encoded[...])
+        unreported = 0
+        guard lane?.goesOn(after: reason) != true else { return }
+        hasStopped = true
+        drop(.max)
     }
 
     private func sendReceipt() {
-        if unsettled == 0, !hasSentRefusal { owed.refusal = refusal }
-        guard owed != Receipt(), channel.room > 0 else { return }
-        channel.write(owed.encoded[...])
-        hasSentRefusal = hasSentRefusal || owed.refusal != nil
-        owed = Receipt()
+        guard unreported > 0, channel.room > 0 else { return }
+        channel.write(Receipt(accepted: unreported).encoded[...])
+        unreported = 0
     }
 }

@@ -2,9 +2,9 @@ import Model
 
 /// The recipient's word on the oldest messages of a channel that it has not yet spoken for.
 struct Receipt: Equatable {
-    var accepted = 0
-    /// Why the message after those was not. Nothing later on the channel is read.
-    var refusal: PeerError.Name?
+    let accepted: Int
+    /// Why the message after those was not.
+    let refusal: PeerError.Name?
 
     var encoded: [UInt8] {
         var bytes: [UInt8] = []
@@ -13,7 +13,10 @@ struct Receipt: Equatable {
         return bytes
     }
 
-    init() {}
+    init(accepted: Int, refusal: PeerError.Name? = nil) {
+        self.accepted = accepted
+        self.refusal = refusal
+    }
 
     init(reading reader: inout ByteReader) throws(ByteReader.Truncated) {
         accepted = Int(clamping: try reader.uint32())

@@ -26,12 +26,12 @@ package enum Exchange {
 
     /// Writes our part and ends our direction.
     package static func write(
-        _ body: [UInt8], status: UInt8 = 0, errorOutput: [UInt8] = [], to channel: Channel
+        _ body: SharedBytes, status: UInt8 = 0, errorOutput: [UInt8] = [], to channel: Channel
     ) {
         var prefix = [status]
-        prefix.append(bigEndian: UInt32(body.count))
+        prefix.append(bigEndian: UInt32(body.bytes.count))
         channel.write(prefix[...])
-        channel.write(body[...])
+        channel.write(body)
         channel.write(errorOutput[...])
         channel.end()
     }
@@ -53,7 +53,7 @@ package enum Exchange {
                 channel.window = 0
                 return Part(status: status, body: Array(body), errorOutput: Array(errorOutput))
             }
-            channel.window = max(channel.window, most)
+            channel.reserve(most)
         }
         if let failure = channel.failure { throw PeerError(failure, "the channel broke") }
         guard !channel.hasPeerEnded else { throw PeerError(.protocolError, "it is cut short") }

@@ -2,19 +2,28 @@ import Model
 
 /// Takes messages in, once each, and drops the oldest to stay within its size.
 package final class Inbox {
-    /// One sender's messages, in order.
+    /// The messages of one sender's lane, in order.
     package struct Batch: Sendable {
         package let sender: Sender
         package let records: [MessageRecord]
+        /// It is 0 for the queue, and for a sender that has no lanes. There, nothing ever passes a refused message.
+        let lane: Int
+        /// The highest order that has been refused on the lane.
+        let lastRefused: UInt64
 
-        package init(sender: Sender, records: [MessageRecord]) {
-            (self.sender, self.records) = (sender, records)
+        package init(sender: Sender, records: [MessageRecord], lane: Int = 0, lastRefused: UInt64 = 0) {
+            self.sender = sender
+            self.records = records
+            self.lane = lane
+            self.lastRefused = lastRefused
         }
     }
 
     package struct Commit: Sendable {
         /// For each batch, how many of its messages the inbox now has. There was no room for the next.
         package var accepted: [Int] = []
+        /// The batches that stopped instead at a repeat, of which nobody knows any more whether it was stored.
+        package var inDoubt: Set<Int> = []
         /// Those that were not repeats.
         package var stored: [StoredMessage] = []
         /// The cursors whose unread messages left no room.
@@ -159,12 +168,17 @@ package final class Inbox {
         throws(StoreError)
     {
         let sender = batch.sender
-        var marks = Marks(database: database, sender: sender, runsPerSender: runsPerSender)
+        var marks = Marks(database: database, batch: batch, runsPerSender: runsPerSender)
         let keys = RetryKeys(database: database, sender: sender)
         var (accepted, inserted) = (0, commit.stored.count)
         for (index, record) in batch.records.enumerated() {
             let message = record.message
-            if try marks.isNew(record), try message.key.map(keys.contains) != true {
+            let isNew = try marks.isNew(record)
+            if !isNew, marks.isInDoubt(record) {
+                commit.inDoubt.insert(commit.accepted.count)
+                break
+            }
+            if isNew, try message.key.map(keys.contains) != true {
                 let size = message.inboxBytes
                 if state[isTrusted: sender.isTrusted].bytes + size > quota {
                     try insert(commit.stored[inserted...])

@@ -1,11 +1,14 @@
 import Model
 
-/// Tells one sender's new messages from its repeats, by the highest order stored for each of its runs.
+/// Tells the new messages of one sender's lane from its repeats, by the highest order stored for each of its runs.
 struct Marks {
     private static let guestRuns = 65_536
+    /// Only the queue repeats the messages of earlier runs, so the other lanes need few.
+    private static let runsPerLane = 16
 
     private struct Mark {
         var order: UInt64
+        let lastRefused: UInt64
         /// Of the last message stored, once there is one to save.
         var seq: Int?
         let isNewRun: Bool
@@ -13,15 +16,24 @@ struct Marks {
 
     private let database: Database
     private let sender: Sender
-    private let runsPerSender: Int
+    private let lane: Int
+    private let lastRefused: UInt64
+    private let runLimit: Int
     private var marks: [Nonce: Mark] = [:]
     /// Of the last record. It is newer than its entry in `marks`.
     private var current: (run: Nonce, mark: Mark)?
 
-    init(database: Database, sender: Sender, runsPerSender: Int) {
+    init(database: Database, batch: Inbox.Batch, runsPerSender: Int) {
         self.database = database
-        self.sender = sender
-        self.runsPerSender = runsPerSender
+        sender = batch.sender
+        lane = batch.lane
+        lastRefused = lane == 0 ? 0 : batch.lastRefused
+        runLimit = lane == 0 ? runsPerSender : Self.runsPerLane
+    }
+
+    /// Whether a record that is not new may have been refused, and then been passed by a later one. Only after `isNew`.
+    func isInDoubt(_ record: MessageRecord) -> Bool {
+        record.order != 0 && record.order <= current?.mark.lastRefused ?? 0
     }
 
     mutating func isNew(_ record: MessageRecord) throws(StoreError) -> Bool {
@@ -35,10 +47,11 @@ struct Marks {
             return record.order > mark.order
         }
 
-        let stored = try database.integer(
-            "SELECT last_order FROM marks WHERE sender = ? AND run = ?", .blob(sender.id.bytes),
-            .bits(run.value))
-        let mark = Mark(order: UInt64(bitPattern: stored ?? 0), isNewRun: stored == nil)
+        let stored = try database.rows(
+            "SELECT last_order, last_refused FROM marks WHERE sender = ? AND lane = ? AND run = ?",
+            .blob(sender.id.bytes), .int(lane), .bits(run.value)
+        ) { Mark(order: $0.bits(0), lastRefused: $0.bits(1), isNewRun: false) }
+        let mark = stored.first ?? Mark(order: 0, lastRefused: 0, isNewRun: true)
         current = (run, mark)
         return record.order > mark.order
     }
@@ -54,23 +67,31 @@ struct Marks {
         if let (run, mark) = current { marks[run] = mark }
         for (run, mark) in marks where mark.seq != nil {
             try database.run(
-                "REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", .blob(sender.id.bytes), .bits(run.value),
-                .bits(mark.order), .bool(sender.isTrusted), .int(mark.seq))
+                "REPLACE INTO marks VALUES (?, ?, ?, ?, ?, ?, ?)", .blob(sender.id.bytes), .int(lane),
+                .bits(run.value),
+                .bits(mark.order), .bits(max(mark.lastRefused, lastRefused)), .bool(sender.isTrusted),
+                .int(mark.seq))
         }
         guard marks.values.contains(where: \.isNewRun) else { return }
-        try forgetOldest(where: "sender = ?1", .blob(sender.id.bytes), past: runsPerSender)
-        if !sender.isTrusted { try forgetOldest(where: "trusted = ?1", .bool(false), past: Self.guestRuns) }
+        try forgetOldest(
+            where: "sender = ?1 AND lane = ?2", [.blob(sender.id.bytes), .int(lane)], past: runLimit)
+        if !sender.isTrusted { try forgetOldest(where: "trusted = ?1", [.bool(false)], past: Self.guestRuns) }
     }
 
-    private func forgetOldest(where condition: StaticString, _ value: Database.Value, past limit: Int)
+    private func forgetOldest(where condition: StaticString, _ values: [Database.Value], past limit: Int)
         throws(StoreError)
     {
-        let count = try database.integer("SELECT count(*) FROM marks WHERE \(condition)", value) ?? 0
+        var count = 0
+        try database.scan("SELECT count(*) FROM marks WHERE \(condition)", values) { row in
+            count = row.int(0)
+            return false
+        }
         guard count > limit else { return }
-        try database.run(
+        try database.scan(
             """
             DELETE FROM marks WHERE \(condition) AND last_seq <=
-                (SELECT last_seq FROM marks WHERE \(condition) ORDER BY last_seq DESC LIMIT 1 OFFSET ?2)
-            """, value, .int(limit - limit / 4))
+                (SELECT last_seq FROM marks WHERE \(condition) ORDER BY last_seq DESC LIMIT 1 OFFSET ?)
+            """, values + [.int(limit - limit / 4)]
+        ) { _ in true }
     }
 }

@@ -17,6 +17,8 @@ final class Parcel: CustomStringConvertible {
     let time: Instant
     let timeout: Duration
     var ttl: Duration?
+    /// The same for the messages of one connection, which keep their order. The queue has none.
+    var series: Int?
     /// These two are by the recipient's index. A status is missing if the daemon ended before it answered.
     var statuses: [Int: SendStatus] = [:]
     var arrivals: [Int: Int] = [:]
@@ -65,6 +67,7 @@ final class Ledger {
         let incarnation: Int
         let recipient: Int
         let kind: Parcel.Kind
+        let series: Int?
     }
 
     private(set) var parcels: [Parcel] = []
@@ -108,7 +111,7 @@ final class Ledger {
         else { return }
         let line = Line(
             sender: parcel.sender.index, incarnation: parcel.incarnation, recipient: machine.index,
-            kind: parcel.kind)
+            kind: parcel.kind, series: parcel.series)
         if let last = lastArrivals.updateValue(parcel.number, forKey: line),
             parcels[last].time > parcel.time || (parcels[last].time == parcel.time && last > parcel.number)
         {

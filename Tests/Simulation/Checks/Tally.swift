@@ -5,6 +5,7 @@ struct Tally {
     enum Event: Int, CaseIterable {
         case resets, badLinks, newAddresses, partitions, blackHoles, crashes, crashLoops, restarts, sleeps,
             clockJumps
+        case stalledStreams, blockedDatagrams, conversations, arrivalsPastStalledStreams, expiries
         case fullOrSlowDisks, armedDisks, failedDiskCalls, killsInDiskCalls
         case pairings, questionsAnswered, guestArrivals, relayedSessions
         case successes, notSent, unknown, cancellations, fileRetries, filesArrived, bystanderCalls

@@ -2,6 +2,7 @@ import Glibc
 import Links
 import Linux
 import Model
+import Session
 
 /// One end of a connection that behaves as TCP does: loss only delays it, and silence ends it.
 final class VirtualCarrier: Carrier {
@@ -14,6 +15,7 @@ final class VirtualCarrier: Carrier {
     var onFailure: ((LinkFailure) -> Void)?
     let writeBytes = 32 << 10
     var local: Endpoint? { endpoint }
+    var progress: LinkProgress? { counts }
     private(set) var isOpen = true
 
     private let network: VirtualNetwork
@@ -29,6 +31,7 @@ final class VirtualCarrier: Carrier {
     private var wantsRoom = false
     private var isSignalled = false
     private var lastHeard: Instant
+    private var counts = LinkProgress(arrivedBytes: 0, roundTrip: .zero, sentPackets: 0, lostPackets: 0)
     private var scheduler: Scheduler { network.subnet.scheduler }
 
     init(network: VirtualNetwork, port: UInt16, tolerableSilence: Duration) {
@@ -77,7 +80,7 @@ final class VirtualCarrier: Carrier {
         let subnet = network.subnet
         guard let target = subnet.host(at: remote.address), target.isPowered,
             case let path = subnet.path(network.host, target.host),
-            path.cuts == 0, !scheduler.chance(path.loss)
+            path.cuts == 0, path.streamStalls == 0, !scheduler.chance(path.loss)
         else { return scheduler.after(.seconds(1)) { [self] in connect(to: remote) } }
         scheduler.after(path.delay * 2) { [self] in
             guard isOpen else { return }
@@ -98,7 +101,7 @@ final class VirtualCarrier: Carrier {
             return nil
         }
         let path = network.subnet.path(network.host, other.network.host)
-        return path.cuts == 0 ? path : nil
+        return path.cuts == 0 && path.streamStalls == 0 ? path : nil
     }
 
     private func enqueue(_ bytes: [UInt8]) {
@@ -114,7 +117,12 @@ final class VirtualCarrier: Carrier {
         guard count > 0 else { return }
         isSending = true
         var delay = path.delay
-        while scheduler.chance(path.loss) { delay += .milliseconds(200) }
+        counts.sentPackets += 1
+        counts.roundTrip = path.delay * 2
+        while scheduler.chance(path.loss) {
+            delay += .milliseconds(200)
+            counts.lostPackets += 1
+        }
         scheduler.after(delay) { [self] in
             isSending = false
             guard openPath != nil else { return }
@@ -122,6 +130,7 @@ final class VirtualCarrier: Carrier {
             for _ in 0..<count {
                 guard let bytes = unsent.popFirst() else { break }
                 unsentBytes -= bytes.count
+                counts.arrivedBytes += Int64(bytes.count)
                 other?.unread.append(bytes)
             }
             other?.signal()

@@ -9,6 +9,10 @@ final class Subnet {
     final class Path {
         /// How many faults cut it now.
         var cuts = 0
+        /// How many faults stop its streams now, and leave its datagrams alone.
+        var streamStalls = 0
+        /// The hosts whose unicast datagrams do not pass.
+        var mutedHosts: Set<Int> = []
         var loss = 0.0
         var delay = Duration.milliseconds(1)
         /// Small writes pass and large ones do not, as when an MTU is wrong.
@@ -31,12 +35,13 @@ final class Subnet {
 
     func host(at address: IPAddress) -> VirtualNetwork? { hosts.values.first { $0.address == address } }
 
-    /// A datagram may be lost, overtaken or doubled.
+    /// A datagram may be lost, overtaken, doubled, or seconds late.
     func carry(from source: VirtualNetwork, to target: VirtualNetwork, _ deliver: @escaping () -> Void) {
         let path = path(source.host, target.host)
         guard source.loop.isAlive, path.cuts == 0, !scheduler.chance(path.loss) else { return }
         for _ in 0..<(scheduler.chance(path.loss / 4) ? 2 : 1) {
-            target.loop.post(after: path.delay * scheduler.number(1...3), deliver)
+            let lateness = scheduler.chance(path.loss / 4) ? scheduler.seconds(0.1...5) : .zero
+            target.loop.post(after: path.delay * scheduler.number(1...3) + lateness, deliver)
         }
     }
 }
@@ -58,7 +63,10 @@ final class VirtualNetwork: Network {
         }
 
         func send(_ packet: [UInt8], to endpoint: Endpoint) {
-            guard let target = network.subnet.host(at: endpoint.address) else { return }
+            guard let target = network.subnet.host(at: endpoint.address),
+                case let path = network.subnet.path(network.host, target.host),
+                !path.mutedHosts.contains(network.host)
+            else { return }
             network.subnet.carry(from: network, to: target) { target.port?.onDatagram(packet) }
         }
     }

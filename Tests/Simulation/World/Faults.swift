@@ -17,21 +17,18 @@ final class Faults {
             world.subnet.path(machine.index, $0.index)
         }
         let pause = scheduler.seconds(0.05...30)
-        switch scheduler.number(0...(world.isMild ? 3 : 15)) {
+        switch scheduler.number(-3...(world.isMild ? 3 : 15)) {
+        case -3:
+            let muted = Set(world.machines.map(\.index).filter { _ in scheduler.chance(0.6) })
+            for path in paths { path.mutedHosts = muted }
+            last(.blockedDatagrams, on: machine, for: pause) { for path in paths { path.mutedHosts = [] } }
+        case -2, -1: stallStreams(on: paths, of: machine, traffic: traffic)
         case 0:
             last(.resets, on: machine, for: .zero)
             for carrier in machine.network?.carriers ?? [] where carrier.isOpen { carrier.reset() }
         case 1:
-            for path in paths {
-                path.loss = Double(scheduler.number(1...30)) / 100
-                path.delay = scheduler.seconds(0.002...0.2)
-            }
-            last(.badLinks, on: machine, for: scheduler.seconds(1...20)) {
-                for path in paths {
-                    path.loss = 0
-                    path.delay = .milliseconds(1)
-                }
-            }
+            degrade(paths, of: machine)
+            if scheduler.chance(0.5) { converse(with: machine, traffic: traffic) }
         case 2:
             last(.newAddresses, on: machine, for: .zero)
             machine.changeAddress()
@@ -79,6 +76,36 @@ final class Faults {
             end()
             unfinished -= 1
         }
+    }
+
+    private func degrade(_ paths: [Subnet.Path], of machine: Machine) {
+        for path in paths {
+            path.loss = Double(scheduler.number(1...30)) / 100
+            path.delay = scheduler.seconds(0.002...0.2)
+        }
+        last(.badLinks, on: machine, for: scheduler.seconds(1...20)) {
+            for path in paths {
+                path.loss = 0
+                path.delay = .milliseconds(1)
+            }
+        }
+    }
+
+    /// Only copies pass meanwhile. A long stall costs the link, and the session goes on over a new one.
+    private func stallStreams(on paths: [Subnet.Path], of machine: Machine, traffic: Traffic) {
+        for path in paths { path.streamStalls += 1 }
+        last(.stalledStreams, on: machine, for: scheduler.seconds(0.2...8)) {
+            for path in paths { path.streamStalls -= 1 }
+        }
+        if scheduler.chance(0.7) { degrade(paths, of: machine) }
+        converse(with: machine, traffic: traffic)
+    }
+
+    private func converse(with machine: Machine, traffic: Traffic) {
+        let other = scheduler.pick(world.members.filter { $0 !== machine })
+        last(.conversations, on: machine, for: Traffic.seriesTime)
+        traffic.sendSeries(from: machine, to: other)
+        traffic.sendSeries(from: other, to: machine)
     }
 
     /// A backlog moves when a partition ends, so that is a good moment for another fault.

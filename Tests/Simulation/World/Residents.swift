@@ -31,6 +31,12 @@ final class Residents {
         switch type {
         case .message:
             let message = try ReceivedMessage(fields: fields)
+            if let sender = world.machines.first(where: { $0.id == message.from }),
+                message.delivery != .unreliable,
+                world.subnet.path(sender.index, machine.index).streamStalls > 0
+            {
+                Tally.count(.arrivalsPastStalledStreams)
+            }
             if message.delivery != .stored { world.ledger.noteArrival(of: message, at: machine) }
         case .request:
             let request = try IncomingRequest(fields: fields)

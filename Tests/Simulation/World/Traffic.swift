@@ -5,6 +5,9 @@ import Model
 
 /// What users send in a world. Every outcome goes into the ledger.
 final class Traffic {
+    /// A series ends within this.
+    static let seriesTime = Duration.seconds(8)
+
     private let world: World
     private var scheduler: Scheduler { world.scheduler }
     private var ledger: Ledger { world.ledger }
@@ -39,6 +42,29 @@ final class Traffic {
         }
     }
 
+    /// Sends messages one after another on one connection, as a robot sends commands. Their times to live differ, so
+    /// that one is withdrawn from among others.
+    func sendSeries(from sender: Machine, to recipient: Machine) {
+        guard let client = sender.connect(isKept: true) else { return }
+        let delivery = scheduler.pick([Delivery.stored, .live])
+        let count = scheduler.number(2...20)
+        let interval = scheduler.pick([Duration.milliseconds(5), .milliseconds(50), Self.seriesTime / count])
+        let series = ledger.parcels.count
+        let incarnation = sender.incarnation
+        func sendOne(_ remaining: Int) {
+            guard sender.isUp, sender.incarnation == incarnation else { return }
+            let parcel = ledger.add(
+                delivery == .stored ? .storedMessage : .liveMessage,
+                bytes: scheduler.pick([16, 16, 16, 2500, 20_000]),
+                from: sender, to: [recipient], timeout: timeout())
+            parcel.series = series
+            if !world.isMild, scheduler.chance(0.2) { parcel.ttl = scheduler.seconds(0.1...2) }
+            send(parcel, on: client, delivery: delivery)
+            if remaining > 1 { world.users.post(after: interval) { sendOne(remaining - 1) } }
+        }
+        sendOne(count)
+    }
+
     private func timeout() -> Duration { world.isMild ? .seconds(120) : scheduler.seconds(3...40) }
 
     /// The stranger knows members only by their IDs, since it has the name of one.
@@ -58,10 +84,12 @@ final class Traffic {
         let kind: Parcel.Kind =
             delivery == .stored ? .storedMessage : delivery == .live ? .liveMessage : .unreliableMessage
         let timeout = timeout()
+        let series = ledger.parcels.count
         for _ in 0..<scheduler.pick([1, 1, 3, 12]) {
             let parcel = ledger.add(
                 kind, bytes: scheduler.pick([16, 16, 300, 6000]), from: sender, to: recipients,
                 timeout: timeout)
+            parcel.series = series
             send(parcel, on: client, delivery: delivery)
         }
     }
@@ -99,6 +127,7 @@ final class Traffic {
     private func note(_ status: SendStatus, of parcel: Parcel, for recipient: Machine) {
         parcel.statuses[recipient.index] = status
         Tally.count(status == .notSent ? .notSent : status == .unknown ? .unknown : .successes)
+        if parcel.ttl != nil, status == .notSent || status == .unknown { Tally.count(.expiries) }
         guard parcel.sender !== world.stranger, !parcel.wasCancelledByUser else { return }
         let isSuccess = status != .notSent && status != .unknown
         if world.isMild, !isSuccess {
