@@ -102,6 +102,17 @@ final class Database {
         return result
     }
 
+    /// Reads a value without the copy that SQLite would make of it for a query.
+    func blob(table: String, column: String, rowID: Int) throws(StoreError) -> [UInt8] {
+        var handle: OpaquePointer?
+        try check(sqlite3_blob_open(connection, "main", table, column, Int64(rowID), 0, &handle))
+        defer { sqlite3_blob_close(handle) }
+        let count = sqlite3_blob_bytes(handle)
+        var bytes = [UInt8](repeating: 0, count: Int(count))
+        try check(sqlite3_blob_read(handle, &bytes, count, 0))
+        return bytes
+    }
+
     /// Visits rows until `visit` returns false. `visit` must not run the same SQL.
     func scan(_ sql: String, _ values: [Value], visit: (Row) throws(StoreError) -> Bool) throws(StoreError) {
         let statement = try prepare(sql)
@@ -109,9 +120,33 @@ final class Database {
             sqlite3_reset(statement)
             sqlite3_clear_bindings(statement)
         }
-        for (index, value) in values.enumerated() {
-            try check(bind(value, to: statement, at: Int32(index + 1)))
+        try bind(values[...], to: statement) { () throws(StoreError) in try visitRows(of: statement, visit) }
+    }
+
+    /// The values are bound while `run` runs. SQLite copies all but the large ones.
+    private func bind(
+        _ values: ArraySlice<Value>, to statement: OpaquePointer, run: () throws(StoreError) -> Void
+    ) throws(StoreError) {
+        for index in values.indices {
+            guard case .blob(let bytes) = values[index], bytes.count >= 1 << 20 else {
+                try check(bind(values[index], to: statement, at: Int32(index + 1)))
+                continue
+            }
+            return try bytes.withUnsafeBytes { memory in
+                Result { () throws(StoreError) in
+                    try check(
+                        sqlite3_bind_blob(
+                            statement, Int32(index + 1), memory.baseAddress, Int32(memory.count), nil))
+                    try bind(values[(index + 1)...], to: statement, run: run)
+                }
+            }.get()
         }
+        try run()
+    }
+
+    private func visitRows(of statement: OpaquePointer, _ visit: (Row) throws(StoreError) -> Bool)
+        throws(StoreError)
+    {
         while true {
             let status = sqlite3_step(statement)
             if status == SQLITE_DONE { return }

@@ -97,6 +97,21 @@ struct InboxTests {
         #expect(pages.flatMap(\.messages).map(\.seq) == Array(1...5))
     }
 
+    @Test func anOversizedMessageCanBeLeftUnread() throws {
+        let body = (0..<5000).map { UInt8(truncatingIfNeeded: $0) }
+        try scratch.commit(records(1...1) + records(2...2, body: body), from: alice)
+        func page(after: Int, maxBytes: Int) throws -> InboxPage {
+            try scratch.store.inbox.page(
+                after: after, filter: .init(), limit: 9, maxBytes: maxBytes, allowsOversized: false)
+        }
+        let first = try page(after: 0, maxBytes: 3000)
+        #expect(first.messages.count == 1 && first.oversizedBytes == nil)
+        let second = try page(after: first.next, maxBytes: 3000)
+        #expect(second.messages.isEmpty && second.next == 1 && second.hasMore)
+        let third = try page(after: second.next, maxBytes: try #require(second.oversizedBytes))
+        #expect(third.messages.map(\.message.body) == [body])
+    }
+
     @Test func aFilterPassesOverMessagesWithoutAGap() throws {
         try scratch.commit(records(1...1, topic: Topic("a/1"), body: []), from: guest)
         try scratch.commit(records(1...1, topic: Topic("a/2")) + records(2...2), from: alice)

@@ -13,6 +13,8 @@ package struct InboxPage: Sendable {
     /// Where the next page starts: the `after` to give.
     package var next: Int
     package var hasMore = false
+    /// The size of message `next + 1`, if the page is empty because that one alone is too large for it.
+    package var oversizedBytes: Int?
 
     fileprivate mutating func skip(through seq: Int) {
         guard seq > next else { return }
@@ -33,8 +35,11 @@ extension Inbox {
     /// Keeps a search for rare messages from holding up commits.
     private static let maxRowsPerPage = 50_000
 
-    /// The oldest messages after `after`: up to `limit`, and within `maxBytes` unless one alone is larger.
-    package func page(after: Int, filter: MessageFilter, limit: Int, maxBytes: Int) throws(StoreError)
+    /// The oldest messages after `after`: up to `limit`, and within `maxBytes`. One that alone is larger has a page
+    /// to itself if `allowsOversized`, and is otherwise left unread.
+    package func page(
+        after: Int, filter: MessageFilter, limit: Int, maxBytes: Int, allowsOversized: Bool = true
+    ) throws(StoreError)
         -> InboxPage
     {
         var page = InboxPage(next: after)
@@ -56,19 +61,23 @@ extension Inbox {
             page.hasMore = rows > Self.maxRowsPerPage || (isWanted && isFull)
             guard !page.hasMore else { return false }
             page.skip(through: seq - 1)
+            guard !isWanted || bytes <= maxBytes || allowsOversized else {
+                page.oversizedBytes = bytes
+                page.hasMore = true
+                return false
+            }
             page.next = seq
             guard isWanted else { return true }
             // A large body is read only once it is known to be wanted.
             let body =
                 row.isNull(10)
-                ? try database.rows("SELECT body FROM inbox WHERE seq = ?", .int(seq)) { $0.blob(0) }
-                : [row.blob(10)]
+                ? try database.blob(table: "inbox", column: "body", rowID: seq) : row.blob(10)
             let id = row.messageID(run: 5, counter: 6)
             page.messages.append(
                 StoredMessage(
                     seq: seq, sender: Sender(id: sender, name: row.text(7), isTrusted: row.bool(1)),
                     message: Message(
-                        id: id, topic: try row.topic(4), body: body.first ?? [],
+                        id: id, topic: try row.topic(4), body: body,
                         file: row.isNull(9) ? nil : try file(at: row.blob(9), seq: seq)),
                     time: row.timestamp(8)))
             return true
