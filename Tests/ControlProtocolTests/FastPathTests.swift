@@ -8,7 +8,7 @@ struct FastPathTests {
         ["", "plain text of more than eight bytes", "a \"quote\"\n", "café \u{202E}", "\u{7F}", "\\"].map {
             Array($0.utf8)
         }
-        + [[0], [0xFF, 0xFE]]
+        + [[0], [0xFF, 0xFE], Array(repeating: 0xFF, count: 100_000)]
     private let peer = PeerID(bytes: [UInt8](repeating: 7, count: 32))!
 
     @Test(arguments: bodies, [nil, 12] as [Int?])

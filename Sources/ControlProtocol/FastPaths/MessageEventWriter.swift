@@ -55,12 +55,30 @@ package struct MessageEventWriter {
     }
 
     private func writeContent(of message: Message, to output: inout [UInt8]) {
+        guard message.file != nil else { return write(body: message.body, to: &output) }
         var content = Members(.writing)
         var body = message.body
         var file = message.file
         content.content(&body, &file)
         output += content.object.membersText
         output += ending
+    }
+
+    /// Base64 is made a part at a time, so that a large body is not there three times.
+    private func write(body: [UInt8], to output: inout [UInt8]) {
+        if let text = JSONObject.text(of: body, room: JSONObject.roomOnLine) {
+            output.append(text: #""body":"#)
+            JSON.string(text).write(to: &output)
+            output += ending
+            return
+        }
+        JSON.reserveLine(forBytes: body.count, in: &output)
+        output.append(text: #""body_base64":""#)
+        let partBytes = 3 << 14
+        for start in stride(from: 0, to: body.count, by: partBytes) {
+            output.append(text: Base64.encode(Array(body[start...].prefix(partBytes))))
+        }
+        output += plain.ending
     }
 }
 

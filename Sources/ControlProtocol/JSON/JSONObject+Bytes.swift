@@ -7,14 +7,17 @@ extension JSONObject {
 
     /// `room` is how long the escaped text may be, where many must share a line.
     package mutating func appendBytes(_ bytes: [UInt8], as key: String, room: Int? = nil) {
-        let room = room ?? Self.roomOnLine
-        if let text = String(validating: bytes, as: UTF8.self),
-            bytes.count <= room / 6 || JSON.escapedLength(of: text) <= room
-        {
+        if let text = Self.text(of: bytes, room: room ?? Self.roomOnLine) {
             append(key, .string(text))
         } else {
             append(key + "_base64", .string(Base64.encode(bytes)))
         }
+    }
+
+    /// Nil if the bytes must travel as base64.
+    static func text(of bytes: [UInt8], room: Int) -> String? {
+        guard let text = String(validating: bytes, as: UTF8.self) else { return nil }
+        return bytes.count <= room / 6 || JSON.escapedLength(of: text) <= room ? text : nil
     }
 
     /// Nil if neither member is there.

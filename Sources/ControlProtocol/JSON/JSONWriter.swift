@@ -46,8 +46,15 @@ extension JSON {
         }
     }
 
+    /// Makes room for the longest line before a large value is written. Growing would hold the line twice, whereas
+    /// pages that are never written cost nothing.
+    static func reserveLine(forBytes count: Int, in output: inout [UInt8]) {
+        if count > 2 << 20 { output.reserveCapacity(Limits.controlLineBytes) }
+    }
+
     /// Also escapes what JSON allows raw but a terminal would obey, since people read this output too.
     private static func write(_ text: String, to output: inout [UInt8]) {
+        reserveLine(forBytes: text.utf8.count, in: &output)
         output.append(UInt8(ascii: "\""))
         if !text.utf8.isPlainJSON, text.utf8.contains(where: \.mayStartJSONEscape) {
             for scalar in text.unicodeScalars {

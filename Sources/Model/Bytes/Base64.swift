@@ -7,16 +7,18 @@ package enum Base64 {
 
     package static func encode(_ bytes: [UInt8]) -> String {
         let alphabet = alphabet
-        var text = [UInt8](repeating: padding, count: (bytes.count + 2) / 3 * 4)
-        var position = 0
-        for start in stride(from: 0, to: bytes.count, by: 3) {
-            let count = min(3, bytes.count - start)
-            var group = 0
-            for index in 0..<count { group |= Int(bytes[start + index]) << (16 - 8 * index) }
-            for index in 0...count { text[position + index] = alphabet[(group >> (18 - 6 * index)) & 63] }
-            position += 4
+        return String(unsafeUninitializedCapacity: (bytes.count + 2) / 3 * 4) { text in
+            text.initialize(repeating: padding)
+            var position = 0
+            for start in stride(from: 0, to: bytes.count, by: 3) {
+                let count = min(3, bytes.count - start)
+                var group = 0
+                for index in 0..<count { group |= Int(bytes[start + index]) << (16 - 8 * index) }
+                for index in 0...count { text[position + index] = alphabet[(group >> (18 - 6 * index)) & 63] }
+                position += 4
+            }
+            return position
         }
-        return String(decoding: text, as: UTF8.self)
     }
 
     /// Padding may be left out, and line breaks are skipped, as `base64` writes them.
