@@ -8,6 +8,8 @@ package struct ByteQueue: Sendable {
 
     @inlinable package var count: Int { storage.count - head }
     @inlinable package var isEmpty: Bool { count == 0 }
+    /// `count`, and the bytes that have been consumed but not yet freed.
+    package var footprint: Int { storage.count }
     /// Keeping this slice across an `append` makes the queue copy itself.
     @inlinable package var bytes: ArraySlice<UInt8> { storage[head...] }
 
@@ -36,6 +38,13 @@ package struct ByteQueue: Sendable {
         precondition(amount <= count)
         storage.removeLast(amount)
         consume(0)
+    }
+
+    /// Frees the consumed bytes if they outnumber the rest, so that a short rest keeps no large buffer alive.
+    package mutating func shrink() {
+        guard head > count else { return }
+        storage = Array(bytes)
+        head = 0
     }
 
     package mutating func take(_ amount: Int) -> [UInt8] {

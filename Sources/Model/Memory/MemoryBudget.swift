@@ -29,6 +29,10 @@ package final class MemoryBudget {
     package private(set) var peak = 0
     /// Called when `wakeWaiters` should be, once the current event has been handled.
     package var onWakeDue: (() -> Void)?
+    /// Called when `isShort` may have become true. It must not change any claim.
+    package var onShortage: (() -> Void)?
+    /// Called whenever `used` has fallen. It must not change any claim.
+    package var onRelease: (() -> Void)?
 
     private var waiters: [Waiter] = []
 
@@ -38,6 +42,9 @@ package final class MemoryBudget {
 
     /// Some work is held up for lack of memory.
     package var hasWaiters: Bool { waiters.contains { $0.claim != nil } }
+
+    /// Some work waits, or memory that could not wait has passed the limit.
+    package var isShort: Bool { used > limit || hasWaiters }
 
     /// Lets those that now have room try again, oldest first.
     package func wakeWaiters() {
@@ -64,7 +71,8 @@ package final class MemoryBudget {
 
     func add(_ bytes: Int) {
         used += bytes
-        if bytes < 0 { noteRelease() } else { peak = max(peak, used) }
+        peak = max(peak, used)
+        if bytes < 0 { noteRelease() } else if used > limit { onShortage?() }
     }
 
     func wait(for claim: MemoryClaim, toHold bytes: Int, _ need: Need, retry: @escaping () -> Void) {
@@ -74,9 +82,13 @@ package final class MemoryBudget {
         } else {
             waiters.append(waiter)
         }
+        onShortage?()
     }
 
-    private func noteRelease() { if !waiters.isEmpty { onWakeDue?() } }
+    private func noteRelease() {
+        if !waiters.isEmpty { onWakeDue?() }
+        onRelease?()
+    }
 }
 
 /// What one party, such as a peer or a client, holds of the budget.

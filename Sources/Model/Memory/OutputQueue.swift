@@ -21,6 +21,14 @@ package struct OutputQueue {
     package var isEmpty: Bool { count == 0 }
     /// Those that no `SharedBytes` counts.
     package var ownBytes: Int { count - sharedBytes }
+    /// `ownBytes`, and those that have been consumed but not yet freed.
+    package var ownFootprint: Int { ownBytes + tail.footprint - tail.count }
+
+    /// At most how much dropping the queue would free. It looks at every piece.
+    package var retainedBytes: Int { pieces.reduce(ownFootprint) { $0 + ($1.source?.bytes.count ?? 0) } }
+
+    /// See `ByteQueue.shrink`.
+    package mutating func shrink() { tail.shrink() }
 
     /// Some of the first bytes, and at least one unless it is empty. Do not keep it across an `append`.
     package var front: ArraySlice<UInt8> { pieces.isEmpty ? tail.bytes : pieces[0].bytes }
