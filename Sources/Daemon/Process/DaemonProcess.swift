@@ -15,6 +15,7 @@ package final class DaemonProcess {
     private let socket: ControlSocket
     private let daemon: Daemon
     private let sleep: SleepMonitor
+    private let trimmer: HeapTrimmer
     private var signals: [SignalHandler] = []
     private var failure: FatalError?
     private var runtime: Runtime { daemon.runtime }
@@ -51,6 +52,7 @@ package final class DaemonProcess {
         }
         for descriptor in socket.descriptors { try daemon.control.listen(on: descriptor) }
         daemon.services.add(StatusLine(mesh: daemon.mesh))
+        trimmer = HeapTrimmer(runtime: daemon.runtime)
         sleep = try SleepMonitor(loop: loop)
     }
 
