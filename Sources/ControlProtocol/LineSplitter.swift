@@ -17,6 +17,18 @@ package struct LineSplitter {
     package init(limit: Int = Limits.controlLineBytes) { self.limit = limit }
 
     package var bufferedBytes: Int { pending.count }
+    /// The memory that it holds.
+    package var footprint: Int { pending.footprint }
+
+    /// Lets go of the lines that have been given out, where that is worth copying the rest.
+    package mutating func shrink() { pending.shrink() }
+
+    /// Drops the unfinished line, and skips the rest of it as it comes. Call it only when `next` gives nil.
+    package mutating func skipLine() {
+        pending = ByteQueue()
+        searched = 0
+        isSkipping = true
+    }
 
     package mutating func append(_ bytes: [UInt8]) { pending.append(bytes) }
 
@@ -55,7 +67,7 @@ package struct LineSplitter {
         }
         searched = pending.count
         guard isSkipping || pending.count > limit else { return nil }
-        defer { (pending, searched, isSkipping) = (ByteQueue(), 0, true) }
+        defer { skipLine() }
         return isSkipping ? nil : .tooLong
     }
 }

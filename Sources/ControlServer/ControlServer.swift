@@ -19,9 +19,10 @@ package final class ControlServer {
         services: ServiceList
     ) {
         let runtime = mesh.localPeer.runtime
-        let events = EventHub(messages: messages, runtime: runtime)
+        let memory = ClientMemory(budget: runtime.memory)
+        let events = EventHub(messages: messages, memory: memory, runtime: runtime)
         context = MethodContext(runtime: runtime, mesh: mesh, events: events, groups: groups)
-        connections = ConnectionList(router: router, runtime: runtime)
+        connections = ConnectionList(router: router, memory: memory, runtime: runtime)
         let checkup = services.add(Checkup(mesh: mesh, storage: storage))
         let announcer = services.addFirst(
             PeerAnnouncer(roster: mesh.roster, events: events, loop: runtime.loop))

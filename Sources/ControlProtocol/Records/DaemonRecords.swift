@@ -43,6 +43,16 @@ package struct DaemonStatus: Record {
         }
     }
 
+    package struct Memory: Record {
+        package var bytes = 0
+        package var limit = 0
+        package init() {}
+        package mutating func map(_ members: inout Members) {
+            members.required("bytes", &bytes)
+            members.required("limit", &limit)
+        }
+    }
+
     package var id = PeerID.placeholder
     package var name = ""
     package var service = ""
@@ -56,6 +66,8 @@ package struct DaemonStatus: Record {
     package var meshKeys = 0
     package var outbox = Outbox()
     package var inbox = Inbox()
+    /// Nil from a daemon that has no `MemoryLimit=`.
+    package var memory: Memory?
     package var turnedAway: [TurnedAway] = []
     package init() {}
     package mutating func map(_ members: inout Members) {
@@ -72,6 +84,7 @@ package struct DaemonStatus: Record {
         members.required("mesh_keys", &meshKeys)
         members.required("outbox", &outbox)
         members.required("inbox", &inbox)
+        members.optional("memory", &memory)
         members.optional("turned_away", &turnedAway, default: [])
     }
 }

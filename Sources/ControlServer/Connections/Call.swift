@@ -3,10 +3,24 @@ import Linux
 import Model
 import Runtime
 
+/// What is kept of a line that has been parsed.
+struct RequestLine {
+    private static let maxKeptBytes = 1 << 20
+
+    let count: Int
+    /// Empty if the line is long.
+    let bytes: ArraySlice<UInt8>
+
+    init(_ line: ArraySlice<UInt8>) {
+        count = line.count
+        bytes = line.count <= Self.maxKeptBytes ? line : []
+    }
+}
+
 /// A request that is being carried out. Only its first answer counts.
 class AnyCall {
-    /// What the client wrote, and the descriptor that came with it. They are dropped once the handler has
-    /// returned, so that a body is not held twice.
+    /// What the client wrote, unless it is long, and the descriptor that came with it. They are dropped once the
+    /// handler has returned, so that a body is not held twice.
     var line: ArraySlice<UInt8>
     var descriptor: FileDescriptor?
     let requestBytes: Int
@@ -16,10 +30,11 @@ class AnyCall {
     private(set) weak var connection: ControlConnection?
 
     private let id: JSON?
+    private var claim: MemoryClaim?
     private var cleanUps: [() -> Void] = []
 
-    init(_ request: Request, line: ArraySlice<UInt8>, connection: ControlConnection) {
-        self.line = line
+    init(_ request: Request, line: RequestLine, connection: ControlConnection) {
+        self.line = line.bytes
         self.connection = connection
         id = request.id
         requestBytes = line.count
@@ -52,6 +67,19 @@ class AnyCall {
         atEnd { [weak connection] in connection?.isHeld = false }
     }
 
+    /// What is counted for its reply until it ends. Nil once it has.
+    final var memory: MemoryClaim? {
+        if claim == nil { claim = connection.map { MemoryClaim(on: $0.account) } }
+        return claim
+    }
+
+    /// Runs `work` once `memory` has grown to `bytes`, unless the call has ended by then.
+    final func reserve(_ bytes: Int, then work: @escaping () -> Void) {
+        if memory?.grow(to: bytes, retry: { [weak self] in self?.reserve(bytes, then: work) }) == true {
+            work()
+        }
+    }
+
     /// Runs `work` at `deadline`, unless the call has ended by then.
     final func schedule(at deadline: Instant?, on loop: any EventLoop, _ work: @escaping () -> Void) {
         let timer = Timer(on: loop, handler: work)
@@ -66,6 +94,7 @@ class AnyCall {
 
     final func abandon() {
         connection = nil
+        claim = nil
         while let cleanUp = cleanUps.popLast() { cleanUp() }
     }
 

@@ -12,13 +12,19 @@ final class ConnectionList {
 
     private let runtime: Runtime
     private let router: Router
+    private let memory: ClientMemory
+    private var stalledClients: StalledClients?
     private var acceptors: [Acceptor] = []
     private var connections: [Int: ControlConnection] = [:]
     private var accepted = 0
 
-    init(router: Router, runtime: Runtime) {
+    init(router: Router, memory: ClientMemory, runtime: Runtime) {
         self.router = router
+        self.memory = memory
         self.runtime = runtime
+        stalledClients = StalledClients(runtime: runtime) { [weak self] in
+            self?.connections.sorted { $0.key < $1.key }.map(\.value) ?? []
+        }
     }
 
     func listen(on socket: FileDescriptor) throws(SystemError) {
@@ -43,7 +49,9 @@ final class ConnectionList {
         }
         accepted += 1
         let connection: ControlConnection
-        do { connection = try ControlConnection(socket, router: router, loop: runtime.loop) } catch {
+        do {
+            connection = try ControlConnection(socket, router: router, memory: memory, loop: runtime.loop)
+        } catch {
             return refuse(socket, with: PeerError("system_error", "the daemon \(error)"))
         }
         connection.number = accepted

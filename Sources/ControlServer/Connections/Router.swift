@@ -5,7 +5,7 @@ import Model
 
 /// Turns each line from a client into a call of its method's handler, or into an error.
 package final class Router {
-    private typealias Route = (Request, ArraySlice<UInt8>, ControlConnection) -> Void
+    private typealias Route = (Request, RequestLine, ControlConnection) -> Void
 
     /// A parsed value takes tens of bytes however short its text.
     private static let maxValuesPerLine = 65536
@@ -48,23 +48,30 @@ package final class Router {
         routes[method.name] = (method, run)
     }
 
-    func dispatch(_ line: LineSplitter.Line, from connection: ControlConnection) {
+    /// Empties `line` once it is parsed, so that a large body is not there as line, as text and as bytes at once.
+    func dispatch(_ line: inout LineSplitter.Line, from connection: ControlConnection) {
         var id = JSON.null
         do throws(PeerError) {
-            guard case .text(let bytes) = line else {
-                throw PeerError(
-                    .tooLarge, "the line is over the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
-            }
-            guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return }
-            let json = try JSON(parsingRequest: bytes, maxValues: Self.maxValuesPerLine)
+            guard let (json, parsed) = try Self.parse(line) else { return }
+            line = .text([])
             guard let request = try Self.request(from: json, id: &id) else { return }
-            if let route = routes[request.method] { return route.run(request, bytes, connection) }
+            if let route = routes[request.method] { return route.run(request, parsed, connection) }
             let hint = Spelling.hint(for: request.method, in: Array(routes.keys))
-            AnyCall(request, line: bytes, connection: connection)
+            AnyCall(request, line: parsed, connection: connection)
                 .fail(PeerError(.methodNotFound, "there is no method \(request.method.quoted)\(hint)"))
         } catch {
             connection.write(DaemonLine.reply(id: id, .failure(CallFailure(error))).json.line)
         }
+    }
+
+    /// Nil for a blank line.
+    private static func parse(_ line: LineSplitter.Line) throws(PeerError) -> (JSON, RequestLine)? {
+        guard case .text(let bytes) = line else {
+            throw PeerError(
+                .tooLarge, "the line is over the limit of \(ByteCount.spoken(Limits.controlLineBytes))")
+        }
+        guard !bytes.allSatisfy({ $0 == 32 || $0 == 9 || $0 == 13 }) else { return nil }
+        return (try JSON(parsingRequest: bytes, maxValues: maxValuesPerLine), RequestLine(bytes))
     }
 
     /// The kernel drops a descriptor that there is no room for.

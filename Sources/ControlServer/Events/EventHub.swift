@@ -42,11 +42,24 @@ final class EventHub: MessageReaders {
         }
     }
 
+    /// Fewer bytes of live messages than this never wait for memory.
+    private static let smallBytes = 64 << 10
+
+    let largeEvents: LargeStoredEvents
+
     private let loop: any EventLoop
+    private let memory: ClientMemory
     private let live: LiveService
     private var subscriptions: [Subscription] = []
+    /// Kept while a live message waits for memory.
+    private var waitingClaim: MemoryClaim?
+    /// Lines that the budget had no room for. One such may be held, since handing a message over is what frees its
+    /// body: a budget that was full of bodies would otherwise stay so.
+    private weak var overdraft: SharedBytes?
 
-    init(messages: MessageService, runtime: Runtime) {
+    init(messages: MessageService, memory: ClientMemory, runtime: Runtime) {
+        self.memory = memory
+        largeEvents = LargeStoredEvents(inbox: messages.inbox, memory: memory)
         loop = runtime.loop
         live = messages.live
         messages.hand(to: self)
@@ -78,7 +91,7 @@ final class EventHub: MessageReaders {
     func publish(_ event: Event) {
         let audience = subscriptions.filter { $0.wants(event.type, about: event.subject) }
         guard !audience.isEmpty else { return }
-        let line = DaemonLine.event(event.fields()).json.line
+        let line = memory.share(DaemonLine.event(event.fields()).json.line)
         for subscription in audience { subscription.offer(line) }
     }
 
@@ -101,9 +114,17 @@ final class EventHub: MessageReaders {
             }
             return obstacle
         }
+        let bodyBytes = records.reduce(0) { $0 + $1.message.body.count }
+        let fits = bodyBytes < Self.smallBytes || memory.makeClaim().account.admits(bodyBytes / 3 * 4)
+        guard fits || overdraft == nil else {
+            guard delivery != .live else { return waitForMemory(bodyBytes / 3 * 4) }
+            for reader in readers where reader.wantsTopic { reader.subscription.miss() }
+            return .unheard
+        }
         let writer = MessageEventWriter(like: first, from: peer.sender, delivery: delivery, time: loop.date)
         var lines: [UInt8] = []
-        lines.reserveCapacity(records.reduce(0) { $0 + $1.message.body.count + 320 })
+        // The spare room is for long names and topics, so that a large line need not be copied to grow.
+        lines.reserveCapacity(bodyBytes + 320 * records.count + (bodyBytes < Self.smallBytes ? 0 : 2048))
         let dependsOnTopic = readers.contains { !$0.subscription.filter.topics.isEmpty }
         var count = 0
         for record in records {
@@ -115,8 +136,18 @@ final class EventHub: MessageReaders {
             }
             count += 1
         }
-        for reader in readers { for range in reader.ranges { reader.subscription.take(lines[range]) } }
+        let shared = memory.share(lines)
+        if !fits { overdraft = shared }
+        // Any other that still waits asks again soon.
+        if bodyBytes >= Self.smallBytes { waitingClaim = nil }
+        for reader in readers { for range in reader.ranges { reader.subscription.take(range, of: shared) } }
         return .taken(count: count)
+    }
+
+    private func waitForMemory(_ bytes: Int) -> Handover {
+        waitingClaim = memory.makeClaim()
+        _ = waitingClaim?.grow(to: bytes) { [weak live] in live?.readersChanged() }
+        return .notYet
     }
 
     /// Marks the readers that want the topic, and returns what keeps its message from being taken, if anything does.

@@ -17,6 +17,8 @@ final class Subscription {
     private let types: Set<EventType>
     private let lookup: PeerLookup
     private let inbox: InboxService
+    private let largeEvents: LargeStoredEvents
+    private var largeRead: LargeStoredEvents.Read?
     /// The sender that was asked for, until a peer has been found to fit.
     private var unresolvedSender: String?
     private var isReading = false
@@ -24,11 +26,12 @@ final class Subscription {
 
     init(
         _ parameters: SubscribeParameters, on connection: ControlConnection?, lookup: PeerLookup,
-        inbox: InboxService
+        inbox: InboxService, largeEvents: LargeStoredEvents
     ) throws {
         self.connection = connection
         self.lookup = lookup
         self.inbox = inbox
+        self.largeEvents = largeEvents
         types = Set(try (parameters.types ?? ["*"]).map(EventType.matching).joined())
         filter = try MessageFilter(topics: parameters.topics)
         filter.isTrustedOnly = parameters.isTrustedOnly
@@ -45,11 +48,11 @@ final class Subscription {
 
     var hasRoom: Bool { connection.map { !$0.isBacklogged && !$0.isOutputBroken } ?? false }
 
-    func offer(_ line: [UInt8]) { if hasRoom { take(line[...]) } else { miss() } }
+    func offer(_ line: SharedBytes) { if hasRoom { take(line.bytes.indices, of: line) } else { miss() } }
 
-    func take(_ lines: ArraySlice<UInt8>) {
+    func take(_ range: Range<Int>, of lines: SharedBytes) {
         reportMissed()
-        connection?.write { $0 += lines }
+        connection?.write(lines, range: range)
     }
 
     func miss() { missed += 1 }
@@ -61,10 +64,13 @@ final class Subscription {
         guard types.contains(.message), !isReading else { return }
         resolveSender()
         writeRecent(to: connection)
-        guard !connection.isBacklogged, position < inbox.state.lastSeq else { return }
+        guard hasRoom, position < inbox.state.lastSeq else { return }
 
         isReading = true
-        inbox.page(after: position, filter: filter, maxBytes: Self.pageBytes) { [self] result in
+        let maxBytes = min(connection.memory.unsentAllowance, Self.pageBytes)
+        let claim = MemoryClaim(on: connection.memory.output, bytes: maxBytes)
+        inbox.page(after: position, filter: filter, maxBytes: maxBytes) { [self] result in
+            claim.bytes = 0
             guard case .success(let page) = result else { return self.connection?.close() ?? () }
             if let gap = page.gap {
                 self.connection?.write(
@@ -75,28 +81,65 @@ final class Subscription {
                         $0.lastSeq = gap.last
                     })
             }
-            var writer = StoredEventWriter()
-            self.connection?.write { for message in page.messages { writer.write(message, to: &$0) } }
+            var rest = page.messages[...]
+            while !rest.isEmpty { rest = rest.dropFirst(writeSome(of: rest, room: .max) { _ in true }) }
             position = page.next
-            isReading = false
-            resume()
+            guard let bytes = page.oversizedBytes else { return finishReading(.success(nil)) }
+            if let event = largeEvents.existingEvent(seq: position + 1) {
+                return finishReading(.success(event))
+            }
+            largeRead = largeEvents.read(seq: position + 1, bytes: bytes) { [weak self] in
+                self?.finishReading($0)
+            }
         }
     }
 
+    /// A success has the event of the next message, if that was read by itself.
+    private func finishReading(_ result: Result<SharedBytes?, StoreError>) {
+        guard case .success(let event) = result else { return connection?.close() ?? () }
+        if let event {
+            connection?.write(event)
+            position += 1
+        }
+        largeRead = nil
+        isReading = false
+        resume()
+    }
+
     private func writeRecent(to connection: ControlConnection) {
-        var writer = StoredEventWriter()
-        while case let messages = inbox.recent.following(position), !messages.isEmpty {
+        while hasRoom, case let messages = inbox.recent.following(position), let first = messages.first {
+            // It is then read from the inbox, once there is room.
+            if first.isLarge, wants(first), !largeEvents.hasRoom(for: first) { return }
+            position += writeSome(of: messages, room: connection.roomForEvents, isWanted: wants)
+        }
+    }
+
+    /// Deals with one large message, or with small ones until they fill `room`. Returns how many, at least one.
+    private func writeSome(
+        of messages: ArraySlice<StoredMessage>, room: Int, isWanted: (StoredMessage) -> Bool
+    ) -> Int {
+        if let first = messages.first, first.isLarge {
+            if isWanted(first) { connection?.write(largeEvents.event(for: first)) }
+            return 1
+        }
+        var count = 0
+        connection?.write { output in
+            var writer = StoredEventWriter()
+            let start = output.count
             for stored in messages {
-                guard !connection.isBacklogged else { return }
-                position = stored.seq
-                let sender = stored.sender
-                if filter.matches(
-                    sender: sender.id, isTrusted: sender.isTrusted, topic: stored.message.topic.text)
-                {
-                    connection.write { writer.write(stored, to: &$0) }
-                }
+                guard !stored.isLarge else { return }
+                if isWanted(stored) { writer.write(stored, to: &output) }
+                count += 1
+                guard output.count - start < room else { return }
             }
         }
+        // A broken connection takes nothing.
+        return count > 0 ? count : messages.count
+    }
+
+    private func wants(_ stored: StoredMessage) -> Bool {
+        filter.matches(
+            sender: stored.sender.id, isTrusted: stored.sender.isTrusted, topic: stored.message.topic.text)
     }
 
     private func reportMissed() {
@@ -113,6 +156,10 @@ final class Subscription {
         if found.failure == nil { unresolvedSender = nil }
         return found.failure
     }
+}
+
+extension StoredMessage {
+    fileprivate var isLarge: Bool { message.body.count >= OutputQueue.leastSharedBytes }
 }
 
 extension MessageFilter {

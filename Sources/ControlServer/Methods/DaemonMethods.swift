@@ -43,6 +43,10 @@ final class DaemonMethods: MethodGroup, Service {
         status.interfaces = mesh.localPeer.interfaces.forDiscovery.map(\.name)
         status.warnings = runtime.health.findings.map(\.warning)
         status.meshKeys = settings.meshKeys.count
+        status.memory = DaemonStatus.Memory {
+            $0.bytes = runtime.memory.used
+            $0.limit = runtime.memory.limit
+        }
         status.turnedAway = turnedAway
     }
 
@@ -60,6 +64,9 @@ final class DaemonMethods: MethodGroup, Service {
         metrics.add(
             "route_updates_total", "Routes offered to neighbours, or withdrawn",
             mesh.routeAnnouncer.updateCount)
+        metrics.add(
+            "memory_bytes", "What bodies, lines and buffers hold or have reserved", runtime.memory.used)
+        metrics.add("memory_limit_bytes", "MemoryLimit", runtime.memory.limit)
         let findings = runtime.health.findings
         metrics.add(
             "warnings", "Warnings in force, by name",

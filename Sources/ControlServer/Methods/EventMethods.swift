@@ -24,7 +24,8 @@ final class EventMethods: MethodGroup {
                 .busy, "a connection may have \(Self.maxSubscriptionsPerConnection) subscriptions at most")
         }
         let subscription = try Subscription(
-            parameters, on: call.connection, lookup: lookup, inbox: messages.inbox)
+            parameters, on: call.connection, lookup: lookup, inbox: messages.inbox,
+            largeEvents: context.events.largeEvents)
         let after = parameters.after.map { min($0, messages.inbox.state.lastSeq) }
         guard let name = parameters.cursor else { return start(subscription, after: after, for: call) }
         // What a cursor waits for is stored, so the sender must be known now.

@@ -8,6 +8,8 @@ import Store
 final class InboxMethods: MethodGroup {
     /// A page fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
+    /// Pages shrink towards this as memory runs short, so that only a large message has to wait.
+    private static let leastPageBytes = 8 << 10
 
     let context: MethodContext
     private let messages: MessageService
@@ -46,8 +48,20 @@ final class InboxMethods: MethodGroup {
         filter.senders = try parameters.from.map { [try lookup.id(of: $0)] }
         let limit = min(parameters.limit ?? .max, parameters.last ?? .max)
         func reply(after start: Int) {
-            inbox.page(after: start, filter: filter, limit: limit, maxBytes: Self.pageBytes) { result in
-                guard let page = call.value(of: result) else { return }
+            let share = (runtime.memory.limit - runtime.memory.used) / 32
+            let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)
+            call.memory?.bytes = ClientMemory.lineBytes(forMessages: bytes)
+            reply(after: start, maxBytes: bytes)
+        }
+        func reply(after start: Int, maxBytes: Int) {
+            inbox.page(after: start, filter: filter, limit: limit, maxBytes: maxBytes) { result in
+                guard call.connection != nil, let page = call.value(of: result) else { return }
+                if let bytes = page.oversizedBytes {
+                    call.memory?.bytes = 0
+                    return call.reserve(ClientMemory.lineBytes(forMessages: bytes)) {
+                        reply(after: page.next, maxBytes: bytes)
+                    }
+                }
                 call.reply {
                     $0.messages = page.messages.map { ReceivedMessage($0) }
                     $0.hasMore = page.hasMore
@@ -60,7 +74,7 @@ final class InboxMethods: MethodGroup {
         inbox.findStart(ofLast: last, after: parameters.after, filter: filter) {
             call.connection != nil
         } completion: {
-            call.value(of: $0).map(reply)
+            call.value(of: $0).map(reply(after:))
         }
     }
 

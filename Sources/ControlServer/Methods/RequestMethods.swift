@@ -59,6 +59,13 @@ final class RequestMethods: MethodGroup {
             guard size <= room else {
                 throw PeerError(.tooLarge, "the answers do not fit one line; ask with \"stream\"")
             }
+            if let claim = call?.memory {
+                let bytes = answer.body.count + answer.errorOutput.count
+                guard bytes < 256 || claim.account.admits(bytes) else {
+                    throw claim.account.budget.shortage("the answer was dropped")
+                }
+                claim.bytes += bytes
+            }
             room -= size
             return outcome
         }

@@ -56,13 +56,15 @@ package final class InboxService {
 
     // MARK: Reading
 
+    /// A message of more than `maxBytes` is left unread, so that the caller can first find memory for it.
     package func page(
         after: Int, filter: MessageFilter, limit: Int = .max, maxBytes: Int,
         completion: @escaping (Result<InboxPage, StoreError>) -> Void
     ) {
         storage.read(
             { store throws(StoreError) in
-                try store.inbox.page(after: after, filter: filter, limit: limit, maxBytes: maxBytes)
+                try store.inbox.page(
+                    after: after, filter: filter, limit: limit, maxBytes: maxBytes, allowsOversized: false)
             }, completion: completion)
     }
 

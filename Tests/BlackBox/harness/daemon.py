@@ -74,9 +74,12 @@ class Daemon:
         """Does not wait: the caller knows what should change."""
         self.process.signal(signal.SIGHUP)
 
-    def close(self):
+    def close_controls(self):
         for control in self._controls:
             control.socket.close()
+
+    def close(self):
+        self.close_controls()
         if self.process:
             self.stop()
 
