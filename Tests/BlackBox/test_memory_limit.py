@@ -1,21 +1,27 @@
-"""MemoryLimit=, against clients that write much or read nothing. Run with -s to see each load's memory."""
+"""MemoryLimit=, against clients and peers that write much or read nothing. -s shows the figures."""
 
 import json
 import select
-import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
 from harness import wait_until
 from harness.control import body_of
-from harness.messaging import KIB, MIB, befriend, numbered, numbers, send_all
+from harness.loads import (
+    LARGEST,
+    OVERHEAD,
+    UnfinishedLines,
+    check_bystander,
+    freeze,
+    peek,
+    stall_streams,
+    thaw,
+    used,
+)
+from harness.messaging import KIB, MIB, befriend, numbered, numbers, send_all, wait_drained
 
 LIMIT = 64 * MIB
-# What the daemon may have resident beyond the limit.
-OVERHEAD = 64_000_000
-LARGEST = "x" * 16 * MIB
 
 
 @pytest.fixture
@@ -33,44 +39,10 @@ def tight(lab, alice):
     assert peak < LIMIT + OVERHEAD
 
 
-def used(daemon):
-    return daemon.status()["memory"]["bytes"]
-
-
-def peek(control):
-    with suppress(BlockingIOError):
-        return control.socket.recv(KIB, socket.MSG_PEEK)
-    return b""
-
-
 def has_been_closed(control):
     poll = select.poll()
     poll.register(control.socket, select.POLLHUP)
     return bool(poll.poll(0))
-
-
-def check_bystander(alice, daemon):
-    with daemon.subscribe(types="message", topics=["bystander"]) as events:
-        for delivery in ["stored", "live"]:
-            alice.send(daemon, delivery, topic="bystander", delivery=delivery)
-            assert events.next_event("message")["body"] == delivery
-    daemon.send(alice, "x" * 10 * KIB)
-
-
-class UnfinishedLines:
-    """Clients that each write `size` bytes of a line, as far as the daemon takes them."""
-
-    def __init__(self, daemon, count, size):
-        line = memoryview(b'{"id":1,"method":"'.ljust(size, b"x"))
-        self.rest = {daemon.control(): line for _ in range(count)}
-
-    def push(self):
-        """Returns the clients that have been answered."""
-        for control, rest in self.rest.items():
-            with suppress(BlockingIOError):
-                while rest:
-                    rest = self.rest[control] = rest[control.socket.send(rest) :]
-        return list(filter(peek, self.rest))
 
 
 def test_status_and_metrics_show_what_is_in_use(alice):
@@ -198,3 +170,23 @@ def test_every_load_of_clients_at_once(alice, tight):
 
     wait_until(has_begun, "the large message comes")
     assert len(reader.next_event("message")["body"]) == len(LARGEST)
+
+
+def test_a_queued_message_is_held_once_for_all_its_recipients(lab, alice, tight):
+    frozen = freeze(lab, tight, 6)
+    tight.call("message.send", to=[peer.id for peer in frozen], body=LARGEST, queue=True)
+
+    wait_until(lambda: used(tight) >= 16 * MIB, "it has been read")
+    check_bystander(alice, tight)
+    assert used(tight) < 24 * MIB
+    thaw(frozen)
+    wait_drained(tight)
+    assert [peer.status()["inbox"]["last_seq"] for peer in frozen] == [1] * 6
+
+
+def test_stalled_streams_share_the_budget(alice, tight):
+    ends = stall_streams(alice, tight, 100)
+    assert used(tight) < LIMIT / 2
+    check_bystander(alice, tight)
+    for end in ends:
+        end.close()

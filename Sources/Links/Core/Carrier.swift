@@ -23,6 +23,8 @@ package protocol Carrier: AnyObject {
     func send(_ bytes: ArraySlice<UInt8>) throws -> Int
     /// Whether `onReady` is wanted for room alone.
     func awaitRoom(_ isWanted: Bool)
+    /// Datagrams are passing its bulk, so for a while it should leave the network's queue short.
+    func yieldToDatagrams()
     /// Applies changed settings.
     func retune()
     /// Nothing is called back afterwards. Without `lastBytes`, which may be empty, what is unsent is thrown away.
@@ -33,5 +35,6 @@ extension Carrier {
     package var local: Endpoint? { nil }
     package var trialBytes: Int? { nil }
     package var progress: LinkProgress? { nil }
+    package func yieldToDatagrams() {}
     package func retune() {}
 }

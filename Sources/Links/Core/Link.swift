@@ -107,6 +107,8 @@ package final class Link {
         carrier.close(lastBytes: unsent)
     }
 
+    package func yieldToDatagrams() { carrier?.yieldToDatagrams() }
+
     package func retune() { carrier?.retune() }
 
     private func send(encoded frame: [UInt8]) {

@@ -17,6 +17,7 @@ final class TCPCarrier: Carrier {
     private static let writeSizes = (4 << 10)...(62 << 10)
     /// A write is what the link sends in this share of a second. An urgent frame waits behind two of them at most.
     private static let writesPerSecond = 100
+    private static let yieldTime = Duration.seconds(2)
     /// TCP's header with timestamps, and with all the options that it has room for.
     private static let usualHeaderBytes = 32
     private static let largestHeaderBytes = 60
@@ -39,6 +40,9 @@ final class TCPCarrier: Carrier {
     private let remote: IPAddress
     private var trial: Trial?
     private var sentBytes: Int64 = 0
+    private var pacingCap = PacingCap()
+    private var pacingLimit: Int?
+    private var yieldsUntil = Instant.zero
     private var segmentLimits = SegmentLimits()
     /// The size of the packet that was stuck at the last look, if one was.
     private var stuckPacketBytes: Int?
@@ -118,6 +122,8 @@ final class TCPCarrier: Carrier {
 
     func awaitRoom(_ isWanted: Bool) { watch?.interest = isWanted ? [.readable, .writable] : .readable }
 
+    func yieldToDatagrams() { yieldsUntil = runtime.now + Self.yieldTime }
+
     func retune() {
         guard let socket else { return }
         do {
@@ -167,6 +173,16 @@ final class TCPCarrier: Carrier {
         try TCPSocket.limitUnsent(to: bytes, on: socket)
     }
 
+    private func adaptPacing(to progress: TCPSocket.Progress, on socket: FileDescriptor) throws(SystemError) {
+        let cap = pacingCap.update(
+            deliveredBytes: Int64(progress.deliveredSegments) * Int64(fullSegmentBytes(progress)),
+            isBacklogged: progress.unsentBytes > 0, now: runtime.now)
+        let limit = runtime.now < yieldsUntil ? cap : nil
+        guard limit != pacingLimit else { return }
+        pacingLimit = limit
+        try TCPSocket.limitPacing(to: limit, on: socket)
+    }
+
     /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
     private var tolerableSilence: Duration {
         max(runtime.settings.linkTimeout - .seconds(1), .milliseconds(1900))
@@ -189,6 +205,7 @@ final class TCPCarrier: Carrier {
         do {
             progress = try TCPSocket.progress(of: socket)
             try adaptWrites(to: progress, on: socket)
+            try adaptPacing(to: progress, on: socket)
         } catch {
             return fail(.system(error))
         }

@@ -21,12 +21,17 @@ package enum TCPSocket {
         package let sentSegments: Int
         /// Those that were sent again, less those that the other side then had twice.
         package let lostSegments: Int
+        /// Those that have arrived, in order or not.
+        package let deliveredSegments: Int
+        package let unsentBytes: Int
     }
 
     /// Where linux/tcp.h has the members of `tcp_info` that glibc's lacks. An older kernel leaves them zero.
     private enum InfoOffset: Int {
         case pacingRate = 104
+        case unsentBytes = 144
         case dataSegmentsOut = 156
+        case delivered = 192
         case duplicatesReported = 216
     }
 
@@ -82,6 +87,11 @@ package enum TCPSocket {
         try socket.setOption(IPPROTO_TCP, TCP_NOTSENT_LOWAT, to: Int32(clamping: bytes))
     }
 
+    /// Nil lifts the limit.
+    package static func limitPacing(to bytesPerSecond: Int?, on socket: FileDescriptor) throws(SystemError) {
+        try socket.setOption(SOL_SOCKET, SO_MAX_PACING_RATE, to: UInt32(clamping: bytesPerSecond ?? .max))
+    }
+
     /// Fails with `ENOENT` if the kernel has not loaded it, and with `EPERM` if it is only for root.
     package static func useCongestionControl(_ name: String, on socket: FileDescriptor) throws(SystemError) {
         try systemCall("use the congestion control \(name)") {
@@ -113,7 +123,9 @@ package enum TCPSocket {
             isHeldHere: queued > 0 && info.tcpi_unacked == 0 && info.tcpi_backoff == 0,
             segmentBytes: Int(info.tcpi_snd_mss), roundTrip: .microseconds(info.tcpi_rtt),
             pacingRate: member(.pacingRate, UInt64.self), sentSegments: member(.dataSegmentsOut, UInt32.self),
-            lostSegments: Int(info.tcpi_total_retrans) - member(.duplicatesReported, UInt32.self))
+            lostSegments: Int(info.tcpi_total_retrans) - member(.duplicatesReported, UInt32.self),
+            deliveredSegments: member(.delivered, UInt32.self), unsentBytes: member(.unsentBytes, UInt32.self)
+        )
     }
 
     /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an open connection:

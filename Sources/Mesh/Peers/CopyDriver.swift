@@ -61,6 +61,7 @@ final class CopyDriver {
     func receive(_ packet: CopyPacket) {
         guard repeater.isEnabled, !multiplexer.hasEnded else { return }
         repeater.heard(packet, now: loop.now)
+        if packet.hasData { link?.yieldToDatagrams() }
         driver?.receive(packet)
         task.schedule()
     }
@@ -75,7 +76,10 @@ final class CopyDriver {
         if let deadline = repeater.lookDeadline, now >= deadline {
             if let progress = link?.progress { repeater.look(at: progress, now: now) } else { linkLost() }
         }
-        for packet in repeater.packets(room: sink.plaintextRoom, now: now) { sink.transmit(.copies(packet)) }
+        for packet in repeater.packets(room: sink.plaintextRoom, now: now) {
+            if packet.hasData { link?.yieldToDatagrams() }
+            sink.transmit(.copies(packet))
+        }
         timer.fire(noLaterThan: .earliest(repeater.deadline, repeater.lookDeadline))
         driver?.notifyChannels()
     }

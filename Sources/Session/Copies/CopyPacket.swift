@@ -39,6 +39,9 @@ package struct CopyPacket: Equatable {
     var confirmations: [Confirmation] = []
     var copies: [Copy] = []
 
+    /// It brings more than the credit that a transfer needs in order to go on.
+    package var hasData: Bool { copies.contains { $0.frame.dataBytes > 0 } }
+
     init() {}
 
     init(reading reader: inout ByteReader) throws {

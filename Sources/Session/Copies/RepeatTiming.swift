@@ -23,14 +23,15 @@ struct RepeatTiming {
     /// The path may be dead. Only one packet then goes in each interval.
     var isSilent: Bool { unansweredRepeats > Self.repeatsBeforeSilence }
 
-    /// `linkRoundTrip` stands in while datagrams have given no recent measure.
-    func interval(linkRoundTrip: Duration, now: Instant) -> Duration {
+    /// `linkRoundTrip` stands in while datagrams have given no recent measure. `isEager` halves the wait.
+    func interval(linkRoundTrip: Duration, isEager: Bool, now: Instant) -> Duration {
         var usual = linkRoundTrip * 3 / 2
         if let estimate {
             let measured = estimate.mean + min(estimate.deviation * 4, estimate.mean / 2)
             usual = now - estimate.time < Self.sampleLifetime ? measured : max(measured, usual)
         }
-        usual = max(usual + Self.confirmationDelay + .milliseconds(1), Self.leastInterval)
+        usual = max(
+            (usual + Self.confirmationDelay + .milliseconds(1)) / (isEager ? 2 : 1), Self.leastInterval)
         guard isSilent else { return usual }
         let ceiling = min(max(Self.fadeInterval, (waited - Self.longestFade) / 2), Self.longestInterval)
         return max(usual, min(waited, ceiling))

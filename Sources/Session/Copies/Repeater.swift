@@ -5,6 +5,10 @@ import Model
 package final class Repeater {
     /// Datagrams have no congestion control, so this bounds what they take from a shared link.
     private static let bytesPerSecond = 64 << 10
+    private static let burst = Duration.milliseconds(250)
+    /// Below it, light traffic is repeated early, which mends a short fade in half the time. Above it, a link's air
+    /// is too scarce for that.
+    private static let heavyLoss = 0.12
     private static let maxPacketsAtOnce = 8
     /// Of IP, UDP and the seal, roughly.
     private static let packetOverheadBytes = 64
@@ -25,7 +29,7 @@ package final class Repeater {
     private var link: LinkWatch? = LinkWatch()
     private var timing = RepeatTiming()
     private var ledger = PacketLedger()
-    private var budget = TokenBucket(perSecond: Repeater.bytesPerSecond, burst: .milliseconds(250))
+    private var budget = TokenBucket(perSecond: Repeater.bytesPerSecond, burst: Repeater.burst)
     private var lossyUntil = Instant.zero
     private var bulkUntil = Instant.zero
     private var reliedOnUntil = Instant.zero
@@ -118,7 +122,9 @@ package final class Repeater {
     }
 
     private func copyPackets(room: Int, now: Instant) -> [CopyPacket] {
-        let interval = timing.interval(linkRoundTrip: link?.roundTrip ?? .zero, now: now)
+        let isEager =
+            now < lossyUntil && meter.loss ?? 0 < Self.heavyLoss && budget.readyAt + Self.burst * 3 / 4 <= now
+        let interval = timing.interval(linkRoundTrip: link?.roundTrip ?? .zero, isEager: isEager, now: now)
         let (positions, oldestUnanswered) = due(room: room, interval: interval, now: now)
         repeatDeadline = oldestUnanswered.map { $0 + interval }
         guard !positions.isEmpty else { return [] }
