@@ -67,7 +67,7 @@ deb: $(BINARIES)
 
 test: lint unit-test simulation-test black-box-test
 
-lint: test-tools
+lint: build-packages test-tools
 	swift format lint --strict --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
