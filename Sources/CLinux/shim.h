@@ -4,6 +4,7 @@
 #include <linux/memfd.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
+#include <linux/stat.h>
 #include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -20,6 +21,17 @@ static inline int open_process(int pid) {
     extern long syscall(long number, ...);
     return (int)syscall(__NR_pidfd_open, pid, 0);
 }
+
+// A file's mode and device as the kernel has them, without asking its file system (AT_STATX_DONT_SYNC).
+static inline int cached_status(int fd, unsigned *mode, unsigned long long *device) {
+    extern long syscall(long number, ...);
+    struct statx info;
+    if (syscall(__NR_statx, fd, "", 0x1000 /* AT_EMPTY_PATH */ | 0x4000, STATX_TYPE, &info) != 0) return -1;
+    *mode = info.stx_mode;
+    *device = (unsigned long long)info.stx_dev_major << 32 | info.stx_dev_minor;
+    return 0;
+}
+
 int renameat2(int old_directory, const char *old_name, int new_directory, const char *new_name, unsigned flags);
 int sync_file_range(int fd, long long offset, long long count, unsigned flags);
 int syncfs(int fd);

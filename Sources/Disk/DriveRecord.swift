@@ -1,10 +1,14 @@
 import Glibc
 import Linux
 import Model
+import Synchronization
 
 /// Remembers which mount holds the receive directory, so that files never fill the disk beneath it while
 /// the drive is away. Every call blocks.
 package struct DriveRecord: Sendable {
+    /// Held while the record is changed, which several threads may find a need for at once.
+    private static let change = Mutex(())
+
     /// The file that holds the mount point. Deleting it says that the drive has gone for good.
     package let path: String
 
@@ -20,7 +24,9 @@ package struct DriveRecord: Sendable {
         if let known, present != known, present?.contains(known) != false { return known }
         let record = present.map { key + $0.bytes }
         guard record != saved else { return nil }
-        if let record { try Files.writeAtomically(record, to: path) } else { try Files.remove(path) }
+        try Self.change.withLock { _ throws(SystemError) in
+            if let record { try Files.writeAtomically(record, to: path) } else { try Files.remove(path) }
+        }
         return nil
     }
 

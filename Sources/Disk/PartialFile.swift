@@ -14,6 +14,14 @@ package struct PartialFile: Sendable {
             self.token = token
         }
 
+        /// Nil unless that is the name of a partial file, or of the folder that one is unpacked in.
+        package init?(owning name: FileName) {
+            guard let (id, rest) = name.description.cut(at: "-"), let sender = PeerID(id),
+                let token = UInt64(rest.prefix { $0 != "." }, radix: 16)
+            else { return nil }
+            self.init(sender: sender, token: Nonce(token))
+        }
+
         var name: FileName { FileName(own: "\(sender)-\(token)") }
         /// Where an archive is unpacked.
         var folderName: FileName { FileName(own: "\(name).d") }

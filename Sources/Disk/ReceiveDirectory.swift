@@ -1,6 +1,7 @@
 import Glibc
 import Linux
 import Model
+import Synchronization
 
 /// Where files arrive: a folder for each sender, and `.partial` for what is not in its place yet.
 /// Every call blocks.
@@ -15,6 +16,8 @@ package struct ReceiveDirectory: Sendable {
 
     private static let partials = FileName(own: ".partial")
     private static let removedPrefix = "removed"
+    /// Held while the directory and `.partial` are made, so that no thread uses one before it has been synced.
+    private static let creation = Mutex(())
 
     package let path: String
     private let drive: DriveRecord?
@@ -36,8 +39,10 @@ package struct ReceiveDirectory: Sendable {
     /// `extraBytes` more must fit once it is whole.
     package func openPartial(_ key: PartialFile.Key, size: Int64?, extraBytes: Int64) throws -> PartialFile {
         try requireDrive()
-        try Files.makeDirectory(path, mode: 0o750)
-        let partials = try Self.folder(Self.partials, in: Directory(path: path), mode: 0o700)
+        let partials = try Self.creation.withLock { _ in
+            try Files.makeDirectory(path, mode: 0o750)
+            return try Self.folder(Self.partials, in: Directory(path: path), mode: 0o700)
+        }
         return try PartialFile(key, in: partials, size: size, extraBytes: extraBytes)
     }
 
@@ -108,22 +113,21 @@ package struct ReceiveDirectory: Sendable {
         return true
     }
 
-    /// Removes the partial files last written before `cutoff`, but for those in use. It throws the first
-    /// failure after it has tried them all, and otherwise says whether any are left.
-    package func sweep(before cutoff: Int64, sparing used: [PartialFile.Key]) throws -> Bool {
-        guard let partials = try open()?.directoryIfPresent(Self.partials) else { return false }
-        let spared = Set(used.flatMap { [$0.name, $0.folderName] })
-        var failure: SystemError?
-        for name in try partials.names() where !spared.contains(name) {
-            do {
-                let isOld = try partials.statusIfPresent(of: name)?.modified.seconds ?? cutoff < cutoff
-                if isOld || name.bytes.starts(with: Self.removedPrefix.utf8) { try partials.remove(name) }
-            } catch {
-                failure = failure ?? error
-            }
+    /// Of all that is in `.partial`.
+    package func partialNames() throws -> [FileName] {
+        try open()?.directoryIfPresent(Self.partials)?.names() ?? []
+    }
+
+    /// Removes one of those if it was last written before `cutoff`, or is litter. True if it has gone.
+    package func sweep(_ name: FileName, before cutoff: Int64) throws -> Bool {
+        guard let partials = try open()?.directoryIfPresent(Self.partials),
+            let status = try partials.statusIfPresent(of: name)
+        else { return true }
+        guard status.modified.seconds < cutoff || name.bytes.starts(with: Self.removedPrefix.utf8) else {
+            return false
         }
-        if let failure { throw failure }
-        return try !partials.names(limit: 1).isEmpty
+        try partials.remove(name)
+        return true
     }
 
     /// The mount point of the drive that should hold it, if that is not mounted.

@@ -35,10 +35,10 @@ package struct Spool: Sendable {
     /// What a failure leaves is dropped at the next start.
     package func remove(_ id: MessageID) { try? Directory(path: path).remove(Self.name(id)) }
 
-    /// Drops what a crash has left.
-    package func removeAll(but kept: Set<MessageID>) throws {
+    /// Drops what a crash has left. The copies of `run` may be being made meanwhile, and stay.
+    package func removeAll(but kept: Set<MessageID>, orOf run: Nonce) throws {
         for name in try Directory(path: path).names() {
-            if let id = MessageID(name.description), !kept.contains(id) { remove(id) }
+            if let id = MessageID(name.description), !kept.contains(id), id.run != run { remove(id) }
         }
     }
 

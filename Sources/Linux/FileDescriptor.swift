@@ -19,6 +19,15 @@ package final class FileDescriptor: Sendable {
     // Never retried: Linux frees the number even when close reports EINTR.
     deinit { _ = close(raw) }
 
+    /// The device that holds it, if it is a regular file. Unlike `status`, this never waits for a file server,
+    /// unless a sandbox refuses `statx`.
+    package func deviceOfRegularFile() throws(SystemError) -> UInt64? {
+        var mode: UInt32 = 0
+        var device: UInt64 = 0
+        guard cached_status(raw, &mode, &device) == 0 else { return try status().isRegular ? 0 : nil }
+        return mode & S_IFMT == S_IFREG ? device : nil
+    }
+
     package var isTerminal: Bool { isatty(raw) == 1 }
 
     /// Empty at the end of input; nil if a non-blocking descriptor has nothing yet.

@@ -8,6 +8,7 @@ final class ThreadWorker<State>: Worker {
     private final class Shared: Sendable {
         let state: Mutex<State>
         let jobs = Mutex(Queue<@Sendable (State) -> Void>())
+        let isReleased = Atomic(false)
         let submitted: EventCounter
         let completed: EventCounter
 
@@ -18,7 +19,7 @@ final class ThreadWorker<State>: Worker {
         }
 
         func serve() {
-            while true {
+            while !isReleased.load(ordering: .acquiring) {
                 _ = submitted.take()
                 while let job = jobs.withLock({ $0.popFirst() }) {
                     state.withLock { job($0) }
@@ -36,13 +37,18 @@ final class ThreadWorker<State>: Worker {
     private var completions = Queue<() -> Void>()
     private var watch: (any Watch)?
 
-    /// The thread lasts as long as the process.
+    /// The thread ends when this is released, which must be while it has no job.
     init(state: sending State, on loop: SystemdLoop) throws(SystemError) {
         shared = try Shared(state: state)
         watch = try loop.watch(shared.completed.descriptor, for: .readable) { [weak self] _ in
             for _ in 0..<(self?.shared.completed.take() ?? 0) { self?.completions.popFirst()?() }
         }
         try Thread.start { [shared] in shared.serve() }
+    }
+
+    deinit {
+        shared.isReleased.store(true, ordering: .releasing)
+        shared.submitted.increment()
     }
 
     func run<Value: Sendable>(

@@ -20,19 +20,18 @@ package final class TransferService: Service {
         stateDirectory: String, runtime: Runtime, storage: Storage, clock: QueueClock, roster: Roster,
         addressing: Addressing, inbox: any ArrivalInbox
     ) throws(StoreError) {
-        let reading = DiskWorker(loop: runtime.loop)
-        let writing = DiskWorker(loop: runtime.loop)
+        let workers = ReceiveWorkers(loop: runtime.loop)
         list = TransferList(loop: runtime.loop)
         received = ReceivedFiles(
             path: Files.absolute(runtime.settings.receiveDirectory ?? stateDirectory + "/received"),
             drive: DriveRecord(path: Files.absolute(stateDirectory + "/receive-drive")), runtime: runtime,
-            storage: storage, inbox: inbox, writing: writing)
+            storage: storage, inbox: inbox, workers: workers)
         let arrivals = try Arrivals(
-            directory: received.directory, runtime: runtime, storage: storage, inbox: inbox, writing: writing)
+            directory: received.directory, runtime: runtime, storage: storage, inbox: inbox, workers: workers)
         downloads = Downloads(
             received: received, arrivals: arrivals, runtime: runtime, roster: roster, list: list,
-            writing: writing)
-        let spooler = Spooler(Spool(path: stateDirectory + "/spool"), reading: reading, writing: writing)
+            workers: workers)
+        let spooler = Spooler(Spool(path: stateDirectory + "/spool"), runtime: runtime)
         uploads = Uploads(loop: runtime.loop)
         queue = try FileQueue(
             runtime: runtime, storage: storage, clock: clock, roster: roster, spooler: spooler,
@@ -40,8 +39,7 @@ package final class TransferService: Service {
             list: list)
         sender = FileSender(
             loop: runtime.loop, addressing: addressing, spooler: spooler, uploads: uploads, queue: queue,
-            list: list,
-            reading: reading)
+            list: list)
     }
 
     package func accept(_ channel: Channel, from peer: Peer) { downloads.accept(channel, from: peer) }

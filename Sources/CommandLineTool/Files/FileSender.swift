@@ -15,7 +15,7 @@ final class FileSender {
     private static let maxJobs = 32
     /// As many offers as a peer keeps for one guest.
     private static let maxOffers = 8
-    /// More would only share the link, and take the receiver's places from the small ones.
+    /// More would only share the link, and take a released receiver's places from the small ones.
     private static let maxLargeJobs = 2
     private static let largeBytes: Int64 = 8 << 20
     /// After one of these, the paths not yet started would fare no better.

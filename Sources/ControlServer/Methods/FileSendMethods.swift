@@ -12,6 +12,8 @@ final class FileSendMethods: MethodGroup {
     private let sender: FileSender
     /// Sources of no stated size whose end awaits `file.end`, by connection.
     private var unconfirmed: [ObjectIdentifier: PipeSource] = [:]
+    /// By connection, the ID of the first file that it has queued, which names the series of them all.
+    private var queuedSeries: [ObjectIdentifier: MessageID] = [:]
 
     init(_ sender: FileSender, _ context: MethodContext) {
         self.sender = sender
@@ -31,9 +33,38 @@ final class FileSendMethods: MethodGroup {
         guard !sender.isFull else {
             throw PeerError(.busy, "\(FileSender.maxUploads) files are being sent, the limit; try again")
         }
-        let status = try call.descriptor.map { try $0.status() }.flatMap { $0.isRegular ? $0 : nil }
+        let id = try id(parameters)
+        let series = parameters.isQueued ? call.connection.map { self.series(of: $0, first: id) } ?? id : id
+        guard let file = call.descriptor, let device = try file.deviceOfRegularFile() else {
+            return try send(nil, id: id, in: series, parameters, call)
+        }
+        sender.open(file, on: device, in: series) { [self] result in
+            guard call.connection != nil, let file = call.value(of: result) else { return }
+            do {
+                // Another retry may have taken the ID meanwhile.
+                try send(
+                    file, id: parameters.retryOf == nil ? id : self.id(parameters), in: series, parameters,
+                    call)
+            } catch {
+                call.fail(error)
+            }
+        }
+    }
+
+    private func series(of connection: ControlConnection, first id: MessageID) -> MessageID {
+        let key = ObjectIdentifier(connection)
+        if let series = queuedSeries[key] { return series }
+        queuedSeries[key] = id
+        connection.whenClosed { [self] in queuedSeries[key] = nil }
+        return id
+    }
+
+    private func send(
+        _ regularFile: FileSource?, id: MessageID, in series: MessageID, _ parameters: FileSendParameters,
+        _ call: Call<FileSendReply>
+    ) throws {
         let recipients = try Recipients(parameters.recipients)
-        let offer = try offer(parameters, regularFile: status)
+        let offer = try offer(parameters, id: id, regularFile: regularFile?.status)
         guard parameters.ttl == nil || parameters.isQueued else {
             throw PeerError.invalid("\"ttl\" is for a file with \"queue\"")
         }
@@ -42,13 +73,13 @@ final class FileSendMethods: MethodGroup {
         if !parameters.wantsProgress { observer = nil }
         var raw: RawConnection?
         let source: any ByteSource
-        switch try DataPath(call, needsConfirming: parameters.needsConfirming) {
-        case .descriptor(let file):
+        if let regularFile {
+            source = regularFile
+        } else if case .descriptor(let file) = try DataPath(call, needsConfirming: parameters.needsConfirming)
+        {
             let confirmer = parameters.needsConfirming && offer.size == nil ? call : nil
-            source =
-                try status.map { sender.source(reading: file, as: $0) }
-                ?? pipe(file, size: offer.size, confirmedBy: confirmer)
-        case .connection:
+            source = try pipe(file, size: offer.size, confirmedBy: confirmer)
+        } else {
             guard let detached = call.detach() else { return }
             raw = detached
             detached.reply(.success(FileSendReply { $0.id = offer.id.description }))
@@ -58,6 +89,7 @@ final class FileSendMethods: MethodGroup {
             offer, source: source, to: recipients, timeout: parameters.timeout ?? Limits.sendTimeout,
             by: sender)
         file.isQueued = parameters.isQueued
+        file.series = series
         file.ttl = parameters.ttl
         file.isRetry = parameters.retryOf != nil
         file.onEvent = { event, transfer in
@@ -92,10 +124,11 @@ final class FileSendMethods: MethodGroup {
         return id
     }
 
-    private func offer(_ parameters: FileSendParameters, regularFile status: FileStatus?) throws -> FileOffer
+    private func offer(_ parameters: FileSendParameters, id: MessageID, regularFile status: FileStatus?)
+        throws -> FileOffer
     {
         var offer = FileOffer(
-            id: try id(parameters), name: try FileName(parameters.name), token: runtime.loop.randomNonce())
+            id: id, name: try FileName(parameters.name), token: runtime.loop.randomNonce())
         offer.isFolder = parameters.isFolder
         offer.topic = parameters.topic
         offer.size = status?.size ?? parameters.size
@@ -133,7 +166,7 @@ final class FileSendMethods: MethodGroup {
     ) throws -> PipeSource {
         guard
             let source = try? PipeSource(
-                descriptor, unread: unread, size: size, needsConfirming: call != nil, loop: runtime.loop)
+                descriptor, unread: unread, size: size, needsConfirming: call != nil, runtime: runtime)
         else { throw PeerError.invalid("the descriptor must be a regular file, a pipe or a socket") }
         guard let call, let key = call.connection.map(ObjectIdentifier.init) else { return source }
         guard unconfirmed[key] == nil else {

@@ -47,7 +47,7 @@ final class Arrivals {
         var key: PartialFile.Key { PartialFile.Key(sender: arrival.sender.id, token: arrival.token) }
     }
 
-    /// With this many unfinished, no new download starts.
+    /// With this many left over from downloads that have ended, no new download starts.
     private static let maxJobs = 64
     private static let shortestPause = Duration.seconds(1)
     private static let longestPause = Duration.seconds(60)
@@ -59,14 +59,14 @@ final class Arrivals {
     private let runtime: Runtime
     private let storage: Storage
     private let inbox: any ArrivalInbox
-    private let writing: DiskWorker
+    private let workers: ReceiveWorkers
     private var jobs: [Job]
     private var pause = shortestPause
     private lazy var retry = Timer(on: runtime.loop) { [weak self] in if let self { jobs.forEach(resume) } }
 
     init(
         directory: ReceiveDirectory, runtime: Runtime, storage: Storage, inbox: any ArrivalInbox,
-        writing: DiskWorker
+        workers: ReceiveWorkers
     )
         throws(StoreError)
     {
@@ -74,7 +74,7 @@ final class Arrivals {
         self.runtime = runtime
         self.storage = storage
         self.inbox = inbox
-        self.writing = writing
+        self.workers = workers
         let unfinished = try storage.load { store throws(StoreError) in try store.received.arrivals() }
         jobs = unfinished.map { Job($0, choice: NameChoice($0.name), isRecorded: true) }
         jobs.forEach(resume)
@@ -109,7 +109,7 @@ final class Arrivals {
             }
             return resume(job)
         }
-        let isFull = jobs.count >= Self.maxJobs
+        let isFull = jobs.count(where: { $0.completion == nil }) >= Self.maxJobs
         storage.read { store throws(StoreError) in
             try store.inbox.has(key: Arrival.retryKey(for: id), from: key.sender)
         } completion: { result in
@@ -163,7 +163,8 @@ final class Arrivals {
 
     private func place(_ job: Job, mayBePlaced: Bool) {
         let directory = directory.formerly(at: job.arrival.directory)
-        writing.run { [key = job.key, isFolder = job.arrival.isFolder, choice = job.choice] in
+        workers.naming(in: job.key.sender).run {
+            [key = job.key, isFolder = job.arrival.isFolder, choice = job.choice] in
             try directory.place(key, isFolder: isFolder, as: choice, mayBePlaced: mayBePlaced)
         } completion: { [self] result in
             switch result {
@@ -199,7 +200,9 @@ final class Arrivals {
         if let error {
             let directory = directory.formerly(at: job.arrival.directory)
             let keepsBytes = job.isResumable && error.name == .peerFull
-            writing.run { [key = job.key] in try directory.discard(key, keepingBytes: keepsBytes) }
+            workers.partial(job.key).run { [key = job.key] in
+                try directory.discard(key, keepingBytes: keepsBytes)
+            }
             job.completion.take()?(.failure(error))
         } else if let completion = job.completion.take() {
             completion(.success(Placed(arrival: job.arrival, isNameAltered: job.choice.isAltered)))

@@ -7,40 +7,50 @@ import Store
 
 /// Receives one file, by carrying out what its `DownloadState` says on the channel and the disk.
 final class Download {
-    private static let window = 2 << 20
+    private struct OpenFiles {
+        var partial: PartialFile?
+        var unpacker: Unpacker?
+    }
+
     private static let smallBytes = 16 << 10
 
     let transfer: Transfer
+    let key: PartialFile.Key
 
     private let channel: Channel
     private let directory: ReceiveDirectory
     private let arrivals: Arrivals
-    private let writing: DiskWorker
+    private let share: DownloadShare
+    private let naming: DiskWorker
+    private let files: WorkerOwned<OpenFiles>
     private let completion: (TransferFailure?) -> Void
     private let checksum = Checksum()
     private var state = DownloadState.checking
     private var reader = ChunkReader()
-    private var partial: PartialFile?
+    private var takenBytes: Int64 = 0
     private var nameChoice: NameChoice?
     /// What has been taken from the channel and has yet to go to the disk's worker.
     private var pieces: [ArraySlice<UInt8>] = []
     /// The size of those, and of what is with the worker.
-    private var unwrittenBytes = 0
+    private let unwritten: MemoryClaim
 
     init(
         _ transfer: Transfer, channel: Channel, directory: ReceiveDirectory, arrivals: Arrivals,
-        writing: DiskWorker,
+        workers: ReceiveWorkers, share: DownloadShare,
         completion: @escaping (TransferFailure?) -> Void
     ) {
         self.transfer = transfer
         self.channel = channel
         self.directory = directory
         self.arrivals = arrivals
-        self.writing = writing
+        self.share = share
         self.completion = completion
+        key = PartialFile.Key(sender: transfer.peer.id, token: transfer.offer.token)
+        naming = workers.naming(in: key.sender)
+        files = WorkerOwned(OpenFiles(), on: workers.partial(key))
+        unwritten = MemoryClaim(on: share.account)
     }
 
-    var key: PartialFile.Key { PartialFile.Key(sender: transfer.peer.id, token: offer.token) }
     private var offer: FileOffer { transfer.offer }
 
     func start() {
@@ -60,20 +70,20 @@ final class Download {
     private func perform(_ action: DownloadState.Action) {
         switch action {
         case .openPartial:
-            onDisk { [directory, key, offer] in
-                try directory.openPartial(
+            onDisk { [directory, key, offer] files in
+                files.partial = try directory.openPartial(
                     key, size: offer.size, extraBytes: offer.isFolder ? offer.size ?? 0 : 0)
+                return files.partial?.existingBytes ?? 0
             } then: { [self] in
-                partial = $0
-                handle(.opened(existingBytes: $0.existingBytes))
+                handle(.opened(existingBytes: $0))
             }
         case .askForBytes(let offset):
             FileReply.start(at: offset).write(to: channel)
-            channel.window = Self.window
+            channel.window = share.window(after: 0)
             transfer.enter(.running)
         case .sum(let range):
-            onDisk { [partial] in
-                try partial?.file.read(upTo: range.count, at: range.lowerBound) ?? []
+            onDisk {
+                try $0.partial?.file.read(upTo: range.count, at: range.lowerBound) ?? []
             } then: { [self] in
                 checksum.add($0[...])
                 handle(.summed(bytes: $0.count))
@@ -83,23 +93,34 @@ final class Download {
         case .unpack(let size):
             transfer.progress(to: size)
             onDisk(
-                { [partial, offer] in try partial?.startUnpacking(size: size, leavingHoles: offer.isSparse) },
-                then: unpack)
+                { [offer] in
+                    $0.unpacker = try $0.partial?.startUnpacking(size: size, leavingHoles: offer.isSparse)
+                },
+                then: { [self] in unpack() })
         case .seal(let size): seal(size: size)
         case .commit: commit()
         case .discardPartial(let keepingBytes):
-            writing.run { [directory, key] in try directory.discard(key, keepingBytes: keepingBytes) }
+            files.run { [directory, key] files in
+                files = OpenFiles()
+                try directory.discard(key, keepingBytes: keepingBytes)
+            }
         case .finish(let failure):
             answer(failure)
             completion(failure)
         }
     }
 
-    /// `next` is not called if the job fails, or the download has ended meanwhile.
     private func onDisk<Value: Sendable>(
-        _ job: @escaping @Sendable () throws -> Value, then next: @escaping (Value) -> Void
+        _ job: @escaping @Sendable (inout OpenFiles) throws -> Value, then next: @escaping (Value) -> Void
     ) {
-        writing.run(job) { [self] result in
+        files.run(job, completion: continuing(with: next))
+    }
+
+    /// `next` is not called if the job fails, or the download has ended meanwhile.
+    private func continuing<Value>(with next: @escaping (Value) -> Void) -> (Result<Value, TransferFailure>)
+        -> Void
+    {
+        { [self] result in
             switch result {
             case .success(let value): if state != .finished { next(value) }
             case .failure(let failure): handle(.failed(failure))
@@ -118,8 +139,9 @@ final class Download {
         handle(.arrived(bytes: count, ending: ending))
     }
 
-    /// Returns how many bytes it took.
+    /// Returns how many bytes it took. It takes none while a window's worth waits for the disk.
     private func takeChunks() -> Int {
+        guard unwritten.bytes < share.window(after: takenBytes) else { return 0 }
         var count = 0
         while case let piece = reader.peek(channel), !piece.isEmpty {
             reader.consume(piece.count, from: channel)
@@ -134,52 +156,60 @@ final class Download {
                 pieces.append(Array(piece)[...])
             }
         }
-        unwrittenBytes += count
-        channel.window = max(0, Self.window - unwrittenBytes)
+        takenBytes += Int64(count)
+        unwritten.bytes += count
+        channel.window = max(0, share.window(after: takenBytes) - unwritten.bytes)
         return count
     }
 
     private func write(_ range: Range<Int64>) {
         // An archive is deleted once it is unpacked, so it need never reach the disk.
         let startsWriteback = !offer.isFolder && range.upperBound >> 24 != range.lowerBound >> 24
-        onDisk { [partial, pieces, isSparse = offer.isSparse] in
-            try partial?.file.append(pieces, leavingHoles: isSparse)
-            if startsWriteback { partial?.file.startWriteback() }
+        onDisk { [pieces, isSparse = offer.isSparse] in
+            try $0.partial?.file.append(pieces, leavingHoles: isSparse)
+            if startsWriteback { $0.partial?.file.startWriteback() }
         } then: { [self] in
-            unwrittenBytes -= range.count
+            unwritten.bytes -= range.count
             transfer.progress(to: range.upperBound)
             handle(.written(upTo: range.upperBound))
         }
         pieces = []
     }
 
-    /// Goes in steps, so that transfers take turns on the worker.
-    private func unpack(_ unpacker: Unpacker?) {
-        guard let unpacker else { return handle(.unpacked) }
-        onDisk(
-            {
-                var unpacker = unpacker
-                return try unpacker.step() ? unpacker : nil
-            }, then: unpack)
+    /// Goes in steps, so that it can be stopped, and a peer's transfers take turns.
+    private func unpack() {
+        onDisk {
+            try $0.unpacker?.step() == true
+        } then: { [self] hasMore in
+            if hasMore { unpack() } else { handle(.unpacked) }
+        }
     }
 
     private func seal(size: Int64) {
         transfer.progress(to: size)
-        onDisk { [partial, directory, offer, sender = transfer.peer.id] in
+        onDisk { [offer] files in
+            defer { files = OpenFiles() }
             if offer.isFolder {
-                try partial?.sealFolder()
+                try files.partial?.sealFolder()
             } else {
-                try partial?.seal(size: size, isExecutable: offer.isExecutable, modified: offer.modified)
+                try files.partial?.seal(
+                    size: size, isExecutable: offer.isExecutable, modified: offer.modified)
             }
-            return try directory.chooseName(for: offer.name, from: sender)
         } then: { [self] in
-            nameChoice = $0
-            handle(.sealed)
+            chooseName()
         }
     }
 
+    private func chooseName() {
+        naming.run(
+            { [directory, offer, key] in try directory.chooseName(for: offer.name, from: key.sender) },
+            completion: continuing { [self] in
+                nameChoice = $0
+                handle(.sealed)
+            })
+    }
+
     private func commit() {
-        partial = nil
         let choice = nameChoice ?? NameChoice(offer.name)
         let arrival = Arrival(
             sender: transfer.peer.sender, id: offer.id, topic: offer.topic, isFolder: offer.isFolder,

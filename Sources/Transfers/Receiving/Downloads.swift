@@ -8,10 +8,10 @@ import Store
 
 /// Takes peers' files: at once where `Policy` allows them, and otherwise as offers to our user.
 final class Downloads {
-    /// Each holds a few MiB. The others wait their turn.
-    private static let maxRunning = 8
-    /// So that one peer's stalled transfers leave room for other peers'.
-    private static let maxRunningPerPeer = 4
+    /// Each holds two descriptors and at least 64 KiB. Past this, a peer that has its few waits for one to end.
+    /// No peer ever waits for another's, which may be quiet for as long as they like.
+    private static let maxRunning = 256
+    private static let assuredPerPeer = 4
     private static let maxOffers = 64
     private static let offerLifetime = Duration.seconds(300)
     private static let sweepInterval = Duration.seconds(86400)
@@ -22,23 +22,24 @@ final class Downloads {
     private let runtime: Runtime
     private let roster: Roster
     private let list: TransferList
-    private let writing: DiskWorker
+    private let workers: ReceiveWorkers
     private var waiting: [(transfer: Transfer, channel: Channel)] = []
     private var running: [Download] = []
+    private var shares: [PeerID: DownloadShare] = [:]
     /// The numbers of transfers accepted only because the sender is trusted. They stop if trust is withdrawn.
     private var autoAccepted: Set<Int> = []
     private lazy var sweeper = Timer(on: runtime.loop) { [weak self] in self?.sweep() }
 
     init(
         received: ReceivedFiles, arrivals: Arrivals, runtime: Runtime, roster: Roster, list: TransferList,
-        writing: DiskWorker
+        workers: ReceiveWorkers
     ) {
         self.received = received
         self.arrivals = arrivals
         self.runtime = runtime
         self.roster = roster
         self.list = list
-        self.writing = writing
+        self.workers = workers
         arrivals.onLateArrival = { [weak self] in self?.report(late: $0) }
         // A daemon that has never had a file starts no worker for the disk.
         if runtime.settings.receiveDirectory != nil || !Files.isMissing(received.directory.path) { sweep() }
@@ -97,29 +98,40 @@ final class Downloads {
     }
 
     private func startNext() {
-        while running.count < Self.maxRunning,
-            let index = waiting.firstIndex(where: { mayStart($0.transfer) })
-        {
+        while let index = waiting.firstIndex(where: { mayStart($0.transfer) }) {
             let (transfer, channel) = waiting.remove(at: index)
+            let share = shares[transfer.peer.id] ?? DownloadShare(in: runtime.memory)
+            shares[transfer.peer.id] = share
+            share.downloads += 1
             let download = Download(
                 transfer, channel: channel, directory: received.directory, arrivals: arrivals,
-                writing: writing
+                workers: workers, share: share
             ) { [weak self] in self?.end(transfer, failure: $0) }
             running.append(download)
             download.start()
-            sweeper.fire(noLaterThan: runtime.now + Self.sweepInterval)
+            sweepLater()
         }
     }
 
     /// Two transfers of the same content would share a partial file, and two with one ID could both arrive.
     private func mayStart(_ transfer: Transfer) -> Bool {
-        let theirs = running.map(\.transfer).filter { $0.peer.id == transfer.peer.id }
-        return theirs.count < Self.maxRunningPerPeer
-            && !theirs.contains { $0.offer.token == transfer.offer.token || $0.offer.id == transfer.offer.id }
+        let sender = transfer.peer.id
+        guard running.count < Self.maxRunning || shares[sender]?.downloads ?? 0 < Self.assuredPerPeer else {
+            return false
+        }
+        return !running.contains {
+            $0.key.sender == sender
+                && ($0.transfer.offer.token == transfer.offer.token
+                    || $0.transfer.offer.id == transfer.offer.id)
+        }
     }
 
     private func end(_ transfer: Transfer, failure: TransferFailure?) {
-        running.removeAll { $0.transfer === transfer }
+        if let index = running.firstIndex(where: { $0.transfer === transfer }) {
+            let sender = running.remove(at: index).key.sender
+            shares[sender]?.downloads -= 1
+            if shares[sender]?.downloads == 0 { shares[sender] = nil }
+        }
         waiting.removeAll { $0.transfer === transfer }
         autoAccepted.remove(transfer.number)
         runtime.loop.afterThisEvent { [self] in startNext() }
@@ -138,18 +150,38 @@ final class Downloads {
     }
 
     private func sweep() {
-        // A folder that is being unpacked may already bear its sender's old date.
-        let used = arrivals.partials + running.map(\.key)
-        let cutoff = runtime.loop.date.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
         received.checkDrive()
         received.forgetMissing()
-        writing.run { [directory = received.directory] in
-            try directory.sweep(before: cutoff, sparing: used)
+        workers.sweeping.run { [directory = received.directory] in
+            try directory.partialNames()
         } completion: { [self] result in
-            if let failure = result.failure {
-                runtime.log(.warning, "cannot sweep up partial files: \(failure.detail)")
-            }
-            if (try? result.get()) != false { sweeper.fire(noLaterThan: runtime.now + Self.sweepInterval) }
+            result.failure.map(sweepFailed)
+            sweep((try? result.get())?[...] ?? [])
         }
     }
+
+    /// Each is looked at in its own line, so a download that starts meanwhile finds it whole or gone.
+    private func sweep(_ names: ArraySlice<FileName>) {
+        // A folder that is being unpacked may already bear its sender's old date.
+        let used = Set(arrivals.partials + running.map(\.key))
+        let rest = names.drop { PartialFile.Key(owning: $0).map(used.contains) == true }
+        if rest.count < names.count { sweepLater() }
+        guard let name = rest.first else { return }
+        let cutoff = runtime.loop.date.unixMilliseconds / 1000 - Self.partialLifetimeSeconds
+        let worker = PartialFile.Key(owning: name).map(workers.partial) ?? workers.sweeping
+        worker.run { [directory = received.directory] in
+            try directory.sweep(name, before: cutoff)
+        } completion: { [self] result in
+            result.failure.map(sweepFailed)
+            if case .success(false) = result { sweepLater() }
+            sweep(rest.dropFirst())
+        }
+    }
+
+    private func sweepFailed(_ failure: TransferFailure) {
+        runtime.log(.warning, "cannot sweep up partial files: \(failure.detail)")
+        sweepLater()
+    }
+
+    private func sweepLater() { sweeper.fire(noLaterThan: runtime.now + Self.sweepInterval) }
 }

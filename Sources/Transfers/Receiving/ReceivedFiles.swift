@@ -15,25 +15,27 @@ package final class ReceivedFiles {
     }
 
     private static let pageFiles = 1000
+    /// How many are looked up in one read of the database, for which commits wait.
+    private static let stepFiles = 250
 
     package let directory: ReceiveDirectory
     private let drive: DriveRecord
     private let runtime: Runtime
     private let storage: Storage
     private let inbox: any ArrivalInbox
-    private let writing: DiskWorker
+    private let workers: ReceiveWorkers
     private var removing: Set<Place> = []
 
     init(
         path: String, drive: DriveRecord, runtime: Runtime, storage: Storage, inbox: any ArrivalInbox,
-        writing: DiskWorker
+        workers: ReceiveWorkers
     ) {
         directory = ReceiveDirectory(path: path, drive: drive)
         self.drive = drive
         self.runtime = runtime
         self.storage = storage
         self.inbox = inbox
-        self.writing = writing
+        self.workers = workers
     }
 
     /// One page, and where the next starts if there is one.
@@ -41,22 +43,22 @@ package final class ReceivedFiles {
         after start: Place?, from sender: PeerID?,
         completion: @escaping (Result<(entries: [Entry], next: Place?), TransferFailure>) -> Void
     ) {
-        writing.run { [directory] in
+        workers.listing.run { [directory] in
             try directory.list(after: start, from: sender, limit: Self.pageFiles)
         } completion: { [self] result in
             switch result {
-            case .success(let page): describe(page.items) { completion($0.map { ($0, page.next) }) }
+            case .success(let page): describe(page.items[...]) { completion($0.map { ($0, page.next) }) }
             case .failure(let error): completion(.failure(error))
             }
         }
     }
 
     package func find(_ place: Place, completion: @escaping (Result<Entry?, TransferFailure>) -> Void) {
-        writing.run { [directory] in
+        workers.listing.run { [directory] in
             try directory.items(at: [place])
         } completion: { [self] result in
             switch result {
-            case .success(let items): describe(items) { completion($0.map(\.first)) }
+            case .success(let items): describe(items[...]) { completion($0.map(\.first)) }
             case .failure(let error): completion(.failure(error))
             }
         }
@@ -76,7 +78,7 @@ package final class ReceivedFiles {
             guard case .success(let entry?) = result, seq == nil || seq == entry.record?.seq else {
                 return finish(result.map { _ in false })
             }
-            writing.run { [directory] in
+            workers.removing(place).run { [directory] in
                 try directory.remove(place.name, from: place.sender)
             } completion: { [self] result in
                 if result.failure == nil, let record = entry.record { forget([record.seq]) }
@@ -88,10 +90,10 @@ package final class ReceivedFiles {
     /// Forgets the files that were taken away behind our back, a page at a time.
     func forgetMissing(after seq: Int = 0) {
         storage.read { store throws(StoreError) in
-            try store.received.files(after: seq, limit: Self.pageFiles)
+            try store.received.files(after: seq, limit: Self.stepFiles)
         } completion: { [self] result in
             guard case .success(let files) = result, let last = files.last else { return }
-            writing.run { [directory] in
+            workers.sweeping.run { [directory] in
                 let places = files.map { Place(sender: $0.sender, name: $0.name) }
                 let present = Set(try directory.items(at: places).map(\.place))
                 // It may be where the receive directory was before.
@@ -108,7 +110,7 @@ package final class ReceivedFiles {
 
     /// Raises or clears the warning that the directory's drive is not mounted.
     package func checkDrive(completion: @escaping () -> Void = {}) {
-        writing.run { [directory] in
+        workers.listing.run { [directory] in
             try directory.missingDrive()
         } completion: { [self] result in
             switch result {
@@ -126,19 +128,23 @@ package final class ReceivedFiles {
 
     /// Leaves out those that have no message yet.
     private func describe(
-        _ items: [ReceiveDirectory.Item], completion: @escaping (Result<[Entry], TransferFailure>) -> Void
+        _ items: ArraySlice<ReceiveDirectory.Item>, after earlier: [Entry] = [],
+        completion: @escaping (Result<[Entry], TransferFailure>) -> Void
     ) {
-        storage.read(
-            { store throws(StoreError) in
-                var entries: [Entry] = []
-                for item in items {
-                    let (name, sender) = (item.place.name, item.place.sender)
-                    guard try !store.received.isArriving(name, from: sender) else { continue }
-                    entries.append(
-                        Entry(item: item, record: try store.received.file(named: name, from: sender)))
-                }
-                return entries
-            }, completion: { completion($0.mapError { .store($0) }) })
+        storage.read { store throws(StoreError) in
+            var entries = earlier
+            for item in items.prefix(Self.stepFiles) {
+                let (name, sender) = (item.place.name, item.place.sender)
+                guard try !store.received.isArriving(name, from: sender) else { continue }
+                entries.append(Entry(item: item, record: try store.received.file(named: name, from: sender)))
+            }
+            return entries
+        } completion: { [self] result in
+            guard case .success(let entries) = result, items.count > Self.stepFiles else {
+                return completion(result.mapError { .store($0) })
+            }
+            describe(items.dropFirst(Self.stepFiles), after: entries, completion: completion)
+        }
     }
 
     /// If it fails, `forgetMissing` does it later.

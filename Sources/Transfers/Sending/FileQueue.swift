@@ -211,7 +211,7 @@ package final class FileQueue {
     }
 
     private func upload(_ entry: Entry) {
-        spooler.open(entry.transfer.offer) { [self] result in
+        spooler.open(entry.transfer.offer, for: entry.transfer.peer.id) { [self] result in
             guard !entry.isRemoved else { return }
             guard case .success(let source) = result else {
                 let isLost = result.failure?.name == .sourceChanged

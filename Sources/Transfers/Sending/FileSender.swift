@@ -14,21 +14,21 @@ package final class FileSender {
     let queue: FileQueue
     let list: TransferList
 
-    private let reading: DiskWorker
+    private let sources: DiskPool
     private let run: Nonce
     private var lastCounter: UInt64 = 0
 
     init(
         loop: any EventLoop, addressing: Addressing, spooler: Spooler, uploads: Uploads, queue: FileQueue,
-        list: TransferList, reading: DiskWorker
+        list: TransferList
     ) {
         self.addressing = addressing
         self.spooler = spooler
         self.uploads = uploads
         self.queue = queue
         self.list = list
-        self.reading = reading
-        run = loop.randomNonce()
+        sources = DiskPool(loop: loop)
+        run = spooler.run
     }
 
     package var isFull: Bool { uploads.count >= Self.maxUploads }
@@ -43,7 +43,13 @@ package final class FileSender {
         id.run == run && id.counter <= lastCounter && list.active(withID: id.description).isEmpty
     }
 
-    package func source(reading file: FileDescriptor, as status: FileStatus) -> any ByteSource {
-        FileSource(file, as: status, on: reading)
+    /// Takes over a regular file, on whose `device` any call may hang. The files of one `series` take turns on the
+    /// disks, so small ones keep their order.
+    package func open(
+        _ file: FileDescriptor, on device: UInt64, in series: MessageID,
+        completion: @escaping (Result<FileSource, TransferFailure>) -> Void
+    ) {
+        let worker = sources.worker(line: [device, series.counter], of: device)
+        FileSource.open(WorkerOwned(file, on: worker), completion: completion)
     }
 }

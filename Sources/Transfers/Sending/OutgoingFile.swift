@@ -32,6 +32,8 @@ package final class OutgoingFile {
 
     package var isQueued = false
     package var ttl: Duration?
+    /// As for `FileSender.open`.
+    package var series: MessageID?
     /// An earlier send with this ID has failed, and may have arrived.
     package var isRetry = false
     package var onEvent: ((Transfer.Event, Transfer) -> Void)?
@@ -127,12 +129,12 @@ package final class OutgoingFile {
 
     private func spool(then next: @escaping () -> Void) {
         guard let source else { return }
-        sender.spooler.copy(source, for: offer, isKept: isQueued) { [self] in
+        sender.spooler.copy(source, for: offer, in: series ?? offer.id, isKept: isQueued) { [self] in
             isCancelled
         } completion: { [self] result in
-            guard case .success(let (copy, size)) = result else { return finish(result.map { _ in [] }) }
+            guard case .success(let copy) = result else { return finish(result.map { _ in [] }) }
             self.source = copy
-            offer.size = size
+            offer.size = copy.status.size
             next()
         }
     }

@@ -14,27 +14,31 @@ package final class PipeSource: ByteSource {
     private let descriptor: FileDescriptor
     private let loop: any EventLoop
     private var remaining: Int64?
-    private var unread: [UInt8]
+    private var unread: [UInt8] { didSet { claim.bytes = unread.count } }
+    private let claim: MemoryClaim
+    private var limit = 0
     private var watch: (any Watch)?
     private var waiting: ((Result<[UInt8], TransferFailure>) -> Void)?
 
     package init(
         _ descriptor: FileDescriptor, unread: [UInt8], size: Int64?, needsConfirming: Bool,
-        loop: any EventLoop
+        runtime: Runtime
     )
         throws(SystemError)
     {
         self.descriptor = descriptor
-        self.loop = loop
+        loop = runtime.loop
         remaining = size
         isEndConfirmed = !needsConfirming
         self.unread = Array(unread.prefix(Int(clamping: size ?? .max)))
+        claim = MemoryClaim(on: MemoryAccount(in: runtime.memory), bytes: unread.count)
         try descriptor.setNonBlocking()
         watch = try loop.watch(descriptor, for: .readable) { [weak self] in self?.handle($0) }
         watch?.isPaused = true
     }
 
-    package func read(completion: @escaping (Result<[UInt8], TransferFailure>) -> Void) {
+    package func read(upTo limit: Int, completion: @escaping (Result<[UInt8], TransferFailure>) -> Void) {
+        self.limit = limit
         waiting = completion
         canRewind = false
         if remaining == 0 || !unread.isEmpty {
@@ -61,11 +65,11 @@ package final class PipeSource: ByteSource {
     }
 
     private func advance() {
-        var bytes = unread
-        unread = []
+        var bytes = Array(unread.prefix(limit))
+        unread = Array(unread.dropFirst(limit))
         if bytes.isEmpty, remaining != 0 {
             do {
-                guard let more = try descriptor.read(upTo: Int(min(remaining ?? .max, 256 << 10))) else {
+                guard let more = try descriptor.read(upTo: Int(min(remaining ?? .max, Int64(limit)))) else {
                     return
                 }
                 bytes = more

@@ -21,6 +21,8 @@ final class Upload {
     }
 
     let transfer: Transfer
+    /// How many uploads go to its peer, this one among them.
+    var siblingCount = { 1 }
 
     private let loop: any EventLoop
     private var state: UploadState
@@ -118,7 +120,7 @@ final class Upload {
     }
 
     private func readSource(for current: Attempt) {
-        source.read { [weak self] result in
+        source.read(upTo: pieceBytes(sharedBy: siblingCount())) { [weak self] result in
             guard let self, attempt === current else { return }
             switch result {
             case .success(let bytes):

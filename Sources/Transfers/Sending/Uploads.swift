@@ -26,6 +26,7 @@ final class Uploads {
             if self?.uploads[id]?.isEmpty == true { self?.uploads[id] = nil }
             completion(failure)
         }
+        upload.siblingCount = { [weak self] in self?.uploads[id]?.count ?? 1 }
         uploads[id, default: []].append(upload)
         upload.follow(.started)
         return upload
