@@ -22,8 +22,8 @@ package struct Topic: Hashable, Sendable {
 
 /// Matches one topic byte for byte or, if it ends in `*`, every topic that starts with the rest.
 package struct TopicFilter: Hashable, Sendable {
-    private let stem: Topic
-    private let isPrefix: Bool
+    let stem: Topic
+    let isPrefix: Bool
 
     package init(_ text: String) throws(PeerError) {
         isPrefix = text.unicodeScalars.last == "*"

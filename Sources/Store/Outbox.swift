@@ -30,6 +30,8 @@ package final class Outbox {
         package let time: Timestamp
         package let expiry: Duration?
         package let recipients: [PeerID]
+        /// More follow, which the list leaves out because it has so many recipients already.
+        package fileprivate(set) var endsShortList = false
     }
 
     package struct State: Sendable {
@@ -193,22 +195,32 @@ package final class Outbox {
     }
 
     package func list(after: Int, limit: Int) throws(StoreError) -> [Listing] {
-        try database.rows(
+        var listings: [Listing] = []
+        var rows = 0
+        try database.scan(
             """
             SELECT number, run, counter, topic, key, length(body), time, expiry FROM outbox
             WHERE number > ? ORDER BY number LIMIT ?
-            """, .int(after), .int(limit)
+            """, [.int(after), .int(limit)]
         ) { row throws(StoreError) in
-            Listing(
-                number: row.int(0), id: row.messageID(run: 1, counter: 2),
-                topic: row.text(3), key: row.isNull(4) ? nil : row.text(4), bodyBytes: row.int(5),
-                time: row.timestamp(6), expiry: row.duration(7),
-                recipients: try database.rows(
-                    "SELECT peer FROM outbox_recipients WHERE number = ?", .int(row.int(0))
-                ) {
-                    row throws(StoreError) in try row.peerID(0)
-                })
+            guard rows < ReadStep.rows() else {
+                listings[listings.count - 1].endsShortList = true
+                return false
+            }
+            let recipients = try database.rows(
+                "SELECT peer FROM outbox_recipients WHERE number = ?", .int(row.int(0))
+            ) {
+                row throws(StoreError) in try row.peerID(0)
+            }
+            rows += recipients.count
+            listings.append(
+                Listing(
+                    number: row.int(0), id: row.messageID(run: 1, counter: 2),
+                    topic: row.text(3), key: row.isNull(4) ? nil : row.text(4), bodyBytes: row.int(5),
+                    time: row.timestamp(6), expiry: row.duration(7), recipients: recipients))
+            return true
         }
+        return listings
     }
 
     private func insert(_ rows: [(item: Item, size: Int)], at time: Timestamp) throws(StoreError) {

@@ -80,7 +80,7 @@ final class IdentityMethods: MethodGroup {
         let identity = try Identity.generate()
         let tls = try TLSContext(identity: identity)
         isResetting = true
-        storage.read { [pem = try identity.pem(), identityPath] _ in
+        storage.run { [pem = try identity.pem(), identityPath] _ in
             Result { try Files.writeAtomically(pem, to: identityPath) }
         } completion: { [self] result in
             isResetting = false

@@ -6,10 +6,20 @@ import Store
 
 /// The methods that list the inbox, and those for its named readers.
 final class InboxMethods: MethodGroup {
+    /// What one page of `message.list` is to hold.
+    private struct Search {
+        let filter: MessageFilter
+        let limit: Int
+        /// The `seq` past which it answers with what it has.
+        let end: Int
+    }
+
     /// A page fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
     /// Pages shrink towards this as memory runs short, so that only a large message has to wait.
     private static let leastPageBytes = 8 << 10
+    /// A search for rare messages answers, with what it has, once it has passed this many.
+    private static let pageSpan = 50_000
 
     let context: MethodContext
     private let messages: MessageService
@@ -51,23 +61,8 @@ final class InboxMethods: MethodGroup {
             let share = (runtime.memory.limit - runtime.memory.used) / 32
             let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)
             call.memory?.bytes = ClientMemory.lineBytes(forMessages: bytes)
-            reply(after: start, maxBytes: bytes)
-        }
-        func reply(after start: Int, maxBytes: Int) {
-            inbox.page(after: start, filter: filter, limit: limit, maxBytes: maxBytes) { result in
-                guard call.connection != nil, let page = call.value(of: result) else { return }
-                if let bytes = page.oversizedBytes {
-                    call.memory?.bytes = 0
-                    return call.reserve(ClientMemory.lineBytes(forMessages: bytes)) {
-                        reply(after: page.next, maxBytes: bytes)
-                    }
-                }
-                call.reply {
-                    $0.messages = page.messages.map { ReceivedMessage($0) }
-                    $0.hasMore = page.hasMore
-                    $0.next = page.next
-                }
-            }
+            let search = Search(filter: filter, limit: limit, end: start + min(Self.pageSpan, .max - start))
+            fill([], after: start, room: bytes, for: search, call)
         }
         call.holdConnection()
         guard let last = parameters.last else { return reply(after: parameters.after) }
@@ -75,6 +70,33 @@ final class InboxMethods: MethodGroup {
             call.connection != nil
         } completion: {
             call.value(of: $0).map(reply(after:))
+        }
+    }
+
+    /// Adds the store's short pages to `found` until it is a whole one, or `room` bytes have been added.
+    private func fill(
+        _ found: [StoredMessage], after start: Int, room: Int, for search: Search,
+        _ call: Call<Page<ReceivedMessage>>
+    ) {
+        inbox.page(after: start, filter: search.filter, limit: search.limit - found.count, maxBytes: room) {
+            [self] result in
+            guard call.connection != nil, let page = call.value(of: result) else { return }
+            if let bytes = page.oversizedBytes, found.isEmpty {
+                call.memory?.bytes = 0
+                return call.reserve(ClientMemory.lineBytes(forMessages: bytes)) { [self] in
+                    fill([], after: page.next, room: bytes, for: search, call)
+                }
+            }
+            let found = found + page.messages
+            if page.endsWithStep, page.next < search.end {
+                let room = page.messages.reduce(room) { $0 - $1.message.inboxBytes }
+                return fill(found, after: page.next, room: room, for: search, call)
+            }
+            call.reply {
+                $0.messages = found.map { ReceivedMessage($0) }
+                $0.hasMore = page.hasMore
+                $0.next = page.next
+            }
         }
     }
 
@@ -97,7 +119,10 @@ final class InboxMethods: MethodGroup {
     }
 
     private func listCursors(_: NoMembers, _ call: Call<CursorsReply>) {
-        messages.cursors.list { result in
+        call.holdConnection()
+        messages.cursors.list {
+            call.connection != nil
+        } completion: { result in
             let cursors = call.value(of: result)?.map { cursor, behind in
                 CursorsReply.Cursor {
                     $0.name = cursor.name

@@ -42,7 +42,7 @@ final class OutboxMethods: MethodGroup {
             let page = found.prefix(limit)
             call.reply {
                 $0.messages = page.map(describe)
-                $0.hasMore = found.count > limit
+                $0.hasMore = found.count > limit || page.last?.endsShortList == true
                 $0.next = page.last?.number ?? parameters.after
             }
         }

@@ -56,10 +56,21 @@ package final class CursorService {
         }
     }
 
-    package func list(completion: @escaping (Result<[(Cursor, Int)], StoreError>) -> Void) {
-        storage.read(
-            { store throws(StoreError) in try store.cursors.withBacklogs().map { ($0, $1) } },
-            completion: completion)
+    /// Gives each cursor with its backlog. It gives up without a word once `isWanted` is false.
+    package func list(
+        continuing earlier: BacklogCount? = nil, isWanted: @escaping () -> Bool,
+        completion: @escaping (Result<[(cursor: Cursor, behind: Int)], StoreError>) -> Void
+    ) {
+        storage.read { store throws(StoreError) in
+            if let earlier { return try store.cursors.continueCount(earlier) }
+            return try store.cursors.startCount()
+        } completion: { [self] (result: Result<BacklogCount, StoreError>) in
+            guard isWanted() else { return }
+            guard case .success(let count) = result, !count.isDone else {
+                return completion(result.map(\.backlogs))
+            }
+            list(continuing: count, isWanted: isWanted, completion: completion)
+        }
     }
 
     private func endWarning(of name: Label) { runtime.health.clear(.inboxFull, about: name.text) }

@@ -124,7 +124,7 @@ package final class InboxService {
         // Whatever still holds the inbox full is reported again.
         if limit != lastLimit { runtime.health.clearAll { $0.kind == .inboxFull } }
         lastLimit = limit
-        storage.read { store throws(StoreError) in
+        storage.run { store throws(StoreError) in
             defer { store.reclaimSpace() }
             return (try store.inbox.trim(to: limit), store.inbox.state)
         } completion: { [self] in

@@ -21,7 +21,7 @@ package struct QueueClock {
 
     /// Keeps a time to live from being lost to the reboot of a machine whose wall clock cannot be believed.
     package func save() {
-        storage.read { [current] store throws(StoreError) in
+        storage.run { [current] store throws(StoreError) in
             if try store.outbox.needsClock() { try store.outbox.save(current) }
         }
     }

@@ -2,8 +2,7 @@ import Linux
 import Model
 import Store
 
-/// The store, on its own worker. Jobs end in the order in which they were given, and a failure also
-/// raises a warning.
+/// The store, on its own worker. Jobs end in the order in which they ran, and a failure also raises a warning.
 package final class Storage {
     /// Called if the database proves damaged, since writing on could only make that worse.
     package var onDamage: ((StoreError) -> Void)?
@@ -13,6 +12,9 @@ package final class Storage {
     private let worker: any Worker<Store>
     /// Since the warning `diskFull` began.
     private var leastRoom: DiskRoom?
+    /// Each gives one read to the worker. The first is there already.
+    private var reads = Queue<() -> Void>()
+    private var isClosed = false
 
     /// `directory` holds the database.
     package init(_ store: sending Store, in directory: String, loop: any EventLoop, health: Health)
@@ -30,7 +32,24 @@ package final class Storage {
         try worker.runNow { store in Result { () throws(StoreError) in try job(store) } }.get()
     }
 
+    /// Runs after all that was given before it, but other jobs may overtake it. Reads go to the worker one at a time,
+    /// so however many there are, a commit waits for one at most. Each must therefore be short.
     package func read<Value: Sendable>(
+        _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
+        completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }
+    ) {
+        reads.append { [self] in
+            run(job) { [self] result in
+                _ = reads.popFirst()
+                if !isClosed { reads.first?() }
+                completion(result)
+            }
+        }
+        if reads.count == 1, !isClosed { reads.first?() }
+    }
+
+    /// For a job that no later one may overtake.
+    package func run<Value: Sendable>(
         _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }
     ) {
@@ -42,12 +61,12 @@ package final class Storage {
         }
     }
 
-    /// Like `read`, and its success shows that the disk works again. It may still have no room for messages.
+    /// Like `run`, and its success shows that the disk works again. It may still have no room for messages.
     package func write<Value: Sendable>(
         _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }
     ) {
-        read(job) { [health] result in
+        run(job) { [health] result in
             if case .success = result { health.clear(.storageFailed) }
             completion(result)
         }
@@ -65,7 +84,9 @@ package final class Storage {
         health.clear(.diskFull)
     }
 
+    /// Reads that are still waiting are never answered.
     package func close(completion: @escaping () -> Void) {
+        isClosed = true
         worker.run({ $0.close() }, completion: completion)
     }
 

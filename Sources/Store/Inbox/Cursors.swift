@@ -10,6 +10,17 @@ package struct Cursor: Hashable, Sendable {
     package var name: String { label.text }
 }
 
+/// How far the counting of cursors' backlogs has got. It goes in steps, so that it holds up no commit.
+package struct BacklogCount: Sendable {
+    /// Each with the number of messages that it matches and has not acknowledged.
+    package fileprivate(set) var backlogs: [(cursor: Cursor, behind: Int)]
+    fileprivate var position: Int
+    /// Messages that arrive meanwhile are left out, or it might never end.
+    fileprivate let end: Int
+
+    package var isDone: Bool { position >= end }
+}
+
 package final class Cursors {
     package static let maxCount = 256
 
@@ -62,22 +73,38 @@ package final class Cursors {
         return database.changes > 0
     }
 
-    /// Each with the number of messages that it matches and has not acknowledged.
-    package func withBacklogs() throws(StoreError) -> [(cursor: Cursor, behind: Int)] {
-        var result = all.map { (cursor: $0, behind: 0) }
-        guard let start = all.map(\.position).min() else { return [] }
+    /// The cursors as they are now, with nothing counted yet.
+    package func startCount() throws(StoreError) -> BacklogCount {
+        let end = Int(try database.integer("SELECT last_seq FROM inbox_state") ?? 0)
+        return BacklogCount(
+            backlogs: all.map { ($0, 0) }, position: all.map(\.position).min() ?? end, end: end)
+    }
+
+    /// Takes the count one `ReadStep` further.
+    package func continueCount(_ earlier: BacklogCount) throws(StoreError) -> BacklogCount {
+        var count = earlier
+        var rows = 0
         var previous: PeerID?
-        try database.scan("SELECT seq, sender, trusted, topic FROM inbox WHERE seq > ?", [.int(start)]) {
-            row throws(StoreError) in
+        let maxRows = ReadStep.rows(for: count.backlogs.map(\.cursor.filter))
+        try database.scan(
+            "SELECT seq, sender, trusted, topic FROM inbox WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?",
+            [.int(count.position), .int(count.end), .int(maxRows)]
+        ) { row throws(StoreError) in
             let (seq, sender, topic) = (row.int(0), try row.peerID(1, probably: previous), row.text(3))
-            previous = sender
-            for index in result.indices
-            where all[index].awaits(seq, sender: sender, isTrusted: row.bool(2), topic: topic) {
-                result[index].behind += 1
+            let isTrusted = row.bool(2)
+            for index in count.backlogs.indices
+            where earlier.backlogs[index].cursor.awaits(
+                seq, sender: sender, isTrusted: isTrusted, topic: topic)
+            {
+                count.backlogs[index].behind += 1
             }
+            previous = sender
+            count.position = seq
+            rows += 1
             return true
         }
-        return result
+        if rows < maxRows { count.position = count.end }
+        return count
     }
 }
 

@@ -15,6 +15,8 @@ package struct InboxPage: Sendable {
     package var hasMore = false
     /// The size of message `next + 1`, if the page is empty because that one alone is too large for it.
     package var oversizedBytes: Int?
+    /// It has more, and ends only because it has looked at enough for one `ReadStep`.
+    package var endsWithStep = false
 
     fileprivate mutating func skip(through seq: Int) {
         guard seq > next else { return }
@@ -32,11 +34,9 @@ package struct BackwardSearch: Sendable {
 }
 
 extension Inbox {
-    /// Keeps a search for rare messages from holding up commits.
-    private static let maxRowsPerPage = 50_000
-
     /// The oldest messages after `after`: up to `limit`, and within `maxBytes`. One that alone is larger has a page
     /// to itself if `allowsOversized`, and is otherwise left unread.
+    /// It is one `ReadStep`, so it may have fewer, or none, although there are more.
     package func page(
         after: Int, filter: MessageFilter, limit: Int, maxBytes: Int, allowsOversized: Bool = true
     ) throws(StoreError)
@@ -44,6 +44,7 @@ extension Inbox {
     {
         var page = InboxPage(next: after)
         var (rows, bytes) = (0, 0)
+        let maxRows = ReadStep.rows(for: [filter])
         try database.scan(
             """
             SELECT seq, trusted, size, sender, topic, run, counter, name, time, file,
@@ -58,7 +59,8 @@ extension Inbox {
             rows += 1
             bytes += isWanted ? row.int(2) : 0
             let isFull = page.messages.count >= limit || (bytes > maxBytes && !page.messages.isEmpty)
-            page.hasMore = rows > Self.maxRowsPerPage || (isWanted && isFull)
+            page.endsWithStep = rows > maxRows
+            page.hasMore = page.endsWithStep || (isWanted && isFull)
             guard !page.hasMore else { return false }
             page.skip(through: seq - 1)
             guard !isWanted || bytes <= maxBytes || allowsOversized else {
@@ -92,11 +94,12 @@ extension Inbox {
     {
         var search = BackwardSearch(after: floor, wanted: 0)
         var (rows, remaining) = (0, wanted)
+        let maxRows = ReadStep.rows(for: [filter])
         try database.scan(
             "SELECT seq, trusted, sender, topic FROM inbox WHERE seq <= ? AND seq > ? ORDER BY seq DESC",
             [.int(end), .int(floor)]
         ) { row throws(StoreError) in
-            guard remaining > 0, rows < Self.maxRowsPerPage else {
+            guard remaining > 0, rows < maxRows else {
                 search = BackwardSearch(after: row.int(0), wanted: remaining)
                 return false
             }

@@ -2,12 +2,20 @@ import Model
 
 /// Which messages a reader wants. What is left empty matches all.
 package struct MessageFilter: Hashable, Sendable {
-    package var topics: [TopicFilter] = []
+    package var topics: [TopicFilter] {
+        get { index.given }
+        set { index = TopicIndex(newValue) }
+    }
     /// Any of these.
     package var senders: Set<PeerID>?
     package var isTrustedOnly = false
 
+    private var index = TopicIndex([])
+
     package init() {}
+
+    /// About how many comparisons a match takes.
+    var cost: Int { 1 + index.cost }
 
     /// For a cursor, which keeps one sender at most.
     package var sender: PeerID? { senders?.first }
@@ -20,5 +28,5 @@ package struct MessageFilter: Hashable, Sendable {
         (isTrusted || !isTrustedOnly) && senders?.contains(sender) != false
     }
 
-    package func matches(topic: String) -> Bool { topics.isEmpty || topics.contains { $0.matches(topic) } }
+    package func matches(topic: String) -> Bool { topics.isEmpty || index.matches(topic) }
 }
