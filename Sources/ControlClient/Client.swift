@@ -63,6 +63,9 @@ package final class Client {
         return lastID
     }
 
+    /// While the daemon has yet to take all that was submitted, what to wait for until it takes more.
+    package var backlog: Poll.Interest? { connection.backlog }
+
     /// With no `deadline`, waits for as long as the daemon shows signs of life.
     package func next(until deadline: Instant?, orFor other: Poll.Interest? = nil)
         throws(CallFailure) -> Activity

@@ -39,6 +39,8 @@ package struct Connection {
 
     package var hasUnwrittenBytes: Bool { !outgoing.isEmpty }
 
+    var backlog: Poll.Interest? { outgoing.isEmpty ? nil : .writable(socket) }
+
     /// What to wait for before the next `write` and `read`.
     package var interest: Poll.Interest {
         outgoing.isEmpty ? .readable(socket) : .readable(socket).or(.writable(socket))
@@ -75,8 +77,7 @@ package struct Connection {
             try write()
             let ready: [Bool]
             do {
-                let room: Poll.Interest? = outgoing.isEmpty ? nil : .writable(socket)
-                ready = try Poll.wait(for: [.readable(socket), room] + others, until: deadline)
+                ready = try Poll.wait(for: [.readable(socket), backlog] + others, until: deadline)
             } catch {
                 throw CallFailure(error)
             }

@@ -8,8 +8,8 @@ struct SendWindowTests {
     private let full = CallFailure(PeerError(.noSpace, "the disk is full"))
 
     /// With line 1 delivered.
-    private func opened() -> SendWindow {
-        var window = SendWindow()
+    private func opened(isWide: Bool = false) -> SendWindow {
+        var window = SendWindow(isWide: isWide)
         window.sent(id: 1, bytes: 1)
         #expect(!window.hasRoom)
         window.answered(id: 1, with: .success([:]))
@@ -22,6 +22,17 @@ struct SendWindowTests {
         var window = opened()
         var count = 0
         while window.hasRoom, count < 10_000 {
+            count += 1
+            window.sent(id: count + 1, bytes: bytes)
+        }
+        #expect(count == expected)
+    }
+
+    @Test(arguments: [(0, 131_072), (64 << 10, 256)])
+    func aWideWindowIsBoundedToo(bytes: Int, expected: Int) {
+        var window = opened(isWide: true)
+        var count = 0
+        while window.hasRoom, count < 200_000 {
             count += 1
             window.sent(id: count + 1, bytes: bytes)
         }

@@ -24,7 +24,10 @@ final class LineSender {
         self.context = context
         self.parameters = parameters
         let isUnreliable = parameters.delivery == .unreliable
-        window = SendWindow(success: parameters.isQueued ? .queued : isUnreliable ? .sent : .delivered)
+        let success: SendStatus = parameters.isQueued ? .queued : isUnreliable ? .sent : .delivered
+        // A timeout that the user gives runs while a line waits its turn, so then few may wait.
+        let isWide = success == .delivered && parameters.recipients.to?.count != 1 && context.timeout == nil
+        window = SendWindow(success: success, isWide: isWide)
         self.parameters.timeout = context.timeout ?? (isUnreliable ? Limits.unseenPeerWait : nil)
         // The extra byte is for a carriage return.
         input = InputLines(of: context.console, limit: Limits.messageBytes + 1)
@@ -71,12 +74,14 @@ final class LineSender {
     }
 
     private func awaitProgress() throws {
-        let more: Poll.Interest? = window.hasRoom && !input.hasEnded ? .readable(context.console.input) : nil
+        // What has been submitted goes even after a failure, so a wide window is filled only as the daemon reads.
+        let backlog = window.isWide ? client.backlog : nil
+        let more = window.hasRoom && !input.hasEnded ? backlog ?? .readable(context.console.input) : nil
         switch try client.next(until: window.isEmpty ? nil : lastProgress + replyTimeout, orFor: more) {
         case .reply(let id, let outcome):
             window.answered(id: id, with: outcome)
             lastProgress = SystemClock.now
-        case .otherReady: try input.read()
+        case .otherReady: if backlog == nil { try input.read() }
         case .timedOut: throw client.silence(lasting: replyTimeout)
         case .event: break
         }

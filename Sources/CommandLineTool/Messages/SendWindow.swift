@@ -7,6 +7,9 @@ struct SendWindow {
     /// so that lines do not spend their timeout in a queue.
     static let maxLines = 512
     static let maxBytes = 1 << 20
+    /// How far the members of a group may part. The daemon gives each its lines at its own pace.
+    private static let maxWideLines = 131_072
+    private static let maxWideBytes = 16 << 20
 
     /// With these an unreliable line is dropped, and the next is tried.
     private static let absences: [PeerError.Name] = [.timeout, .peerUnreachable, .peerNotFound]
@@ -21,25 +24,31 @@ struct SendWindow {
     /// In the order of the input.
     private var lines = Queue<Line>()
     private var bytes = 0
+    private var unanswered = 0
     private var hasFailed = false
     /// How many lines, from the first on with none missing, have been delivered.
     private(set) var delivered = 0
     private var dropped = 0
 
     private let success: SendStatus
+    let isWide: Bool
 
-    init(success: SendStatus = .delivered) { self.success = success }
+    init(success: SendStatus = .delivered, isWide: Bool = false) {
+        self.success = success
+        self.isWide = isWide
+    }
 
     var isUnreliable: Bool { success == .sent }
     var isEmpty: Bool { lines.isEmpty }
-    var awaitsReplies: Bool { lines.contains { $0.outcome == nil } }
+    var awaitsReplies: Bool { unanswered > 0 }
 
     /// Nothing follows a line that may well be refused until it has been answered: the first one,
     /// and one too large for a guest. Unreliable lines would only grow stale meanwhile.
     var hasRoom: Bool {
         guard let last = lines.last else { return true }
         return !hasFailed && (isUnreliable || delivered > 0 && last.bytes <= Limits.guestMessageBytes)
-            && lines.count < Self.maxLines && bytes < Self.maxBytes
+            && lines.count < (isWide ? Self.maxWideLines : Self.maxLines)
+            && bytes < (isWide ? Self.maxWideBytes : Self.maxBytes)
     }
 
     /// The first failure, once every line before it has been popped.
@@ -47,9 +56,11 @@ struct SendWindow {
         if case .failure(let failure)? = lines.first?.outcome { failure } else { nil }
     }
 
+    /// Each ID is one more than the last.
     mutating func sent(id: Int, bytes count: Int) {
         lines.append(Line(id: id, bytes: count))
         bytes += count
+        unanswered += 1
     }
 
     /// The next line cannot be sent.
@@ -59,7 +70,10 @@ struct SendWindow {
     }
 
     mutating func answered(id: Int, with outcome: Result<JSONObject, CallFailure>) {
-        guard let index = lines.firstIndex(where: { $0.id == id }) else { return }
+        guard let first = lines.first?.id, case let index = id - first, lines.indices.contains(index),
+            lines[index].outcome == nil
+        else { return }
+        unanswered -= 1
         lines[index].outcome = outcome
         guard case .failure(let failure) = outcome else { return }
         if !isDrop(failure) {

@@ -32,6 +32,7 @@ final class ControlConnection {
     let memory: ClientMemory
     private(set) var hasSpoken = false
     var decoder: (any LineDecoder)?
+    var laggingSends: LaggingSends?
     /// It expects events, so it stays open after the client has closed its writing side.
     var isListening = false
     /// A call that will answer with much holds up the calls after it, so that they do not all at once.
@@ -241,9 +242,18 @@ final class ControlConnection {
         task.schedule()
     }
 
-    private var takesRequests: Bool {
-        !isHeld && !isBacklogged && load.count < Self.maxCalls && load.bytes < Self.maxCallBytes
+    /// As `LaggingSends.add`.
+    func excuse(count: Int, bytes: Int, overheadBytes: Int) -> LaggingSends.Entry? {
+        task.schedule()
+        return laggingSends?.add(count: count, bytes: bytes, overheadBytes: overheadBytes)
     }
+
+    private var room: (count: Int, bytes: Int) {
+        let excused = laggingSends?.excused ?? (count: 0, bytes: 0)
+        return (Self.maxCalls + excused.count - load.count, Self.maxCallBytes + excused.bytes - load.bytes)
+    }
+
+    private var takesRequests: Bool { !isHeld && !isBacklogged && room.count > 0 && room.bytes > 0 }
 
     private func handle(_ events: Readiness) {
         // The client has gone, but what it sent before that is still carried out.
@@ -285,9 +295,7 @@ final class ControlConnection {
         let bufferedBytes = input.bufferedBytes
         while socket != nil, takesRequests, !needsInput {
             if let decoder, descriptors.isEmpty {
-                decoder.take(
-                    from: &input, room: (Self.maxCalls - load.count, Self.maxCallBytes - load.bytes), of: self
-                )
+                decoder.take(from: &input, room: room, of: self)
                 guard takesRequests else { break }
             }
             guard var line = input.next() else {

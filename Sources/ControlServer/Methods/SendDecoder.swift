@@ -95,7 +95,7 @@ final class SendDecoder: LineDecoder {
         let replies = SendReplies(
             leftOut: addressing.leftOut(of: options.recipients, isQueued: options.isQueued),
             connection: connection)
-        batch.addGroup(options, report: replies.answer)
+        batch.addGroup(options, onLag: replies.noteLag, report: replies.answer)
         return Group(to: to, replies: replies)
     }
 }

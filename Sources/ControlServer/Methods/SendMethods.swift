@@ -30,9 +30,16 @@ final class SendMethods: MethodGroup {
             connection.decoder = decoder
             decoder.learn(call.line, options: options, topic: parameters.topic)
         }
+        if call.connection?.laggingSends == nil {
+            call.connection?.laggingSends = LaggingSends(in: runtime.memory)
+        }
+        var lag: LaggingSends.Entry?
         let leftOut = mesh.addressing.leftOut(of: options.recipients, isQueued: options.isQueued)
         sending.send { batch in
             let group = batch.addGroup(options) {
+                lag = call.connection?.excuse(count: 1, bytes: call.requestBytes, overheadBytes: $0)
+                return lag != nil
+            } report: {
                 call.finish(SendReply.answer($0.firstID, $0.outcomes, leftOut: leftOut))
             }
             batch.add(parameters.body, topic: parameters.topic, key: parameters.key, to: group)
@@ -49,9 +56,11 @@ final class SendMethods: MethodGroup {
         if let key = parameters.key, !(1...Limits.keyBytes).contains(key.utf8.count) {
             throw .invalid("\"key\" has \(key.utf8.count) bytes; use 1 to \(Limits.keyBytes)")
         }
-        return SendOptions(
+        var options = SendOptions(
             recipients: recipients, delivery: parameters.delivery, isQueued: parameters.isQueued,
             ttl: parameters.ttl,
             timeout: parameters.timeout ?? Limits.sendTimeout, client: client)
+        options.hasDefaultTimeout = parameters.timeout == nil && parameters.ttl == nil
+        return options
     }
 }

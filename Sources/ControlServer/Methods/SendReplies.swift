@@ -10,10 +10,17 @@ final class SendReplies {
     private let leftOut: [PeerLabel]
     private weak var connection: ControlConnection?
     private var lastSuccess: (outcomes: [RecipientOutcome], writer: SendReplyWriter)?
+    private var lag: LaggingSends.Entry?
 
     init(leftOut: [PeerLabel], connection: ControlConnection) {
         self.leftOut = leftOut
         self.connection = connection
+    }
+
+    func noteLag(overheadBytes: Int) -> Bool {
+        lag = connection?.excuse(
+            count: requests.count, bytes: requests.reduce(0) { $0 + $1.bytes }, overheadBytes: overheadBytes)
+        return lag != nil
     }
 
     func answer(_ report: SendReport) {

@@ -40,8 +40,9 @@ final class Lanes {
 
     /// Returns why the peer may not have `bytes` more waiting for it, if it may not. A peer that is away may hold
     /// as much as it leaves free. One that is connected is likely to take its messages, and may hold more.
-    func objection(toAdding bytes: Int, for peer: Peer) -> SendFailure? {
-        let pending = byPeer[peer.id]?.pendingBytes.values.reduce(0, +) ?? 0
+    /// `paced` bytes wait for it outside its lanes.
+    func objection(toAdding bytes: Int, besides paced: Int, for peer: Peer) -> SendFailure? {
+        let pending = byPeer[peer.id]?.pendingBytes.values.reduce(paced, +) ?? paced
         let free = memory.limit - memory.used
         let isWithinShare =
             peer.isConnected && free > 0 ? pending < memory.limit / 4 * 3 : pending + bytes <= free

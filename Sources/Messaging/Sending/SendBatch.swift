@@ -11,6 +11,8 @@ package struct SendOptions {
     package let timeout: Duration
     /// Tells the client connection from any other.
     package let client: Int
+    /// The client has set no time of its own, so a message may wait its turn with a slow member.
+    package var hasDefaultTimeout = false
 
     package init(
         recipients: Recipients, delivery: Delivery, isQueued: Bool, ttl: Duration?, timeout: Duration,
@@ -23,6 +25,11 @@ package struct SendOptions {
         self.timeout = isQueued ? timeout : min(timeout, ttl ?? timeout)
         self.client = client
     }
+
+    /// Whether the messages go through each recipient's `Pacer`.
+    var isPaced: Bool {
+        if case .named(let names) = recipients.choice, names.count == 1 { false } else { hasDefaultTimeout }
+    }
 }
 
 /// Messages to send, in order. Those of one client that reach one peer by one delivery arrive in that order.
@@ -30,6 +37,7 @@ package struct SendBatch {
     struct Group {
         let options: SendOptions
         let run: Nonce
+        let onLag: ((Int) -> Bool)?
         let report: (SendReport) -> Void
         /// They have no order yet.
         var records: [MessageRecord] = []
@@ -48,10 +56,17 @@ package struct SendBatch {
 
     /// Returns the index, counted from 0, of a new group for messages with these options. `report` is given
     /// each of them once, and is let go of after the last, however long other groups take.
+    ///
+    /// `onLag` is called if one recipient has them all while another does not. It is given the memory that the group
+    /// takes beyond its bodies, and says whether it counts the group from then on. It is kept as long as `report`.
     @discardableResult
-    package mutating func addGroup(_ options: SendOptions, report: @escaping (SendReport) -> Void) -> Int {
+    package mutating func addGroup(
+        _ options: SendOptions, onLag: ((Int) -> Bool)? = nil, report: @escaping (SendReport) -> Void
+    ) -> Int {
         groups.append(
-            Group(options: options, run: options.isQueued ? runs.queued : runs.direct, report: report))
+            Group(
+                options: options, run: options.isQueued ? runs.queued : runs.direct, onLag: onLag,
+                report: report))
         return groups.count - 1
     }
 

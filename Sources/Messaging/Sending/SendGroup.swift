@@ -15,6 +15,8 @@ final class SendGroup {
     let counters: [UInt64]
     /// Called with the positions of messages that have ended alike.
     var onEnd: ((SendGroup, Range<Int>, Result<[RecipientOutcome], SendFailure>) -> Void)?
+    /// Called once, if a recipient has all the messages before all of them have ended.
+    var onLag: ((SendGroup) -> Void)?
 
     private var records: [MessageRecord]
     private var recipientCount = 0
@@ -24,6 +26,7 @@ final class SendGroup {
     /// For each recipient, the index of its latest outcome.
     private var latest: [Int32] = []
     private var awaitedCounts: [Int32] = []
+    private var deliveredCounts: [Int] = []
 
     init(_ records: [MessageRecord], options: SendOptions, now: Instant) {
         self.records = records
@@ -35,6 +38,9 @@ final class SendGroup {
     }
 
     var positions: Range<Int> { counters.indices }
+
+    /// About what it and its requests take in memory, beyond the bodies.
+    var overheadBytes: Int { 2048 + 192 * recipientCount + counters.count * (192 + 4 * recipientCount) }
 
     /// Each recipient takes each message once. A lone one that takes them all is spared a copy.
     func take(_ positions: Range<Int>) -> [MessageRecord] {
@@ -49,6 +55,7 @@ final class SendGroup {
         table = Array(repeating: Self.noOutcome, count: count * counters.count)
         latest = Array(repeating: Self.noOutcome, count: count)
         awaitedCounts = Array(repeating: Int32(count), count: counters.count)
+        deliveredCounts = Array(repeating: 0, count: count)
     }
 
     func fail(_ failure: SendFailure) { onEnd?(self, positions, .failure(failure)) }
@@ -73,6 +80,11 @@ final class SendGroup {
             }
         }
         ended.map(end)
+        guard outcome?.status == .delivered else { return }
+        deliveredCounts[recipient] += positions.count
+        if deliveredCounts[recipient] == counters.count, awaitedCounts.contains(where: { $0 > 0 }) {
+            onLag.take()?(self)
+        }
     }
 
     private func index(of outcome: RecipientOutcome, for recipient: Int) -> Int32 {

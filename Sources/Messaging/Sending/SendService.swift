@@ -33,6 +33,7 @@ package final class SendService {
     /// Of all unfinished sends. Those outlive the connections that asked for them, and so their bounds.
     private let claim: MemoryClaim
     private var found: [Target] = []
+    private var pacers: [PeerID: [LaneKey: Pacer]] = [:]
     private lazy var dispatchTask = CoalescedTask(loop: loop) { [weak self] in self?.dispatch() }
 
     init(
@@ -56,14 +57,22 @@ package final class SendService {
             let group = SendGroup(
                 batch.groups[index].records, options: batch.groups[index].options, now: loop.now)
             batch.groups[index].records = []
+            var counted = Self.cost(of: group.sizes[...])
+            group.onLag = { [self, onLag = batch.groups[index].onLag] group in
+                guard onLag?(group.overheadBytes) == true else { return }
+                claim.bytes -= counted
+                counted = 0
+            }
             group.onEnd = { [self, given = batch.groups[index]] group, positions, result in
-                claim.bytes -= Self.cost(of: group.sizes[positions])
+                let freed = min(counted, Self.cost(of: group.sizes[positions]))
+                claim.bytes -= freed
+                counted -= freed
                 for outcome in (try? result.get()) ?? [] {
                     outcomeCounts[outcome.status, default: 0] += positions.count
                 }
                 given.report(SendReport(run: given.run, counters: group.counters[positions], result: result))
             }
-            claim.bytes += Self.cost(of: group.sizes[...])
+            claim.bytes += counted
             if case let limit = claim.account.budget.limit, claim.bytes > limit {
                 group.fail(.tooMuchPending(limit: limit))
             } else {
@@ -149,16 +158,45 @@ package final class SendService {
             }
             return group.record(RecipientOutcome(peer, .sent), for: place, at: positions)
         }
-        if let failure = lanes.objection(toAdding: group.sizes[positions].reduce(0, +), for: peer) {
+        let paced = pacers[peer.id]?.values.reduce(0) { $0 + $1.waitingBytes } ?? 0
+        let bytes = group.sizes[positions].reduce(0, +)
+        if let failure = lanes.objection(toAdding: bytes, besides: paced, for: peer) {
             return group.record(RecipientOutcome(peer, .notSent, failure: failure), for: place, at: positions)
         }
+        let key = LaneKey(peer: peer.id, delivery: group.options.delivery, client: group.options.client)
+        let pacer = pacers[peer.id]?[key]
+        guard group.options.isPaced || pacer?.hasWaiting == true else {
+            return send(positions, of: group, to: peer, deadline: group.deadline) {
+                group.record($1, for: place, at: $0)
+            }
+        }
+        (pacer ?? addPacer(for: peer, key: key)).send(positions, of: group, place: place)
+    }
+
+    private func addPacer(for peer: Peer, key: LaneKey) -> Pacer {
+        let pacer = Pacer(peer: peer, loop: loop) { [weak self] group, positions, deadline, report in
+            self?.send(positions, of: group, to: peer, deadline: deadline, report: report)
+        }
+        pacer.onIdle = { [weak self, weak pacer] in
+            guard let self, pacers[key.peer]?[key] === pacer else { return }
+            pacers[key.peer]?[key] = nil
+            if pacers[key.peer]?.isEmpty == true { pacers[key.peer] = nil }
+        }
+        pacers[key.peer, default: [:]][key] = pacer
+        return pacer
+    }
+
+    private func send(
+        _ positions: Range<Int>, of group: SendGroup, to peer: Peer, deadline: Instant,
+        report: @escaping Pacer.Report
+    ) {
         lanes[peer].send(
             lanes.numbering(group.take(positions)),
             kind: group.options.delivery == .stored ? .storedMessages : .liveMessages,
-            from: .client(group.options.client), deadline: group.deadline, isAwaited: true
+            from: .client(group.options.client), deadline: deadline, isAwaited: true
         ) { indices, outcome in
             let start = positions.lowerBound
-            group.record(outcome, for: place, at: start + indices.lowerBound..<start + indices.upperBound)
+            report(start + indices.lowerBound..<start + indices.upperBound, outcome)
         }
     }
 
