@@ -23,6 +23,13 @@ def from_socket(daemon, **params):
         return Sending(daemon, theirs, **params), ours
 
 
+def held(lab, daemon, calls, path):
+    """A `Hold` that ends before the daemon is stopped, even if the test fails."""
+    hold = Hold(daemon.host, daemon.process.pid, calls, path)
+    lab.callback(hold.detach)
+    return hold
+
+
 def threads(daemon):
     return len(os.listdir(f"/proc/{daemon.process.pid}/task"))
 
@@ -68,7 +75,7 @@ def test_a_peers_quiet_sends_do_not_hold_up_its_next(alice, friend, small):
 def test_a_slow_call_on_one_arriving_file_holds_up_no_other(alice, friend, carol, small, lab, calls):
     sending, feed = from_socket(alice, to="bob")
     [partial] = wait_until(lambda: partials(friend), "it has begun")
-    hold = Hold(friend.host, friend.process.pid, calls, friend.state / "received/.partial" / partial.name)
+    hold = held(lab, friend, calls, friend.state / "received/.partial" / partial.name)
     with feed:
         feed.sendall(b"slow")
     hold.wait()
@@ -81,14 +88,14 @@ def test_a_slow_call_on_one_arriving_file_holds_up_no_other(alice, friend, carol
 
 
 @pytest.mark.parametrize("work", ["unpacked", "removed"])
-def test_a_folder_holds_up_no_other_file(alice, friend, carol, small, here, work):
+def test_a_folder_holds_up_no_other_file(lab, alice, friend, carol, small, here, work):
     folder = write(here / "folder/middle").parent
     if work == "unpacked":
-        hold = Hold(friend.host, friend.process.pid, "openat", "middle")
+        hold = held(lab, friend, "openat", "middle")
         alice.spawn_peerctl("send-file", "bob", folder)
     else:
         alice.peerctl("send-file", "bob", folder)
-        hold = Hold(friend.host, friend.process.pid, "unlinkat", "middle")
+        hold = held(lab, friend, "unlinkat", "middle")
         friend.control().submit("file.remove", **{"from": alice.id, "name": "folder"})
     hold.wait()
 
@@ -96,11 +103,11 @@ def test_a_folder_holds_up_no_other_file(alice, friend, carol, small, here, work
     hold.detach()
 
 
-def test_a_stuck_disk_takes_in_little_and_its_threads_end_afterwards(alice, friend):
+def test_a_stuck_disk_takes_in_little_and_its_threads_end_afterwards(lab, alice, friend):
     sends = [from_socket(alice, to="bob") for _ in range(24)]
     wait_until(lambda: len(partials(friend)) == 24, "all have begun")
     before = friend.peak_memory()
-    hold = Hold(friend.host, friend.process.pid, "fstatfs", None)
+    hold = held(lab, friend, "fstatfs", None)
 
     def fill(feed):
         feed.settimeout(1)
@@ -147,9 +154,9 @@ def test_sources_on_a_hung_file_system_hold_up_no_other(lab, alice, friend, smal
         control.result(1)
 
 
-def test_closing_a_source_holds_up_nothing(alice, friend, small, here):
+def test_closing_a_source_holds_up_nothing(lab, alice, friend, small, here):
     slow = write(here / "slow")
-    hold = Hold(alice.host, alice.process.pid, "close", slow)
+    hold = held(lab, alice, "close", slow)
     sending = Sending(alice, slow, to="bob")
     hold.wait()
 
@@ -158,11 +165,11 @@ def test_closing_a_source_holds_up_nothing(alice, friend, small, here):
     hold.detach()
 
 
-def test_a_slow_sync_of_one_queued_file_holds_up_no_other(alice, friend, small):
+def test_a_slow_sync_of_one_queued_file_holds_up_no_other(lab, alice, friend, small):
     sending, feed = from_socket(alice, to="bob", queue=True)
     spool = alice.state / "spool"
     [copy] = wait_until(lambda: names(alice.host.path(spool)), "it is being copied")
-    hold = Hold(alice.host, alice.process.pid, "fsync,fdatasync", spool / copy)
+    hold = held(lab, alice, "fsync,fdatasync", spool / copy)
     feed.close()
     hold.wait()
 
