@@ -12,23 +12,32 @@ struct PeerClock {
     /// Two crystals may differ by one part in this many.
     private static let drift: Int64 = 5000
 
-    private var readings = Queue<(time: Int64, heardAt: Instant)>()
-    private var isFromEarlierLink = false
+    private struct Reading {
+        let time: Int64
+        let heardAt: Instant
 
-    /// The readings count only until the new link brings one, since either machine may have slept.
-    mutating func linkChanged() { isFromEarlierLink = true }
+        func least(at now: Instant) -> Int64 {
+            let age = now.microseconds - heardAt.microseconds
+            return time + age - age / PeerClock.drift
+        }
+    }
+
+    private var readings: [Reading] = []
+    /// When a link began that has yet to bring a reading.
+    private var linkStart: Instant?
+
+    mutating func linkChanged(at start: Instant) { linkStart = start }
 
     mutating func heard(_ time: SessionTime, now: Instant) {
-        if isFromEarlierLink { readings = Queue() }
-        isFromEarlierLink = false
-        if readings.count == Self.remembered { _ = readings.popFirst() }
-        readings.append((Int64(min(time, 1 << 62)), now))
+        let reading = Reading(time: Int64(min(time, 1 << 62)), heardAt: now)
+        // A link's first reading was taken after the link began. One that is further ahead than that allows is
+        // from before the peer slept. The others stay, since this one may have been long on its way.
+        if let start = linkStart.take() { readings.removeAll { $0.least(at: start) > reading.time } }
+        if readings.count == Self.remembered { readings.removeFirst() }
+        readings.append(reading)
     }
 
     func hasPassed(_ deadline: SessionTime, now: Instant) -> Bool {
-        readings.indices.contains { index in
-            let age = now.microseconds - readings[index].heardAt.microseconds
-            return readings[index].time + age - age / Self.drift >= Int64(clamping: deadline)
-        }
+        readings.contains { $0.least(at: now) >= Int64(clamping: deadline) }
     }
 }

@@ -42,6 +42,7 @@ package final class Session {
 
     private struct Link {
         let hello: Hello
+        let attachedAt: Instant
         /// When it is closed unless it has become the active link.
         var expiry: Instant
         var selection: Selection?
@@ -121,7 +122,7 @@ package final class Session {
         if links.count >= Self.maxLinks, let oldest = links.keys.filter({ $0 != currentLink }).min() {
             close(oldest, now: now)
         }
-        links[id] = Link(hello: hello, expiry: now + timing.challenge + Self.selectionTimeout)
+        links[id] = Link(hello: hello, attachedAt: now, expiry: now + timing.challenge + Self.selectionTimeout)
         consider(id, now: now)
         return takeActions()
     }
@@ -361,8 +362,8 @@ package final class Session {
     }
 
     private func activate(_ id: LinkID, peerReceived: UInt64, now: Instant) throws(ProtocolViolation) {
-        guard let hello = links[id]?.hello else { return }
-        try multiplexer?.resume(peerReceived: peerReceived)
+        guard let link = links[id] else { return }
+        try multiplexer?.resume(peerReceived: peerReceived, since: link.attachedAt)
         let hasBacklog = multiplexer?.delivery.isWaiting == true
         if resumptions.isHopeless(
             peerReceived: peerReceived, hasBacklog: hasBacklog, grace: timing.grace, now: now)
@@ -375,7 +376,7 @@ package final class Session {
         closeRetired(now: now)
         heartbeat.heard(now: now)
         _ = ping(now: now)
-        actions.append(.activated(id, hello))
+        actions.append(.activated(id, link.hello))
     }
 
     // MARK: Beginnings and ends

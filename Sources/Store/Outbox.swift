@@ -21,6 +21,12 @@ package final class Outbox {
         package let omittedBytes: Int?
     }
 
+    package struct Batch: Sendable {
+        package var entries: [Entry] = []
+        /// Set if it ends at this order only because it has passed as many expired messages as one `ReadStep` may.
+        package var expiredThrough: UInt64?
+    }
+
     package struct Listing: Sendable {
         package let number: Int
         package let id: MessageID
@@ -116,28 +122,36 @@ package final class Outbox {
         }
     }
 
-    /// A peer's oldest messages that have not expired. One with a body over `maxBodyBytes` comes alone, and without it.
-    package func next(for peer: PeerID, at now: Duration, maxBytes: Int, maxBodyBytes: Int = .max)
-        throws(StoreError) -> [Entry]
-    {
-        var batch: [Entry] = []
+    /// A peer's oldest messages past the order `after` that have not expired. One with a body over `maxBodyBytes`
+    /// comes alone, and without it.
+    package func next(
+        for peer: PeerID, after: UInt64 = 0, at now: Duration, maxBytes: Int, maxBodyBytes: Int = .max
+    ) throws(StoreError) -> Batch {
+        var batch = Batch()
         var bytes = 0
+        var expired = 0
         var runs: Set<UInt64> = []
         try database.scan(
             """
-            SELECT number, run, counter, expiry, length(body), topic, key, CASE WHEN length(body) <= ?3 THEN body END
+            SELECT number, run, counter, expiry, length(body), topic, key,
+                CASE WHEN length(body) <= ?3 AND (expiry IS NULL OR expiry > ?2) THEN body END
             FROM outbox_recipients JOIN outbox USING (number)
-            WHERE peer = ?1 AND (expiry IS NULL OR expiry > ?2) ORDER BY outbox_recipients.number
-            """, [.blob(peer.bytes), .duration(now), .int(maxBodyBytes)]
+            WHERE peer = ?1 AND outbox_recipients.number > ?4 ORDER BY outbox_recipients.number
+            """, [.blob(peer.bytes), .duration(now), .int(maxBodyBytes), .bits(after)]
         ) { row throws(StoreError) in
+            if let expiry = row.duration(3), expiry <= now {
+                expired += 1
+                if expired == ReadStep.rows() { batch.expiredThrough = row.bits(0) }
+                return batch.expiredThrough == nil
+            }
             runs.insert(row.bits(1))
             let isLarge = row.int(4) > maxBodyBytes
-            guard runs.count <= maxRunsPerBatch, !isLarge || batch.isEmpty else { return false }
+            guard runs.count <= maxRunsPerBatch, !isLarge || batch.entries.isEmpty else { return false }
             let message = Message(
                 id: row.messageID(run: 1, counter: 2),
                 topic: try row.topic(5),
                 body: row.blob(7), key: row.isNull(6) ? nil : row.text(6))
-            batch.append(
+            batch.entries.append(
                 Entry(
                     record: MessageRecord(message, order: row.bits(0)), expiry: row.duration(3),
                     omittedBytes: isLarge ? row.int(4) : nil))

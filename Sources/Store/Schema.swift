@@ -91,6 +91,9 @@ enum Schema {
         INSERT INTO lane_marks SELECT sender, 0, run, last_order, 0, trusted, last_seq FROM marks;
         DROP TABLE marks;
         ALTER TABLE lane_marks RENAME TO marks;
+
+        -- Dropping a guest's oldest message must not walk past every trusted peer's.
+        CREATE INDEX inbox_of_guests ON inbox (seq) WHERE trusted = 0;
         """,
     ]
 

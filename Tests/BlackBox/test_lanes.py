@@ -1,5 +1,6 @@
 """One client's messages hold up no other's, and one message's failure touches no other."""
 
+import json
 import signal
 import socket
 import threading
@@ -138,3 +139,34 @@ def test_nothing_is_handed_over_after_its_time_to_live(lab, how, size):
     assert reader.next_event("message")["body"].strip() == "fresh"
     wait_drained(alice)
     assert len(reader.events_so_far("message")) == 2
+
+
+@pytest.mark.parametrize("to", [{"to": "nobody"}, {"group": "nobody"}], ids=["name", "group"])
+def test_recipients_that_are_not_found_cannot_take_all_the_room(lab, bob, to):
+    alice = lab.daemon("alice", memory_limit="64M")
+    befriend(alice, bob)
+    controls = [alice.control() for _ in range(8)]
+    line = json.dumps({"id": 1, "method": "message.send", "params": {"body": "x" * 8 * KIB, **to}})
+    for control in controls:
+        control.write(f"{line}\n".encode() * 1000)
+
+    error = controls[-1].next_reply()["error"]
+    assert error["data"]["name"] == "busy" and "nobody" in error["message"]
+    alice.send(bob, "hi")
+
+
+def test_peers_that_fill_their_memory_with_sends_to_each_other_still_receive(lab):
+    alice, bob = (lab.daemon(name, memory_limit="64M", link_timeout="60s") for name in ["alice", "bob"])
+    befriend(alice, bob)
+    controls = []
+    bob.host.link.cut()
+    for sender, recipient in [(alice, bob), (bob, alice)]:
+        for _ in range(3):
+            controls.append(sender.control())
+            controls[-1].submit("message.send", to=recipient.id, body="x" * 14 * MIB, timeout=600)
+            controls[-1].call("daemon.id")
+    bob.host.link.mend()
+
+    replies = [control.reply(1) for control in controls]
+    outcomes = [reply.get("error", {}).get("data", {}).get("name", "delivered") for reply in replies]
+    assert set(outcomes) <= {"delivered", "busy"} and outcomes.count("delivered") >= 4

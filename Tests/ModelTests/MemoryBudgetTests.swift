@@ -66,7 +66,7 @@ struct MemoryBudgetTests {
 
     @Test func passingTheLimitIsAShortage() {
         var shortages = 0
-        budget.onShortage = { shortages += 1 }
+        budget.onShortage.append { shortages += 1 }
         let holder = claim(mebibytes: 64)
         #expect(shortages == 0 && !budget.isShort)
         holder.bytes += 1

@@ -59,6 +59,20 @@ struct LaneTests {
         #expect(mail.inbox.map(\.order) == (stall.arrives ? [1, 2] : [2]))
     }
 
+    @Test func anAbortedLaneHoldsNoMemory() throws {
+        mail.send(bytes: 4 << 20, timeout: .seconds(1))
+        mail.pair.settle()
+        mail.read()
+        mail.pair.step(link.follower)
+        mail.pair.step(link.leader)
+        let channel = try #require(mail.destination.accepted.first)
+        try #require(!channel.incoming.isEmpty)
+        mail.jump(.seconds(1))
+        mail.pair.settle()
+
+        #expect(channel.failure == .cancelled && channel.incoming.isEmpty)
+    }
+
     @Test func aRefusedMessageIsNotTakenForARepeatInTheNextSession() throws {
         mail.send()
         mail.send()

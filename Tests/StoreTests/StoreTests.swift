@@ -79,7 +79,24 @@ struct StoreTests {
         let clock = OutboxClock(bootID: "", uptime: .zero, wall: Timestamp(unixMilliseconds: 0))
         _ = try scratch.store.outbox.add(items, limit: .max, clock: clock)
         let batch = try scratch.store.outbox.next(for: peer, at: .zero, maxBytes: .max)
-        #expect(batch.map(\.record.order) == Array(1...64))
+        #expect(batch.entries.map(\.record.order) == Array(1...64))
+    }
+
+    @Test func expiredMessagesArePassedInSteps() throws {
+        let scratch = try Scratch()
+        let peer = try sender(1).id
+        let items = records(1...5001, run: 1).map {
+            Outbox.Item(message: $0.message, recipients: [peer], expiry: $0.order <= 5000 ? .seconds(1) : nil)
+        }
+        let clock = OutboxClock(bootID: "", uptime: .zero, wall: Timestamp(unixMilliseconds: 0))
+        _ = try scratch.store.outbox.add(items, limit: .max, clock: clock)
+
+        var steps: [Outbox.Batch] = []
+        repeat {
+            let after = steps.last?.expiredThrough ?? 0
+            steps.append(try scratch.store.outbox.next(for: peer, after: after, at: .seconds(1), maxBytes: .max))
+        } while steps.last?.expiredThrough != nil && steps.count < 10
+        #expect(steps.map { $0.entries.map(\.record.order) } == [[], [], [5001]])
     }
 
     @Test func aPeerIsRememberedToHaveHeldAMeshKey() throws {

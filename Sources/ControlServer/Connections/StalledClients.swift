@@ -14,7 +14,7 @@ final class StalledClients {
     init(runtime: Runtime, connections: @escaping () -> [ControlConnection]) {
         self.runtime = runtime
         self.connections = connections
-        runtime.memory.onShortage = { [weak self] in
+        runtime.memory.onShortage.append { [weak self] in
             if let self, timer.deadline == nil { timer.fire(after: Self.interval) }
         }
     }

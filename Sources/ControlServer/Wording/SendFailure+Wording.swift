@@ -16,11 +16,14 @@ extension SendFailure: Explainable {
         case .withdrawn(let label): PeerError(.cancelled, "the message to \(label) was withdrawn")
         case .tooMuchPending(let limit):
             PeerError(.busy, "\(ByteCount.spoken(limit)) of messages are waiting to be sent; try again later")
-        case .peerHoldsTooMuch(let label, let bytes):
-            PeerError(
-                .busy,
-                "\(ByteCount.spoken(bytes)) of messages are waiting for \(label), which is its share of MemoryLimit=; "
-                    + "try again later, or use the queue")
+        case .peerHoldsTooMuch(let label, let bytes): Self.pastShare(of: "\(label)", bytes: bytes)
+        case .unaddressedHoldTooMuch(let recipients, let bytes):
+            switch recipients.choice {
+            case .named(let names):
+                Self.pastShare(of: names.prefix(8).map(\.quoted).joined(separator: ", "), bytes: bytes)
+            case .group(let group): Self.pastShare(of: "the group \(group.text.quoted)", bytes: bytes)
+            case .all: Self.pastShare(of: "any peer to connect", bytes: bytes)
+            }
         case .outboxFull(let limit):
             PeerError(
                 .noSpace,
@@ -30,6 +33,13 @@ extension SendFailure: Explainable {
         case .refused(let reason, let label, let bytes):
             PeerError(reason, Self.cause(reason, label: label, bytes: bytes))
         }
+    }
+
+    private static func pastShare(of recipient: String, bytes: Int) -> PeerError {
+        PeerError(
+            .busy,
+            "\(ByteCount.spoken(bytes)) of messages are waiting for \(recipient), which is its share of MemoryLimit=; "
+                + "try again later, or use the queue")
     }
 
     private static func cause(_ reason: PeerError.Name, label: PeerLabel, bytes: Int) -> String {

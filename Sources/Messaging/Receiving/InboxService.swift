@@ -40,7 +40,7 @@ package final class InboxService {
     private var ready = Queue<Source>()
     private var lastLimit = 0
     private var isCommitting = false
-    /// While a lane is cautious, no two share a commit.
+    /// The disk has had no room for a commit. While a lane is cautious after that, no two share one.
     private var isRetryingAlone = false
     private lazy var task = CoalescedTask(loop: runtime.loop) { [weak self] in self?.commit() }
     private lazy var recentTimer = Timer(on: runtime.loop) { [weak self] in self?.dropRecentMessages() }
@@ -192,7 +192,7 @@ package final class InboxService {
             share.source.isCautious = accepted < share.batch.records.count
             markReady(share.source)
         }
-        isRetryingAlone = ready.contains(where: \.isCautious)
+        isRetryingAlone = (isRetryingAlone || result.failure?.kind == .noSpace) && ready.contains(where: \.isCautious)
     }
 
     private func change(

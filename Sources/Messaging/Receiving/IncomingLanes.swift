@@ -9,15 +9,12 @@ final class IncomingLane {
     let number: Int?
     private(set) var receiver: MessageReceiver
 
-    /// For a guest, the credit that the lane's channel starts with.
-    private let claim: MemoryClaim
     private var earlierRefused: UInt64 = 0
 
-    fileprivate init(peer: Peer, number: Int?, receiver: MessageReceiver, claim: MemoryClaim) {
+    fileprivate init(peer: Peer, number: Int?, receiver: MessageReceiver) {
         self.peer = peer
         self.number = number
         self.receiver = receiver
-        self.claim = claim
     }
 
     /// The highest order that has been refused on any of its channels.
@@ -59,15 +56,14 @@ final class IncomingLanes<Source: AnyObject> {
         if known?.receiver.channel.follows(channel) == true { return channel.abort(.cancelled) }
         // Guests cost nothing to make, so their further lanes are the first thing to go when memory is short.
         let cost = peer.quota.isMetered && key.number ?? 0 > 1 ? Channel.initialCredit : 0
-        guard known != nil || peer.memory.admits(cost, .optional) else { return channel.abort(.busy) }
+        let isOpen = known.map { $0.receiver.channel.failure == nil } ?? false
+        guard isOpen || peer.memory.admits(cost, .optional) else { return channel.abort(.busy) }
 
-        let receiver = MessageReceiver(channel: channel, lane: header) { [weak self, id = peer.id] in
+        let receiver = MessageReceiver(channel: channel, lane: header, baseBytes: cost) { [weak self, id = peer.id] in
             if let source = self?.byPeer[id]?[key]?.source { onReadable(source) }
         }
         guard known == nil else { return known?.replaceReceiver(with: receiver) ?? () }
-        let lane = IncomingLane(
-            peer: peer, number: key.number, receiver: receiver,
-            claim: MemoryClaim(on: peer.memory, bytes: cost))
+        let lane = IncomingLane(peer: peer, number: key.number, receiver: receiver)
         byPeer[peer.id, default: [:]][key] = (lane, makeSource(lane))
     }
 

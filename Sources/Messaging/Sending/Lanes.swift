@@ -23,6 +23,8 @@ final class Lanes {
         unreliableMemory = MemoryAccount(in: memory)
     }
 
+    var all: some Collection<PeerLanes> { byPeer.values }
+
     subscript(peer: Peer) -> PeerLanes {
         if let lanes = byPeer[peer.id] { return lanes }
         let lanes = PeerLanes(peer: peer, loop: loop)
@@ -43,11 +45,14 @@ final class Lanes {
     /// `paced` bytes wait for it outside its lanes.
     func objection(toAdding bytes: Int, besides paced: Int, for peer: Peer) -> SendFailure? {
         let pending = byPeer[peer.id]?.pendingBytes.values.reduce(paced, +) ?? paced
-        let free = memory.limit - memory.used
-        let isWithinShare =
-            peer.isConnected && free > 0 ? pending < memory.limit / 4 * 3 : pending + bytes <= free
-        return pending < Self.leastShareBytes || isWithinShare
+        return isWithinShare(pending, adding: bytes, isConnected: peer.isConnected)
             ? nil : .peerHoldsTooMuch(peer.label, bytes: pending)
+    }
+
+    func isWithinShare(_ pending: Int, adding bytes: Int = 0, isConnected: Bool = false) -> Bool {
+        let free = memory.limit - memory.used
+        return pending < Self.leastShareBytes
+            || (isConnected && free > 0 ? pending < memory.limit / 4 * 3 : pending + bytes <= free)
     }
 
     func send(unreliable message: Message, to peer: Peer, expiry: Instant?) {

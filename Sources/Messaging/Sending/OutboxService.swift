@@ -15,6 +15,8 @@ package final class OutboxService {
         var hasNews = false
         var retry: Timer?
         var problem: SendFailure?
+        /// Every message of the peer's up to this order has expired.
+        var expiredThrough: UInt64 = 0
         /// Of the batch under way, but for a large body.
         let claim: MemoryClaim
         /// Of the message that is next, or under way.
@@ -162,8 +164,9 @@ package final class OutboxService {
         runtime.loop.afterThisEvent { [self] in feed(id) }
     }
 
-    /// Stops dialling the peers that nothing is queued for any more.
+    /// Call when messages have been taken out. Stops dialling the peers that nothing is queued for any more.
     private func releaseIdleFeeds() {
+        bodies.endWaits()
         storage.read { store throws(StoreError) in
             Set(try store.outbox.recipients())
         } completion: { [self] result in
@@ -187,13 +190,17 @@ package final class OutboxService {
         entry.hasNews = false
         let isRoomy = entry.claim.account.admits(Self.batchBytes, .optional)
         entry.claim.bytes = isRoomy ? Self.batchBytes : Self.leastBatchBytes
-        storage.read {
-            [now = clock.reading, maxBytes = entry.problem == nil ? entry.claim.bytes : 0] store
-                throws(StoreError) in
-            try store.outbox.next(for: id, at: now, maxBytes: maxBytes, maxBodyBytes: Self.maxBodyBytes)
+        let maxBytes = entry.problem == nil ? entry.claim.bytes : 0
+        storage.read { [now = clock.reading, after = entry.expiredThrough] store throws(StoreError) in
+            try store.outbox.next(
+                for: id, after: after, at: now, maxBytes: maxBytes, maxBodyBytes: Self.maxBodyBytes)
         } completion: { [self] result in
             guard case .success(let batch) = result else { return pause(entry, problem: nil) }
-            guard batch.isEmpty else { return complete(batch, for: entry) }
+            guard batch.entries.isEmpty else { return complete(batch.entries, for: entry) }
+            if let order = batch.expiredThrough {
+                entry.expiredThrough = order
+                entry.hasNews = true
+            }
             entry.finishBatch()
             if entry.hasNews { feed(id) } else { release(id) }
         }
@@ -240,8 +247,9 @@ package final class OutboxService {
                     for record in records[indices] { departures.insert(record.message.id) }
                 }
                 switch outcome.failure {
-                case nil: delivered += records[indices].map(\.order)
-                case .timedOut, .withdrawn, .refused(.cancelled, _, _), .refused(.timeout, _, _): break
+                // The peer reads on past one that has expired, and would take it for a repeat if it came again.
+                case nil, .refused(.timeout, _, _): delivered += records[indices].map(\.order)
+                case .timedOut, .withdrawn, .refused(.cancelled, _, _): break
                 case let failure: problem = problem ?? failure
                 }
                 remaining -= indices.count

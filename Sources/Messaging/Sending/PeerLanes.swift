@@ -95,7 +95,13 @@ final class PeerLanes {
 
     func withdrawQueued() { failing(with: .withdrawn(peer.label)) { $0.withdrawChained() } }
 
-    private var senders: [MessageSender] { pools.values.flatMap(\.senders) }
+    /// Fails the clients' messages on one of `senders`, to free their memory.
+    func giveWay(on sender: MessageSender) {
+        let bytes = pendingBytes.values.reduce(0, +)
+        failing(with: .peerHoldsTooMuch(peer.label, bytes: bytes)) { if $0 === sender { $0.withdrawUnchained() } }
+    }
+
+    var senders: [MessageSender] { pools.values.flatMap(\.senders) }
 
     /// Until a session shows otherwise, the peer is taken to have them.
     private var lacksLanes: Bool { peer.multiplexer?.features.contains(.lanes) == false }

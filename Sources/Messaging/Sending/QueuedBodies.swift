@@ -22,11 +22,19 @@ final class QueuedBodies {
     /// The body of that message, if somebody is keeping it.
     subscript(order: UInt64) -> SharedBytes? { held[order]?.body }
 
-    /// `completion` gets nil if the message is no longer queued.
+    /// `completion` gets nil if the message may no longer be queued.
     func load(_ order: UInt64, bytes: Int, completion: @escaping Completion) {
         let isFirst = wanted[order] == nil
         wanted[order, default: (MemoryClaim(on: memory), [])].completions.append(completion)
         if isFirst { read(order, bytes: bytes) }
+    }
+
+    /// Answers those that wait for memory, whose messages may have gone meanwhile.
+    func endWaits() {
+        for (order, wait) in wanted where wait.claim.bytes == 0 {
+            wanted[order] = nil
+            for completion in wait.completions { completion(.success(nil)) }
+        }
     }
 
     private func read(_ order: UInt64, bytes: Int) {

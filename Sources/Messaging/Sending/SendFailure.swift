@@ -12,6 +12,7 @@ package enum SendFailure: Error {
     case withdrawn(PeerLabel)
     case tooMuchPending(limit: Int)
     case peerHoldsTooMuch(PeerLabel, bytes: Int)
+    case unaddressedHoldTooMuch(Recipients, bytes: Int)
     case outboxFull(limit: Int)
     case store(StoreError)
 
@@ -35,11 +36,11 @@ package struct RecipientOutcome {
         self.failure = failure
     }
 
-    init(_ miss: Miss) {
+    init(_ miss: Miss, instead objection: SendFailure?) {
         peer = miss.peer?.id
         name = miss.name
         status = .notSent
-        failure = .unreached(miss.failure)
+        failure = objection ?? .unreached(miss.failure)
     }
 
     /// Failures are never alike, since they cannot be compared.

@@ -32,6 +32,9 @@ package final class SendService {
     private var lastCounter: UInt64 = 0
     /// Of all unfinished sends. Those outlive the connections that asked for them, and so their bounds.
     private let claim: MemoryClaim
+    private let stalledSends: StalledSends
+    /// Of the sends that wait for their recipients to be found.
+    private var unaddressedBytes: [Recipients: Int] = [:]
     private var found: [Target] = []
     private var pacers: [PeerID: [LaneKey: Pacer]] = [:]
     private lazy var dispatchTask = CoalescedTask(loop: loop) { [weak self] in self?.dispatch() }
@@ -41,6 +44,7 @@ package final class SendService {
     ) {
         loop = runtime.loop
         claim = MemoryClaim(on: MemoryAccount(in: runtime.memory))
+        stalledSends = StalledSends(loop: loop, lanes: lanes, account: claim.account)
         self.addressing = addressing
         self.lanes = lanes
         self.outbox = outbox
@@ -86,18 +90,33 @@ package final class SendService {
         sizes.reduce(overheadBytes * sizes.count, +)
     }
 
+    /// Recipients that have yet to be found have a share of memory, as a peer that is away does. Past it, a send
+    /// does not wait for them.
     private func address(_ group: SendGroup) {
         let options = group.options
         let isUnreliable = options.delivery == .unreliable
+        let waiting = unaddressedBytes.isEmpty ? 0 : unaddressedBytes[options.recipients] ?? 0
+        let objection: SendFailure? =
+            lanes.isWithinShare(waiting) ? nil : .unaddressedHoldTooMuch(options.recipients, bytes: waiting)
+        var unresolved = 1
+        var counted = 0
+        func resolved(_ count: Int) {
+            unresolved -= count
+            guard unresolved == 0, counted > 0 else { return }
+            let rest = unaddressedBytes[options.recipients, default: 0] - counted
+            unaddressedBytes[options.recipients] = rest > 0 ? rest : nil
+        }
         addressing.resolve(
             options.recipients, need: options.isQueued ? .record : isUnreliable ? .connection : .identity,
-            skipsAbsent: isUnreliable, timeout: options.timeout
+            skipsAbsent: isUnreliable, timeout: objection == nil ? options.timeout : .zero
         ) { result in
+            resolved(1 - ((try? result.get()) ?? 0))
             switch result {
             case .success(let count): group.expect(recipients: count)
-            case .failure(let failure): group.fail(.unreached(failure))
+            case .failure(let failure): group.fail(objection ?? .unreached(failure))
             }
         } onEach: { [self] place, resolution in
+            resolved(1)
             switch resolution {
             case .found(let peer) where found.last?.group === group:
                 found[found.count - 1].recipients.append((place, peer))
@@ -105,10 +124,13 @@ package final class SendService {
                 found.append(Target(group: group, recipients: [(place, peer)]))
                 dispatchTask.schedule()
             case .missed(let miss):
-                group.record(RecipientOutcome(miss), for: place, at: group.positions)
+                group.record(RecipientOutcome(miss, instead: objection), for: place, at: group.positions)
             case .repeated: group.record(nil, for: place, at: group.positions)
             }
         }
+        guard unresolved > 0 else { return }
+        counted = Self.cost(of: group.sizes[...])
+        unaddressedBytes[options.recipients, default: 0] += counted
     }
 
     /// Recipients that were found together share a queued copy. One that is found later gets its own, so that

@@ -29,8 +29,8 @@ package final class MemoryBudget {
     package private(set) var peak = 0
     /// Called when `wakeWaiters` should be, once the current event has been handled.
     package var onWakeDue: (() -> Void)?
-    /// Called when `isShort` may have become true. It must not change any claim.
-    package var onShortage: (() -> Void)?
+    /// Each is called when `isShort` may have become true. None may change a claim.
+    package var onShortage: [() -> Void] = []
     /// Called whenever `used` has fallen. It must not change any claim.
     package var onRelease: (() -> Void)?
 
@@ -72,7 +72,7 @@ package final class MemoryBudget {
     func add(_ bytes: Int) {
         used += bytes
         peak = max(peak, used)
-        if bytes < 0 { noteRelease() } else if used > limit { onShortage?() }
+        if bytes < 0 { noteRelease() } else if used > limit { noteShortage() }
     }
 
     func wait(for claim: MemoryClaim, toHold bytes: Int, _ need: Need, retry: @escaping () -> Void) {
@@ -82,8 +82,10 @@ package final class MemoryBudget {
         } else {
             waiters.append(waiter)
         }
-        onShortage?()
+        noteShortage()
     }
+
+    private func noteShortage() { for observer in onShortage { observer() } }
 
     private func noteRelease() {
         if !waiters.isEmpty { onWakeDue?() }

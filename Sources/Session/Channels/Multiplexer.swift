@@ -116,11 +116,11 @@ package final class Multiplexer {
         try log.acknowledge(count)
     }
 
-    /// A new link carries on after the `count` frames that the peer has.
-    func resume(peerReceived count: UInt64) throws(ProtocolViolation) {
+    /// A new link, which was attached at `start`, carries on after the `count` frames that the peer has.
+    func resume(peerReceived count: UInt64, since start: Instant) throws(ProtocolViolation) {
         try log.rewind(to: count)
         holdsSmallFrames = false
-        peerClock.linkChanged()
+        peerClock.linkChanged(at: start)
     }
 
     /// Appends frames until `output` holds about `limit` bytes.
@@ -194,9 +194,11 @@ package final class Multiplexer {
     /// Makes the frames that can be copied, whether or not the link has room for them.
     func makeSmallFrames() {
         while log.hasRoomForSmallFrame, let refusal = refusals.popFirst() { log.append(refusal, index: 0) }
+        guard log.hasRoomForSmallFrame, scheduler.count > 0 else { return }
+        let unwrittenBytes = log.unwrittenBytes
         for channel in scheduler.takeAll() {
             // Only so much of one channel may stand in the log, which the link takes in order.
-            let isEager = isPrompt(channel) && log.unwrittenBytes(of: channel.id) < Self.maxPromptBytes
+            let isEager = isPrompt(channel) && unwrittenBytes[channel.id] ?? 0 < Self.maxPromptBytes
             while log.hasRoomForSmallFrame, channel.needsOpen || isEager,
                 makeFrame(of: channel, limit: NumberedFrame.smallBytes)
             {}

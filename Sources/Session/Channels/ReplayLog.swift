@@ -50,12 +50,12 @@ struct ReplayLog {
     /// The positions in `entries` of those that may not have arrived.
     var inDoubt: Range<Int> { Int(arrived - acknowledged)..<entries.count }
 
-    /// Of the channel's frames that the peer lacks and no link has been given, with an allowance for each.
-    func unwrittenBytes(of channel: ChannelID) -> Int {
-        (Int(written - acknowledged)..<entries.count).reduce(0) { total, position in
+    /// Of each channel's frames that the peer lacks and no link has been given, with an allowance for each.
+    var unwrittenBytes: [ChannelID: Int] {
+        (Int(written - acknowledged)..<entries.count).reduce(into: [:]) { totals, position in
             let entry = entries[position]
-            guard entry.copying != .needless, entry.frame.channel == channel else { return total }
-            return total + entry.frame.dataBytes + 64
+            guard entry.copying != .needless, let channel = entry.frame.channel else { return }
+            totals[channel, default: 0] += entry.frame.dataBytes + 64
         }
     }
 
@@ -97,26 +97,26 @@ struct ReplayLog {
         entries[position].copying = copying
     }
 
-    /// The peer has taken copies, and now has the first `count` frames of the channel. A link need not bring
-    /// their data again.
-    mutating func confirm(_ count: UInt32, of channel: ChannelID) {
+    /// The peer has taken copies, and now has so many frames of each channel. A link need not bring their data again.
+    mutating func confirm(_ confirmations: [CopyPacket.Confirmation]) {
+        guard !confirmations.isEmpty else { return }
+        let counts = Dictionary(confirmations.map { ($0.channel, $0.count) }) { _, later in later }
         for position in entries.indices {
             let entry = entries[position]
-            guard entry.copying != .needless, entry.frame.channel == channel, entry.index.precedes(count)
-            else {
-                continue
-            }
+            guard entry.copying != .needless, let channel = entry.frame.channel, let count = counts[channel],
+                entry.index.precedes(count)
+            else { continue }
             entries[position].copying = .needless
             if case .data = entry.frame { replace(at: position, with: .copied(channel)) }
         }
     }
 
-    /// Blanks a channel's data, and its end too, lest a replay look complete without the data.
+    /// Blanks a channel's data. Its end goes too, lest a replay look complete without the data. So do its credits,
+    /// which the peer would count in the data's place, and then take a later copy that is still on its way.
     mutating func withdraw(_ channel: ChannelID) {
         for position in entries.indices {
             switch entries[position].frame {
-            case .data(channel, _), .end(channel): replace(at: position, with: .nothing)
-            case .credit(channel, _): entries[position].copying = .needless
+            case .data(channel, _), .end(channel), .credit(channel, _): replace(at: position, with: .nothing)
             default: break
             }
         }

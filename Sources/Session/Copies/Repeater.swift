@@ -85,9 +85,7 @@ package final class Repeater {
 
     /// Call it before the session is given the packet's copies.
     package func heard(_ packet: CopyPacket, now: Instant) {
-        for confirmation in packet.confirmations {
-            multiplexer.log.confirm(confirmation.count, of: confirmation.channel)
-        }
+        multiplexer.log.confirm(packet.confirmations)
         if !packet.copies.isEmpty {
             confirmationDeadline = confirmationDeadline ?? now + RepeatTiming.confirmationDelay
         }

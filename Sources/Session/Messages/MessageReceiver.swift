@@ -37,13 +37,15 @@ package final class MessageReceiver {
     private var bytesToSkip = 0
     private var decoder = MessageDecoder()
 
-    /// `onReadable` is called whenever `nextBatch` may have something.
-    package init(channel: Channel, lane: Lane?, onReadable: @escaping () -> Void) {
+    /// `onReadable` is called whenever `nextBatch` may have something. `baseBytes` count against the channel's
+    /// account until it breaks.
+    package init(channel: Channel, lane: Lane?, baseBytes: Int = 0, onReadable: @escaping () -> Void) {
         self.channel = channel
         self.lane = lane
-        claim = MemoryClaim(on: channel.claim.account)
+        claim = MemoryClaim(on: channel.claim.account, bytes: baseBytes)
         channel.onChange = { [weak self] in
             self?.sendReceipt()
+            self?.releaseIfBroken()
             onReadable()
         }
     }
@@ -72,11 +74,20 @@ package final class MessageReceiver {
     /// Accepts the oldest messages that were given, and then perhaps refuses the next. The others are given again.
     package func settle(accepted: Int, refusal: PeerError.Name? = nil) {
         given = 0
+        defer { releaseIfBroken() }
         unreported += accepted
         drop(accepted)
         guard let refusal, let order = unsettled.first?.records.first?.order else { return sendReceipt() }
         drop(1)
         refuse(order: order, for: refusal)
+    }
+
+    /// Its lane keeps it until another channel comes, which may be never.
+    private func releaseIfBroken() {
+        guard channel.failure != nil, given == 0 else { return }
+        drop(.max)
+        claim.bytes = 0
+        channel.consume(channel.incoming.count)
     }
 
     private func hasPassed(_ deadline: SessionTime?, now: Instant) -> Bool {

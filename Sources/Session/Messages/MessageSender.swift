@@ -59,6 +59,8 @@ package final class MessageSender {
     private var isTorn = false
     /// After a refusal has ended a channel, messages go one at a time, so that each is not sent many times over.
     private var isCautious = false
+    /// Where it stood when `stalledBytes` last found that it had moved.
+    private var lastMove: (order: UInt64, framedBytes: Int64?, at: Instant)?
 
     /// `laneNumber` is nil for a peer that has no lanes.
     package init(kind: Channel.Kind, laneNumber: Int? = nil) {
@@ -119,6 +121,20 @@ package final class MessageSender {
     package func withdraw(_ id: MessageID) { fail(.cancelled) { $0.record.message.id == id } }
 
     package func withdrawChained() { fail(.cancelled, where: \.burst.isChained) }
+
+    package func withdrawUnchained() { fail(.cancelled) { !$0.burst.isChained } }
+
+    /// What `withdrawUnchained` would free, if calls to this have seen no byte leave and no receipt come for
+    /// `duration`. Otherwise it is 0.
+    package func stalledBytes(for duration: Duration, now: Instant) -> Int {
+        guard let order = entries.first?.record.order else { return 0 }
+        guard let lastMove, lastMove.order == order, lastMove.framedBytes == channel?.framedBytes else {
+            lastMove = (order, channel?.framedBytes, now)
+            return 0
+        }
+        guard now - lastMove.at >= duration else { return 0 }
+        return entries.reduce(0) { $0 + ($1.burst.isChained ? 0 : $1.record.message.body.count) }
+    }
 
     // MARK: Failures
 

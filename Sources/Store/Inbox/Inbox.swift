@@ -226,9 +226,10 @@ package final class Inbox {
         var share = state[isTrusted: isTrusted]
 
         let start = share.pruned
+        let rows =
+            isTrusted ? "FROM inbox WHERE trusted = 1" : "FROM inbox INDEXED BY inbox_of_guests WHERE trusted = 0"
         try database.scan(
-            "SELECT seq, size, sender, topic FROM inbox WHERE seq > ? AND trusted = ? ORDER BY seq",
-            [.int(start), .bool(isTrusted)]
+            "SELECT seq, size, sender, topic \(rows) AND seq > ? ORDER BY seq", [.int(start)]
         ) { row throws(StoreError) in
             if isTrusted, !cursors.all.isEmpty {
                 let (seq, sender, topic) = (row.int(0), try row.peerID(2), row.text(3))
@@ -242,9 +243,7 @@ package final class Inbox {
             share.bytes -= row.int(1)
             return share.bytes > target
         }
-        try database.run(
-            "DELETE FROM inbox WHERE seq > ? AND seq <= ? AND trusted = ?", .int(start), .int(share.pruned),
-            .bool(isTrusted))
+        try database.run("DELETE \(rows) AND seq > ? AND seq <= ?", .int(start), .int(share.pruned))
         state[isTrusted: isTrusted] = share
     }
 
