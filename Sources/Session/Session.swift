@@ -122,7 +122,8 @@ package final class Session {
         if links.count >= Self.maxLinks, let oldest = links.keys.filter({ $0 != currentLink }).min() {
             close(oldest, now: now)
         }
-        links[id] = Link(hello: hello, attachedAt: now, expiry: now + timing.challenge + Self.selectionTimeout)
+        links[id] = Link(
+            hello: hello, attachedAt: now, expiry: now + timing.challenge + Self.selectionTimeout)
         consider(id, now: now)
         return takeActions()
     }

@@ -84,7 +84,7 @@ struct ArgumentParserTests {
         ("send --all --group g hi", "only one of"),
         ("request --to a --all t", "only one of"),
         ("send --all", "needs MESSAGE"),
-        ("send bob hi --ttl 5", "--ttl needs --queue"),
+        ("send-file bob a --ttl 5", "--ttl needs --queue"),
         ("send bob hi --queue --delivery live", "--queue is only for"),
         ("send bob hi --key k --delivery unreliable", "--key is only for"),
         ("send bob hi --delivery fast", "stored, live, unreliable"),

@@ -11,8 +11,9 @@ struct InboxTests {
         (scratch, alice, guest) = (try Scratch(), try sender(1), try sender(2, isTrusted: false))
     }
 
-    @Test(arguments: [[], [0, 255, 0], Array(repeating: 7, count: 100_000)] as [[UInt8]])
-    func aMessageIsReadBackAsItCameAfterReopening(body: [UInt8]) throws {
+    @Test(arguments: [0, 3, 100_000])
+    func aMessageIsReadBackAsItCameAfterReopening(bytes: Int) throws {
+        let body = (0..<bytes).map { UInt8(truncatingIfNeeded: $0 * 255) }
         let sent = records(1...1, run: .max, topic: try Topic("é/'"), body: body)
         let stored = try scratch.commit(sent, from: alice, limit: 1 << 20).stored
         try scratch.reopen()

@@ -94,7 +94,8 @@ struct StoreTests {
         var steps: [Outbox.Batch] = []
         repeat {
             let after = steps.last?.expiredThrough ?? 0
-            steps.append(try scratch.store.outbox.next(for: peer, after: after, at: .seconds(1), maxBytes: .max))
+            steps.append(
+                try scratch.store.outbox.next(for: peer, after: after, at: .seconds(1), maxBytes: .max))
         } while steps.last?.expiredThrough != nil && steps.count < 10
         #expect(steps.map { $0.entries.map(\.record.order) } == [[], [], [5001]])
     }

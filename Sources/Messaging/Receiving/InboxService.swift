@@ -192,7 +192,8 @@ package final class InboxService {
             share.source.isCautious = accepted < share.batch.records.count
             markReady(share.source)
         }
-        isRetryingAlone = (isRetryingAlone || result.failure?.kind == .noSpace) && ready.contains(where: \.isCautious)
+        isRetryingAlone =
+            (isRetryingAlone || result.failure?.kind == .noSpace) && ready.contains(where: \.isCautious)
     }
 
     private func change(

@@ -59,7 +59,8 @@ final class IncomingLanes<Source: AnyObject> {
         let isOpen = known.map { $0.receiver.channel.failure == nil } ?? false
         guard isOpen || peer.memory.admits(cost, .optional) else { return channel.abort(.busy) }
 
-        let receiver = MessageReceiver(channel: channel, lane: header, baseBytes: cost) { [weak self, id = peer.id] in
+        let receiver = MessageReceiver(channel: channel, lane: header, baseBytes: cost) {
+            [weak self, id = peer.id] in
             if let source = self?.byPeer[id]?[key]?.source { onReadable(source) }
         }
         guard known == nil else { return known?.replaceReceiver(with: receiver) ?? () }

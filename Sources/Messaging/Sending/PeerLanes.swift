@@ -98,7 +98,9 @@ final class PeerLanes {
     /// Fails the clients' messages on one of `senders`, to free their memory.
     func giveWay(on sender: MessageSender) {
         let bytes = pendingBytes.values.reduce(0, +)
-        failing(with: .peerHoldsTooMuch(peer.label, bytes: bytes)) { if $0 === sender { $0.withdrawUnchained() } }
+        failing(with: .peerHoldsTooMuch(peer.label, bytes: bytes)) {
+            if $0 === sender { $0.withdrawUnchained() }
+        }
     }
 
     var senders: [MessageSender] { pools.values.flatMap(\.senders) }

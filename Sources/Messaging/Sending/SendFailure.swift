@@ -36,7 +36,7 @@ package struct RecipientOutcome {
         self.failure = failure
     }
 
-    init(_ miss: Miss, instead objection: SendFailure?) {
+    init(_ miss: Miss, instead objection: SendFailure? = nil) {
         peer = miss.peer?.id
         name = miss.name
         status = .notSent

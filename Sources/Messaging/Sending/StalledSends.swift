@@ -28,7 +28,9 @@ final class StalledSends {
         timer.fire(after: Self.interval)
         guard account.held > account.budget.limit / 2 else { return }
         let all = lanes.all.flatMap { owner in
-            owner.senders.map { (owner: owner, sender: $0, bytes: $0.stalledBytes(for: Self.stallTime, now: loop.now)) }
+            owner.senders.map {
+                (owner: owner, sender: $0, bytes: $0.stalledBytes(for: Self.stallTime, now: loop.now))
+            }
         }
         guard let fullest = all.max(by: { $0.bytes < $1.bytes }), fullest.bytes > 0 else { return }
         fullest.owner.giveWay(on: fullest.sender)

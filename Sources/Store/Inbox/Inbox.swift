@@ -227,7 +227,8 @@ package final class Inbox {
 
         let start = share.pruned
         let rows =
-            isTrusted ? "FROM inbox WHERE trusted = 1" : "FROM inbox INDEXED BY inbox_of_guests WHERE trusted = 0"
+            isTrusted
+            ? "FROM inbox WHERE trusted = 1" : "FROM inbox INDEXED BY inbox_of_guests WHERE trusted = 0"
         try database.scan(
             "SELECT seq, size, sender, topic \(rows) AND seq > ? ORDER BY seq", [.int(start)]
         ) { row throws(StoreError) in
