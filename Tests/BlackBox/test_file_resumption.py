@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from harness import wait_until
+from harness import CallError, wait_until
 from harness.messaging import MIB, befriend
 from harness.streams import noise
 from harness.transfers import Sending, archive, entry, partials, wait_no_partials
@@ -166,6 +166,16 @@ def test_retry_of_takes_only_the_id_of_an_ended_send(lab, alice, friend):
         {"retry_of": id, "queue": True}
     ]:
         assert Sending(alice, source, to="bob", **params).outcome() == "invalid_params", params
+
+
+def test_a_retry_that_finds_no_recipient_does_not_say_that_the_file_was_not_sent(lab, alice, friend):
+    source = write(lab.directory / "source")
+    id = Sending(alice, source, to="bob").result()["id"]
+
+    with pytest.raises(CallError) as failure:
+        Sending(alice, source, to="nobody", retry_of=id, timeout=0.1).result()
+
+    assert [each["status"] for each in failure.value.data["results"]] == ["unknown"]
 
 
 @pytest.mark.parametrize("how", ["kill", "stop"])

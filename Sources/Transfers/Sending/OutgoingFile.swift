@@ -20,10 +20,10 @@ package final class OutgoingFile {
             self.failure = failure
         }
 
-        init(_ miss: Miss) {
+        init(_ miss: Miss, _ status: SendStatus) {
             peer = miss.peer
             name = miss.name
-            status = .notSent
+            self.status = status
             failure = .unreached(miss.failure)
         }
     }
@@ -87,8 +87,9 @@ package final class OutgoingFile {
 
     private func address() {
         guard !isQueued else {
-            sender.addressing.fanOut(to: recipients, need: .record, timeout: timeout, missed: Outcome.init) {
-                peer, done in
+            sender.addressing.fanOut(to: recipients, need: .record, timeout: timeout) {
+                Outcome($0, .notSent)
+            } job: { peer, done in
                 done(Outcome(peer, .queued))
             } completion: { [self] result in
                 guard case .success(let outcomes) = result else {
@@ -104,13 +105,17 @@ package final class OutgoingFile {
 
     private func upload() {
         pending = sender.addressing.fanOut(
-            to: recipients, need: .identity, timeout: timeout, missed: Outcome.init, job: upload
+            to: recipients, need: .identity, timeout: timeout,
+            missed: { [unstarted] in Outcome($0, unstarted) }, job: upload
         ) { [self] in finish($0.mapError { .unreached($0) }) }
     }
 
+    /// The status for a recipient whose upload never starts. An earlier try may have reached it.
+    private var unstarted: SendStatus { isRetry ? .unknown : .notSent }
+
     private func upload(to peer: Peer, done: @escaping (Outcome) -> Void) {
         guard !isCancelled, let source, source.canRewind else {
-            return done(Outcome(peer, .notSent, failure: .cancelled))
+            return done(Outcome(peer, unstarted, failure: .cancelled))
         }
         let transfer = sender.list.add(sending: offer, to: peer)
         transfers.append(transfer)
