@@ -139,9 +139,11 @@ package final class Session {
         return takeActions()
     }
 
-    /// Takes the frames that a datagram of this session has brought.
+    /// Takes the frames that a datagram of this session has brought. A channel that it both opens and aborts is not
+    /// reported, lest it take the place of a newer one that came sooner.
     package func receive(_ packet: CopyPacket) -> [Action] {
-        packet.copies.compactMap { multiplexer?.receive($0) }.map(Action.channelOpened)
+        let opened = packet.copies.compactMap { multiplexer?.receive($0) }
+        return opened.filter { $0.failure == nil }.map(Action.channelOpened)
     }
 
     /// Call after each read of a link, once its frames are received. Any byte is a sign of life, since on a slow

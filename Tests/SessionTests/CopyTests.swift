@@ -1,6 +1,7 @@
 import Model
-import Session
 import Testing
+
+@testable import Session
 
 struct CopyTests {
     let mail: Messaging
@@ -41,6 +42,18 @@ struct CopyTests {
         #expect(mail.pair.sides.map(\.violations) == [0, 0])
         // The link was told that most of them had been copied.
         #expect(link.leader.writtenBytes < 20 * 100)
+    }
+
+    @Test func aChannelThatALateDatagramOpensAndAbortsIsNotReported() {
+        var packet = CopyPacket()
+        packet.copies = [
+            .init(index: 0, frame: .open(3, kind: 1, header: [])),
+            .init(index: 0, frame: .open(1, kind: 1, header: [])),
+            .init(index: 1, frame: .abort(1, .cancelled)),
+        ]
+        let follower = mail.pair.follower
+        follower.record(follower.session.receive(packet))
+        #expect(follower.accepted.map(\.id) == [3])
     }
 
     @Test func aSmallFramePassesBulk() throws {
