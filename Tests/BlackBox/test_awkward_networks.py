@@ -13,6 +13,9 @@ from harness.messaging import befriend
 from harness.transfers import received
 from harness.wire import WirePeer
 
+# Too large to pass as datagrams, so that the link has to carry it.
+LARGE = "x" * 20_000
+
 
 def behind_small_switch(lab, limit, **families):
     hosts = [lab.host(name, **families) for name in ["alice", "bob"]]
@@ -46,7 +49,7 @@ def test_a_bridge_in_this_machine_whose_port_has_a_small_mtu(lab):
     alice, bob = behind_small_switch(lab, None)
     lab.lan.switch.ip(f"link set {alice.host.link.port} mtu 1400")
 
-    alice.send(bob, "x" * 3000, timeout=18)
+    alice.send(bob, LARGE, timeout=18)
 
     assert "MTU of 1400" in alice.findings()["mtu_black_hole"]["cause"]
 
@@ -55,13 +58,13 @@ def test_a_cut_under_a_large_packet_is_not_taken_for_a_small_mtu(lab):
     alice, bob = behind_small_switch(lab, None)
     control = alice.control()
     alice.host.link.cut()
-    send = control.submit("message.send", to=bob.id, body="x" * 3000)
+    send = control.submit("message.send", to=bob.id, body=LARGE)
     wait_until(lambda: not alice.is_connected(bob), "the link dies")
     alice.host.link.mend()
     control.result(send)
 
     with Capture(alice.host.link) as capture:
-        alice.send(bob, "x" * 3000)
+        alice.send(bob, LARGE)
     assert max(map(len, capture.frames)) == 14 + 1500
     assert "mtu_black_hole" not in alice.findings()
 
