@@ -26,6 +26,7 @@ let package = Package(
         .target(name: "Discovery", dependencies: ["Model"]),
         .target(name: "Session", dependencies: ["Model"]),
         .target(name: "Routing", dependencies: ["Model", "Session"]),
+        .target(name: "Replication", dependencies: ["Model", "Session"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
         .target(name: "Settings", dependencies: ["Model", "Linux"]),
 
@@ -44,15 +45,21 @@ let package = Package(
         layer("Exchanges", on: ["Mesh", "Runtime", "Model", "Linux", "Session"]),
         layer("Transfers", on: ["Mesh", "Runtime", "Model", "Linux", "Session", "Store", "Disk"]),
         layer(
+            "Values",
+            on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store", "Security", "Replication"]),
+        layer("Publishing", on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store"]),
+        layer(
             "ControlServer",
             on: [
-                "Messaging", "Exchanges", "Transfers", "Mesh", "Links", "Runtime", "ControlProtocol", "Model",
+                "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Mesh", "Links", "Runtime",
+                "ControlProtocol", "Model",
                 "Linux", "Settings", "Store", "Security", "Session", "Discovery", "Disk",
             ]),
         layer(
             "Daemon",
             on: [
-                "ControlServer", "Messaging", "Exchanges", "Transfers", "Mesh", "Links", "Runtime", "Systemd",
+                "ControlServer", "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Mesh",
+                "Links", "Runtime", "Systemd",
                 "Model", "Linux", "Settings", "Store", "Security",
             ]),
         .executableTarget(
@@ -76,6 +83,7 @@ let package = Package(
         .testTarget(name: "MeshTests", dependencies: ["Mesh"]),
         .testTarget(name: "MessagingTests", dependencies: ["Messaging"]),
         .testTarget(name: "TransfersTests", dependencies: ["Transfers"]),
+        .testTarget(name: "ValuesTests", dependencies: ["Values"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]
 )
@@ -89,7 +97,7 @@ if Context.environment["PEERD_SIMULATION"] != nil {
             dependencies: [
                 "SimulationHooks", "Daemon", "ControlProtocol", "Links", "Runtime", "Model", "Linux",
                 "Settings",
-                "Store", "Security", "Discovery", "CLinux",
+                "Store", "Security", "Discovery", "Values", "CLinux",
             ], path: "Tests/Simulation"),
     ]
 }

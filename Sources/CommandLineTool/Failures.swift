@@ -31,7 +31,7 @@ struct AlreadyReported: Error {
     let status: ExitStatus
 }
 
-/// Ends a command with the exit status of one that ran on a peer.
+/// Ends a command with the exit status of one that it ran, here or on a peer.
 struct RemoteExit: Error {
     let status: Int
 }

@@ -17,6 +17,7 @@ package enum Tool {
             case .help(let command): try console.print(command.map(Help.page) ?? Help.overview)
             case .run(let invocation):
                 wantsJSON = invocation.has(.json)
+                invocation.hints.forEach(console.note)
                 try invocation.command.run(Context(invocation: invocation, console: console))
             }
             try Process.flushStandardOutput()

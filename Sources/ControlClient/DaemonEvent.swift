@@ -14,6 +14,8 @@ package struct DaemonEvent: Sendable {
         case transfer(TransferSummary)
         case streamIncoming(IncomingStream)
         case streamBroken(BrokenStream)
+        case value(ValueSummary)
+        case valueGone(ValueSummary)
         case warning(Warning)
         case gap(Gap)
         case unknown
@@ -47,6 +49,8 @@ package struct DaemonEvent: Sendable {
                 .transfer(try fields.decoded())
             case .streamIncoming: .streamIncoming(try fields.decoded())
             case .streamBroken: .streamBroken(try fields.decoded())
+            case .value: .value(try fields.decoded())
+            case .valueGone: .valueGone(try fields.decoded())
             case .warning: .warning(try fields.decoded())
             case .gap: .gap(try fields.decoded())
             case nil: .unknown

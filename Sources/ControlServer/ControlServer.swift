@@ -2,6 +2,7 @@ import ControlProtocol
 import Linux
 import Mesh
 import Messaging
+import Publishing
 import Runtime
 
 /// The control socket's side of a daemon.
@@ -15,12 +16,13 @@ package final class ControlServer {
 
     /// Adds the methods of the mesh, and of the messages, on which subscriptions stand.
     package init(
-        mesh: Mesh, messages: MessageService, settings: LiveSettings, storage: Storage, identityPath: String,
+        mesh: Mesh, messages: MessageService, publishing: PublishingService, settings: LiveSettings,
+        storage: Storage, identityPath: String,
         services: ServiceList
     ) {
         let runtime = mesh.localPeer.runtime
         let memory = ClientMemory(budget: runtime.memory)
-        let events = EventHub(messages: messages, memory: memory, runtime: runtime)
+        let events = EventHub(messages: messages, publishing: publishing, memory: memory, runtime: runtime)
         context = MethodContext(runtime: runtime, mesh: mesh, events: events, groups: groups)
         connections = ConnectionList(router: router, memory: memory, runtime: runtime)
         let checkup = services.add(Checkup(mesh: mesh, storage: storage))
@@ -34,7 +36,7 @@ package final class ControlServer {
         add(InvitationMethods(context))
         add(PairingMethods(context))
         add(TrustMethods(context))
-        add(SendMethods(messages.sending, context))
+        add(SendMethods(messages.sending, publishing: publishing, context))
         add(InboxMethods(messages, context))
         add(OutboxMethods(messages.outbox, context))
         add(EventMethods(messages, context))

@@ -4,11 +4,13 @@ import Links
 import Mesh
 import Messaging
 import Model
+import Publishing
 import Runtime
 import Security
 import Settings
 import Store
 import Transfers
+import Values
 
 /// One daemon: its layers, made in the order in which they need each other, and its start and stop.
 package final class Daemon {
@@ -25,7 +27,7 @@ package final class Daemon {
     /// Nothing is advertised or dialled until `start`.
     package init(
         settings configured: Settings, identity: Identity, paths: StatePaths,
-        runLimits: RunLimits = .standard, loop: any EventLoop, log: Log,
+        runLimits: RunLimits = .standard, valueLimits: ValueLimits = .standard, loop: any EventLoop, log: Log,
         makeNetwork: (Runtime) -> any Network
     ) throws {
         runtime = Runtime(loop: loop, log: log, settings: configured, describe: Finding.init)
@@ -42,8 +44,10 @@ package final class Daemon {
                 runtime: runtime, storage: storage, clock: clock, roster: mesh.roster,
                 addressing: mesh.addressing,
                 datagrams: mesh.datagrams))
+        let publishing = services.add(
+            try PublishingService(localPeer: localPeer, roster: mesh.roster, storage: storage))
         control = ControlServer(
-            mesh: mesh, messages: messages, settings: settings, storage: storage,
+            mesh: mesh, messages: messages, publishing: publishing, settings: settings, storage: storage,
             identityPath: paths.identity,
             services: services)
 
@@ -53,6 +57,10 @@ package final class Daemon {
                 stateDirectory: paths.directory, runtime: runtime, storage: storage, clock: clock,
                 roster: mesh.roster,
                 addressing: mesh.addressing, inbox: messages.inbox), TransferMethods.init)
+        plug(
+            try ValueService(
+                localPeer: localPeer, roster: mesh.roster, storage: storage, limits: valueLimits),
+            ValueMethods.init)
     }
 
     package func start() { mesh.applySettings() }

@@ -106,13 +106,14 @@ package final class Mesh {
     }
 
     /// Leaves as the old peer, and comes back as a new one.
-    package func become(_ id: PeerID, tls: TLSContext) {
+    package func become(_ identity: Identity, tls: TLSContext) {
         let wasAwake = localPeer.isAwake
         leave(.stopping)
-        localPeer.become(id, tls: tls)
+        localPeer.become(identity, tls: tls)
         discovery.identityChanged()
-        for peer in roster.peers.values { peer.ownIdentityChanged() }
+        roster.ownIdentityChanged()
         runtime.health.clear(.duplicateIdentity)
+        roster.services?.announce(.identityChanged)
         if wasAwake { rejoin() }
     }
 

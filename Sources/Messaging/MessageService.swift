@@ -24,7 +24,7 @@ package final class MessageService: Service, DatagramUser {
         sending = SendService(
             runtime: runtime, addressing: addressing, lanes: lanes, outbox: outbox, datagrams: datagrams)
         inbox = try InboxService(runtime: runtime, storage: storage)
-        cursors = CursorService(runtime: runtime, storage: storage, inbox: inbox)
+        cursors = try CursorService(runtime: runtime, storage: storage, inbox: inbox)
         live = LiveService(loop: runtime.loop)
         datagrams.user = self
     }
@@ -62,7 +62,7 @@ package final class MessageService: Service, DatagramUser {
         switch event {
         case .settingsChanged: inbox.trim()
         case .stopping: lanes.stop()
-        case .stopped: break
+        case .identityChanged, .stopped: break
         }
     }
 

@@ -10,6 +10,18 @@ package enum Limits {
     package static let peerQueryBytes = 255
     package static let topicBytes = 255
     package static let keyBytes = 255
+    package static let valueBytes = 64 << 10
+    /// Each writer may have this many lasting values, and as many held ones.
+    package static let valuesPerWriter = 10_000
+    package static let valueBytesPerWriter = 16 << 20
+    package static let valueBytesInAll = 256 << 20
+    /// These two are for the held values that pass between guests.
+    package static let guestValueBytes = 4 << 10
+    package static let guestValues = 64
+    /// The largest whole number that every JSON parser reads exactly.
+    package static let valueVersion: Int64 = 1 << 53 - 1
+    /// With more filters than this, a peer asks for all that is published.
+    package static let announcedFilters = 4096
     package static let groups = 64
     package static let namedRecipients = 4096
     package static let infoPairBytes = 255

@@ -20,19 +20,15 @@ package struct Topic: Hashable, Sendable {
     package static func == (a: Topic, b: Topic) -> Bool { a.text.hasSameBytes(as: b.text) }
 }
 
-/// Matches one topic byte for byte or, if it ends in `*`, every topic that starts with the rest.
-package struct TopicFilter: Hashable, Sendable {
-    let stem: Topic
-    let isPrefix: Bool
-
-    package init(_ text: String) throws(PeerError) {
-        isPrefix = text.unicodeScalars.last == "*"
-        stem = try Topic(isPrefix ? String(text.unicodeScalars.dropLast()) : text)
-    }
-
-    package var text: String { stem.text + (isPrefix ? "*" : "") }
-
-    package func matches(_ topic: String) -> Bool {
-        isPrefix ? topic.utf8.has(stem.text.utf8) : topic.hasSameBytes(as: stem.text)
+extension Topic {
+    /// A value's key is spelt as a topic, but is never empty.
+    package init(key text: String) throws(PeerError) {
+        guard (1...Limits.topicBytes).contains(text.utf8.count) else {
+            throw .invalid("the key has \(text.utf8.count) bytes; use 1 to \(Limits.topicBytes)")
+        }
+        guard !text.unicodeScalars.contains(where: { $0.isControl || $0 == "*" }) else {
+            throw .invalid("the key \(text.quoted) contains a control character or \"*\"; remove it")
+        }
+        self.text = text
     }
 }

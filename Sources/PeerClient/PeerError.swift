@@ -86,7 +86,7 @@ extension PeerError.Code {
     public static let streamBroken = Self(rawValue: "stream_broken")
     /// A value is over its limit.
     public static let tooLarge = Self(rawValue: "too_large")
-    /// The outbox is full, or a disk on either side.
+    /// The outbox is full, a disk on either side is, or this machine has as many values as it may.
     public static let noSpace = Self(rawValue: "no_space")
     /// A database or a file could not be read or written.
     public static let storageFailed = Self(rawValue: "storage_failed")

@@ -26,14 +26,16 @@ final class Certificate {
             "signing a certificate")
     }
 
-    var peerID: PeerID? {
+    /// The `SubjectPublicKeyInfo` in DER. Empty if it has none.
+    var publicKey: [UInt8] {
         var der: UnsafeMutablePointer<UInt8>?
         let length = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(pointer), &der)
         defer { shim_OPENSSL_free(der) }
-        var digest = [UInt8](repeating: 0, count: PeerID.byteCount)
-        guard length > 0, EVP_Digest(der, Int(length), &digest, nil, EVP_sha256(), nil) == 1 else {
-            return nil
-        }
-        return PeerID(bytes: digest)
+        return Array(UnsafeBufferPointer(start: der, count: Int(max(0, length))))
+    }
+
+    var peerID: PeerID? {
+        let key = publicKey
+        return key.isEmpty ? nil : PeerID(bytes: sha256(key))
     }
 }

@@ -1,8 +1,9 @@
 import COpenSSL
 import Model
 
-/// This peer's P-256 key, with the self-signed certificate that carries it.
-package final class Identity {
+/// This peer's P-256 key, with the self-signed certificate that carries it. It never changes, so any thread may
+/// sign with it.
+package final class Identity: @unchecked Sendable {
     package let id: PeerID
     let key: OpaquePointer
     let certificate: Certificate
@@ -46,10 +47,7 @@ package final class Identity {
             }
             return Certificate(owning: pointer)
         }
-        var curve = [CChar](repeating: 0, count: 32)
-        guard EVP_PKEY_get_group_name(key, &curve, curve.count, nil) == 1,
-            OBJ_sn2nid(curve) == NID_X9_62_prime256v1
-        else { throw SecurityError("its key is not a P-256 key") }
+        guard isP256(key) else { throw SecurityError("its key is not a P-256 key") }
         let context = EVP_PKEY_CTX_new_from_pkey(nil, key, nil)
         defer { EVP_PKEY_CTX_free(context) }
         guard EVP_PKEY_pairwise_check(context) == 1, X509_check_private_key(certificate.pointer, key) == 1

@@ -4,6 +4,11 @@ import Model
 
 extension Database.Value {
     static func duration(_ value: Duration?) -> Self { value.map { .integer($0.inMicroseconds) } ?? .null }
+
+    /// Each ends in a newline, since one may be empty.
+    static func filters(_ filters: some Sequence<TopicFilter>) -> Self {
+        .text(filters.map { $0.text + "\n" }.joined())
+    }
 }
 
 extension Database.Row {
@@ -22,6 +27,15 @@ extension Database.Row {
 
     func topic(_ column: Int32) throws(StoreError) -> Topic {
         do { return try Topic(text(column)) } catch { throw StoreError(.damaged, "it holds a bad topic") }
+    }
+
+    func filters(_ column: Int32) throws(StoreError) -> [TopicFilter] {
+        let lines = blob(column).split(separator: 10, omittingEmptySubsequences: false).dropLast()
+        do {
+            return try lines.map { try TopicFilter(String(decoding: $0, as: UTF8.self)) }
+        } catch {
+            throw StoreError(.damaged, "it holds a bad filter")
+        }
     }
 
     func duration(_ column: Int32) -> Duration? { isNull(column) ? nil : .microseconds(integer(column)) }

@@ -13,6 +13,8 @@ package final class Store {
     package let received: ReceivedFileTable
     package let outbox: Outbox
     package let inbox: Inbox
+    package let values: ValueTable
+    package let cursorFilters: CursorFilterTable
     private let database: Database
 
     /// Creates the database if there is none. One that is damaged or too new is not written to.
@@ -42,6 +44,8 @@ package final class Store {
         overrides = OverrideTable(database: database)
         files = FileQueueTable(database: database)
         received = ReceivedFileTable(database: database)
+        values = ValueTable(database: database)
+        cursorFilters = CursorFilterTable(database: database)
         outbox = Outbox(database: database, maxRunsPerBatch: runLimits.perBatch)
         cursors = try Cursors(database: database)
         inbox = try Inbox(database: database, cursors: cursors, runsPerSender: runLimits.rememberedPerSender)

@@ -51,10 +51,10 @@ class Arena(Lab):
             one.wait_connected(other)
         return alice, bob
 
-    def certificate(self):
-        """The files of a key and a self-signed certificate that serve for both hosts."""
+    def certificate(self, others=()):
+        """The files of a key and a self-signed certificate that serve for both hosts, and for `others`."""
         folder = self.new_folder()
-        names = ",".join(f"IP:{host.link.ipv4}" for host in [self.alice, self.bob])
+        names = ",".join(f"IP:{host.link.ipv4}" for host in {self.alice, self.bob, *others})
         self.alice.run(
             *["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"],
             *["-subj", f"/CN={self.bob.link.ipv4}", "-addext", f"subjectAltName={names}"],

@@ -24,6 +24,10 @@ COMPARISONS = {
     "live": ("messages", "live"),
     "stored": ("messages", "stored"),
     "mixed": ("mixed_sends", "mixed"),
+    "publish": ("publishing", "publish"),
+    "set": ("shared_values", "change"),
+    "catch-up": ("shared_values", "catch_up"),
+    "spread": ("shared_values", "spread"),
     "request": ("round_trips", "request"),
     "start": ("membership", "start"),
     "send": ("commands", "send"),
@@ -35,6 +39,8 @@ COMPARISONS = {
     "ping": ("busy_link", "ping"),
 }
 PARTS = [*COMPARISONS, "scale", "bad-links"]
+# What the first release cannot do.
+UNRELEASED = {"publish", "set", "catch-up", "spread"}
 NEED_SSHD = {"file", "folder", "file-disk", "folder-disk"}
 SIZES = {
     "runs": (5, "runs of each tool"),
@@ -80,7 +86,7 @@ def parse_arguments():
     if arguments.release:
         arguments.release = arguments.release.resolve()
         arguments.only = "peerd"
-        arguments.parts = arguments.parts or list(COMPARISONS)
+        arguments.parts = arguments.parts or [name for name in COMPARISONS if name not in UNRELEASED]
     if arguments.remake and (arguments.parts or arguments.only or changed_sizes(arguments)):
         parser.error("--remake takes no other arguments, or else the part bad-links")
     arguments.parts = arguments.parts or PARTS

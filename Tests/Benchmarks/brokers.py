@@ -34,9 +34,11 @@ def start_nats(arena, host, port, settings):
     return server
 
 
-def start_nats_cluster(arena, more_settings=""):
-    key, certificate = arena.certificate()
-    for host, routes in [(arena.bob, ""), (arena.alice, f"nats://{arena.bob.link.ipv4}:{ROUTE_PORT}")]:
+def start_nats_cluster(arena, more_settings="", hosts=()):
+    """A server on bob, on each of `hosts` and on alice. All but the first are given a route to bob."""
+    key, certificate = arena.certificate(hosts)
+    for host in dict.fromkeys([arena.bob, *hosts, arena.alice]):
+        routes = "" if host is arena.bob else f"nats://{arena.bob.link.ipv4}:{ROUTE_PORT}"
         settings = f"""cluster {{
             name: bench
             listen: {host.link.ipv4}:{ROUTE_PORT}
@@ -125,9 +127,9 @@ def _mqtt_packet_id(number):
     return struct.pack(">H", number % 65535 + 1)
 
 
-def mqtt_publish(number, body):
+def mqtt_publish(number, body, retain=False):
     """At QoS 1."""
-    return _mqtt_packet(0x32, _mqtt_string(TOPIC) + _mqtt_packet_id(number) + body)
+    return _mqtt_packet(0x32 | retain, _mqtt_string(TOPIC) + _mqtt_packet_id(number) + body)
 
 
 def mqtt_acknowledgement(number):

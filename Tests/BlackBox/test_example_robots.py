@@ -153,13 +153,35 @@ def test_a_command_that_has_waited_on_the_robot_is_stale(base, robot, shift):
     assert log_of(obey(robot, base), robot, base) == ["is refused: it is stale"]
 
 
-def test_every_robot_tells_its_charge(member, base, robot):
-    robots = [robot, meet(member("other"), base)]
-    for each in robots:
-        start(each, "battery")
+def test_the_base_sees_who_is_alive_and_the_charge_of_a_robot_that_is_off(member, base, robot):
+    other = meet(member("other"), base)
+    programs = [start(each, "pose") for each in [robot, other]]
+    for each in [robot, other]:
+        start(each, "battery").finish()
 
-    def ask():
-        result = base.peerctl("request", "--group=robots", "--trusted", "battery", status=None)
-        return result.status == 0 and set(result.out.splitlines())
+    def shows(expected):
+        table = base.peerctl("list", "--group=robots", "--value=alive", "--value=battery").out
+        return {line.split()[0]: line.split()[-2:] for line in table.splitlines()[1:]} == expected
 
-    assert wait_until(ask, "all answer") == {f"{each.name} ({each.id[:8]}): 87%" for each in robots}
+    wait_until(lambda: shows({"robot": ["yes", "87%"], "other": ["yes", "87%"]}), "both are alive")
+    os.killpg(programs[0].pid, signal.SIGKILL)
+    other.stop()
+    wait_until(lambda: shows({"robot": ["-", "87%"], "other": ["-", "87%"]}), "neither is")
+
+
+def test_a_robot_that_was_off_keeps_to_the_last_limit_of_the_base_alone(member, base, robot):
+    other = meet(member("other"), base, robot)
+    unit = start(robot, "speed", BASE=base.id)
+    base.peerctl("set", "speed-limit", "2")
+    unit.wait_for_output("under 2")
+    switch_off(robot, seen_by=base)
+    for limit in ["1", "0.5"]:
+        base.peerctl("set", "speed-limit", limit)
+    wait_until(lambda: other.peerctl("get", "speed-limit").out == "0.5", "the other has it")
+    other.peerctl("set", "speed-limit", "99")
+    base.stop()
+
+    robot.start()
+
+    unit.wait_for_output("under 0.5")
+    assert unit.out.splitlines() == ["keeping under 2", "keeping under 0.5"]

@@ -274,10 +274,22 @@ def tour_streams(lab, tourist, alice, bob):
     tourist.note_events(hers, his)
 
 
+def tour_values(lab, tourist, alice, bob):
+    hers = alice.subscribe(types="value")
+    tourist.call(hers, "value.set", key="config", body_base64="/w==")
+    tourist.call(hers, "value.set", key="alive", body="yes", held=True, guests=True)
+    assert len(tourist.call(hers, "value.list", keys=["*"], newest=True, limit=5)["values"]) == 2
+    tourist.call(hers, "value.unset", key="config")
+    hers.next_event("value.gone")
+    assert tourist.call(hers, "message.send", subscribers=True, topic="unheard", body="")["id"]
+    tourist.note_events(hers)
+
+
 def test_real_replies_and_events_fit_their_schemas(lab, alice, bob, contract):
     tourist, watcher = Tourist(contract), alice.subscribe(types="peer.*")
 
-    for tour in [tour_the_daemon, tour_peers, tour_messages, tour_requests, tour_files, tour_streams]:
+    tours = [tour_the_daemon, tour_peers, tour_messages, tour_requests, tour_files, tour_streams, tour_values]
+    for tour in tours:
         tour(lab, tourist, alice, bob)
 
     watcher.next_event("peer.lost", name="dave")

@@ -61,6 +61,8 @@ def test_a_kept_state_directory_opens_whole_and_its_queues_are_delivered(lab, ar
     assert Path(file["file"]).read_bytes() == b"received bytes"
     assert [(each["key"], each["ttl"] is None) for each in outbox(alice)] == [("first", True), (None, False)]
     assert [each["name"] for each in unfinished(alice)] == ["queued.txt"]
+    values = {each["name"]: each["body"] for each in alice.call("value.list")["values"]}
+    assert values == ({} if archive.name == "format-1.tar.xz" else {"Alice Renamed": "hers", "bob": "his"})
     alice.wait_connected(lab.daemon("guest"))
     assert alice.refusal("message.send", to="guest", body="", timeout=0.1).name == "peer_key_changed"
 

@@ -47,6 +47,7 @@ struct ArgumentParserTests {
         ("send bob --lines", "send PEER=bob lines"),
         ("send bob --lines -", "send MESSAGE=- PEER=bob lines"),
         ("wait --count 2", "wait count:2"),
+        ("watch --guests", "watch guests"),
         ("list --match a=1 --match=b=2", #"list match:"a=1":"b=2""#),
     ])
     func understands(line: String, meaning: String) throws {
@@ -92,7 +93,6 @@ struct ArgumentParserTests {
         ("watch reboot", "put -- before a command"),
         ("watch reboot -- now", "put -- before a command"),
         ("watch --raw -- cat", "not both"),
-        ("watch --guests", "needs a command"),
         ("watch --guests --trusted -- cat", "not both"),
         ("respond t", "needs -- COMMAND"),
         ("respond t cat", "put -- before a command"),

@@ -13,7 +13,7 @@ struct RecordTests {
     private static let samples: [(any Record.Type, String)] = [
         (
             SendParameters.self,
-            #"{"to":["a","b"],"trusted":true,"body":"hi","topic":"t","delivery":"live","queue":true,"key":"k"}"#
+            #"{"to":["a","b"],"trusted":true,"body":"hi","topic":"t","queue":true,"delivery":"live","key":"k"}"#
         ),
         (SendParameters.self, #"{"group":"g","body_base64":"/w==","ttl":1.5,"timeout":0.25}"#),
         (ReplyParameters.self, #"{"id":"1","exit_status":3,"body":"","error_output":"oops"}"#),

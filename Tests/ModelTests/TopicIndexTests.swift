@@ -2,6 +2,43 @@ import Model
 import Testing
 
 struct TopicIndexTests {
+    @Test(arguments: [
+        ("sensors/*/temp", "sensors/door/temp", true), ("sensors/*/temp", "sensors//temp", true),
+        ("sensors/*/temp", "sensors/a/b/temp", false), ("sensors/*/temp", "sensors/temp", false),
+        ("sensors/*/temp", "sensors/door/temperature", false), ("*/temp", "door/temp", true),
+        ("*/temp", "temp", false), ("*/*", "a/b/c", true), ("*/*", "a", false), ("a/*/c*", "a/b/cd/e", true),
+        ("*/*/c", "a/b/c", true), ("a/+/c", "a/b/c", false), ("a/#", "a/#", true), ("a/*/", "a/b", false),
+    ])
+    func aStarBeforeTheLastLevelMatchesOneLevel(filter: String, topic: String, matches: Bool) throws {
+        #expect(try TopicFilter(filter).matches(topic) == matches)
+        #expect(try TopicFilter(filter).text == filter)
+    }
+
+    @Test(arguments: ["a*/b", "*a/b", "a/**/b", "**", "a/*b", "a/*\u{301}/b", "a\n*"])
+    func aStarInsideALevelIsRefused(filter: String) {
+        #expect(throws: PeerError.self) { try TopicFilter(filter) }
+    }
+
+    @Test(arguments: [1, 5, 40, 200])
+    func filtersWithOpenLevelsMatchLevelByLevel(count: Int) throws {
+        var random = SeededRandom(seed: UInt64(count))
+        func levels(_ choices: [String]) -> [String] {
+            (0..<Int.random(in: 1...5, using: &random)).map { _ in choices.randomElement(using: &random) ?? ""
+            }
+        }
+        let filters = (0..<count).map { _ in ["a"] + levels(["a", "b", "c", "", "*"]) }
+        let index = TopicIndex(try filters.map { try TopicFilter($0.joined(separator: "/")) })
+
+        for _ in 0..<2000 {
+            let topic = ["a"] + levels(["a", "b", "c", "ab", ""])
+            let isMatched = filters.contains { filter in
+                (filter.last == "*" ? topic.count >= filter.count : topic.count == filter.count)
+                    && zip(filter, topic).allSatisfy { $0 == "*" || $0 == $1 }
+            }
+            #expect(index.matches(topic.joined(separator: "/")) == isMatched)
+        }
+    }
+
     @Test(arguments: [0, 1, 5, 40, 200])
     func itMatchesAsTheFiltersDoOneByOne(count: Int) throws {
         var random = SeededRandom(seed: UInt64(count))

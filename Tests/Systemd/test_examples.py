@@ -145,7 +145,10 @@ def test_a_robot_publishes_answers_and_obeys_once_across_a_reboot(alice, bob):
     def check_poses_and_battery():
         reader = alice.spawn("sh", "-c", "exec " + commands_of(alice, ROBOTS, "Poses", 0))
         reader.wait_for_output(bob.status()["id"])
-        assert follow(alice, ROBOTS, "Batteries").out == f"robot-1 ({bob.status()['id'][:8]}): 87%\n"
+        wait_until(
+            lambda: follow(alice, ROBOTS, "The fleet at a glance").out.split()[-2:] == ["yes", "87%"],
+            "the robot is alive and has told its charge",
+        )
 
     bob.peerctl("rename", "robot-1")
     follow(alice, ROBOTS, "Setting up", 0)
@@ -153,6 +156,8 @@ def test_a_robot_publishes_answers_and_obeys_once_across_a_reboot(alice, bob):
         shutil.copy(alice.path(name), bob.path(name))
     follow(bob, ROBOTS, "Setting up", 1)
     check_poses_and_battery()
+    follow(alice, ROBOTS, "Settings")
+    wait_until(lambda: said(bob, "robot-speed.service") == ["keeping under 0.5"], "the robot has the limit")
     follow(alice, ROBOTS, "Commands")
     assert wait_said(2) == ["going to 3 4", "stopping"]
 

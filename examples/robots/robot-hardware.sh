@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: robot-hardware.sh poses | battery | stop | goto X Y
+# Usage: robot-hardware.sh poses | battery | limit SPEED | stop | goto X Y
 #
 # Stands in for a robot. Put your own programs in its place.
 set -euo pipefail
@@ -14,10 +14,11 @@ poses)
     done
     ;;
 battery) echo 87% ;;
+limit) echo "keeping under $2" ;;
 stop) echo stopping ;;
 goto) echo "going to $2 $3" ;;
 *)
-    echo "Usage: robot-hardware.sh poses | battery | stop | goto X Y" >&2
+    echo "Usage: robot-hardware.sh poses | battery | limit SPEED | stop | goto X Y" >&2
     exit 2
     ;;
 esac

@@ -7,49 +7,34 @@ private let everyone = Option(
 private let match = Option(
     name: "match", value: ("KEY=VALUE", .infoPair), repetition: .adds,
     summary: "Only peers whose discovery info has this pair")
+private let group = Option(
+    name: "group", value: ("GROUP", .label),
+    summary: "Only this group's members, also trusted ones that are away")
+private let value = Option(
+    name: "value", value: ("KEY", .key), repetition: .adds,
+    summary: "Add a column of each peer's value, and list trusted peers that are away too")
+private let live = Option(name: "watch", summary: "Keep the table live")
 
 extension Command {
     static let list = Command(
-        name: "list", usage: ["[--all] [--match KEY=VALUE]"],
+        name: "list", usage: ["[--all] [--match KEY=VALUE] [--group GROUP] [--value KEY]... [--watch]"],
         summary: "List the peers that are nearby or connected",
-        options: [everyone, match],
-        examples: ["peerctl list", "peerctl list --all --match role=camera"],
+        options: [everyone, match, group, value, live],
+        examples: [
+            "peerctl list", "peerctl list --all --match role=camera",
+            "peerctl list --group kiosks --value status/version --watch",
+        ],
         run: { context in
             let invocation = context.invocation
-            let wanted = try (invocation.value(of: match) ?? [String]()).map(DiscoveryInfo.Pair.init)
-            var result = try context.call(Methods.peerList) { $0.includesAway = invocation.has(everyone) }
-            if !wanted.isEmpty { try result.keepItems { $0.info.contains(all: wanted) } }
-            try context.show(result) { reply in
-                if reply.peers.isEmpty { context.console.note(whyEmpty(invocation)) }
-                let hasGroups = reply.peers.contains { !$0.groups.isEmpty }
-                let heading =
-                    ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"] + (hasGroups ? ["GROUPS"] : [])
-                let rows = reply.peers.map {
-                    row(for: $0) + (hasGroups ? [Cell(orDash: $0.groups.joined(separator: ","))] : [])
-                }
-                let turnedAway = invocation.has(everyone) ? reply.peers.compactMap(\.turnedAway) : []
-                return context.console.table(heading: heading, rows) + context.console.lines(for: turnedAway)
+            let query = PeerListing.Query(
+                includesAll: invocation.has(everyone),
+                pairs: try (invocation.value(of: match) ?? [String]()).map(DiscoveryInfo.Pair.init),
+                group: invocation.value(of: group), keys: invocation.value(of: value) ?? [])
+            guard !invocation.has(live) else { return try LiveListing(query, in: context).run() }
+            let listing = try PeerListing(query, on: context.connect())
+            try context.show(listing.fields) {
+                if listing.isEmpty { context.console.note(query.whyEmpty) }
+                return listing.lines(on: context.console)
             }
         })
-}
-
-private func row(for peer: PeerSummary) -> [Cell] {
-    [
-        Cell(orDash: peer.name), Cell(peer.id.short), Cell(state: peer.state),
-        standing(of: peer), Cell(orDash: peer.addresses.first ?? peer.turnedAway?.address),
-        Cell(orDash: peer.rtt?.asRoundTrip),
-    ]
-}
-
-private func standing(of peer: PeerSummary) -> Cell {
-    if peer.blocked { return Cell("blocked", .yellow) }
-    return peer.turnedAway == nil ? Cell(trusted: peer.trusted) : Cell("turned-away", .yellow)
-}
-
-private func whyEmpty(_ invocation: Invocation) -> String {
-    if invocation.has(match) { return "no peers match; `peerctl list --json` shows each peer's info" }
-    let advice = "start peerd on another machine of this network"
-    return invocation.has(everyone)
-        ? "no peers are known yet; \(advice)"
-        : "no peers nearby; \(advice), or add --all for those that are away"
 }

@@ -1,7 +1,8 @@
 import ControlProtocol
 
 private let topic = Argument(
-    name: "TOPIC", kind: .topicFilter, summary: "Which requests to answer; a final * matches any ending")
+    name: "TOPIC", kind: .topicFilter,
+    summary: "Which requests to answer; * matches any one level, or at the end any ending")
 private let handler = Argument.command("Run for each request, with no shell and the body on standard input")
 private let defaultJobs = 8
 /// Each job may hold a whole message, and takes three descriptors.

@@ -10,6 +10,12 @@ final class EventFeed {
     /// take them all, so that the daemon has them even if we are killed.
     private static let maxUnconfirmed = 128
 
+    /// So that a flood of changes cannot keep a command from ever running.
+    private static let longestCatchUp = Duration.seconds(1)
+
+    /// Whether all the values that have come are read before one is given.
+    var skipsToNewest = false
+
     private let context: Context
     private let parameters: SubscribeParameters
     private var daemon: LastingClient?
@@ -19,8 +25,11 @@ final class EventFeed {
     /// A connection of its own, because replies on the other would wait behind the backlog.
     private var acknowledgements: Client?
     private var unconfirmed = 0
+    private var values: ValueTracker?
 
-    init(_ parameters: SubscribeParameters, in context: Context) throws {
+    /// `values` is for a subscription that has them.
+    init(_ parameters: SubscribeParameters, values: ValueTracker?, in context: Context) throws {
+        self.values = values
         self.context = context
         self.parameters = parameters
         position = parameters.after
@@ -33,7 +42,37 @@ final class EventFeed {
     func keeps(_ event: DaemonEvent) -> Bool { parameters.cursor != nil && event.header.seq != nil }
 
     func next(until deadline: Instant?, orFor other: Poll.Interest?) throws -> Client.Activity {
-        try daemon?.next(until: deadline, orForAny: [other]) ?? .timedOut
+        if skipsToNewest, values != nil {
+            let end = SystemClock.now + Self.longestCatchUp
+            catchingUp: while SystemClock.now < end {
+                switch try receive(until: .zero, orFor: other) {
+                case nil: continue
+                case .timedOut?: break catchingUp
+                case let activity?: return activity
+                }
+            }
+        }
+        if let event = try values?.next() { return .event(event) }
+        return try receive(until: deadline, orFor: other) ?? .timedOut
+    }
+
+    /// Nil for an event that has gone to `values`.
+    private func receive(until deadline: Instant?, orFor other: Poll.Interest?) throws -> Client.Activity? {
+        let activity = try daemon?.next(until: deadline, orForAny: [other]) ?? .timedOut
+        guard case .event(let event) = activity, values != nil else { return activity }
+        if event.type == .gap {
+            do { try dropValuesThatWent() } catch { try daemon?.survive(error) }
+        }
+        return try values?.take(event) == true ? nil : activity
+    }
+
+    /// The list comes on a connection of its own, because on the other it would wait behind the backlog.
+    private func dropValuesThatWent() throws(CallFailure) {
+        let present = try context.connect().listValues {
+            $0.keys = parameters.topics
+            $0.allowsGuests = parameters.allowsGuests
+        }
+        values?.dropAll(but: Set(present.map(\.value.identity)))
     }
 
     /// Moves past the event. The cursor follows, but only `settle` waits for that.
@@ -63,8 +102,10 @@ final class EventFeed {
             }
         }
         if parameters.cursor == nil { position = position ?? last }
+        let isBack = daemonID != nil
         daemonID = status.id
         try client.call(Methods.eventSubscribe, parameters) { $0.after = position }
+        if isBack, values != nil { try dropValuesThatWent() }
         guard parameters.cursor != nil else { return }
         acknowledgements = try context.connect()
         let wasLost = unconfirmed > 0

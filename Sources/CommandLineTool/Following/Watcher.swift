@@ -45,6 +45,7 @@ struct Watcher {
     }
 
     private mutating func handle(_ event: DaemonEvent) throws {
+        guard event.type != .value || selection.isAsked(.value) else { return }
         let counts = selection.counts(event.type)
         guard runner != nil, counts else {
             try show(event)
@@ -95,10 +96,23 @@ struct Watcher {
         } else if !isRaw {
             try console.print(
                 EventLine(event, onTerminal: console.isTerminal).timedText(inColour: console.usesColour))
-        } else if case .message(let message) = try event.content {
-            try console.write((console.isTerminal ? Array(message.body.escaped.utf8) : message.body) + [10])
+        } else if let body = try event.body {
+            try console.write((console.isTerminal ? Array(body.escaped.utf8) : body) + [10])
         } else {
             try console.note(event: event)
+        }
+    }
+}
+
+extension DaemonEvent {
+    /// That of a message or a value.
+    fileprivate var body: [UInt8]? {
+        get throws(CallFailure) {
+            switch try content {
+            case .message(let message): message.body
+            case .value(let value): value.body
+            default: nil
+            }
         }
     }
 }

@@ -12,8 +12,9 @@ final class LineSender {
     private var window: SendWindow
     private var lineNumber = 0
     private var input: InputLines
-    /// Why unreliable lines are being dropped, while they are.
+    /// Why unreliable or published lines are failing, while they are.
     private var outage: CallFailure?
+    private var firstOutage: CallFailure?
     /// What has been said of members that were left out, which is not said again for each line.
     private var noted: Set<String> = []
     /// The last reply, or the send that ended a pause.
@@ -27,7 +28,7 @@ final class LineSender {
         let success: SendStatus = parameters.isQueued ? .queued : isUnreliable ? .sent : .delivered
         // A timeout that the user gives runs while a line waits its turn, so then few may wait.
         let isWide = success == .delivered && parameters.recipients.to?.count != 1 && context.timeout == nil
-        window = SendWindow(success: success, isWide: isWide)
+        window = SendWindow(success: success, isWide: isWide, isPublished: parameters.isPublished)
         self.parameters.timeout = context.timeout ?? (isUnreliable ? Limits.unseenPeerWait : nil)
         // The extra byte is for a carriage return.
         input = InputLines(of: context.console, limit: Limits.messageBytes + 1)
@@ -39,6 +40,11 @@ final class LineSender {
         let failure: CallFailure?
         do { failure = try sendAll() } catch { failure = CallFailure(describing: error) }
         if let failure { throw window.report(stoppedBy: failure) }
+        if let cause = firstOutage?.error, parameters.isPublished, !window.isUnreliable {
+            throw PeerError(
+                cause.name,
+                "\(window.dropped.counting("line")) did not reach every subscriber: \(cause.message)")
+        }
         if let outage, window.delivered == 0 {
             throw AlreadyReported(status: ExitStatus(outage.error.name))
         }
@@ -96,8 +102,10 @@ final class LineSender {
                 }
                 try print(result)
             } else if let failure = window.popDropped() {
-                if outage == nil { context.console.note("dropping lines: \(failure.error.message)") }
+                let loss = parameters.isPublished ? "a subscriber is missing lines" : "dropping lines"
+                if outage == nil { context.console.note("\(loss): \(failure.error.message)") }
                 outage = failure
+                firstOutage = firstOutage ?? failure
                 try print(["error": failure])
             } else {
                 return

@@ -7,6 +7,6 @@ extension Option {
     static func topicFilter(_ repetition: Repetition) -> Option {
         Option(
             name: "topic", value: ("TOPIC", .topicFilter), repetition: repetition,
-            summary: "Only messages with this topic; a final * matches any ending")
+            summary: "Only this topic; * matches any one level, or at the end any ending")
     }
 }

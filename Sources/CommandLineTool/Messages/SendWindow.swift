@@ -28,13 +28,16 @@ struct SendWindow {
     private var hasFailed = false
     /// How many lines, from the first on with none missing, have been delivered.
     private(set) var delivered = 0
-    private var dropped = 0
+    private(set) var dropped = 0
 
     private let success: SendStatus
     let isWide: Bool
+    /// One subscriber's failure must not keep later lines from the others.
+    private let isPublished: Bool
 
-    init(success: SendStatus = .delivered, isWide: Bool = false) {
+    init(success: SendStatus = .delivered, isWide: Bool = false, isPublished: Bool = false) {
         self.success = success
+        self.isPublished = isPublished
         self.isWide = isWide
     }
 
@@ -46,7 +49,8 @@ struct SendWindow {
     /// and one too large for a guest. Unreliable lines would only grow stale meanwhile.
     var hasRoom: Bool {
         guard let last = lines.last else { return true }
-        return !hasFailed && (isUnreliable || delivered > 0 && last.bytes <= Limits.guestMessageBytes)
+        return !hasFailed
+            && (isUnreliable || delivered + dropped > 0 && last.bytes <= Limits.guestMessageBytes)
             && lines.count < (isWide ? Self.maxWideLines : Self.maxLines)
             && bytes < (isWide ? Self.maxWideBytes : Self.maxBytes)
     }
@@ -102,7 +106,8 @@ struct SendWindow {
     }
 
     private func isDrop(_ failure: CallFailure) -> Bool {
-        isUnreliable && Self.absences.contains(failure.error.name)
+        (isUnreliable && Self.absences.contains(failure.error.name))
+            || (isPublished && success != .queued && !failure.outcomes.isEmpty)
     }
 
     /// `cause`, with where the input stopped and how much of it arrived.

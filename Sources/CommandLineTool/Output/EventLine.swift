@@ -35,6 +35,15 @@ struct EventLine {
                 Cell("\(label) wants to pair:", .bold), Cell("run `sudo peerctl pair \(request.from.short)`"),
             ]
         case .transfer(let transfer): cells = transfer.cells(for: event.type)
+        case .value(let value):
+            let body = BodyPreview.text(of: value.body, onTerminal: onTerminal)
+            cells = [
+                Cell("\(value.writer) \(value.isHeld ? "holds" : "set") \(value.key):", .bold), Cell(body),
+            ]
+        case .valueGone(let value):
+            cells = [
+                Cell("\(value.writer) \(value.isHeld ? "no longer holds" : "unset") \(value.key)", .bold)
+            ]
         case .warning(let warning): cells = [Cell("warning:", .yellow), Cell(warning.message)]
         case .gap(let gap): cells = [Cell("gap:", .yellow), Cell(Self.describe(gap))]
         default: cells = [Cell(event.header.type), Cell(event.fields.json.text)]

@@ -24,6 +24,10 @@ extension PeerSummary {
     var label: String { id.label(name: name) }
 }
 
+extension ValueSummary {
+    var writer: String { from.label(name: name) + (trusted ? "" : ", a guest,") }
+}
+
 extension SendOutcome {
     var label: String { peer?.label(name: name) ?? name.printable }
 }

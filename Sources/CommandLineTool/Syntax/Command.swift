@@ -5,6 +5,7 @@ struct Command: Sendable {
     /// By task, in the order that help lists them. To add a command, declare it in `Commands` and name it here.
     static let groups: [(title: String, commands: [Command])] = [
         ("Everyday use", [.list, .send, .sendFile, .receive, .inbox, .watch, .chat]),
+        ("Share state and publish", [.set, .get, .values, .unset, .hold, .publish]),
         ("Find and connect to peers", [.wait, .ping, .scan, .ticket, .connect, .disconnect]),
         ("Invite and admit peers", [.invite, .pick, .pending, .accept, .decline, .prompt]),
         ("Decide whom to trust", [.pair, .trust, .untrust, .block, .unblock, .forget, .meshKey]),

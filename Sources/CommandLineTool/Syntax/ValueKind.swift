@@ -3,7 +3,7 @@ import Model
 
 /// What an argument or an option's value is: how it is checked, and what a shell could offer for it.
 enum ValueKind: Sendable {
-    case peer, peerID, address, path, command, eventType, topic, topicFilter, infoPair, number, duration
+    case peer, peerID, address, path, command, eventType, topic, topicFilter, key, infoPair, number, duration
     case text, onOrOff, delivery
     case label, tcpAddress
     /// Taken exactly, UTF-8 or not.
@@ -44,6 +44,7 @@ enum ValueKind: Sendable {
         case .tcpAddress: _ = try TCPAddress(text)
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)
+        case .key: _ = try Topic(key: text)
         case .infoPair:
             do { _ = try DiscoveryInfo.Pair(text) } catch { throw .invalid(error.message) }
         }

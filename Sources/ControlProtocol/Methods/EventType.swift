@@ -18,6 +18,8 @@ package enum EventType: String, Sendable, JSONChoice {
     case transferFinished = "transfer.finished"
     case streamIncoming = "stream.incoming"
     case streamBroken = "stream.broken"
+    case value
+    case valueGone = "value.gone"
     case warning
     case gap
 
@@ -45,11 +47,15 @@ package enum EventType: String, Sendable, JSONChoice {
                 BrokenStream.self,
                 "A stream of this connection has broken; if drained, its socket holds all that was sent"
             )
+        case .value: (ValueSummary.self, "A value has been set, or was there when the subscription began")
+        case .valueGone: (ValueSummary.self, "A value has been unset, or is no longer held")
         case .warning: (Warning.self, "Something has gone wrong, and lasts")
         case .gap:
             (Gap.self, "Events were missed; with first_seq, they were stored messages that the inbox dropped")
         }
     }
+
+    package var isOfValues: Bool { self == .value || self == .valueGone }
 
     /// The shape of the event's `params`.
     var shape: Shape {
@@ -58,8 +64,11 @@ package enum EventType: String, Sendable, JSONChoice {
         return .named("event." + rawValue, .object([type] + members))
     }
 
-    /// The types that a name, or a prefix such as `peer.*`, stands for.
+    /// The types that a name, or a prefix such as `peer.*`, stands for. Values must be asked for, so `*` leaves them
+    /// out. Whoever asks for them also hears when they go.
     package static func matching(_ pattern: String) throws(PeerError) -> [EventType] {
+        if pattern == "*" { return allCases.filter { !$0.isOfValues } }
+        if pattern == "value" || pattern == "value.*" { return allCases.filter(\.isOfValues) }
         let types = allCases.filter {
             pattern.hasSuffix("*") ? $0.rawValue.hasPrefix(pattern.dropLast()) : $0.rawValue == pattern
         }

@@ -100,6 +100,15 @@ package enum Methods {
     package static let cursorDelete = Method<CursorParameters, NoMembers>(
         "cursor.delete", "Deletes a cursor", errors: .storing + [.notFound])
 
+    // MARK: Values
+
+    package static let valueSet = Method<ValueSetParameters, ValueSetReply>(
+        "value.set", "Sets our value of a key, and answers once a lasting one is on disk", errors: .storing)
+    package static let valueUnset = Method<ValueUnsetParameters, NoMembers>(
+        "value.unset", "Drops our value of a key", errors: .storing)
+    package static let valueList = Method<ValueListParameters, ValuesReply>(
+        "value.list", "Reads one page of every writer's values", errors: .naming + [.storageFailed])
+
     // MARK: Requests and streams
 
     package static let requestSend = Method<RequestParameters, AnswersReply>(

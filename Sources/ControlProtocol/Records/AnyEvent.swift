@@ -33,7 +33,7 @@ package struct EventSubject: Sendable {
         peerName = try peer == nil ? "" : holder.optional(isTransfer ? "peer_name" : "name") ?? ""
         isTrusted = try holder.optional("trusted") ?? false
         id = try? event.optional("id")
-        topic = try? event.optional("topic")
+        topic = try? event.optional("topic") ?? event.optional("key")
         delivery = try? event.optional("delivery")
         time = try? event.optional("time")
         file = try event.bytes("file")

@@ -78,14 +78,17 @@ package struct SubscribeParameters: Record {
     package var topics: [String] = []
     package var from: String?
     package var isTrustedOnly = false
+    package var allowsGuests = false
     package var after: Int?
     package var cursor: Label?
     package init() {}
     package mutating func map(_ members: inout Members) {
         members.optional("types", &types, "Only these types of event")
-        members.optional("topics", &topics, default: [], "Only messages on these topics")
+        members.optional(
+            "topics", &topics, default: [], "Only messages on these topics, and values with these keys")
         members.optional("from", &from, "Only what comes from this peer")
         members.flag("trusted", &isTrustedOnly, "Only what comes from trusted peers")
+        members.flag("guests", &allowsGuests, "Also what guests publish, and the values that they hold")
         members.optional("after", &after, "Only stored messages with a higher seq")
         members.optional("cursor", &cursor, "Start where this named reader has got to, making it if need be")
     }

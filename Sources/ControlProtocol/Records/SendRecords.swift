@@ -17,6 +17,8 @@ package struct RecipientParameters: Record, Hashable {
 
 package struct SendParameters: Record {
     package var recipients = RecipientParameters()
+    package var isPublished = false
+    package var allowsGuests = false
     package var body: [UInt8] = []
     package var topic = Topic.none
     package var delivery = Delivery.stored
@@ -27,10 +29,14 @@ package struct SendParameters: Record {
     package init() {}
     package mutating func map(_ members: inout Members) {
         recipients.map(&members)
+        members.flag("subscribers", &isPublished, "Whoever listens to the topic, in place of to")
+        members.flag("guests", &allowsGuests, "With subscribers, also those that are guests")
         members.bytes("body", &body, "The content")
         members.optional("topic", &topic, default: .none, "A label that readers can filter on")
-        members.optional("delivery", &delivery, default: .stored, "What success means; stored by default")
         members.flag("queue", &isQueued, "Keep it in the outbox until each recipient has it")
+        members.optional(
+            "delivery", &delivery, default: isPublished && !isQueued ? .live : .stored,
+            "What success means; stored by default, but live for subscribers without queue")
         members.optional("ttl", &ttl, "Seconds after which it is dropped, if it has not arrived")
         members.optional("key", &key, "The same on each retry, so that the message is stored once")
         members.timeout(&timeout)

@@ -2,6 +2,7 @@ import ControlProtocol
 import Mesh
 import Messaging
 import Model
+import Publishing
 import Runtime
 
 /// Something that has happened, or that stands and is told to each new subscriber.
@@ -46,10 +47,13 @@ final class EventHub: MessageReaders {
     private static let smallBytes = 64 << 10
 
     let largeEvents: LargeStoredEvents
+    /// Lets a service add events of its own to each new subscription.
+    var onSubscribe: ((Subscription, ControlConnection) -> Void)?
 
     private let loop: any EventLoop
     private let memory: ClientMemory
     private let live: LiveService
+    private let publishing: PublishingService
     private var subscriptions: [Subscription] = []
     /// Kept while a live message waits for memory.
     private var waitingClaim: MemoryClaim?
@@ -57,12 +61,19 @@ final class EventHub: MessageReaders {
     /// body: a budget that was full of bodies would otherwise stay so.
     private weak var overdraft: SharedBytes?
 
-    init(messages: MessageService, memory: ClientMemory, runtime: Runtime) {
+    init(messages: MessageService, publishing: PublishingService, memory: ClientMemory, runtime: Runtime) {
+        self.publishing = publishing
         self.memory = memory
         largeEvents = LargeStoredEvents(inbox: messages.inbox, memory: memory)
         loop = runtime.loop
         live = messages.live
         messages.hand(to: self)
+        publishing.interests = { [weak self, cursors = messages.cursors] in
+            (self?.subscriptions.compactMap(\.interest) ?? [])
+                + cursors.filters.values.map { Interest($0, isCursor: true, allowsGuests: false) }
+        }
+        messages.cursors.onChange = { [weak publishing] in publishing?.interestsChanged() }
+        publishing.interestsChanged()
         runtime.health.observe { [weak self] in
             if case .raised(let finding) = $0 { self?.publish(Event(.warning, finding.warning)) }
         }
@@ -77,6 +88,8 @@ final class EventHub: MessageReaders {
     func add(_ subscription: Subscription, on connection: ControlConnection) {
         subscriptions.append(subscription)
         connection.isListening = true
+        if subscription.interest != nil { publishing.interestsChanged() }
+        onSubscribe?(subscription, connection)
         connection.whenThereIsRoom { [loop, live, weak subscription] in
             // Live messages go first, or a reader that is behind on stored ones would never have room for them.
             live.readersChanged()
@@ -84,6 +97,7 @@ final class EventHub: MessageReaders {
         }
         connection.whenClosed { [weak self, live] in
             self?.subscriptions.removeAll { $0 === subscription }
+            if subscription.interest != nil { self?.publishing.interestsChanged() }
             live.readersChanged()
         }
     }

@@ -2,6 +2,7 @@ import ControlProtocol
 import Mesh
 import Messaging
 import Model
+import Publishing
 import Store
 
 /// One `event.subscribe`. It holds nothing for a slow reader: stored messages are read from the
@@ -14,7 +15,11 @@ final class Subscription {
     /// Every stored message up to this `seq` has been dealt with.
     var position = 0
 
-    private let types: Set<EventType>
+    let types: Set<EventType>
+    let allowsGuests: Bool
+    /// Gives the keys that a name fits, among those that no peer in the roster has.
+    var findWriters: (String) -> [PeerID] = { _ in [] }
+
     private let lookup: PeerLookup
     private let inbox: InboxService
     private let largeEvents: LargeStoredEvents
@@ -33,6 +38,7 @@ final class Subscription {
         self.inbox = inbox
         self.largeEvents = largeEvents
         types = Set(try (parameters.types ?? ["*"]).map(EventType.matching).joined())
+        allowsGuests = parameters.allowsGuests
         filter = try MessageFilter(topics: parameters.topics)
         filter.isTrustedOnly = parameters.isTrustedOnly
         unresolvedSender = parameters.from
@@ -44,6 +50,14 @@ final class Subscription {
         guard let subject else { return true }
         resolveSender()
         return filter.matches(sender: subject.id, isTrusted: subject.standing == .trusted)
+    }
+
+    /// What peers are to publish to it. While its sender is not known, any of them may be the one.
+    var interest: Interest? {
+        guard types.contains(.message) else { return nil }
+        var filter = filter
+        if unresolvedSender != nil { filter.senders = nil }
+        return Interest(filter, isCursor: false, allowsGuests: allowsGuests)
     }
 
     var hasRoom: Bool { connection.map { !$0.isBacklogged && !$0.isOutputBroken } ?? false }
@@ -142,16 +156,19 @@ final class Subscription {
             sender: stored.sender.id, isTrusted: stored.sender.isTrusted, topic: stored.message.topic.text)
     }
 
-    private func reportMissed() {
+    func reportMissed() {
         if missed > 0 { connection?.write(.gap, Gap { $0.missed = missed }) }
         missed = 0
     }
 
     /// A name that fits nobody yet matches nothing until it does, so a watcher can start before its peer.
     @discardableResult
-    private func resolveSender() -> ReachFailure? {
+    func resolveSender() -> ReachFailure? {
         guard let query = unresolvedSender else { return nil }
-        let found = lookup.fit(query)
+        var found = lookup.fit(query)
+        if case .failure(.unknownName) = found, case let writers = findWriters(query), writers.count == 1 {
+            found = .success(writers[0])
+        }
         filter.senders = (try? [found.get()]) ?? []
         if found.failure == nil { unresolvedSender = nil }
         return found.failure
@@ -166,5 +183,10 @@ extension MessageFilter {
     init(topics: [String]) throws {
         self.init()
         self.topics = try topics.map(TopicFilter.init)
+        guard !hasTooManyFamilies else {
+            throw PeerError(
+                .tooLarge,
+                "the filters place a \"*\" among their levels in over \(TopicIndex.maxFamilies) ways")
+        }
     }
 }

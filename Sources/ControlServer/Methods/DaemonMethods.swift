@@ -91,8 +91,10 @@ final class DaemonMethods: MethodGroup, Service {
 
     private func diagnose(for call: Call<DoctorReply>) {
         call.schedule(at: runtime.now + checkup.probeNetwork(), on: runtime.loop) { [self] in
+            var seen: Set<Finding.Key> = []
+            let hints = allGroups.flatMap(\.hints).filter { seen.insert($0.key).inserted }
             call.reply {
-                $0.findings = checkup.diagnosis.map(\.warning)
+                $0.findings = (checkup.diagnosis + hints).map(\.warning)
                 $0.turnedAway = turnedAway
             }
         }

@@ -87,7 +87,7 @@ final class IdentityMethods: MethodGroup {
             guard let written = call.value(of: result) else { return }
             if let error = written.failure { return call.fail(PeerError(.storageFailed, "\(error)")) }
             let oldID = mesh.localPeer.id
-            mesh.become(identity.id, tls: tls)
+            mesh.become(identity, tls: tls)
             runtime.log(.info, "the identity \(oldID) is now \(identity.id)")
             call.reply {
                 $0.id = identity.id

@@ -18,6 +18,8 @@ package protocol MethodGroup: AnyObject {
     var questions: [Question] { get }
     /// Raises or clears its own warnings for `daemon.doctor`, and then calls `completion` once.
     func check(completion: @escaping () -> Void)
+    /// What `daemon.doctor` should tell, though it is no warning.
+    var hints: [Finding] { get }
     /// Drops what it keeps for the peer, at once.
     func forget(_ peer: PeerID, completion: @escaping (Forgetting) -> Void)
 }
@@ -27,6 +29,7 @@ extension MethodGroup {
     package func measure(in metrics: inout Metrics) {}
     package var snapshot: [Event] { [] }
     package var questions: [Question] { [] }
+    package var hints: [Finding] { [] }
     package func check(completion: @escaping () -> Void) { completion() }
     package func forget(_ peer: PeerID, completion: @escaping (Forgetting) -> Void) {
         completion(.success { _ in })
@@ -68,10 +71,10 @@ extension MethodGroup {
 
     /// Runs `body` once the peer is found, or else fails the call.
     func find(
-        _ query: String, need: PeerLookup.Need, timeout: Duration?, for call: AnyCall,
-        then body: @escaping (Peer) throws -> Void
+        _ query: String, need: PeerLookup.Need, timeout: Duration?, allowsOwnID: Bool = false,
+        for call: AnyCall, then body: @escaping (Peer) throws -> Void
     ) {
-        let search = lookup.find(query, need: need, timeout: timeout) { result in
+        let search = lookup.find(query, need: need, timeout: timeout, allowsOwnID: allowsOwnID) { result in
             do { try body(result.get()) } catch { call.fail(error) }
         }
         call.atEnd(search.cancel)

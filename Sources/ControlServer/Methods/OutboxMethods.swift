@@ -54,7 +54,7 @@ final class OutboxMethods: MethodGroup {
             $0.to = item.recipients.map { id in
                 QueuedMessage.Recipient {
                     $0.peer = id
-                    $0.name = roster.peers[id]?.name?.text ?? ""
+                    $0.name = roster.name(of: id)?.text ?? ""
                     $0.error = outbox.problem(for: id)?.explained
                 }
             }

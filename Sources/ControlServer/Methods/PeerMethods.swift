@@ -85,7 +85,8 @@ final class PeerMethods: MethodGroup, Service {
     private func ping(_ parameters: PingParameters, _ call: Call<PingReply>) {
         let timeout = parameters.timeout ?? .seconds(5)
         let deadline = runtime.now + timeout
-        find(parameters.peer, need: .connection, timeout: timeout, for: call) { [self] peer in
+        find(parameters.peer, need: .connection, timeout: timeout, allowsOwnID: true, for: call) {
+            [self] peer in
             call.expire(at: deadline, on: runtime.loop) {
                 PeerError(.timeout, "\(peer.label) did not answer in time")
             }

@@ -61,7 +61,8 @@ final class ReceivedFileMethods: MethodGroup {
         let place = entry.item.place
         return FilesReply.File {
             $0.from = place.sender
-            $0.peerName = roster.peers[place.sender]?.record.name?.text ?? ""
+            $0.peerName =
+                (roster.peers[place.sender].map(\.record.name) ?? roster.name(of: place.sender))?.text ?? ""
             $0.isFolder = entry.item.isFolder
             $0.topic = entry.record?.topic ?? ""
             $0.seq = entry.record?.seq

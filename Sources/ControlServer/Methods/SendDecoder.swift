@@ -2,6 +2,7 @@ import ControlProtocol
 import Mesh
 import Messaging
 import Model
+import Publishing
 
 /// Decodes a client's pipelined sends into batches, by the patterns of earlier sends on its connection. A line that
 /// fits none goes through the router, and the two ways differ in nothing but speed.
@@ -14,6 +15,7 @@ final class SendDecoder: LineDecoder {
         var pattern: RequestPattern
         let options: SendOptions
         let topic: Topic
+        let publishingManner: PublishingService.Manner?
     }
 
     /// Stands for one set of options.
@@ -24,18 +26,20 @@ final class SendDecoder: LineDecoder {
 
     /// The lines of one variant. It keeps their recipients, so that no other object takes that address.
     private struct Group {
-        let to: RequestPattern.Names?
+        let to: AnyObject?
         let replies: SendReplies
         var requests: [(id: JSON?, bytes: Int)] = []
     }
 
     private let sending: SendService
+    private let publishing: PublishingService
     private let addressing: Addressing
     /// Newest first.
     private var forms: [Form] = []
 
-    init(sending: SendService, addressing: Addressing) {
+    init(sending: SendService, publishing: PublishingService, addressing: Addressing) {
         self.sending = sending
+        self.publishing = publishing
         self.addressing = addressing
     }
 
@@ -44,7 +48,9 @@ final class SendDecoder: LineDecoder {
     func learn(_ line: ArraySlice<UInt8>, options: SendOptions, topic: Topic) {
         guard line.count <= Self.maxLineBytes, let pattern = RequestPattern(line, fixesAddress: forms.isEmpty)
         else { return }
-        forms = [Form(pattern: pattern, options: options, topic: topic)] + forms.prefix(Self.maxForms - 1)
+        let form = Form(
+            pattern: pattern, options: options, topic: topic, publishingManner: options.publishingManner)
+        forms = [form] + forms.prefix(Self.maxForms - 1)
     }
 
     func take(
@@ -68,14 +74,20 @@ final class SendDecoder: LineDecoder {
             }
             for form in forms.indices {
                 guard let match = forms[form].pattern.match(line) else { continue }
-                let variant = Variant(form: form, to: match.to.map(ObjectIdentifier.init))
+                let topic = match.topic ?? forms[form].topic
+                let subscribers = forms[form].publishingManner.map { publishing.subscribers(to: topic, $0) }
+                let to: AnyObject? = subscribers ?? match.to
+                let variant = Variant(form: form, to: to.map(ObjectIdentifier.init))
                 let index = last?.variant == variant ? last?.index ?? 0 : indices[variant] ?? groups.count
                 if index == groups.count {
                     indices[variant] = index
-                    groups.append(addGroup(forms[form].options, to: match.to, in: &batch, of: connection))
+                    var options = forms[form].options
+                    if let names = match.to?.names { options.recipients.choice = .named(names) }
+                    if let ids = subscribers?.ids { options.recipients.choice = .subscribers(ids) }
+                    groups.append(Group(to: to, replies: addGroup(options, in: &batch, of: connection)))
                 }
                 last = (variant, index)
-                batch.add(match.body, topic: match.topic ?? forms[form].topic, key: match.key, to: index)
+                batch.add(match.body, topic: topic, key: match.key, to: index)
                 groups[index].requests.append((match.id, line.count))
                 total += line.count
                 return true
@@ -86,16 +98,13 @@ final class SendDecoder: LineDecoder {
         connection.began(count: batch.count, bytes: total)
     }
 
-    private func addGroup(
-        _ options: SendOptions, to: RequestPattern.Names?, in batch: inout SendBatch,
-        of connection: ControlConnection
-    ) -> Group {
-        var options = options
-        if let to { options.recipients.choice = .named(to.names) }
+    private func addGroup(_ options: SendOptions, in batch: inout SendBatch, of connection: ControlConnection)
+        -> SendReplies
+    {
         let replies = SendReplies(
             leftOut: addressing.leftOut(of: options.recipients, isQueued: options.isQueued),
             connection: connection)
         batch.addGroup(options, onLag: replies.noteLag, report: replies.answer)
-        return Group(to: to, replies: replies)
+        return replies
     }
 }

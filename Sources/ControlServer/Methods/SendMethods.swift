@@ -2,14 +2,18 @@ import ControlProtocol
 import Mesh
 import Messaging
 import Model
+import Publishing
+import Runtime
 
 /// `message.send`.
 final class SendMethods: MethodGroup {
     let context: MethodContext
     private let sending: SendService
+    private let publishing: PublishingService
 
-    init(_ sending: SendService, _ context: MethodContext) {
+    init(_ sending: SendService, publishing: PublishingService, _ context: MethodContext) {
         self.sending = sending
+        self.publishing = publishing
         self.context = context
     }
 
@@ -21,12 +25,22 @@ final class SendMethods: MethodGroup {
             SendStatus.allCases.map { (["status": $0.rawValue], sending.outcomeCounts[$0] ?? 0) })
     }
 
+    var hints: [Finding] { publishing.hasPublished ? Finding.oldReleases(lacking: .filters, in: roster) : [] }
+
+    func forget(_ peer: PeerID, completion: @escaping (Forgetting) -> Void) {
+        publishing.forget(peer)
+        completion(.success { _ in })
+    }
+
     private func send(_ parameters: SendParameters, _ call: Call<SendReply>) throws {
-        let options = try Self.options(parameters, client: call.connection?.number ?? 0)
+        var options = try Self.options(parameters, client: call.connection?.number ?? 0)
+        if let manner = options.publishingManner {
+            options.recipients.choice = .subscribers(publishing.subscribers(to: parameters.topic, manner).ids)
+        }
         if let connection = call.connection, connection.hasUnreadInput {
             let decoder =
                 connection.decoder as? SendDecoder
-                ?? SendDecoder(sending: sending, addressing: mesh.addressing)
+                ?? SendDecoder(sending: sending, publishing: publishing, addressing: mesh.addressing)
             connection.decoder = decoder
             decoder.learn(call.line, options: options, topic: parameters.topic)
         }
@@ -47,7 +61,7 @@ final class SendMethods: MethodGroup {
     }
 
     private static func options(_ parameters: SendParameters, client: Int) throws(PeerError) -> SendOptions {
-        let recipients = try Recipients(parameters.recipients)
+        let recipients = try Self.recipients(parameters)
         try checkSize(of: parameters.body)
         try checkTimeToLive(parameters.ttl)
         guard parameters.delivery == .stored || (!parameters.isQueued && parameters.key == nil) else {
@@ -62,5 +76,26 @@ final class SendMethods: MethodGroup {
             timeout: parameters.timeout ?? Limits.sendTimeout, client: client)
         options.hasDefaultTimeout = parameters.timeout == nil && parameters.ttl == nil
         return options
+    }
+
+    /// The subscribers of a published message are left to be filled in.
+    private static func recipients(_ parameters: SendParameters) throws(PeerError) -> Recipients {
+        let given = parameters.recipients
+        guard parameters.isPublished else {
+            guard !parameters.allowsGuests else { throw .invalid("\"guests\" is only for \"subscribers\"") }
+            return try Recipients(given)
+        }
+        guard given.to == nil, !given.isAll, given.group == nil else {
+            throw .invalid("give exactly one of \"to\", \"all\", \"group\" and \"subscribers\"")
+        }
+        return Recipients(.subscribers([]), isTrustedOnly: given.isTrustedOnly || !parameters.allowsGuests)
+    }
+}
+
+extension SendOptions {
+    /// Nil unless the messages are published.
+    var publishingManner: PublishingService.Manner? {
+        guard case .subscribers = recipients.choice else { return nil }
+        return .init(delivery: delivery, isQueued: isQueued, allowsGuests: !recipients.isTrustedOnly)
     }
 }

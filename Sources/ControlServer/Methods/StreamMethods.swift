@@ -51,7 +51,8 @@ final class StreamMethods: MethodGroup {
         let path = try socketPath(parameters.endpoint, for: call)
         let timeout = parameters.timeout ?? Limits.sendTimeout
         let deadline = runtime.now + timeout
-        find(parameters.peer, need: .connection, timeout: timeout, for: call) { [self] peer in
+        find(parameters.peer, need: .connection, timeout: timeout, allowsOwnID: true, for: call) {
+            [self] peer in
             let opened = streams.open(parameters.name, to: peer) { [self, weak call] stream in
                 if let call {
                     start(stream, over: path, needsConfirming: parameters.endpoint.needsConfirming, for: call)

@@ -78,6 +78,14 @@ extension Finding {
                 cause:
                     "queued messages are held up: \((cause as? any Explainable)?.explained.message ?? "\(cause)")",
                 fix: "mend that, or drop the first of them with `peerctl cancel`")
+        case .valuesFull(let writer, let isHeld):
+            self.init(
+                .valuesFull, about: writer,
+                cause: "there is no room here for some \(isHeld ? "held" : "lasting") values of \(writer)",
+                fix: isHeld
+                    ? "hold fewer there, or raise MemoryLimit="
+                    : "unset some of those that `peerctl values` lists, or block a writer that has gone for good"
+            )
         case .diskFull(let directory):
             self.init(
                 .diskFull, cause: "the disk that holds \(directory) is full, so messages are refused",

@@ -22,7 +22,7 @@ extension SendFailure: Explainable {
             case .named(let names):
                 Self.pastShare(of: names.prefix(8).map(\.quoted).joined(separator: ", "), bytes: bytes)
             case .group(let group): Self.pastShare(of: "the group \(group.text.quoted)", bytes: bytes)
-            case .all: Self.pastShare(of: "any peer to connect", bytes: bytes)
+            case .all, .subscribers: Self.pastShare(of: "any peer to connect", bytes: bytes)
             }
         case .outboxFull(let limit):
             PeerError(

@@ -9,7 +9,7 @@ package final class LocalPeer {
     package let runtime: Runtime
     package let network: any Network
     package let lingeringSockets: LingeringSockets
-    package private(set) var id: PeerID
+    package private(set) var identity: Identity
     /// Tells this start of the daemon from any other that has the same key.
     package private(set) var run: Nonce
     /// What `CertificateFile=` holds, in DER.
@@ -38,14 +38,16 @@ package final class LocalPeer {
         self.runtime = runtime
         self.network = network
         lingeringSockets = LingeringSockets(loop: runtime.loop)
-        id = identity.id
+        self.identity = identity
         run = runtime.loop.randomNonce()
         tls = try TLSContext(identity: identity)
     }
 
+    package var id: PeerID { identity.id }
+
     /// Call it only while no link is open.
-    package func become(_ id: PeerID, tls: TLSContext) {
-        self.id = id
+    package func become(_ identity: Identity, tls: TLSContext) {
+        self.identity = identity
         self.tls = tls
         run = runtime.loop.randomNonce()
     }

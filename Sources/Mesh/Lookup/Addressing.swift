@@ -55,6 +55,12 @@ package final class Addressing {
         _ recipients: Recipients, need: PeerLookup.Need, skipsAbsent: Bool = false, timeout: Duration,
         onCount: @escaping (Result<Int, ReachFailure>) -> Void, onEach: @escaping (Int, Resolution) -> Void
     ) -> Pending {
+        if case .subscribers(let ids) = recipients.choice {
+            let peers = ids.map(roster.recipient).filter(recipients.includes)
+            onCount(.success(peers.count))
+            for (place, peer) in peers.enumerated() { onEach(place, .found(peer)) }
+            return Pending()
+        }
         let deadline = loop.now + timeout
         let unseenDeadline = min(deadline, loop.now + Limits.unseenPeerWait)
         let isQueued = need == .record
@@ -121,13 +127,13 @@ package final class Addressing {
     package func leftOut(of recipients: Recipients, isQueued: Bool) -> [PeerLabel] {
         let members: [Peer]
         switch recipients.choice {
-        case .named: return []
+        case .named, .subscribers: return []
         case .all where isQueued: members = Array(roster.peers.values)
-        case .all: members = recipients.isTrustedOnly ? roster.active.values.filter(isHere) : []
+        case .all: members = recipients.isTrustedOnly ? roster.active.values.filter(\.isHere) : []
         case .group(let group): members = self.members(of: group)
         }
         let lapsed = members.filter { $0.record.hasHeldMeshKey && $0.standing == .guest }
-        return lapsed.filter { recipients.isTrustedOnly || !isHere($0) }.sortedByName().map(\.label)
+        return lapsed.filter { recipients.isTrustedOnly || !$0.isHere }.sortedByName().map(\.label)
     }
 
     private func find(
@@ -136,7 +142,7 @@ package final class Addressing {
     ) -> [PeerLookup.Search] {
         var found: Set<PeerID> = []
         return queries.enumerated().map { index, query in
-            lookup.find(query, need: need, timeout: deadline - loop.now) { result in
+            lookup.find(query, need: need, timeout: deadline - loop.now, allowsOwnID: true) { result in
                 switch result {
                 case .success(let peer) where !recipients.includes(peer):
                     onEach(index, .missed(Miss(query: query, peer: peer.label, failure: .guest(peer.label))))
@@ -149,9 +155,6 @@ package final class Addressing {
             }
         }
     }
-
-    /// A session that is between two links still counts.
-    private func isHere(_ peer: Peer) -> Bool { peer.multiplexer != nil && peer.isPresent }
 
     private func members(of group: Label) -> [Peer] {
         roster.index.members(of: group).compactMap { roster.peers[$0] }
@@ -168,12 +171,13 @@ package final class Addressing {
     private func expand(_ recipients: Recipients, isQueued: Bool, skipsAbsent: Bool) -> (
         queries: [String], absent: [Peer]
     ) {
-        let isMember = { [self] (peer: Peer) in isHere(peer) || peer.standing == .trusted }
+        let isMember = { (peer: Peer) in peer.isHere || peer.standing == .trusted }
         let chosen: [Peer]
         switch recipients.choice {
         case .named(let names): return (names, [])
+        case .subscribers(let ids): return (ids.map(\.description), [])
         case .all where isQueued: chosen = roster.peers.values.filter(isMember)
-        case .all: chosen = roster.active.values.filter(isHere)
+        case .all: chosen = roster.active.values.filter(\.isHere)
         case .group(let group): chosen = members(of: group).filter(isMember)
         }
         let peers = chosen.filter(recipients.includes)

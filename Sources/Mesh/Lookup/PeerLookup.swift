@@ -92,9 +92,11 @@ package final class PeerLookup: Service {
     }
 
     /// Searches for one name complete in the order in which they were made, perhaps before this returns.
+    /// With `allowsOwnID`, our own full ID finds this daemon.
     @discardableResult
     package func find(
         _ query: String, need: Need, timeout: Duration?, invitation: Invitation? = nil,
+        allowsOwnID: Bool = false,
         completion: @escaping (Result<Peer, Miss>) -> Void
     ) -> Search {
         if isStale { review() }
@@ -102,7 +104,11 @@ package final class PeerLookup: Service {
         let search = Search(query: query, need: need, timeout: timeout, now: now)
         search.completion = completion
         search.invitation = invitation
-        advance(search, now: now)
+        if allowsOwnID, case .failure(.ownID(let id)) = resolve(query) {
+            search.finish(.success(roster.recipient(id)))
+        } else {
+            advance(search, now: now)
+        }
         if search.completion != nil { searches.append(search) }
         if searches.count >= sweepAt {
             searches.removeAll { $0.completion == nil }

@@ -7,6 +7,8 @@ package struct Recipients: Hashable {
         case named([String])
         case all
         case group(Label)
+        /// Those that listen to a published message's topic. There may be none.
+        case subscribers([PeerID])
     }
 
     package var choice: Choice

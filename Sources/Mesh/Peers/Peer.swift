@@ -63,6 +63,8 @@ package final class Peer {
     private(set) weak var roster: Roster?
 
     let driver: SessionDriver
+    /// Only the peer that stands for this daemon has one, in place of links.
+    private var loopback: LoopbackDriver?
     private var pings: [(token: UInt64, onAnswer: (Duration) -> Void)] = []
     private var allowance = TokenBucket(perSecond: Quota.bytesPerSecond, burst: .seconds(4))
     private var messagesAndProbes: UInt64 = 0
@@ -94,7 +96,20 @@ package final class Peer {
         followDialer()
     }
 
+    /// Stands for this daemon, as a trusted peer that is connected until it is told to leave.
+    convenience init(ownIn roster: Roster) {
+        var record = KnownPeer(id: roster.localPeer.id)
+        record.name = roster.localPeer.runtime.settings.name
+        record.isTrusted = true
+        self.init(record: record, in: roster)
+        loopback = LoopbackDriver(memory: memory, loop: runtime.loop) { [weak self] in
+            self?.handle(.channelOpened($0))
+        }
+    }
+
     // MARK: Who it is
+
+    package var isOwn: Bool { loopback != nil }
 
     /// While it is connected, this is the name given inside TLS. Otherwise it may be a mere advertisement's.
     package var name: DisplayName? {
@@ -102,7 +117,7 @@ package final class Peer {
     }
     package var label: PeerLabel { PeerLabel(id: id, name: name) }
     package var standing: Standing { policy.standing(of: record) }
-    package var subject: Subject { Subject(id: id, standing: standing) }
+    package var subject: Subject { Subject(id: id, standing: standing, holdsMeshKey: holdsMeshKey) }
     /// The peer as a message that arrives now records it.
     package var sender: Sender {
         Sender(id: id, name: record.name?.text ?? "", isTrusted: standing == .trusted)
@@ -125,7 +140,7 @@ package final class Peer {
 
     // MARK: Its session
 
-    package var state: SessionState { driver.session.state }
+    package var state: SessionState { loopback?.state ?? driver.session.state }
     package var isConnected: Bool { state == .connected }
     /// It is connected, or between two links.
     package var hasSession: Bool { state != .disconnected }
@@ -136,7 +151,9 @@ package final class Peer {
     /// The best kind of its links, whether in use yet or not.
     package var bestLinkKind: LinkAddress.Kind? { driver.bestKind }
     /// The session's channels. Nil while there is no session.
-    package var multiplexer: Multiplexer? { driver.session.multiplexer }
+    package var multiplexer: Multiplexer? { loopback?.multiplexer ?? driver.session.multiplexer }
+    /// It is listed and has a session, which may be between two links.
+    package var isHere: Bool { multiplexer != nil && isPresent }
 
     var hasEverConnected: Bool { isConnected || record.lastSeen != nil }
     var run: Nonce? { activeLink?.hello.run }
@@ -146,7 +163,7 @@ package final class Peer {
     var uses: UInt64 { messagesAndProbes &+ (multiplexer?.received ?? 0) }
 
     /// False while there is no link, so ask when a frame has come, and keep the answer.
-    package func supports(_ feature: Feature) -> Bool { activeLink?.hello.has(feature) == true }
+    package func supports(_ feature: Feature) -> Bool { isOwn || activeLink?.hello.has(feature) == true }
 
     /// The share of our recent packets to it that were lost. Only a direct link over IP shows that.
     package var loss: Double? { isConnected ? driver.copies?.measureLoss() : nil }
@@ -154,7 +171,7 @@ package final class Peer {
     /// Times a round trip by the way that a small message takes. Call it only while connected. `onAnswer` is dropped
     /// if the session ends first.
     package func measureRoundTrip(onAnswer: @escaping (Duration) -> Void) {
-        guard let multiplexer, multiplexer.features.contains(.copies) else { return ping(onAnswer: onAnswer) }
+        guard let multiplexer, supports(.copies) else { return ping(onAnswer: onAnswer) }
         let channel = multiplexer.open(.ping)
         channel.onChange = { [weak self, weak channel, start = runtime.now] in
             guard let self, let failure = channel?.failure, failure != .peerUnreachable else { return }
@@ -172,13 +189,16 @@ package final class Peer {
     func answerProbe() { driver.session.answerProbe() }
     func attach(_ link: AuthenticatedLink) { driver.attach(link) }
     /// Closes every link, and tells the peer why.
-    func leave(_ reason: PeerError.Name) { driver.leave(reason) }
+    func leave(_ reason: PeerError.Name) {
+        loopback?.end()
+        driver.leave(reason)
+    }
     /// Closes every link without a word. The session waits for a new one.
     func dropLinks() { driver.dropLinks { _ in true } }
 
     // MARK: Changes
 
-    func noteChange() { update.schedule() }
+    func noteChange() { if !isOwn { update.schedule() } }
 
     /// What a live session shows of it stays.
     func forget() {
@@ -204,6 +224,7 @@ package final class Peer {
 
     func settingsChanged(to policy: Policy) {
         self.policy = policy
+        if isOwn { record.name = runtime.settings.name }
         driver.settingsChanged()
         checkMeshKey()
         noteChange()

@@ -13,8 +13,10 @@ package final class Roster {
     let dialQueue: DialQueue
     let records: PeerRecords
     private(set) var index = PeerIndex()
-    private(set) var policy: Policy
+    package private(set) var policy: Policy
     private(set) weak var services: ServiceList?
+    /// Stands for this daemon, once something has been addressed to it. It is in no list.
+    private var own: Peer?
 
     init(localPeer: LocalPeer, records: PeerRecords, services: ServiceList) {
         self.localPeer = localPeer
@@ -32,6 +34,19 @@ package final class Roster {
     /// Makes the peer if need be. It is dropped again unless something comes of it.
     package func peer(_ id: PeerID) -> Peer { peers[id] ?? add(KnownPeer(id: id)) }
 
+    /// Like `peer`, but our own ID gives the peer by which this daemon reaches itself.
+    package func recipient(_ id: PeerID) -> Peer {
+        guard id == localPeer.id else { return peer(id) }
+        let peer = own ?? Peer(ownIn: self)
+        own = peer
+        return peer
+    }
+
+    /// The name to show for a key, which may be our own.
+    package func name(of id: PeerID) -> DisplayName? {
+        id == localPeer.id ? localPeer.runtime.settings.name : peers[id]?.name
+    }
+
     package var connected: [Peer] { active.values.filter(\.isConnected).sortedByName() }
 
     package func listed(includingAway: Bool) -> [Peer] {
@@ -41,6 +56,7 @@ package final class Roster {
     func settingsChanged() {
         policy = Policy(localPeer.runtime.settings)
         for peer in peers.values { peer.settingsChanged(to: policy) }
+        own?.settingsChanged(to: policy)
     }
 
     /// With no reason, the links are just dropped, and the sessions wait for new ones.
@@ -56,6 +72,15 @@ package final class Roster {
             if let reason { peer.leave(reason) } else { peer.dropLinks() }
             peer.noteChange()
         }
+        // A daemon that sleeps can still reach itself.
+        guard reason == .stopping, let own else { return }
+        own.leave(.stopping)
+        for event in [PeerEvent.linkLost, .sessionEnded, .removed] { own.announce(event) }
+    }
+
+    func ownIdentityChanged() {
+        own = nil
+        for peer in peers.values { peer.ownIdentityChanged() }
     }
 
     /// Only the peer itself calls this.

@@ -51,6 +51,8 @@ package enum PeerEvent {
 package enum LifecycleEvent {
     /// Also comes at the start, after a sleep, and after a change of identity.
     case settingsChanged
+    /// We have a new key, and no session.
+    case identityChanged
     /// The daemon is about to say goodbye to its peers.
     case stopping
     /// It has said goodbye. The database is still open.

@@ -8,6 +8,14 @@ package struct Policy {
         case sendFile
         /// Make a request of a responder, or open a stream to a listener.
         case call(Audience)
+        /// Be given a value or a published message. `isForGuests` if its writer has said so.
+        case read(isForGuests: Bool)
+        /// Have a value of its own taken here.
+        case set(isForGuests: Bool)
+        /// Be told a subscriber's filters, so that it can publish to us.
+        case publish(isForGuests: Bool)
+        /// Give us the lasting values of third parties, and be given them.
+        case passOnValues
         /// Be relayed for, or relayed through.
         case relay
         /// Be told what our disk has said, which may name our paths.
@@ -55,13 +63,19 @@ package struct Policy {
         case (.call(let audience), let standing)
         where standing == .trusted || (standing == .guest && audience.allowsGuests):
             audience.peers?.contains(subject.id) == false ? .refused(.declined) : .allowed
-        case (_, .trusted): .allowed
+        case (.passOnValues, .trusted): subject.holdsMeshKey ? .allowed : .refused(.notTrusted)
+        case (_, .trusted), (.read(true), .guest), (.set(true), .guest), (.publish(true), .guest): .allowed
         case (.sendFile, .guest): .ask
         case (_, .guest), (_, .blocked): .refused(.notTrusted)
         }
     }
 
     package func quota(of standing: Standing) -> Quota { standing == .trusted ? .trusted : .guest }
+
+    /// Whether a writer's lasting values are kept here. `isVouchedFor` if they came from a holder of a mesh key.
+    package func keepsValues(of standing: Standing, isVouchedFor: Bool) -> Bool {
+        standing == .trusted || (standing == .guest && isVouchedFor && !meshKeyFingerprints.isEmpty)
+    }
 
     // MARK: Sessions
 

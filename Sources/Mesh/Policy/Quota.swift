@@ -14,6 +14,10 @@ package struct Quota: Sendable {
     package let streamWindow: Int
     /// Files that it is sending or offering.
     package let transfers: Int
+    package let heldValues: Int
+    package let heldValueBytes: Int
+    /// Past this many filters, it is taken to ask for everything.
+    package let filters: Int
 
     /// A metered peer gets this many bytes a second, and each thing counts as at least `leastCost`.
     static let bytesPerSecond = 1 << 20
@@ -23,8 +27,10 @@ package struct Quota: Sendable {
 
     static let trusted = Quota(
         isMetered: false, messages: .trusted, openRequests: 512, openStreams: .max, streamsInAll: .max,
-        streamWindow: 1 << 20, transfers: 64)
+        streamWindow: 1 << 20, transfers: 64, heldValues: Limits.valuesPerWriter,
+        heldValueBytes: Limits.valueBytes, filters: Limits.announcedFilters)
     static let guest = Quota(
         isMetered: true, messages: .guest, openRequests: 8, openStreams: 8, streamsInAll: 256,
-        streamWindow: Channel.initialCredit, transfers: 8)
+        streamWindow: Channel.initialCredit, transfers: 8, heldValues: Limits.guestValues,
+        heldValueBytes: Limits.guestValueBytes, filters: 64)
 }

@@ -12,10 +12,12 @@ package enum Standing: Sendable {
 package struct Subject {
     package let id: PeerID
     package let standing: Standing
+    let holdsMeshKey: Bool
 
-    package init(id: PeerID, standing: Standing) {
+    package init(id: PeerID, standing: Standing, holdsMeshKey: Bool = false) {
         self.id = id
         self.standing = standing
+        self.holdsMeshKey = holdsMeshKey
     }
 }
 

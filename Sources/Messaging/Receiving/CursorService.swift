@@ -4,15 +4,22 @@ import Store
 
 /// The named readers of the inbox. A change to one ends its warning, which the next refusal would raise again.
 package final class CursorService {
+    /// Called when a cursor has been made, given a filter or deleted.
+    package var onChange: (() -> Void)?
+    package private(set) var filters: [Label: MessageFilter]
+
     private let runtime: Runtime
     private let storage: Storage
     private let inbox: InboxService
     private let acknowledgements: GroupCommit<(name: Label, seq: Int), Bool>
 
-    init(runtime: Runtime, storage: Storage, inbox: InboxService) {
+    init(runtime: Runtime, storage: Storage, inbox: InboxService) throws(StoreError) {
         self.runtime = runtime
         self.storage = storage
         self.inbox = inbox
+        filters = try storage.load {
+            Dictionary($0.cursors.all.map { ($0.label, $0.filter) }) { first, _ in first }
+        }
         acknowledgements = GroupCommit(loop: runtime.loop) { acknowledgements, done in
             let positions = Dictionary(acknowledgements, uniquingKeysWith: max)
             storage.write { store throws(StoreError) in
@@ -31,7 +38,7 @@ package final class CursorService {
         storage.write { store throws(StoreError) in
             try store.cursors.open(name, filter: filter, after: after)
         } completion: { [self] result in
-            if case .success(_?) = result { endWarning(of: name) }
+            if case .success(_?) = result { noteChange(of: name, filter: filter) }
             completion(result)
         }
     }
@@ -50,7 +57,7 @@ package final class CursorService {
         storage.write { store throws(StoreError) in
             try store.cursors.delete(name)
         } completion: { [self] result in
-            if case .success(true) = result { endWarning(of: name) }
+            if case .success(true) = result { noteChange(of: name, filter: nil) }
             completion(result)
             inbox.trim()
         }
@@ -71,6 +78,12 @@ package final class CursorService {
             }
             list(continuing: count, isWanted: isWanted, completion: completion)
         }
+    }
+
+    private func noteChange(of name: Label, filter: MessageFilter?) {
+        filters[name] = filter
+        endWarning(of: name)
+        onChange?()
     }
 
     private func endWarning(of name: Label) { runtime.health.clear(.inboxFull, about: name.text) }

@@ -158,7 +158,7 @@ package final class OutboxService {
     }
 
     private func wake(_ id: PeerID) {
-        let entry = feeds[id] ?? Feed(peer: roster.peer(id))
+        let entry = feeds[id] ?? Feed(peer: roster.recipient(id))
         feeds[id] = entry
         entry.hasNews = true
         runtime.loop.afterThisEvent { [self] in feed(id) }

@@ -51,6 +51,7 @@ final class SendGroup {
 
     func expect(recipients count: Int) {
         recipientCount = count
+        if count == 0 { onEnd?(self, positions, .success([])) }
         guard count > 1 else { return }
         table = Array(repeating: Self.noOutcome, count: count * counters.count)
         latest = Array(repeating: Self.noOutcome, count: count)
@@ -62,6 +63,12 @@ final class SendGroup {
 
     /// Each recipient must be recorded once for each message. Nil is for a recipient that is a repeat.
     func record(_ outcome: RecipientOutcome?, for recipient: Int, at positions: Range<Int>) {
+        var outcome = outcome
+        // One that has stopped listening since it last told its filters is no subscriber, and so no failure.
+        if case .refused(.noListener, _, _) = outcome?.failure, case .subscribers = options.recipients.choice
+        {
+            outcome = nil
+        }
         // With one recipient there is nothing to gather.
         if recipientCount == 1 { return onEnd?(self, positions, .success(outcome.map { [$0] } ?? [])) ?? () }
         let entry = outcome.map { index(of: $0, for: recipient) } ?? Self.noOutcome

@@ -16,7 +16,7 @@ extension PeerClient {
     /// Follows events: first the present peers and what waits for an answer, and then changes.
     ///
     /// - Parameters:
-    ///   - types: The control protocol's names, or prefixes such as `peer.*`. Empty is all.
+    ///   - types: The control protocol's names, or prefixes such as `peer.*`. Empty is all but values.
     ///   - topics: Filters, such as `sensors/*`, of which a message must match one. Empty is any topic.
     ///   - peer: Only what concerns this peer.
     ///   - trustedOnly: Leaves out what concerns guests.
@@ -38,7 +38,20 @@ extension PeerClient {
         topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false,
         startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (PeerGap) -> Void)? = nil
     ) async throws(PeerError) -> PeerSequence<PeerMessage> {
-        try await subscribe(to: [EventType.message.rawValue], topics, peer, trustedOnly, position) { event in
+        try await messages(
+            topics: topics, from: peer, trustedOnly: trustedOnly, allowingGuests: false, startingAt: position,
+            onGap: onGap)
+    }
+
+    /// Follows messages. With `allowingGuests`, guests are told the topics, so that they can publish to us too.
+    public func messages(
+        topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false, allowingGuests: Bool,
+        startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (PeerGap) -> Void)? = nil
+    ) async throws(PeerError) -> PeerSequence<PeerMessage> {
+        try await subscribe(
+            to: [EventType.message.rawValue], topics, peer, trustedOnly, position,
+            allowsGuests: allowingGuests
+        ) { event in
             if case .gap(let gap) = event { onGap?(gap) }
             return if case .message(let message) = event { message } else { nil }
         }
@@ -46,13 +59,15 @@ extension PeerClient {
 
     private func subscribe<Element>(
         to types: [String], _ topics: [String], _ peer: String?, _ trustedOnly: Bool,
-        _ position: PeerInboxPosition, picking pick: @escaping @Sendable (PeerEvent) -> Element?
+        _ position: PeerInboxPosition, allowsGuests: Bool = false,
+        picking pick: @escaping @Sendable (PeerEvent) -> Element?
     ) async throws(PeerError) -> PeerSequence<Element> {
         let call = Call(Methods.eventSubscribe) {
             $0.types = types.isEmpty ? nil : types
             $0.topics = topics
             $0.from = peer
             $0.isTrustedOnly = trustedOnly
+            $0.allowsGuests = allowsGuests
             if case .after(let seq) = position { $0.after = seq }
             if case .cursor(let name) = position { $0.cursor = Label(unchecked: name) }
         }

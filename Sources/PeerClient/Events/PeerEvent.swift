@@ -29,6 +29,8 @@ internal import Model
     case transferProgress(PeerTransfer)
     /// It has ended. If it has an `error`, it failed.
     case transferFinished(PeerTransfer)
+    /// It comes only to a subscription that names the type `value`.
+    case value(PeerValueChange)
     /// Trouble has begun.
     case warning(PeerWarning)
     /// Events were missed.
@@ -51,6 +53,8 @@ internal import Model
             case (.transfer(let transfer), .transferStarted): .transferStarted(PeerTransfer(transfer))
             case (.transfer(let transfer), .transferProgress): .transferProgress(PeerTransfer(transfer))
             case (.transfer(let transfer), .transferFinished): .transferFinished(PeerTransfer(transfer))
+            case (.value(let value), _): .value(.set(PeerValue(value)))
+            case (.valueGone(let value), _): .value(.gone(PeerValue(value)))
             case (.warning(let warning), _): .warning(PeerWarning(warning))
             case (.gap(let gap), _): .gap(PeerGap(gap))
             default: .other(type: event.header.type, json: Data(event.fields.json.text.utf8))

@@ -24,6 +24,44 @@ extension PeerClient {
         let recipients = destination.recipients
         var parameters = SendParameters()
         parameters.recipients = try recipients.parameters
+        return try await send(
+            body, parameters, topic, delivery, key, timeout, nameBytes: recipients.nameBytes)
+    }
+
+    /// Sends a message to whoever listens to its topic, on trusted peers or on this machine.
+    ///
+    /// If nobody does, nothing is sent and the receipt has no outcomes. A queued message also goes to the cursors of
+    /// peers that are off. All else is as for ``send(_:to:topic:delivery:key:timeout:)``.
+    ///
+    /// - Parameter allowingGuests: Also to guests that listen.
+    @discardableResult
+    public func publish(
+        _ body: some PeerBody, topic: String, delivery: PeerDelivery = .live, allowingGuests: Bool = false,
+        key: String? = nil, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        var parameters = SendParameters()
+        parameters.isPublished = true
+        parameters.allowsGuests = allowingGuests
+        return try await send(body, parameters, topic, delivery, key, timeout, nameBytes: 0)
+    }
+
+    /// Publishes a value as JSON, for ``PeerMessage/decode(_:)``.
+    @discardableResult
+    public func publish(
+        json value: some Encodable, topic: String, delivery: PeerDelivery = .live,
+        allowingGuests: Bool = false,
+        key: String? = nil, timeout: Duration? = nil
+    ) async throws(PeerError) -> PeerReceipt {
+        try await publish(
+            Data(encoding: value), topic: topic, delivery: delivery, allowingGuests: allowingGuests, key: key,
+            timeout: timeout)
+    }
+
+    private func send(
+        _ body: some PeerBody, _ addressed: SendParameters, _ topic: String, _ delivery: PeerDelivery,
+        _ key: String?, _ timeout: Duration?, nameBytes: Int
+    ) async throws(PeerError) -> PeerReceipt {
+        var parameters = addressed
         parameters.body = try body.peerBody.parameter()
         parameters.topic = Topic(unchecked: topic)
         parameters.delivery = delivery.kind
@@ -31,7 +69,7 @@ extension PeerClient {
         parameters.ttl = delivery.ttl?.parameter
         parameters.key = key
         parameters.timeout = timeout?.timeoutParameter
-        let bytes = parameters.body.count + recipients.nameBytes
+        let bytes = parameters.body.count + nameBytes
         let result = try await shared.call(Call(Methods.messageSend, parameters), bytes: bytes)
         return PeerReceipt(try translating { try result.decoded() })
     }

@@ -27,6 +27,8 @@ package struct Finding {
         case incompatibleVersion = "incompatible_version"
         case inboxFull = "inbox_full"
         case outboxStuck = "outbox_stuck"
+        case valuesFull = "values_full"
+        case oldRelease = "old_release"
         case diskFull = "disk_full"
         case driveMissing = "drive_missing"
         case storageFailed = "storage_failed"

@@ -18,6 +18,8 @@ package enum Trouble {
     case peerIsCloned(PeerLabel)
     case inboxFull(cursor: Label)
     case outboxStuck(PeerID, cause: any Error)
+    /// A value of this writer has been refused for lack of room.
+    case valuesFull(writer: PeerLabel, isHeld: Bool)
     case diskFull(directory: String)
     case driveMissing(directory: String, mountPoint: String, record: String)
     case storageFailed(cause: String)

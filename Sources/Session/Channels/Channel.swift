@@ -14,6 +14,12 @@ package final class Channel {
         case routes
         case relay
         case ping
+        case lastingValues
+        case heldValues
+        case filters
+
+        /// A peer keeps one channel of such a kind for a whole session. What a guest writes there may stay unread.
+        var isFeed: Bool { [.routes, .lastingValues, .heldValues, .filters].contains(self) }
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.

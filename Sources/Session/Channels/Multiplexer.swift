@@ -70,7 +70,7 @@ package final class Multiplexer {
     package var isAtRest: Bool {
         channels.values.allSatisfy {
             ![.request, .stream, .file, .relay].contains($0.kind)
-                && ($0.incoming.isEmpty || $0.kind == .routes) && !$0.awaitsReceipt
+                && ($0.incoming.isEmpty || $0.kind.isFeed) && !$0.awaitsReceipt
         }
     }
 

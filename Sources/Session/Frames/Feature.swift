@@ -12,6 +12,10 @@ package enum Feature: String, CaseIterable, Sendable {
     case lanes
     /// It takes copies of small frames as datagrams, and answers a channel that is a ping.
     case copies
+    /// It takes channels of lasting and of held values.
+    case values
+    /// It says which filters its subscribers have, and takes such a channel.
+    case filters
 }
 
 extension Hello {

@@ -44,7 +44,7 @@ package final class Cursors {
         guard cursor != existing else { return cursor.position }
         try database.run(
             "REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", .text(name.text), .int(cursor.position),
-            .text(filter.topics.map { $0.text + "\n" }.joined()),
+            .filters(filter.topics),
             filter.sender.map { .blob($0.bytes) } ?? .null,
             .bool(filter.isTrustedOnly))
         all = (all.filter { $0.label != name } + [cursor]).sorted { $0.label < $1.label }
@@ -110,15 +110,9 @@ package final class Cursors {
 
 extension Cursor {
     fileprivate init(_ row: Database.Row) throws(StoreError) {
-        // Each topic ends in a newline, since one may be empty.
-        let topics = row.blob(2).split(separator: 10, omittingEmptySubsequences: false).dropLast()
+        do { label = try Label(row.text(0)) } catch { throw StoreError(.damaged, "it holds a bad cursor") }
         filter = MessageFilter()
-        do {
-            label = try Label(row.text(0))
-            filter.topics = try topics.map { try TopicFilter(String(decoding: $0, as: UTF8.self)) }
-        } catch {
-            throw StoreError(.damaged, "it holds a bad cursor")
-        }
+        filter.topics = try row.filters(2)
         position = row.int(1)
         filter.senders = row.isNull(3) ? nil : [try row.peerID(3)]
         filter.isTrustedOnly = row.bool(4)

@@ -17,6 +17,8 @@ package struct MessageFilter: Hashable, Sendable {
     /// About how many comparisons a match takes.
     var cost: Int { 1 + index.cost }
 
+    package var hasTooManyFamilies: Bool { index.hasTooManyFamilies }
+
     /// For a cursor, which keeps one sender at most.
     package var sender: PeerID? { senders?.first }
 

@@ -144,7 +144,7 @@ final class Downloads {
         var offer = FileOffer(id: arrival.id, name: arrival.sentName, token: arrival.token)
         offer.isFolder = arrival.isFolder
         offer.topic = arrival.topic
-        let transfer = list.add(receiving: offer, from: roster.peer(arrival.sender.id))
+        let transfer = list.add(receiving: offer, from: roster.recipient(arrival.sender.id))
         transfer.path = arrival.path
         transfer.end(failure: nil)
     }

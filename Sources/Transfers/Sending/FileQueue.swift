@@ -141,7 +141,7 @@ package final class FileQueue {
         guard let offer = try? FileOffer(header: file.header) else {
             return runtime.log(.error, "the queued file \(file.id) is damaged in the database; send it again")
         }
-        let transfer = list.add(sending: offer, to: roster.peer(file.peer), state: .queued)
+        let transfer = list.add(sending: offer, to: roster.recipient(file.peer), state: .queued)
         transfer.mayHaveArrived = file.wasTried
         let entry = Entry(transfer, expiry: file.expiry)
         transfer.onStop = { [weak self, weak entry] reason in

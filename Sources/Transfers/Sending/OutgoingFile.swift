@@ -106,8 +106,8 @@ package final class OutgoingFile {
     private func upload() {
         pending = sender.addressing.fanOut(
             to: recipients, need: .identity, timeout: timeout,
-            missed: { [unstarted] in Outcome($0, unstarted) }, job: upload
-        ) { [self] in finish($0.mapError { .unreached($0) }) }
+            missed: { [unstarted] in Outcome($0, unstarted) }, job: upload,
+            completion: { [self] in finish($0.mapError { .unreached($0) }) })
     }
 
     /// The status for a recipient whose upload never starts. An earlier try may have reached it.

@@ -12,7 +12,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
-from harness import Lab, sandbox
+from harness import Lab, sandbox, wait_until
 from harness.messaging import befriend, switch_off
 from harness.transfers import Sending
 from harness.trees import write
@@ -36,6 +36,10 @@ def fill(lab):
     Sending(bob, write(lab.directory / "in", b"received bytes"), to=alice.id, name="received.txt").result()
     alice.subscribe(cursor="reader", topics="news").call("cursor.ack", name="reader", seq=1)
     alice.call("message.send", to="guest", body="pins the name")
+
+    alice.call("value.set", key="config", body="hers")
+    bob.call("value.set", key="status", body="his")
+    wait_until(lambda: len(alice.call("value.list")["values"]) == 2, "alice has both values")
 
     switch_off(bob, seen_by=alice)
     alice.send(bob, "queued", queue=True, topic="orders", key="first")

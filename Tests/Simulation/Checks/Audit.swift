@@ -21,6 +21,8 @@ struct Audit {
         world.scheduler.run(for: .seconds(65))
         for machine in world.members { read(machine) }
         world.ledger.settle()
+        if let problem = disagreement() { Verdict.broke(.successIsTrue, problem) }
+        world.values.settle(values(of: world.members[0]).filter { !$0.isHeld }, among: world.members)
     }
 
     private func unfinishedBusiness() -> String? {
@@ -40,6 +42,33 @@ struct Audit {
                     return "\(machine.name) has no session with \(other.name)"
                 }
             }
+        }
+        return disagreement()
+    }
+
+    private func values(of machine: Machine) -> [ValueSummary] {
+        guard let page = ask(machine, Methods.valueList), !page.hasMore else {
+            Verdict.fail("\(machine.name) does not list its values")
+        }
+        return page.values
+    }
+
+    private func disagreement() -> String? {
+        let held = Set(world.members.map { "\($0.id.short) \($0.incarnation)" })
+        var first: Set<String>?
+        for machine in world.members {
+            let all = values(of: machine)
+            guard Set(all.filter(\.isHeld).map { "\($0.from.short) \($0.body.escaped)" }) == held else {
+                return "\(machine.name) does not have the values that are held"
+            }
+            let lasting = Set(
+                all.filter { !$0.isHeld }.map {
+                    "\($0.from.short) \($0.key) \($0.version) \($0.body.escaped)"
+                })
+            guard lasting == first ?? lasting else {
+                return "\(machine.name) disagrees about \(lasting.symmetricDifference(first ?? []).sorted())"
+            }
+            first = lasting
         }
         return nil
     }

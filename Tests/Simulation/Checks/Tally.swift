@@ -8,6 +8,7 @@ struct Tally {
         case stalledStreams, blockedDatagrams, conversations, arrivalsPastStalledStreams, expiries
         case fullOrSlowDisks, armedDisks, failedDiskCalls, killsInDiskCalls
         case pairings, questionsAnswered, guestArrivals, relayedSessions
+        case restores, valueWrites, valuesSeen, valuesGone, heldValuesGone, published, sentToSelf
         case successes, notSent, unknown, cancellations, fileRetries, filesArrived, bystanderCalls
     }
 

@@ -51,6 +51,16 @@ final class VirtualDisk {
         }
     }
 
+    /// Call these two between `capture` and `restore`.
+    func backUp() { Verdict.require { try Self.copy(path + ".kept", to: path + ".backup") } }
+
+    func fetchBackup() {
+        Verdict.require {
+            try Self.remove(path + ".kept")
+            try Files.renameDurably(path + ".backup", to: path + ".kept")
+        }
+    }
+
     static func remove(_ path: String) throws(SystemError) {
         guard try Files.status(of: path)?.isDirectory == true else { return try Files.remove(path) }
         for name in try Files.names(in: path) { try remove(path + "/" + name) }

@@ -2,6 +2,8 @@ import Model
 
 /// What goes wrong in a world. Each fault ends by itself.
 final class Faults {
+    static let backTo1970 = Duration.seconds(-1_749_000_000)
+
     private let world: World
     private var scheduler: Scheduler { world.scheduler }
     private var unfinished = 0
@@ -49,7 +51,8 @@ final class Faults {
         case 8:
             last(.clockJumps, on: machine, for: .zero)
             world.ledger.areClocksTrue = false
-            machine.dateError = .seconds(scheduler.pick([-1_749_000_000, -86400, -5, 5, 86400, 300_000_000]))
+            machine.dateError = scheduler.pick(
+                [Self.backTo1970] + [-86400, -5, 5, 86400, 300_000_000].map(Duration.seconds))
         case 9:
             if scheduler.chance(0.6) { machine.disk.isFull = true } else { machine.disk.isSlow = true }
             last(.fullOrSlowDisks, on: machine, for: pause, end: machine.disk.mend)
@@ -63,6 +66,36 @@ final class Faults {
             let count = scheduler.number(2...14)
             if scheduler.chance(0.7) { cut(paths, of: machine, for: .seconds(count)) }
             restartOften(machine, count: count, traffic: traffic)
+        }
+    }
+
+    /// The restored machine is often cut off at first, so that it writes before it has heard what it lost.
+    func backUpAndRestore(_ machine: Machine, within duration: Duration) {
+        let times = [0, 1].map { _ in duration * scheduler.number(0...90) / 100 }.sorted()
+        let paths = world.machines.filter { $0 !== machine }.map {
+            world.subnet.path(machine.index, $0.index)
+        }
+        unfinished += 1
+        stop(machine, after: times[0]) { [self] in
+            machine.disk.backUp()
+            world.values.noteBackup(of: machine)
+            stop(machine, after: times[1] - times[0]) { [self] in
+                machine.disk.fetchBackup()
+                machine.isFromBackup = true
+                world.values.noteRestore(of: machine)
+                last(.restores, on: machine, for: .seconds(1))
+                if scheduler.chance(0.7) { cut(paths, of: machine, for: scheduler.seconds(1...30)) }
+                unfinished -= 1
+            }
+        }
+    }
+
+    /// Ends the daemon as soon as it runs, and does `work` while it is down.
+    private func stop(_ machine: Machine, after delay: Duration, work: @escaping () -> Void) {
+        world.users.post(after: delay) { [self] in
+            guard machine.isUp else { return stop(machine, after: .milliseconds(500), work: work) }
+            machine.crash(downFor: .milliseconds(200))
+            work()
         }
     }
 
@@ -102,6 +135,7 @@ final class Faults {
     }
 
     private func converse(with machine: Machine, traffic: Traffic) {
+        guard !world.hasRestores else { return }
         let other = scheduler.pick(world.members.filter { $0 !== machine })
         last(.conversations, on: machine, for: Traffic.seriesTime)
         traffic.sendSeries(from: machine, to: other)
@@ -131,7 +165,7 @@ final class Faults {
         let recipients = world.members.filter { $0 !== machine }
         for round in 0..<count {
             world.users.post(after: .milliseconds(800) * round) {
-                traffic.queueMessage(from: machine, to: recipients)
+                if !self.world.hasRestores { traffic.queueMessage(from: machine, to: recipients) }
             }
             world.users.post(after: .milliseconds(800) * round + .milliseconds(300)) {
                 machine.crash(downFor: .milliseconds(100))

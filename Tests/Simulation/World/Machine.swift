@@ -4,6 +4,7 @@ import Runtime
 import Security
 import Settings
 import Store
+import Values
 
 /// A host with a disk, on which a whole daemon is started again whenever it has ended.
 final class Machine {
@@ -20,6 +21,9 @@ final class Machine {
     private(set) var network: VirtualNetwork?
     /// Called when a daemon is ready for clients.
     var onStart: (() -> Void)?
+    /// Set from a restore until the daemon's next start has been acted on.
+    var isFromBackup = false
+    var valueLimits = ValueLimits.standard
     var dateError = Duration.zero { didSet { loop?.dateError = dateError } }
 
     private let subnet: Subnet
@@ -72,7 +76,7 @@ final class Machine {
             do {
                 let daemon = try Daemon(
                     settings: settings, identity: identity, paths: StatePaths(directory: disk.path),
-                    runLimits: Self.runLimits,
+                    runLimits: Self.runLimits, valueLimits: valueLimits,
                     loop: loop, log: log
                 ) { _ in network }
                 guard loop.isAlive else { return }

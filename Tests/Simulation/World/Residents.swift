@@ -4,8 +4,10 @@ import Model
 import Runtime
 
 /// The programs that run beside a daemon: a watcher, a responder, a listener for streams, and a user who answers.
+/// They hold a value while they run.
 final class Residents {
     static let topic = "echo"
+    static let heldKey = "alive"
 
     private let machine: Machine
     private let world: World
@@ -22,7 +24,14 @@ final class Residents {
         client.onEvent = { [weak self, weak client] type, fields in
             if let client { try self?.handle(type, fields, on: client) }
         }
-        client.call(Methods.eventSubscribe)
+        world.values.noteStart(of: machine, isFromBackup: machine.isFromBackup)
+        machine.isFromBackup = false
+        client.call(Methods.eventSubscribe) { $0.types = ["*", EventType.value.rawValue] }
+        client.call(Methods.valueSet) {
+            $0.key = Self.heldKey
+            $0.body = Array("\(machine.incarnation)".utf8)
+            $0.isHeld = true
+        }
         client.call(Methods.requestListen) { $0.topic = Self.topic }
         client.call(Methods.streamListen) { $0.name = Verdict.require { try Label(Self.topic) } }
     }
@@ -32,12 +41,22 @@ final class Residents {
         case .message:
             let message = try ReceivedMessage(fields: fields)
             if let sender = world.machines.first(where: { $0.id == message.from }),
-                message.delivery != .unreliable,
+                sender !== machine, message.delivery != .unreliable,
                 world.subnet.path(sender.index, machine.index).streamStalls > 0
             {
                 Tally.count(.arrivalsPastStalledStreams)
             }
             if message.delivery != .stored { world.ledger.noteArrival(of: message, at: machine) }
+        case .value, .valueGone:
+            let value = try ValueSummary(fields: fields)
+            if value.from != machine.id, [value.from, machine.id].contains(world.stranger?.id) {
+                Verdict.broke(.peerIsItsKey, "\(value.key) has passed between \(machine.name) and a stranger")
+            }
+            if !value.isHeld {
+                world.values.note(value, isGone: type == .valueGone, seenBy: machine)
+            } else if type == .valueGone {
+                Tally.count(.heldValuesGone)
+            }
         case .request:
             let request = try IncomingRequest(fields: fields)
             world.ledger.noteArrival(

@@ -11,19 +11,70 @@ final class Traffic {
     private let world: World
     private var scheduler: Scheduler { world.scheduler }
     private var ledger: Ledger { world.ledger }
+    /// The incarnation of each machine that has a write under way.
+    private var busyWriters: [Int: Int] = [:]
 
     init(world: World) { self.world = world }
 
     func act() {
         let sender = scheduler.pick(world.machines)
         let others = world.members.filter { $0 !== sender }
-        let recipient = scheduler.pick(others)
-        switch scheduler.number(0...9) {
+        let isToSelf = sender !== world.stranger && scheduler.chance(0.1)
+        let recipient = isToSelf ? sender : scheduler.pick(others)
+        if isToSelf { Tally.count(.sentToSelf) }
+        switch scheduler.number(-1...9) {
+        case -1: publish(from: scheduler.pick(world.members))
         case 0...2: sendMessages(from: sender, to: scheduler.chance(0.3) ? others : [recipient])
         case 3: queueMessage(from: sender, to: scheduler.chance(0.3) ? others : [recipient])
         case 4...7: sendFile(from: sender, to: recipient)
         case 8: ask(recipient, from: sender)
         default: stream(from: sender, to: recipient)
+        }
+    }
+
+    /// A writer makes one call at a time, so that its writes have an order.
+    func writeValue() {
+        let writer = scheduler.pick(world.machines)
+        guard busyWriters[writer.index] != writer.incarnation, let client = writer.connect() else { return }
+        let key = scheduler.pick(["config", "status", "job/1", "job/2"])
+        let write = world.values.add(key, by: writer, isUnset: scheduler.chance(0.35))
+        busyWriters[writer.index] = writer.incarnation
+        Tally.count(.valueWrites)
+        let finish = { [self] (failure: CallFailure?) in
+            busyWriters[writer.index] = nil
+            write.outcome = failure.map { $0.error.name == .storageFailed ? .unknown : .refused } ?? .done
+        }
+        guard let body = write.body else {
+            return client.call(Methods.valueUnset, { $0.key = key }, completion: { finish($0.failure) })
+        }
+        client.call(Methods.valueSet) {
+            $0.key = key
+            $0.body = body
+        } completion: {
+            finish($0.failure)
+        }
+    }
+
+    /// Whoever is not among the results must never get it.
+    private func publish(from sender: Machine) {
+        guard let client = sender.connect() else { return }
+        let delivery = scheduler.pick([Delivery.stored, .live])
+        let parcel = ledger.add(
+            delivery == .stored ? .storedMessage : .liveMessage, bytes: 16, from: sender, to: world.members,
+            timeout: timeout())
+        parcel.series = parcel.number
+        client.call(Methods.messageSend, timeout: parcel.timeout) {
+            $0.isPublished = true
+            $0.body = parcel.content
+            $0.delivery = delivery
+            $0.timeout = parcel.timeout
+        } completion: { [self] result in
+            let reply = try? SendReply(fields: result.failure?.details ?? result.get().fields)
+            for member in world.members {
+                let status = reply?.results.first { $0.peer == member.id }?.status ?? .notSent
+                parcel.statuses[member.index] = status
+                if status == .delivered { Tally.count(.published) }
+            }
         }
     }
 
@@ -69,7 +120,7 @@ final class Traffic {
 
     /// The stranger knows members only by their IDs, since it has the name of one.
     private func query(for recipient: Machine, by sender: Machine) -> String {
-        sender === world.stranger ? recipient.id.description : recipient.name
+        sender === world.stranger || sender === recipient ? recipient.id.description : recipient.name
     }
 
     /// Now and then a user thinks better of what was sent.

@@ -15,7 +15,10 @@ final class World {
     let regime: Regime
     /// Only links suffer, and never for as long as a session waits, so nothing may fail.
     let isMild: Bool
+    /// Machines are restored from backups. That loses messages, so only values are used.
+    let hasRestores: Bool
     let ledger: Ledger
+    let values = ValueBook()
     private(set) var members: [Machine] = []
     /// Trusted by nobody. It takes the name of a member.
     private(set) var stranger: Machine?
@@ -33,6 +36,7 @@ final class World {
         ledger = Ledger(scheduler: scheduler)
         regime = scheduler.pick(Regime.allCases)
         isMild = scheduler.chance(0.2)
+        hasRestores = !isMild && scheduler.chance(0.25)
         hasRelay = scheduler.chance(0.3)
 
         var settings = Settings.standard
@@ -57,6 +61,10 @@ final class World {
             stranger = try Machine(
                 index: members.count, settings: settings, directory: directory, subnet: subnet, users: users)
         }
+        for member in members where !hasRestores { member.valueLimits.unsetPerWriter = 1 }
+        for member in members where hasRestores && scheduler.chance(0.5) {
+            member.dateError = Faults.backTo1970
+        }
         ledger.isMember = { [count = members.count] in $0.index < count }
         ledger.areGuestsWelcome = regime == .pairedAndOpen
         victims = scheduler.chance(0.5) ? members : [scheduler.pick(members)]
@@ -77,7 +85,7 @@ final class World {
     func run() {
         if hasRelay {
             subnet.path(1, 2).cuts += 1
-            victims += [members[1]]
+            if !victims.contains(where: { $0 === members[1] }) { victims.append(members[1]) }
         }
         stranger?.start()
 
@@ -87,8 +95,14 @@ final class World {
         for _ in 0..<scheduler.number(1...12) {
             users.post(after: duration * scheduler.number(0...100) / 100) { faults.strike(traffic) }
         }
-        for _ in 0..<scheduler.number(5...40) {
+        for _ in 0..<(hasRestores ? 0 : scheduler.number(5...40)) {
             users.post(after: duration * scheduler.number(0...100) / 100, traffic.act)
+        }
+        for _ in 0..<scheduler.number(hasRestores ? 20...60 : 0...20) {
+            users.post(after: duration * scheduler.number(0...100) / 100, traffic.writeValue)
+        }
+        for victim in victims where hasRestores && scheduler.chance(0.7) {
+            faults.backUpAndRestore(victim, within: duration)
         }
         scheduler.run(for: duration + .milliseconds(1))
         scheduler.run(for: .seconds(600)) { faults.haveEnded }

@@ -1,0 +1,142 @@
+import Mesh
+import Model
+import Runtime
+import Session
+
+/// The values that our peers hold. A writer's go once it has had no link for a while, whatever becomes of its session.
+final class HeldCopies {
+    private final class Copy {
+        let standing: Standing
+        let claim: MemoryClaim
+        var receiver: TableReceiver?
+        /// The size of each body that the present channel has told.
+        var sizes: [Topic: Int] = [:]
+        var bytes = 0
+        /// Those from an earlier channel. They go unless this one tells them again.
+        var stale: Set<Topic> = []
+        var expiry: Timer?
+
+        init(of peer: Peer) {
+            standing = peer.standing
+            claim = MemoryClaim(on: peer.memory)
+        }
+    }
+
+    /// Long enough for a session to move to a new link.
+    private static let linger = Duration.seconds(3)
+    private static let overheadBytes = 512
+    /// A trusted writer may hold this much however short memory is.
+    private static let assuredBytes = 64 << 10
+
+    private let runtime: Runtime
+    private let log: ChangeLog
+    private var copies: [PeerID: Copy] = [:]
+
+    init(runtime: Runtime, log: ChangeLog) {
+        self.runtime = runtime
+        self.log = log
+    }
+
+    func accept(_ channel: Channel, from peer: Peer) {
+        let earlier = copies[peer.id]
+        let copy = Copy(of: peer)
+        copy.receiver = TableReceiver(channel, from: peer, replacing: earlier?.receiver) {
+            [weak self, weak copy] updates in
+            guard let self, let copy else { return }
+            for update in updates { apply(update, to: copy, of: peer) }
+        }
+        guard copy.receiver != nil else { return }
+        copy.stale = earlier.map { $0.stale.union($0.sizes.keys) } ?? []
+        // An earlier channel that never got to its end must not leave more and more behind.
+        for key in earlier?.stale ?? [] where copy.stale.count > peer.quota.heldValues {
+            copy.stale.remove(key)
+            log.release(key, of: peer.id, at: runtime.loop.date)
+        }
+        copy.expiry = Timer(on: runtime.loop) { [weak self, id = peer.id] in self?.drop(id) }
+        copies[peer.id] = copy
+        if !peer.isConnected { copy.expiry?.fire(after: Self.linger) }
+    }
+
+    func handle(_ event: PeerEvent, of peer: Peer) {
+        guard let copy = copies[peer.id] else { return }
+        switch event {
+        case .linkActivated where copy.receiver?.isOpen == true: copy.expiry?.fire(at: nil)
+        case .linkActivated, .linkLost: copy.expiry?.fire(noLaterThan: runtime.now + Self.linger)
+        case .trustChanged where peer.standing != copy.standing: drop(peer.id)
+        default: break
+        }
+    }
+
+    /// If the session is still there, its writer tells them again once it can.
+    private func drop(_ id: PeerID) {
+        guard let copy = copies.removeValue(forKey: id) else { return }
+        copy.receiver?.close()
+        for key in copy.stale.union(copy.sizes.keys) { log.release(key, of: id, at: runtime.loop.date) }
+    }
+
+    private func apply(_ update: TableUpdate, to copy: Copy, of peer: Peer) {
+        switch update {
+        case .set(let bytes, let value):
+            guard let key = Self.key(bytes) else { return }
+            forget(key, in: copy)
+            guard let entry = HeldEntry(value), admits(entry, to: copy, of: peer) else {
+                return log.release(key, of: peer.id, at: runtime.loop.date)
+            }
+            keep(entry, as: key, in: copy, of: peer)
+        case .remove(let bytes):
+            guard let key = Self.key(bytes) else { return }
+            forget(key, in: copy)
+            log.release(key, of: peer.id, at: runtime.loop.date)
+        case .complete:
+            for key in copy.stale { log.release(key, of: peer.id, at: runtime.loop.date) }
+            copy.stale = []
+        }
+    }
+
+    private static func key(_ bytes: [UInt8]) -> Topic? {
+        String(validating: bytes, as: UTF8.self).flatMap { try? Topic(key: $0) }
+    }
+
+    private func admits(_ entry: HeldEntry, to copy: Copy, of peer: Peer) -> Bool {
+        let quota = peer.quota
+        guard peer.may(.set(isForGuests: entry.isForGuests)) == .allowed,
+            entry.body.count <= quota.heldValueBytes
+        else { return false }
+        let cost = entry.body.count + Self.overheadBytes
+        let hasMemory =
+            (!quota.isMetered && copy.claim.bytes + cost <= Self.assuredBytes)
+            || copy.claim.account.admits(cost, .optional)
+        if hasMemory, copy.sizes.count < quota.heldValues,
+            copy.bytes + entry.body.count <= Limits.valueBytesPerWriter
+        {
+            return true
+        }
+        if !quota.isMetered {
+            runtime.health.report(.valuesFull(writer: peer.label, isHeld: true), lifetime: .seconds(600))
+        }
+        return false
+    }
+
+    private func keep(_ entry: HeldEntry, as key: Topic, in copy: Copy, of peer: Peer) {
+        copy.sizes[key] = entry.body.count
+        copy.bytes += entry.body.count
+        copy.claim.bytes += entry.body.count + Self.overheadBytes
+        let isTrusted = peer.standing == .trusted
+        if let old = log.held(key, by: peer.id),
+            (old.version, old.body, old.isTrusted) == (entry.version, entry.body, isTrusted)
+        {
+            return
+        }
+        log.hold(
+            Value(
+                writer: peer.id, key: key, body: entry.body, version: entry.version, isHeld: true,
+                isTrusted: isTrusted, time: runtime.loop.date))
+    }
+
+    private func forget(_ key: Topic, in copy: Copy) {
+        copy.stale.remove(key)
+        guard let size = copy.sizes.removeValue(forKey: key) else { return }
+        copy.bytes -= size
+        copy.claim.bytes -= size + Self.overheadBytes
+    }
+}

@@ -1,0 +1,76 @@
+import Model
+import Replication
+import Runtime
+
+/// What the takers share: the worker that checks signatures, and the turns by which they keep from fetching the
+/// same records from several peers.
+final class Intake {
+    /// A peer that has said nothing for this long holds no other up.
+    static let patience = Duration.seconds(1)
+    /// Nor does one that is merely slow, after this long.
+    private static let longestHold = Duration.seconds(10)
+    private static let maxComparing = 4
+
+    private let loop: any EventLoop
+    private var checker: (any Worker<RecordChecker>)?
+    private var comparing: [Taker] = []
+    private var waiting = Queue<Taker>()
+    private var lastStart = Instant.zero
+    private var asked: [ValueMessage.Offer: (by: Taker, at: Instant)] = [:]
+    private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.grantTurns() }
+    private lazy var timer = Timer(on: loop) { [weak self] in self?.grantTurns() }
+
+    init(loop: any EventLoop) { self.loop = loop }
+
+    /// `completion` gets nil if the worker cannot be started.
+    func check(
+        _ parcels: [(writer: PeerID, parcel: ValueMessage.Parcel)],
+        completion: @escaping ((parcels: [CheckedParcel], forged: Int)?) -> Void
+    ) {
+        if checker == nil { checker = try? loop.makeWorker(state: RecordChecker()) }
+        guard let checker else { return loop.afterThisEvent { completion(nil) } }
+        checker.run({ $0.check(parcels) }, completion: completion)
+    }
+
+    // MARK: Comparing
+
+    /// Peers are compared with one after another, since the first usually brings all that the others have.
+    func awaitTurn(for taker: Taker) {
+        waiting.append(taker)
+        task.schedule()
+    }
+
+    func endTurn(of taker: Taker) {
+        comparing.removeAll { $0 === taker }
+        task.schedule()
+    }
+
+    private func grantTurns() {
+        let now = loop.now
+        while !waiting.isEmpty {
+            let moving = comparing.count { $0.isMoving(now: now) }
+            guard moving == 0 || (moving < Self.maxComparing && now - lastStart >= Self.patience) else {
+                return timer.fire(noLaterThan: now + Self.patience / 4)
+            }
+            guard let taker = waiting.popFirst(), taker.takeTurn() else { continue }
+            comparing.append(taker)
+            lastStart = now
+        }
+    }
+
+    // MARK: Asking
+
+    /// False if another peer has been asked for that record, and is likely to bring it.
+    func reserve(_ offer: ValueMessage.Offer, for taker: Taker) -> Bool {
+        let now = loop.now
+        if let (other, time) = asked[offer], other.isMoving(now: now), now - time < Self.longestHold {
+            return false
+        }
+        asked[offer] = (taker, now)
+        return true
+    }
+
+    func release(_ offers: [ValueMessage.Offer], of taker: Taker) {
+        for offer in offers where asked[offer]?.by === taker { asked[offer] = nil }
+    }
+}
