@@ -89,9 +89,11 @@ black-box-test: build outside test-tools
 simulate: build-packages
 	$(call RELEASE_BUILD,PEERD_SIMULATION=1) --product Simulation
 	.build/release/Simulation $(or $(SEEDS),1-20000)
+	$(if $(SEEDS),,.build/release/Simulation fleet 1000)
 
 simulation-test:
 	@$(MAKE) --no-print-directory simulate SEEDS=1-200
+	.build/release/Simulation fleet 200
 
 fuzz:
 	@scripts/fuzz.sh

@@ -29,6 +29,7 @@ let package = Package(
         .target(name: "Replication", dependencies: ["Model", "Session"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
         .target(name: "Settings", dependencies: ["Model", "Linux"]),
+        .target(name: "Membership", dependencies: ["Model", "Session", "Settings"]),
 
         layer("Runtime", on: ["Model", "Linux", "Settings", "Store"]),
         .target(name: "Systemd", dependencies: ["Model", "Linux", "Runtime", "CSystemd"]),
@@ -47,18 +48,26 @@ let package = Package(
         layer(
             "Values",
             on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store", "Security", "Replication"]),
+        layer(
+            "Fleet",
+            on: [
+                "Values", "Mesh", "Links", "Runtime", "Model", "Linux", "Settings", "Session", "Store",
+                "Security", "Membership",
+            ]),
         layer("Publishing", on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store"]),
         layer(
             "ControlServer",
             on: [
-                "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Mesh", "Links", "Runtime",
+                "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Fleet", "Mesh", "Links",
+                "Runtime",
                 "ControlProtocol", "Model",
-                "Linux", "Settings", "Store", "Security", "Session", "Discovery", "Disk",
+                "Linux", "Settings", "Store", "Security", "Session", "Discovery", "Disk", "Membership",
             ]),
         layer(
             "Daemon",
             on: [
-                "ControlServer", "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Mesh",
+                "ControlServer", "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Fleet",
+                "Mesh",
                 "Links", "Runtime", "Systemd",
                 "Model", "Linux", "Settings", "Store", "Security",
             ]),
@@ -84,6 +93,7 @@ let package = Package(
         .testTarget(name: "MessagingTests", dependencies: ["Messaging"]),
         .testTarget(name: "TransfersTests", dependencies: ["Transfers"]),
         .testTarget(name: "ValuesTests", dependencies: ["Values"]),
+        .testTarget(name: "MembershipTests", dependencies: ["Membership"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]
 )
@@ -97,7 +107,7 @@ if Context.environment["PEERD_SIMULATION"] != nil {
             dependencies: [
                 "SimulationHooks", "Daemon", "ControlProtocol", "Links", "Runtime", "Model", "Linux",
                 "Settings",
-                "Store", "Security", "Discovery", "Values", "CLinux",
+                "Store", "Security", "Discovery", "Mesh", "Values", "CLinux",
             ], path: "Tests/Simulation"),
     ]
 }

@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 work=$PWD/.build/fuzz
 fuzzer=$work/fuzzer
 # Each after those that it imports.
-modules=(Model Linux Discovery Session ControlProtocol Settings Disk Routing Replication)
+modules=(Model Linux Discovery Session ControlProtocol Settings Disk Routing Replication Membership)
 swiftc=(swiftc -swift-version 6 -package-name peerd -parse-as-library -enable-testing -warnings-as-errors
     -whole-module-optimization -I Sources/CLinux -I Sources/CXXHash)
 

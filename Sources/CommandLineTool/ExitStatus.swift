@@ -10,7 +10,10 @@ package enum ExitStatus: Int32, CaseIterable, Sendable {
         case .noDaemon: self = .noDaemon
         case .peerNotFound, .peerAmbiguous, .peerKeyChanged: self = .noSuchPeer
         case .timeout: self = .timedOut
-        case .declined, .notTrusted, .permissionDenied: self = .refused
+        case .declined, .notTrusted, .permissionDenied, .notAllowed, .removed, .wrongFleet, .noSigningKey,
+            .tokenUnknown,
+            .tokenUsedUp, .tokenExpired, .tokenWithdrawn:
+            self = .refused
         default: self = .failed
         }
     }

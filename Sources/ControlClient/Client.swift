@@ -41,8 +41,10 @@ package final class Client {
     }
 
     @discardableResult
-    package func call(_ call: Call, timeout: Duration?) throws(CallFailure) -> JSONObject {
-        let id = submit(call)
+    package func call(_ call: Call, passing descriptor: FileDescriptor? = nil, timeout: Duration?)
+        throws(CallFailure) -> JSONObject
+    {
+        let id = submit(call, passing: descriptor)
         let deadline = timeout.map { SystemClock.now + $0 }
         while true {
             switch try receive(until: deadline, orForAny: []) {

@@ -23,19 +23,23 @@ package final class ControlServer {
         let runtime = mesh.localPeer.runtime
         let memory = ClientMemory(budget: runtime.memory)
         let events = EventHub(messages: messages, publishing: publishing, memory: memory, runtime: runtime)
-        context = MethodContext(runtime: runtime, mesh: mesh, events: events, groups: groups)
-        connections = ConnectionList(router: router, memory: memory, runtime: runtime)
+        context = MethodContext(
+            runtime: runtime, mesh: mesh, settings: settings, events: events, groups: groups)
+        connections = ConnectionList(
+            router: router, memory: memory,
+            users: services.add(LocalUsers(roster: mesh.roster, runtime: runtime)), runtime: runtime)
         let checkup = services.add(Checkup(mesh: mesh, storage: storage))
         let announcer = services.addFirst(
             PeerAnnouncer(roster: mesh.roster, events: events, loop: runtime.loop))
         add(services.add(DaemonMethods(context, checkup: checkup)))
         add(services.add(PeerMethods(context, announcer: announcer)))
         add(ConnectMethods(context))
-        add(IdentityMethods(context, settings: settings, storage: storage, identityPath: identityPath))
+        add(IdentityMethods(context, storage: storage, identityPath: identityPath))
         add(ScanMethods(context))
         add(InvitationMethods(context))
         add(PairingMethods(context))
         add(TrustMethods(context))
+        add(RuleMethods(context))
         add(SendMethods(messages.sending, publishing: publishing, context))
         add(InboxMethods(messages, context))
         add(OutboxMethods(messages.outbox, context))

@@ -1,5 +1,6 @@
 import ControlServer
 import Exchanges
+import Fleet
 import Links
 import Mesh
 import Messaging
@@ -38,7 +39,6 @@ package final class Daemon {
         clock = try QueueClock(loop: loop, storage: storage)
         let localPeer = try LocalPeer(identity: identity, network: makeNetwork(runtime), runtime: runtime)
         mesh = try Mesh(localPeer: localPeer, storage: storage, services: services)
-        settings.onChange = { [weak mesh] in mesh?.applySettings() }
         let messages = services.add(
             try MessageService(
                 runtime: runtime, storage: storage, clock: clock, roster: mesh.roster,
@@ -51,6 +51,10 @@ package final class Daemon {
             identityPath: paths.identity,
             services: services)
 
+        // This comes before the services that must not serve a member which has yet to be caught up with.
+        plug(
+            try FleetService(mesh: mesh, storage: storage, clock: clock, stateDirectory: paths.directory),
+            FleetMethods.init)
         plug(ExchangeService(loop: loop), ExchangeMethods.init)
         plug(
             try TransferService(
@@ -61,6 +65,7 @@ package final class Daemon {
             try ValueService(
                 localPeer: localPeer, roster: mesh.roster, storage: storage, limits: valueLimits),
             ValueMethods.init)
+        settings.onChange = { [weak mesh] in mesh?.applySettings() }
     }
 
     package func start() { mesh.applySettings() }

@@ -141,7 +141,7 @@ package struct ReceiveDirectory: Sendable {
 
     static func folderName(of sender: PeerID) -> FileName { FileName(own: sender.description) }
 
-    private func requireDrive() throws {
+    func requireDrive() throws {
         guard let mountPoint = try missingDrive() else { return }
         throw PeerError(
             .storageFailed,

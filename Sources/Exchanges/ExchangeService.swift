@@ -22,7 +22,9 @@ package final class ExchangeService: Service {
     }
 
     package func handle(_ event: PeerEvent, of peer: Peer) {
-        if case .trustChanged = event { streams.review(peer) }
+        guard case .trustChanged = event else { return }
+        responders.review(peer)
+        streams.review(peer)
     }
 }
 

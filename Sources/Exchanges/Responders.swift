@@ -16,13 +16,13 @@ package final class Responders {
     package static let maxResponders = 1024
 
     private final class Responder {
-        let topic: TopicFilter
+        let topics: TopicScope
         let audience: Audience
         let client: any RequestClient
         var load = 0
 
-        init(topic: TopicFilter, audience: Audience, client: any RequestClient) {
-            self.topic = topic
+        init(topics: TopicScope, audience: Audience, client: any RequestClient) {
+            self.topics = topics
             self.audience = audience
             self.client = client
         }
@@ -64,9 +64,9 @@ package final class Responders {
     }
 
     /// Returns false if there are too many responders.
-    package func add(_ client: any RequestClient, for topic: TopicFilter, audience: Audience) -> Bool {
+    package func add(_ client: any RequestClient, for topics: TopicScope, audience: Audience) -> Bool {
         guard responders.count < Self.maxResponders else { return false }
-        responders.append(Responder(topic: topic, audience: audience, client: client))
+        responders.append(Responder(topics: topics, audience: audience, client: client))
         return true
     }
 
@@ -98,11 +98,15 @@ package final class Responders {
         guard let (topic, bytes) = try? Exchange.parse(header: channel.header) else {
             return channel.abort(.protocolError)
         }
-        let matching = responders.filter { $0.topic.matches(topic.text) }
-        let willing = matching.filter { peer.may(.call($0.audience)) == .allowed }
+        // This comes first, so that a peer learns nothing of what answers the topics that are not for it.
+        if let refusal = peer.attempt(.request(.anyone), on: topic.text).refusal {
+            return channel.abort(refusal)
+        }
+        let matching = responders.filter { $0.topics.matches(topic.text) }
+        let willing = matching.filter { peer.may(.request($0.audience)) == .allowed }
         guard let responder = willing.min(by: { $0.load < $1.load }) else {
             return channel.abort(
-                matching.first.flatMap { peer.may(.call($0.audience)).refusal } ?? .noListener)
+                matching.first.flatMap { peer.may(.request($0.audience)).refusal } ?? .noListener)
         }
         let quota = peer.quota
         guard bytes <= quota.messages.bodyBytes else { return channel.abort(.tooLarge) }
@@ -120,6 +124,17 @@ package final class Responders {
         channel.onChange = { [weak self] in self?.advance(id) }
     }
 
+    /// Withdraws the peer's requests that the rules no longer allow.
+    func review(_ peer: Peer) {
+        for (id, request) in open where request.peer === peer && request.stage == .asked {
+            guard peer.attempt(.request(.anyone), on: request.topic.text) == .refused(.notAllowed) else {
+                continue
+            }
+            request.responder.client.withdrawRequest(id: id)
+            close(id, reason: .notAllowed)
+        }
+    }
+
     private func advance(_ id: String) {
         guard let request = open[id] else { return }
         let client = request.responder.client
@@ -132,7 +147,9 @@ package final class Responders {
             guard let part = try Exchange.read(from: request.channel, limit: request.bytes) else { return }
             // Requests that are withdrawn would otherwise pile up before a responder that does not read.
             guard !client.isOverwhelmed else { return close(id, reason: .busy) }
-            if let refusal = request.peer.may(.call(request.responder.audience)).refusal {
+            if let refusal = request.peer.may(.request(request.responder.audience), on: request.topic.text)
+                .refusal
+            {
                 return close(id, reason: refusal)
             }
             request.stage = .asked

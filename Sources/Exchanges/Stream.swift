@@ -7,6 +7,7 @@ import Session
 /// One byte stream with a peer: first waiting to be accepted, here or there, and then joined to a client's socket.
 package final class Stream {
     package struct Outcome {
+        package let name: Label
         package let peer: PeerLabel
         /// Nil for a clean end.
         package let failure: ExchangeFailure?
@@ -17,6 +18,7 @@ package final class Stream {
     }
 
     package let id: String
+    package let name: Label
     package let peer: Peer
     let channel: Channel
     /// Nil for a stream that we opened.
@@ -28,7 +30,8 @@ package final class Stream {
     private var observers: [Int: (Outcome) -> Void]? = [:]
     private var lastObserver = 0
 
-    init(peer: Peer, channel: Channel, listener: Streams.Listener?, loop: any EventLoop) {
+    init(name: Label, peer: Peer, channel: Channel, listener: Streams.Listener?, loop: any EventLoop) {
+        self.name = name
         self.peer = peer
         self.channel = channel
         self.listener = listener
@@ -85,7 +88,8 @@ package final class Stream {
 
     func end(failure: ExchangeFailure?) {
         let outcome = Outcome(
-            peer: peer.label, failure: failure, sent: pump?.sent ?? 0, received: pump?.received ?? 0,
+            name: name, peer: peer.label, failure: failure, sent: pump?.sent ?? 0,
+            received: pump?.received ?? 0,
             isDrained: pump?.isDrained == true)
         for (_, observer) in (observers.take() ?? [:]).sorted(by: { $0.key < $1.key }) { observer(outcome) }
     }

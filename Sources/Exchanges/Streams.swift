@@ -52,7 +52,7 @@ package final class Streams {
         guard streams.count < Self.maxStreams,
             let channel = peer.multiplexer?.open(.stream, header: fields.encoded)
         else { return nil }
-        let stream = add(channel, peer: peer, listener: nil)
+        let stream = add(channel, name: name, peer: peer, listener: nil)
         channel.onChange = { [weak stream] in
             guard let stream else { return }
             if !stream.channel.incoming.isEmpty {
@@ -73,14 +73,17 @@ package final class Streams {
         guard let name = try? Label(Fields(reading: channel.header[...]).text(1)) else {
             return channel.abort(.protocolError)
         }
+        if let refusal = peer.attempt(.stream(.anyone), on: name.text).refusal {
+            return channel.abort(refusal)
+        }
         guard let listener = listeners[name] else { return channel.abort(.noListener) }
-        if let refusal = peer.may(.call(listener.audience)).refusal { return channel.abort(refusal) }
+        if let refusal = peer.may(.stream(listener.audience)).refusal { return channel.abort(refusal) }
         let quota = peer.quota
         guard streams.count < min(Self.maxStreams, quota.streamsInAll), !listener.client.isBacklogged,
             streams.values.count(where: { $0.peer === peer }) < quota.openStreams, peer.readyAt <= loop.now
         else { return channel.abort(.busy) }
         peer.spend(0)
-        let stream = add(channel, peer: peer, listener: listener)
+        let stream = add(channel, name: name, peer: peer, listener: listener)
         stream.peerKnowsFailedEnd = peer.supports(.failedEnd)
         channel.onChange = { [weak stream] in
             if let reason = stream?.channel.failure { stream?.end(failure: .theirs(reason)) }
@@ -91,14 +94,16 @@ package final class Streams {
     /// Breaks the peer's streams that it may no longer have.
     func review(_ peer: Peer) {
         for stream in streams.values where stream.peer === peer {
-            if let audience = stream.listener?.audience, let refusal = peer.may(.call(audience)).refusal {
+            if let audience = stream.listener?.audience,
+                let refusal = peer.attempt(.stream(audience), on: stream.name.text).refusal
+            {
                 stream.abort(refusal)
             }
         }
     }
 
-    private func add(_ channel: Channel, peer: Peer, listener: Listener?) -> Stream {
-        let stream = Stream(peer: peer, channel: channel, listener: listener, loop: loop)
+    private func add(_ channel: Channel, name: Label, peer: Peer, listener: Listener?) -> Stream {
+        let stream = Stream(name: name, peer: peer, channel: channel, listener: listener, loop: loop)
         streams[stream.id] = stream
         stream.whenEnded { [weak self, id = stream.id] in self?.remember($0, of: id) }
         return stream

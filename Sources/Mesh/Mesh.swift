@@ -82,6 +82,7 @@ package final class Mesh {
         }
         appliedSettings = runtime.settings
         roster.services?.announce(.settingsChanged)
+        roster.services?.announce(.policyChanged(nil))
     }
 
     /// Says goodbye to the network and to every peer. Only after `sleeping` can the sessions be resumed.
@@ -134,8 +135,14 @@ package final class Mesh {
     }
 
     /// Forgets all back-off, so it is only for a change that could make a dial succeed.
-    private func retryDials() {
+    package func retryDials() {
         configuredPeers.retry()
         for peer in roster.peers.values { peer.retryDialling() }
+    }
+
+    /// Call when our hello has gained something for which peers that turned us away may let us in.
+    package func retryDialsWithNewHello() {
+        configuredPeers.retry()
+        for peer in roster.peers.values { peer.retryDiallingWithNewHello() }
     }
 }

@@ -62,7 +62,7 @@ package final class MessageService: Service, DatagramUser {
         switch event {
         case .settingsChanged: inbox.trim()
         case .stopping: lanes.stop()
-        case .identityChanged, .stopped: break
+        case .policyChanged, .identityChanged, .stopped: break
         }
     }
 

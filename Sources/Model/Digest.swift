@@ -1,6 +1,6 @@
 /// FNV-1a, to tell things apart. It guards against accidents, and not against someone who forges it.
 package struct Digest {
-    private var value: UInt64 = 0xCBF2_9CE4_8422_2325
+    private(set) var value: UInt64 = 0xCBF2_9CE4_8422_2325
 
     package init() {}
 

@@ -70,6 +70,24 @@ extension PeerError.Code {
     public static let declined = Self(rawValue: "declined")
     /// One side takes only trusted peers for this.
     public static let notTrusted = Self(rawValue: "not_trusted")
+    /// A rule there, or here, does not allow it. Trying again is of no use.
+    public static let notAllowed = Self(rawValue: "not_allowed")
+    /// This machine is in no fleet.
+    public static let noFleet = Self(rawValue: "no_fleet")
+    /// This machine does not have the fleet's signing key.
+    public static let noSigningKey = Self(rawValue: "no_signing_key")
+    /// The token or the key is for another fleet.
+    public static let wrongFleet = Self(rawValue: "wrong_fleet")
+    /// The fleet has removed that key for good.
+    public static let removed = Self(rawValue: "removed")
+    /// The administrator's machine that is in reach cannot vouch for the token.
+    public static let tokenUnknown = Self(rawValue: "token_unknown")
+    /// As many machines as may have joined with the token.
+    public static let tokenUsedUp = Self(rawValue: "token_used_up")
+    /// The token's time has run out.
+    public static let tokenExpired = Self(rawValue: "token_expired")
+    /// The token has been withdrawn, or a machine that joined with it has been removed.
+    public static let tokenWithdrawn = Self(rawValue: "token_withdrawn")
     /// Nothing there reads the live message, answers the request or listens for the stream.
     public static let noListener = Self(rawValue: "no_listener")
     /// A user on either side cancelled the transfer.

@@ -24,8 +24,8 @@ final class OwnFilters {
         var table: TableSender?
     }
 
-    /// Peers get the same filters if the same interests are open to them.
-    private typealias View = [Bool]
+    /// The topics on which a peer may publish to each interest. Peers with one view get the same filters.
+    private typealias View = [TopicScope]
 
     private let loop: any EventLoop
     private let roster: Roster
@@ -54,15 +54,15 @@ final class OwnFilters {
 
     /// Those that this daemon's own messages are matched against.
     func filters(forOwnID id: PeerID) -> Set<AnnouncedFilter> {
-        filters(in: interests.map { $0.filter.senders?.contains(id) != false })
+        filters(in: interests.map { $0.filter.senders?.contains(id) == false ? .nothing : .everything })
     }
 
     /// Every session gets a channel, even for no filters, since the peer may remember cursors that have gone.
     private func update(_ peer: Peer) {
         guard let multiplexer = peer.multiplexer, multiplexer.features.contains(.filters) else { return }
-        let decisions = [false, true].map { peer.may(.publish(isForGuests: $0)) == .allowed }
+        let scopes = [false, true].map { peer.topics(for: .publish(isForGuests: $0)) }
         let view = interests.map {
-            decisions[$0.allowsGuests ? 1 : 0] && $0.filter.senders?.contains(peer.id) != false
+            $0.filter.senders?.contains(peer.id) == false ? .nothing : scopes[$0.allowsGuests ? 1 : 0]
         }
         let keys = keysByView[view] ?? Set(filters(in: view).map(\.key))
         keysByView[view] = keys
@@ -84,11 +84,12 @@ final class OwnFilters {
 
     private func filters(in view: View) -> Set<AnnouncedFilter> {
         var all: Set<AnnouncedFilter> = []
-        for (interest, isOpen) in zip(interests, view) where isOpen {
+        for (interest, scope) in zip(interests, view) where !scope.isEmpty {
             let topics = interest.filter.topics
             // Past the limit only the kinds count, so the rest need not be gone through.
             let room = max(1, Limits.announcedFilters + 1 - all.count)
-            for topic in topics.isEmpty || topics.count > room ? [.everything] : topics {
+            let wanted = topics.isEmpty || topics.count > room ? [.everything] : topics
+            for topic in wanted.flatMap(scope.covering) {
                 all.insert(AnnouncedFilter(topic, isCursor: interest.isCursor))
             }
         }

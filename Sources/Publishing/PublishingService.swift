@@ -100,7 +100,9 @@ package final class PublishingService: Service {
     package func handle(_ event: LifecycleEvent) { if case .identityChanged = event { interestsChanged() } }
 
     private func isSubscriber(_ peer: Peer, to topic: Topic, _ manner: Manner) -> Bool {
-        guard peer.may(.read(isForGuests: manner.allowsGuests)) == .allowed else { return false }
+        guard peer.may(.read(isForGuests: manner.allowsGuests), on: topic.text) == .allowed else {
+            return false
+        }
         let listening = others.listening(of: peer.id)
         guard manner.delivery == .unreliable ? peer.isConnected : peer.isHere else {
             return manner.isQueued && listening.hasCursor(for: topic)

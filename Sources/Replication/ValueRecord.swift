@@ -71,7 +71,7 @@ package struct ValueRecord: Equatable, Sendable {
             throw ProtocolViolation("its version is out of range")
         }
         let isUnset = try fields.flag(3)
-        let limit = isUnset ? 0 : key == Self.checkpointKey ? Checkpoint.maxBytes : Limits.valueBytes
+        let limit = isUnset ? 0 : isReserved ? Checkpoint.maxBytes : Limits.valueBytes
         guard body.count <= limit else { throw ProtocolViolation("it is too large") }
         self.body = isUnset ? nil : Array(body)
         lineage = Lineage(eras: (fields.values(4).first ?? []).bigEndianWords)

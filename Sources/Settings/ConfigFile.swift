@@ -43,11 +43,20 @@ enum ConfigFile {
 
     /// Those that are neither blank nor comments, trimmed, with their numbers.
     static func lines(of path: String) throws(SystemError) -> [(number: Int, text: String)] {
-        decode(try Files.read(path, limit: maxBytes))
+        allLines(in: try Files.read(path, limit: maxBytes)).enumerated().map { ($0 + 1, $1) }
+            .filter { !isComment($1) }
+    }
+
+    /// Each is trimmed.
+    static func allLines(in bytes: [UInt8]) -> [String] {
+        decode(bytes)
             .split(omittingEmptySubsequences: false) { $0 == "\n" || $0 == "\r\n" || $0 == "\r" }
-            .enumerated()
-            .map { ($0 + 1, String($1.unicodeScalars.drop { $0 == "\u{FEFF}" }).trimmed) }
-            .filter { !$1.isEmpty && !$1.hasPrefix("#") && !$1.hasPrefix(";") }
+            .map { String($0.unicodeScalars.drop { $0 == "\u{FEFF}" }).trimmed }
+    }
+
+    /// A blank line counts as one.
+    static func isComment(_ line: String) -> Bool {
+        line.isEmpty || line.hasPrefix("#") || line.hasPrefix(";")
     }
 
     /// UTF-8, unless a byte order mark says UTF-16.
@@ -62,7 +71,7 @@ enum ConfigFile {
     }
 
     /// Without its quotes, or the comment after it: a `#` between spaces, so that `Room #4` stays whole.
-    private static func value(from text: String) -> String {
+    static func value(from text: String) -> String {
         let characters = Array(text.trimmed)
         let pairs: [Character: Character] = ["\"": "\"", "'": "'", "“": "”"]
         if let closing = characters.first.flatMap({ pairs[$0] }),

@@ -52,7 +52,9 @@ package struct SettingKey: Sendable {
         SettingKey("MaxSessions", "COUNT", "Past this many sessions, connect only on demand (128)") {
             $0.maxSessions = try count($1)
         },
-        SettingKey("Admit", "anyone|ask|trusted", "Whom to let in (anyone; with a mesh key, trusted)") {
+        SettingKey(
+            "Admit", "anyone|ask|trusted", "Whom to let in (anyone; with a mesh key or a fleet, trusted)"
+        ) {
             $0.chosenAdmit = try choice($1) as Settings.Admit
         },
         SettingKey("Peer", "ADDRESS", "A host, host:port or ticket to keep connected to", repeats: true) {
@@ -67,6 +69,15 @@ package struct SettingKey: Sendable {
             guard try $0.addMeshKeys(from: path($1)) > 0 else {
                 throw PeerError.invalid("\($1) holds no key; make one with `peerctl mesh-key`")
             }
+        },
+        SettingKey("JoinTokenFile", "FILE", "Join a fleet with the token in this file") {
+            try $0.loadJoinToken(from: path($1))
+        },
+        SettingKey("Trust", "ID", "The full ID of a peer to trust", repeats: true) {
+            $0.trustedIDs.formUnion(try words($1).map(peerID))
+        },
+        SettingKey("Allow", "RULE", "What a peer or a user may do: WHO ACTIONS TOPICS", repeats: true) {
+            try $0.addRule($1)
         },
         SettingKey("CertificateFile", "FILE", "A certificate chain for our key, shown to those we invite") {
             $0.certificateFile = Settings.File(path: $1, contents: try Files.read(path($1), limit: 256 << 10))
@@ -126,6 +137,13 @@ private func choice<Choice: CaseIterable & RawRepresentable<String>>(_ text: Str
                 + Spelling.hint(for: text, in: names))
     }
     return choice
+}
+
+private func peerID(_ text: String) throws(PeerError) -> PeerID {
+    guard let id = PeerID(text) else {
+        throw .invalid("\(text.quoted) is not a full peer ID of 52 characters")
+    }
+    return id
 }
 
 private func port(_ text: String) throws(PeerError) -> UInt16 {

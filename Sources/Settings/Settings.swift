@@ -38,6 +38,11 @@ package struct Settings: Equatable, Sendable {
     package var bluetooth: BluetoothChoice?
     package var peers: [PeerAddress] = []
     package var meshKeys: [MeshKey] = []
+    package var trustedIDs: Set<PeerID> = []
+    package var rules: [Rule] = []
+    package var joinTokenFile: String?
+    /// Nil if that file is missing.
+    package var joinToken: JoinToken?
     package var certificateFile: File?
     /// Nil where a user's environment does not say.
     package var stateDirectory = Scope.current.stateDirectory
@@ -46,13 +51,16 @@ package struct Settings: Equatable, Sendable {
     package var receiveDirectory: String?
     package var chosenAdmit: Admit?
 
-    package var admit: Admit { chosenAdmit ?? (meshKeys.isEmpty ? .anyone : .trusted) }
+    /// As it is outside a fleet.
+    package var admit: Admit {
+        chosenAdmit ?? (meshKeys.isEmpty && joinTokenFile == nil ? .anyone : .trusted)
+    }
 
     /// Whether a dial that failed, or was refused, under `old` could succeed under these.
     package func couldHelpDialling(after old: Settings) -> Bool {
         meshKeys != old.meshKeys || (admit != old.admit && admit != .trusted) || interfaces != old.interfaces
             || (bluetooth != old.bluetooth && bluetooth != nil) || maxSessions > old.maxSessions
-            || linkTimeout > old.linkTimeout
+            || linkTimeout > old.linkTimeout || !trustedIDs.isSubset(of: old.trustedIDs)
     }
 
     /// Puts back the settings that cannot change while the daemon runs, and names those that differed.

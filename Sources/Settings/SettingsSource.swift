@@ -52,6 +52,7 @@ package struct SettingsSource {
         }
         do {
             try settings.loadMeshKeyCredential()
+            try settings.loadJoinTokenCredential()
         } catch {
             problems.append("\(error)")
         }

@@ -99,6 +99,7 @@ package final class Outbox {
             """
             SELECT 1 FROM outbox WHERE expiry IS NOT NULL
             UNION ALL SELECT 1 FROM file_queue WHERE expiry IS NOT NULL
+            UNION ALL SELECT 1 FROM fleet_writers WHERE own
             """) != nil
     }
 
@@ -202,8 +203,12 @@ package final class Outbox {
     }
 
     /// False if it is not there.
-    package func cancel(_ id: MessageID) throws(StoreError) -> Bool {
-        try removeAll(
+    package func cancel(_ id: MessageID, in scope: TopicScope = .everything) throws(StoreError) -> Bool {
+        let topics = try database.rows(
+            "SELECT topic FROM outbox WHERE run = ? AND counter = ?", .bits(id.run.value), .bits(id.counter)
+        ) { $0.text(0) }
+        guard topics.allSatisfy(scope.matches) else { return false }
+        return try removeAll(
             "SELECT number FROM outbox WHERE run = ? AND counter = ?",
             [.bits(id.run.value), .bits(id.counter)]) > 0
     }

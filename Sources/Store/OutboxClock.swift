@@ -3,8 +3,6 @@ import Model
 /// The time by which queued messages expire. It runs on across restarts, and setting the wall clock
 /// does not move it.
 package struct OutboxClock: Equatable, Sendable {
-    /// 2024. A board without a battery boots earlier than this, and its date then says nothing.
-    private static let earliestCredible = Timestamp(unixMilliseconds: 1_704_067_200_000)
     /// The two clocks are not read at one instant, and the date may have had a small correction.
     private static let dateTolerance = Duration.seconds(1)
 
@@ -28,7 +26,7 @@ package struct OutboxClock: Equatable, Sendable {
     /// A boot ID is empty if it could not be read. Then the longest time that may have passed is taken.
     package func advanced(bootID: String, uptime: Instant, wall: Timestamp) -> OutboxClock {
         let byUptime = uptime - self.uptime
-        let isCredible = min(wall, self.wall) >= Self.earliestCredible
+        let isCredible = wall.isCredible && self.wall.isCredible
         let byDate = Duration.milliseconds(
             isCredible ? wall.unixMilliseconds - self.wall.unixMilliseconds : 0)
         let acrossReboot = max(uptime - .zero, byDate)

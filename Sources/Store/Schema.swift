@@ -95,8 +95,23 @@ enum Schema {
         -- Dropping a guest's oldest message must not walk past every trusted peer's.
         CREATE INDEX inbox_of_guests ON inbox (seq) WHERE trusted = 0;
 
+        \(recordTables(named: "value"))
+
+        \(recordTables(named: "fleet"))
+
+        -- The local user who last opened a cursor.
+        ALTER TABLE cursors ADD COLUMN owner INTEGER;
+
+        -- The filters of other peers' cursors, each ending in a newline.
+        CREATE TABLE cursor_filters (peer BLOB PRIMARY KEY, filters TEXT NOT NULL) WITHOUT ROWID;
+        """,
+    ]
+
+    /// What a `ValueTable` works on. It is part of the second migration, and so never changes.
+    private static func recordTables(named name: String) -> String {
+        """
         -- Whoever has lasting values here, with the totals of their records.
-        CREATE TABLE value_writers (
+        CREATE TABLE \(name)_writers (
             number INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE, public_key BLOB NOT NULL,
             name TEXT NOT NULL, own INTEGER NOT NULL, vouched_for INTEGER NOT NULL, set_count INTEGER NOT NULL,
             unset_count INTEGER NOT NULL, body_bytes INTEGER NOT NULL, stored_bytes INTEGER NOT NULL,
@@ -104,18 +119,15 @@ enum Schema {
         );
 
         -- A record is kept as it travels, and ends with its body. One whose value is unset has no body_bytes.
-        CREATE TABLE value_records (
+        CREATE TABLE \(name)_records (
             seq INTEGER PRIMARY KEY AUTOINCREMENT, writer INTEGER NOT NULL, slot INTEGER NOT NULL,
             version INTEGER NOT NULL, fingerprint INTEGER NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL,
             body_bytes INTEGER, record BLOB NOT NULL
         );
-        CREATE INDEX value_records_by_writer ON value_records (writer, slot, version, fingerprint);
-        CREATE INDEX value_records_by_key ON value_records (key, version);
-
-        -- The filters of other peers' cursors, each ending in a newline.
-        CREATE TABLE cursor_filters (peer BLOB PRIMARY KEY, filters TEXT NOT NULL) WITHOUT ROWID;
-        """,
-    ]
+        CREATE INDEX \(name)_records_by_writer ON \(name)_records (writer, slot, version, fingerprint);
+        CREATE INDEX \(name)_records_by_key ON \(name)_records (key, version);
+        """
+    }
 
     /// Applies all that the database lacks, or none.
     static func migrate(_ database: Database, by migrations: [String]) throws(StoreError) {

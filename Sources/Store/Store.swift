@@ -14,6 +14,7 @@ package final class Store {
     package let outbox: Outbox
     package let inbox: Inbox
     package let values: ValueTable
+    package let fleetRecords: ValueTable
     package let cursorFilters: CursorFilterTable
     private let database: Database
 
@@ -44,7 +45,8 @@ package final class Store {
         overrides = OverrideTable(database: database)
         files = FileQueueTable(database: database)
         received = ReceivedFileTable(database: database)
-        values = ValueTable(database: database)
+        values = ValueTable(database: database, name: "value")
+        fleetRecords = ValueTable(database: database, name: "fleet")
         cursorFilters = CursorFilterTable(database: database)
         outbox = Outbox(database: database, maxRunsPerBatch: runLimits.perBatch)
         cursors = try Cursors(database: database)

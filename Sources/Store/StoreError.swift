@@ -13,7 +13,7 @@ package struct StoreError: Error, Sendable, CustomStringConvertible {
     /// The disk refused a write, as opposed to a sync or anything else.
     private(set) var isFailedWrite = false
 
-    init(_ kind: Kind, _ description: String) { (self.kind, self.description) = (kind, description) }
+    package init(_ kind: Kind, _ description: String) { (self.kind, self.description) = (kind, description) }
 
     init(_ error: SystemError) {
         self.init([ENOSPC, EDQUOT].contains(error.code) ? .noSpace : .other, "\(error)")

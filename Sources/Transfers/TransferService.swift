@@ -13,6 +13,7 @@ package final class TransferService: Service {
     package let queue: FileQueue
     package let received: ReceivedFiles
 
+    private let roster: Roster
     private let uploads: Uploads
     private let downloads: Downloads
 
@@ -20,6 +21,7 @@ package final class TransferService: Service {
         stateDirectory: String, runtime: Runtime, storage: Storage, clock: QueueClock, roster: Roster,
         addressing: Addressing, inbox: any ArrivalInbox
     ) throws(StoreError) {
+        self.roster = roster
         let workers = ReceiveWorkers(loop: runtime.loop)
         list = TransferList(loop: runtime.loop)
         received = ReceivedFiles(
@@ -56,6 +58,7 @@ package final class TransferService: Service {
     }
 
     package func handle(_ event: LifecycleEvent) {
+        if case .settingsChanged = event { received.setPrivate(roster.policy.namesLocalUsers) }
         // This comes after the goodbyes, so that peers see a restart, which they can resume from, and no failure.
         if case .stopped = event { for transfer in list.active { transfer.stop(.stopping) } }
     }

@@ -25,7 +25,14 @@ package final class ValueService: Service {
         throws(StoreError)
     {
         runtime = localPeer.runtime
-        lasting = try LastingValues(localPeer: localPeer, roster: roster, storage: storage, limits: limits)
+        lasting = try LastingValues(
+            runtime: runtime, terms: ValueTerms(localPeer: localPeer, roster: roster), storage: storage,
+            limits: limits)
+        lasting.knownName = { id in
+            id == localPeer.id
+                ? localPeer.runtime.settings.name.text
+                : (roster.policy.fleet?.members[id]?.name ?? roster.peers[id]?.record.name)?.text
+        }
         spreader = Spreader(runtime: runtime, roster: roster, lasting: lasting)
         holds = Holds(runtime: runtime, roster: roster, log: log, lasting: lasting)
         copies = HeldCopies(runtime: runtime, log: log)
@@ -56,6 +63,7 @@ package final class ValueService: Service {
     }
 
     package func isHeld(_ key: Topic, by client: Int) -> Bool { holds.isHeld(key, by: client) }
+    package func keys(heldBy client: Int) -> Set<Topic> { holds.keys(of: client) }
     package func release(_ key: Topic, of client: Int) { holds.release(key, of: client) }
     package func releaseAll(of client: Int) { holds.releaseAll(of: client) }
 
@@ -110,11 +118,9 @@ package final class ValueService: Service {
         switch event {
         case .identityChanged:
             holds.identityChanged()
-            fallthrough
-        case .settingsChanged:
-            spreader.settingsChanged()
-            lasting.reviewAll()
-        case .stopping, .stopped: break
+            spreader.policyChanged(for: nil)
+        case .policyChanged(let changed): spreader.policyChanged(for: changed)
+        case .settingsChanged, .stopping, .stopped: break
         }
     }
 

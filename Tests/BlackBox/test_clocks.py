@@ -1,61 +1,13 @@
-"""Dates that are wrong, and dates that jump. A preloaded library shifts what one daemon reads."""
+"""Dates that are wrong, and dates that jump."""
 
-import subprocess
 import time
-from datetime import UTC, datetime
 
 import pytest
 
 from harness import stays_true, wait_until
+from harness.dates import daemon_in, set_year
 from harness.messaging import befriend, outbox, switch_off, wait_drained
 from harness.trees import arrivals, snapshot, write
-
-# Adds the number that the link $SHIFT points to.
-SHIM = """
-#include <stdlib.h>
-#include <sys/syscall.h>
-#include <sys/time.h>
-#include <time.h>
-#include <unistd.h>
-
-int clock_gettime(clockid_t clock, struct timespec *now) {
-    char text[32] = {0};
-    int result = syscall(SYS_clock_gettime, clock, now);
-    if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
-        && readlink(getenv("SHIFT"), text, sizeof text - 1) > 0)
-        now->tv_sec += atoll(text);
-    return result;
-}
-
-int gettimeofday(struct timeval *out, void *zone) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    *out = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
-    return 0;
-}
-
-time_t time(time_t *out) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return out ? *out = now.tv_sec : now.tv_sec;
-}
-"""
-
-
-def set_year(daemon, year):
-    link = daemon.host.directory / "new shift"
-    link.symlink_to(str(int(datetime(year, 1, 1, 0, 1, tzinfo=UTC).timestamp() - time.time())))
-    link.replace(daemon.host.directory / "shift")
-
-
-def daemon_in(year, lab, name):
-    daemon = lab.daemon(name, start=False)
-    shim = daemon.host.directory / "shim.so"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-x", "c", "-o", shim, "-"], input=SHIM.encode(), check=True)
-    daemon.wrapper = ["env", f"LD_PRELOAD={shim}", f"SHIFT={daemon.host.directory}/shift"]
-    set_year(daemon, year)
-    daemon.start()
-    return daemon
 
 
 def years_of_arrival(daemon):

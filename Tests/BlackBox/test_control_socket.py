@@ -34,6 +34,7 @@ def test_status_and_the_peer_list_have_the_documented_shape(alice, bob):
         "blocked": False,
         "info": {},
         "groups": [],
+        "roles": [],
         "path": "direct",
         "via": [],
     }

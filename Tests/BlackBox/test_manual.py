@@ -1,4 +1,4 @@
-"""Types the console blocks of the README and of getting started, and compares what the terminals show.
+"""Types the console blocks of the README and of the guides, and compares what the terminals show.
 
 A command ends before the next begins, unless its comment is "waits for ..." or "runs until Ctrl-C". Those
 end with their paragraph. A `bash` block is saved under the name that starts its second line.
@@ -11,16 +11,21 @@ from types import SimpleNamespace
 import pytest
 
 from harness import sandbox, wait_until
+from harness.fleets import wait_members
 from harness.pages import blocks
 from harness.screen import ENTER, Screen, ctrl
+from harness.values import known
 
 PAGES = ["README.md", "docs/getting-started.md"]
 IDS = {"alice": "yuffgtmm", "bob": "4yvdls6o"}
+FLEET_IDS = {"office": "yuffgtmm", "lobby": "4yvdls6o", "gate": "m2kd5rwa"}
 VARYING = {
     "TIME": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d",
     "ADDRESS": r"(192\.0\.2\.\d+|\[fe80::[\d:]+%eth0\]):21421",
     "DURATION": r"\b[\d.]+ (ms|µs|s)\b",
     "CODE": r"\b\d{3} \d{3}\b",
+    "FLEET": r"(?<=the fleet shops \()\w{8}",
+    "TOKEN": r"(?<=withdrew its token )\w{8}",
 }
 NOT_READY = "no daemon is running|run `peerctl respond` there"
 # The tests are root already.
@@ -54,10 +59,12 @@ class Command:
 
 
 class Reader(ExitStack):
-    def __init__(self, machines):
+    def __init__(self, machines, shown_ids, before=lambda command: None):
         super().__init__()
         self.machines = machines
-        self.ids = {name: machines[name].id for name in IDS}
+        self.shown_ids = shown_ids
+        self.before = before
+        self.ids = {name: machines[name].id for name in shown_ids}
 
     def follow(self, paragraph):
         before, *parts = re.split(r"(?m)^(\w+)\$ (.*)\n?", paragraph)
@@ -86,6 +93,7 @@ class Reader(ExitStack):
                 self.check(command)
 
     def start(self, command):
+        self.before(command)
         screen = Screen(command.machine, "bash", "-c", PRELUDE + command.line, columns=120)
         command.screen = self.enter_context(screen)
 
@@ -97,10 +105,10 @@ class Reader(ExitStack):
         return not (left and re.search(NOT_READY, command.screen.text))
 
     def matches(self, command):
-        return steady(command.screen.text, self.ids) == steady(command.shown, IDS)
+        return steady(command.screen.text, self.ids) == steady(command.shown, self.shown_ids)
 
     def check(self, command):
-        assert steady(command.screen.text, self.ids) == steady(command.shown, IDS), command.line
+        assert steady(command.screen.text, self.ids) == steady(command.shown, self.shown_ids), command.line
         assert command.screen.process.popen.returncode == 0, command.line
 
 
@@ -117,7 +125,30 @@ def test_the_page_shows_what_happens(lab, alice, bob, page):
     paragraphs = [each for block in blocks(text, "console") for each in block.split("\n\n")]
     assert len(paragraphs) > 3
 
-    with Reader({"alice": alice, "bob": bob, "laptop": laptop}) as reader:
+    with Reader({"alice": alice, "bob": bob, "laptop": laptop}, IDS) as reader:
+        for paragraph in paragraphs:
+            reader.follow(paragraph)
+
+
+def test_the_fleets_guide_shows_what_happens(lab):
+    text = (sandbox.PROJECT / "docs/fleet.md").read_text()
+    office, lobby, gate = machines = [lab.daemon(name) for name in FLEET_IDS]
+    (lobby.host.directory / "signage.log").write_text(
+        "".join(f"slide {number} shown\n" for number in range(9))
+    )
+    for kiosk in [lobby, gate]:
+        (kiosk.host.directory / "token").symlink_to(office.host.directory / "token")
+    paragraphs = blocks(text, "console")
+    assert len(paragraphs) > 5
+
+    def settle(command):
+        """A person is slower than members take to meet, or a value to arrive."""
+        if "fleet list" in command.line:
+            wait_members(office, lobby, gate)
+        if "--value" in command.line:
+            wait_until(lambda: len(known(office)) == 2, "the office has both values")
+
+    with Reader(dict(zip(FLEET_IDS, machines, strict=True)), FLEET_IDS, before=settle) as reader:
         for paragraph in paragraphs:
             reader.follow(paragraph)
 

@@ -224,6 +224,8 @@ def tour_files(lab, tourist, alice, bob):
     sent()
     his.next_event("message", body_base64="/w==")
     assert tourist.call(his, "file.list")["files"]
+    _, end = map(lab.enter_context, socket.socketpair())
+    tourist.start(his, "file.open", end, name_base64="/w==", **{"from": alice.id})()
     tourist.call(his, "file.remove", name_base64="/w==", **{"from": alice.id})
     assert tourist.refusal(his, "file.remove", name="gone", **{"from": alice.id}) == "not_found"
 
@@ -285,11 +287,30 @@ def tour_values(lab, tourist, alice, bob):
     tourist.note_events(hers)
 
 
+def tour_fleets(lab, tourist, alice, bob):
+    hers, his = alice.control(), bob.control()
+    tourist.call(hers, "fleet.create", name="shops")
+    made = tourist.call(hers, "fleet.token", roles=["kiosk"], uses=2, ttl=60)
+    tourist.call(his, "fleet.join", token=made["token"])
+    assert tourist.call(hers, "fleet.tokens")["tokens"]
+    tourist.call(hers, "fleet.withdraw", id=made["id"])
+    tourist.call(hers, "fleet.add", peer="a" * 52, roles=["kiosk"])
+    tourist.call(hers, "fleet.role", peer="bob", roles=[])
+    tourist.call(hers, "fleet.rename", peer="bob", name="robert")
+    tourist.call(hers, "fleet.remove", peer="a" * 52)
+    tourist.call(hers, "fleet.list")
+    tourist.call(hers, "daemon.status")
+    tourist.call(hers, "fleet.rules", rules="Allow=member all *")
+    tourist.call(hers, "rule.check", who="robert", action="send", topic="a")
+    tourist.call(his, "fleet.import", **tourist.call(hers, "fleet.export"))
+    tourist.call(his, "fleet.leave", discard_key=True)
+
+
 def test_real_replies_and_events_fit_their_schemas(lab, alice, bob, contract):
     tourist, watcher = Tourist(contract), alice.subscribe(types="peer.*")
 
     tours = [tour_the_daemon, tour_peers, tour_messages, tour_requests, tour_files, tour_streams, tour_values]
-    for tour in tours:
+    for tour in [*tours, tour_fleets]:
         tour(lab, tourist, alice, bob)
 
     watcher.next_event("peer.lost", name="dave")

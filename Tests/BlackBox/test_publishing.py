@@ -51,6 +51,9 @@ def test_a_subscription_counts_a_round_trip_after_it_is_answered_and_until_it_cl
             round_trip(alice, bob)
             assert publish(alice, f"news/{number}") == ["bob"]
             reader.next_event("message")
+        # Closing gets no reply, so bob's daemon has seen it only once it has answered a later call.
+        round_trip(bob, alice)
+        round_trip(alice, bob)
         assert publish(alice, f"news/{number}") == []
 
 

@@ -1,8 +1,6 @@
 """Taking trust away, names pinned to keys, and who may do either."""
 
 import json
-import os
-from contextlib import contextmanager
 
 import pytest
 
@@ -10,21 +8,12 @@ from harness import frames, wait_until
 from harness.disks import on_small_disk
 from harness.host import NOBODY
 from harness.identity import id_bytes, leads
+from harness.users import as_user
 from harness.wire import WirePeer
 
 
 def record(daemon, other):
     return next((peer for peer in daemon.peers(all=True) if peer["id"] == other.id), None)
-
-
-@contextmanager
-def as_user(user):
-    """A Unix socket keeps the credentials with which it connected."""
-    os.seteuid(user)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
 
 
 def test_untrust_ends_a_session_that_needed_the_trust(lab, alice):

@@ -1,35 +1,17 @@
 """Records that the tests sign, and spoil, as docs/wire-protocol.md describes them."""
 
-import hashlib
 import struct
 
 import pytest
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from harness import frames, wait_until
-from harness.identity import Identity, id_bytes
+from harness.identity import Identity
+from harness.records import RECORDS, parcel, record
 from harness.usage import cpu_seconds
 from harness.values import known, put, wait_known
 from harness.wire import WirePeer
 
-LASTING_VALUES, RECORDS = 10, 4
-
-
-def record(writer, key, body, version=1, signer=None):
-    head = frames.fields((1, key), (2, version), (4, frames.u64(1)))
-    content = len(head).to_bytes(2) + head + body
-    signed = b"peerd value\0" + id_bytes(writer.id) + content
-    signature = (signer or writer).key.sign(signed, ec.ECDSA(hashes.SHA256()))
-    return bytes([len(signature)]) + signature + content
-
-
-def parcel(writer, *records):
-    key = writer.key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
-    assert hashlib.sha256(key).digest() == id_bytes(writer.id)
-    payload = bytes([len(key)]) + key + b"\0" + b"".join(len(each).to_bytes(4) + each for each in records)
-    return struct.pack("!BI", RECORDS, len(payload)) + payload
+LASTING_VALUES = 10
 
 
 class Giver:

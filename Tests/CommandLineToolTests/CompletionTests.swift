@@ -43,9 +43,11 @@ struct CompletionTests {
     @Test(arguments: Command.all.map(\.name))
     func everyCommandAndOptionIsOfferedAndInTheManual(name: String) throws {
         let options = try (Command.named(name).options + Option.global)
-        let offered = Shell.zsh.answer(["peerctl", name, "-"], from: completer)
+        let words = ["peerctl"] + name.split(separator: " ").map(String.init)
+        let offered = Shell.zsh.answer(words + ["-"], from: completer)
         let manual = ManPage.lines.joined(separator: "\n")
-        #expect(Shell.zsh.answer(["peerctl", ""], from: completer).contains { $0.hasPrefix(name + "\t") })
+        let commands = Shell.zsh.answer(words.dropLast() + [""], from: completer)
+        #expect(commands.contains { $0.hasPrefix(words[words.count - 1] + "\t") })
         #expect(manual.contains("\n.SS \(ManPage.roff(name))\n"))
         for option in options {
             #expect(offered.contains("\(option.spelling)\t\(option.summary)"))

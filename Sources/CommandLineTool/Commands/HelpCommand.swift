@@ -1,5 +1,5 @@
 private let subject = Argument(
-    name: "COMMAND", kind: .command, count: .optional, summary: "The command to explain")
+    name: "COMMAND", kind: .command, count: .any, summary: "The command to explain")
 
 extension Command {
     static let help = Command(
@@ -7,7 +7,8 @@ extension Command {
         arguments: [subject],
         examples: ["peerctl help send"],
         run: { context in
-            let command = try context.invocation[subject].map(Command.named)
+            let words = context.invocation.words(of: subject).map { String(decoding: $0, as: UTF8.self) }
+            let command = try words.isEmpty ? nil : Command.named(words.joined(separator: " "))
             try context.console.print(command.map(Help.page) ?? Help.overview)
         })
 }

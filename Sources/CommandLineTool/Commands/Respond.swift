@@ -12,13 +12,14 @@ private let jobs = Option(
 
 extension Command {
     static let respond = Command(
-        name: "respond", usage: ["TOPIC [--from PEER]... [--guests] [--jobs N] -- COMMAND..."],
+        name: "respond",
+        usage: ["TOPIC [--from PEER]... [--role ROLE]... [--guests] [--jobs N] -- COMMAND..."],
         summary: "Answer requests with a command's output and exit status",
         details:
             "PEERD_FROM, PEERD_NAME, PEERD_TRUSTED, PEERD_TOPIC and PEERD_ID describe the request. If the"
             + " asker gives up, the command is ended. Its standard error goes to the asker too. It carries on"
             + " when the daemon restarts.",
-        arguments: [topic, handler], options: [.audience, .guests, jobs],
+        arguments: [topic, handler], options: [.audience, .audienceRole, .guests, jobs],
         examples: [
             "peerctl respond uptime -- uptime -p", "peerctl respond 'motor/*' --jobs 1 -- ./motor.py",
         ],

@@ -39,6 +39,13 @@ private func rows(of status: DaemonStatus) -> [[Cell]] {
         facts.append(("Queued files", "\(status.outbox.files); see `peerctl transfers`"))
     }
     facts.append(("Mesh keys", status.meshKeys > 0 ? "\(status.meshKeys)" : "none"))
+    if let fleet = status.fleet {
+        facts.append(
+            ("Fleet", "\(fleet.name) (\(fleet.id))" + (fleet.hasSigningKey ? ", with its signing key" : "")))
+        facts.append(
+            ("Roles", fleet.isMember ? fleet.roles.joined(separator: ", ") : "none, since it is not a member")
+        )
+    }
     if !status.groups.isEmpty { facts.append(("Groups", status.groups.joined(separator: ", "))) }
     return facts.map { [Cell($0, .bold), Cell(orDash: $1)] } + status.turnedAway.map(\.row)
         + status.warnings.map { [Cell("Warning", .yellow), Cell("\($0.message) (\($0.name))")] }

@@ -59,7 +59,7 @@ extension Command {
             "By itself it joins one stream to standard input and output, as stream does, and exits. With a"
             + " command or --to it serves many. PEERD_FROM, PEERD_NAME, PEERD_TRUSTED and PEERD_STREAM describe"
             + " the stream to a command, and one that fails breaks it. It carries on when the daemon restarts.",
-        arguments: [streamName, handler], options: [.audience, guests, target, jobs],
+        arguments: [streamName, handler], options: [.audience, .audienceRole, guests, target, jobs],
         examples: [
             "peerctl listen backup | tar x", "peerctl listen log -- journalctl -f",
             "peerctl listen ssh --to localhost:22",

@@ -29,6 +29,17 @@ struct Completer {
             return values(of: kind, on: line, lead: spelling + "=")
         }
         guard !line.words.isEmpty else { return values(of: .command, on: line) }
+        if let family = line.words.first == Command.help.name
+            ? line.words.dropFirst().first : line.words.first,
+            family == line.words.last,
+            case let members = Command.all.filter({ $0.name.hasPrefix(family + " ") }),
+            !members.isEmpty
+        {
+            return .words(
+                members.map {
+                    Candidate(word: String($0.name.dropFirst(family.count + 1)), summary: $0.summary)
+                })
+        }
         guard let argument = line.nextArgument else { return .words([]) }
         guard argument.name != Argument.shell.name else {
             return .words(Shell.allCases.map { Candidate(word: $0.rawValue) })
@@ -40,7 +51,12 @@ struct Completer {
         let candidates: [Candidate]
         switch kind {
         case .path, .anyPath: return .files
-        case .command: candidates = Command.all.map { Candidate(word: $0.name, summary: $0.summary) }
+        case .command where line.words.count > 1: candidates = []
+        case .action: candidates = Rule.Action.allCases.map { Candidate(word: $0.rawValue) }
+        case .command:
+            candidates = Command.all.filter { !$0.name.contains(" ") }.map {
+                Candidate(word: $0.name, summary: $0.summary)
+            }
         case .eventType: candidates = EventType.allCases.map { Candidate(word: $0.rawValue) }
         case .onOrOff: candidates = [Candidate(word: "on"), Candidate(word: "off")]
         case .delivery: candidates = Delivery.allCases.map { Candidate(word: $0.rawValue) }

@@ -31,7 +31,12 @@ struct UnfinishedLine {
         lastOptionAwaitsValue = false
     }
 
-    private var command: Command? { Command.all.first { $0.name == words.first } }
+    private var nameLength: Int { Command.nameLength(in: words) }
+
+    private var command: Command? {
+        let name = words.prefix(nameLength).joined(separator: " ")
+        return Command.all.first { $0.name == name }
+    }
 
     var options: [Option] { (command?.options ?? []) + Option.global }
 
@@ -41,7 +46,7 @@ struct UnfinishedLine {
         let arguments = (command?.arguments ?? []).filter {
             !$0.replacedBy.contains { givenOptions.contains($0.spelling) }
         }
-        return arguments.enumerated().first { $1.count == .any || $0 == words.count - 1 }?.element
+        return arguments.enumerated().first { $1.count == .any || $0 == words.count - nameLength }?.element
     }
 
     /// Options may precede their command, so until there is one those of every command count.

@@ -36,39 +36,44 @@ struct Copier {
     }
 
     /// When it returns, the copy is synced, and so is its entry in `target`.
-    func copy(_ name: FileName, from source: Directory, into target: Directory, as new: FileName) throws {
+    func copy(_ original: FileDescriptor, named name: FileName, into target: Directory, as new: FileName)
+        throws
+    {
         let sync = try FolderSync(for: target)
-        if try source.status(of: name).isDirectory {
-            try copy(name, from: source, into: target, as: new, within: nil, sync: sync)
-            return try sync.finish()
-        }
-        try copy(name, from: source, into: target, as: new, within: nil, sync: sync).syncWritten()
+        let status = try original.status()
+        let copied = try copy(name, status, into: target, as: new, within: nil, sync: sync) { original }
+        if status.isDirectory { return try sync.finish() }
+        try copied.syncWritten()
         try sync.finished(target)
     }
 
-    /// `folder` is the path of `source` within what is copied, with its final slash. It is nil at the top.
+    /// `folder` is the path of its folder within what is copied, with its final slash. It is nil at the top.
     @discardableResult
     private func copy(
-        _ name: FileName, from source: Directory, into target: Directory, as new: FileName,
-        within folder: [UInt8]?, sync: FolderSync
+        _ name: FileName, _ status: FileStatus, into target: Directory, as new: FileName,
+        within folder: [UInt8]?,
+        sync: FolderSync, open: () throws -> FileDescriptor
     ) throws -> FileDescriptor {
         try checkSignals()
-        let status = try source.status(of: name)
         let path = (folder ?? []) + name.bytes
         guard status.isDirectory || status.isRegular else {
             throw Obstacle(description: "\(FilePath(path).quoted) is not a file or a folder")
         }
         let copy = try create(new, like: status, in: target, within: folder)
         if status.isDirectory {
-            let (inner, outer) = (try source.directory(name), Directory(copy))
+            let (inner, outer) = (Directory(try open()), Directory(copy))
             for name in try inner.names() {
-                try self.copy(name, from: inner, into: outer, as: name, within: path + [47], sync: sync)
+                try self.copy(
+                    name, inner.status(of: name), into: outer, as: name, within: path + [47], sync: sync
+                ) {
+                    try inner.file(name, flags: O_RDONLY | O_NONBLOCK)
+                }
             }
             try copy.set(modified: status.modified)
             try sync.finished(outer)
         } else {
             let copied = try copyContent(
-                of: source.file(name, flags: O_RDONLY | O_NONBLOCK), status, to: copy)
+                of: open(), status, to: copy)
             guard copied >= status.size else {
                 throw Obstacle(description: "\(FilePath(path).quoted) shrank while it was copied")
             }

@@ -30,27 +30,22 @@ struct Destination {
 
     /// Prints where it went. The daemon's copy goes only once ours is on disk under its final name.
     func take(_ file: ListedFile, from source: ReceiveSource) throws -> Outcome {
-        let original: FileDescriptor
-        do { original = try file.path.open(flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK) } catch {
-            // A path that the daemon still lists is missing only from our view of the file system.
-            guard error.code == ENOENT, try file.path.parent.parent.stampIfPresent() != nil else {
-                throw error
-            }
-            return .gone
-        }
+        guard let (original, isHandedOver) = try Self.open(file, from: source) else { return .gone }
         // Whoever holds this lock alone may remove the name, which a later file can take at once.
         let key = try Move.key(of: file, daemon: source.daemon)
         guard let lock = try Self.lock(original, key: key) else { return .heldByAnother }
         defer { withExtendedLifetime(lock) {} }
         guard try source.holds(file),
-            try file.path.stampIfPresent(followingLinks: false)?.identity == original.stamp().identity
+            try isHandedOver
+                || file.path.stampIfPresent(followingLinks: false)?.identity == original.stamp().identity
         else { return .gone }
 
         // It is opened anew for each file, since its user may replace it while we follow.
         try path.makeDirectory()
         let directory = try Directory(path)
         let move = Move(key: key, in: directory)
-        let name = try move.isPlaced() ? move.notedName() : place(file, by: move, in: directory)
+        if !isHandedOver { try requireOutside(file.path.parent) }
+        let name = try move.isPlaced() ? move.notedName() : place(original, of: file, by: move, in: directory)
         try directory.sync()
         let removal = Result { try source.remove(file) }
         let reporting = Result { if let name { try report(file, as: name) } }
@@ -65,6 +60,20 @@ struct Destination {
             throw PeerError(.systemError, "\(file.path.quoted) has been moved, but peerctl \(error)")
         }
         return .moved(as: name)
+    }
+
+    /// Nil if it has gone. It `isHandedOver` by the daemon if rules keep local users out of the receive directory.
+    private static func open(_ file: ListedFile, from source: ReceiveSource) throws -> (
+        FileDescriptor, isHandedOver: Bool
+    )? {
+        do { return (try file.path.open(flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK), false) } catch {
+            if error.code == EACCES, file.seq != nil { return try source.open(file).map { ($0, true) } }
+            // A path that the daemon still lists is missing only from our view of the file system.
+            guard error.code == ENOENT, try file.path.parent.parent.stampIfPresent() != nil else {
+                throw error
+            }
+            return nil
+        }
     }
 
     /// Nil if another command holds the lock. NFS grants a reader no exclusive lock on the file itself, so
@@ -88,12 +97,17 @@ struct Destination {
         for key in keys { try Move(key: key, in: directory).clearAway() }
     }
 
-    private func place(_ file: ListedFile, by move: Move, in directory: Directory) throws -> FileName {
-        let folder = try file.path.parent.resolved()
+    private func requireOutside(_ daemonsFolder: FilePath) throws {
+        let folder = try daemonsFolder.resolved()
         guard try !folder.contains(path.resolved()) else {
             throw PeerError.invalid(
                 "\(folder.quoted) is where the daemon keeps it; choose a folder outside that")
         }
+    }
+
+    private func place(
+        _ original: FileDescriptor, of file: ListedFile, by move: Move, in directory: Directory
+    ) throws -> FileName {
         let wanted = overwrites ? file.sentName : file.name
         // A sender must not be able to pass a file off as a trace of ours.
         let isReserved = String(decoding: wanted.bytes, as: UTF8.self).lowercased().hasPrefix(Move.prefix)
@@ -101,7 +115,7 @@ struct Destination {
             isReserved ? try FileName([UInt8(ascii: "_")] + wanted.bytes.dropFirst()) : wanted)
         try copier.guarding {
             try move.abandon()
-            try copier.copy(file.name, from: Directory(folder), into: directory, as: move.part)
+            try copier.copy(original, named: file.name, into: directory, as: move.part)
             try move.place(as: &choice, isFolder: file.isFolder, overwriting: overwrites)
         } undo: {
             try move.abandon()

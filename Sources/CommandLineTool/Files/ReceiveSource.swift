@@ -1,5 +1,6 @@
 import ControlClient
 import ControlProtocol
+import Linux
 import Model
 
 /// The daemon's receive directory, over one connection.
@@ -38,6 +39,24 @@ struct ReceiveSource {
         // A daemon that lists no topics takes no filters either.
         guard file.topic != nil else { return true }
         return try self.file(named: file.name, from: file.from).map { $0.seq == file.seq } ?? false
+    }
+
+    /// For a file whose path is closed to us, as it is while rules keep users apart. Nil if it has gone.
+    func open(_ file: ListedFile) throws -> FileDescriptor? {
+        let (ours, theirs) = try UnixSocket.pair()
+        let call = Call(Methods.fileOpen) {
+            $0.file.from = file.from.description
+            $0.file.name = file.name.bytes
+            $0.file.seq = file.seq
+        }
+        do { try client.call(call, passing: theirs, timeout: nil) } catch {
+            guard error.error.name == .notFound else { throw error }
+            return nil
+        }
+        guard let descriptor = try ours.receive(upTo: 1)?.descriptors.first else {
+            throw CallFailure.unreadable("no descriptor came")
+        }
+        return descriptor
     }
 
     /// It is no error if it has gone already.

@@ -8,14 +8,16 @@ struct PeerListing {
         let includesAll: Bool
         let pairs: [DiscoveryInfo.Pair]
         let group: String?
+        var role: String?
         /// Each gets a column.
         let keys: [String]
 
         /// It is about the fleet, and so also about the machines that are off.
-        var includesAway: Bool { group != nil || !keys.isEmpty }
+        var includesAway: Bool { group != nil || role != nil || !keys.isEmpty }
 
         var whyEmpty: String {
             if !pairs.isEmpty { return "no peers match; `peerctl list --json` shows each peer's info" }
+            if let role { return "no other member has the role \(role.quoted); see `peerctl fleet list`" }
             if let group {
                 return "no peer is in the group \(group.quoted); run `peerctl join` on its members"
             }
@@ -27,6 +29,7 @@ struct PeerListing {
 
         fileprivate func matches(_ peer: PeerSummary) -> Bool {
             peer.info.contains(all: pairs)
+                && role.map { wanted in (peer.roles ?? []).contains { $0.hasSameBytes(as: wanted) } } ?? true
                 && group.map { wanted in peer.groups.contains { $0.hasSameBytes(as: wanted) } } ?? true
         }
     }
@@ -91,14 +94,17 @@ struct PeerListing {
 
     func lines(on console: Console) -> [String] {
         let hasGroups = rows.contains { !$0.peer.groups.isEmpty }
-        let heading =
-            ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"] + (hasGroups ? ["GROUPS"] : [])
-            + (query.includesAway ? ["SEEN"] : []) + query.keys
+        let hasRoles = rows.contains { $0.peer.roles?.isEmpty == false }
+        var heading = ["NAME", "ID", "STATE", "TRUST", "ADDRESS", "RTT"]
+        if hasRoles { heading.append("ROLES") }
+        if hasGroups { heading.append("GROUPS") }
+        heading += (query.includesAway ? ["SEEN"] : []) + query.keys
         let cells = rows.map { row in
-            Self.cells(for: row.peer)
-                + (hasGroups ? [Cell(orDash: row.peer.groups.joined(separator: ","))] : [])
-                + (query.includesAway ? [Self.lastSeen(row.peer)] : [])
-                + row.values.map { Self.cell(for: $0?.value, onTerminal: console.isTerminal) }
+            var cells = Self.cells(for: row.peer)
+            if hasRoles { cells.append(Cell(orDash: row.peer.roles?.joined(separator: ","))) }
+            if hasGroups { cells.append(Cell(orDash: row.peer.groups.joined(separator: ","))) }
+            if query.includesAway { cells.append(Self.lastSeen(row.peer)) }
+            return cells + row.values.map { Self.cell(for: $0?.value, onTerminal: console.isTerminal) }
         }
         let turnedAway = query.includesAll ? rows.compactMap(\.peer.turnedAway) : []
         return console.table(heading: heading, cells) + console.lines(for: turnedAway)
@@ -134,7 +140,7 @@ struct PeerListing {
     }
 
     private static func standing(of peer: PeerSummary) -> Cell {
-        if peer.blocked { return Cell("blocked", .yellow) }
+        if peer.blocked { return Cell(peer.isRemoved ? "removed" : "blocked", .yellow) }
         return peer.turnedAway == nil ? Cell(trusted: peer.trusted) : Cell("turned-away", .yellow)
     }
 

@@ -9,14 +9,17 @@ enum Recipients {
     private static let all = Option(name: "all", summary: "Every connected peer, in place of PEER")
     private static let group = Option(
         name: "group", value: ("GROUP", .text), summary: "The members of this group, in place of PEER")
+    private static let role = Option(
+        name: "role", value: ("ROLE", .label), summary: "The fleet's members with this role, in place of PEER"
+    )
     private static let trusted = Option(name: "trusted", summary: "Leave guests out")
 
-    static let options = [to, all, group, trusted]
-    static let argument = Argument.peer(replacedBy: [to, all, group])
+    static let options = [to, all, group, role, trusted]
+    static let argument = Argument.peer(replacedBy: [to, all, group, role])
 
     static func check(_ invocation: Invocation) throws(PeerError) {
         guard argument.replacedBy.count(where: invocation.has) <= 1 else {
-            throw invocation.command.misuse("give only one of --to, --all and --group")
+            throw invocation.command.misuse("give only one of --to, --all and --group, or else --role")
         }
     }
 
@@ -25,13 +28,15 @@ enum Recipients {
             $0.to = invocation.value(of: to) ?? invocation[argument].map { [$0] }
             $0.isAll = invocation.has(all)
             $0.group = invocation.value(of: group).map(Label.init(unchecked:))
+            $0.role = invocation.value(of: role)
             $0.isTrustedOnly = invocation.has(trusted)
         }
     }
 
     /// It goes by the command line, so that the form of the output does not depend on who is there.
     static func mayBeSeveral(_ invocation: Invocation) -> Bool {
-        invocation.has(all) || invocation.has(group) || (invocation.value(of: to) ?? [String]()).count > 1
+        invocation.has(all) || invocation.has(group) || invocation.has(role)
+            || (invocation.value(of: to) ?? [String]()).count > 1
     }
 
     /// A sentence for each member that a send or a request passed over, from its result or its error's details.

@@ -18,7 +18,9 @@ enum ArgumentParser {
 
     static func parse(_ line: [[UInt8]]) throws -> Outcome {
         let (given, words, afterDashes) = separate(line)
-        let command = try words.first.map { try Command.named(String(decoding: $0, as: UTF8.self)) }
+        let start = words.prefix(2).map { String(decoding: $0, as: UTF8.self) }
+        let nameLength = Command.nameLength(in: start)
+        let command = try start.isEmpty ? nil : Command.named(start.prefix(nameLength).joined(separator: " "))
         if given.contains(where: { $0.spelling == Option.help.spelling }) { return .help(command) }
         if given.contains(where: { $0.spelling == Option.version.spelling }) { return .version }
         guard let command else {
@@ -26,8 +28,8 @@ enum ArgumentParser {
             return .nothing
         }
         var invocation = Invocation(command: command, options: try options(given, of: command))
-        invocation.arguments = try arguments(words.dropFirst(), of: invocation)
-        invocation.wordsAfterDashes = min(afterDashes, words.count - 1)
+        invocation.arguments = try arguments(words.dropFirst(nameLength), of: invocation)
+        invocation.wordsAfterDashes = min(afterDashes, words.count - nameLength)
         try command.check(invocation)
         return .run(invocation)
     }

@@ -9,6 +9,7 @@ struct Command: Sendable {
         ("Find and connect to peers", [.wait, .ping, .scan, .ticket, .connect, .disconnect]),
         ("Invite and admit peers", [.invite, .pick, .pending, .accept, .decline, .prompt]),
         ("Decide whom to trust", [.pair, .trust, .untrust, .block, .unblock, .forget, .meshKey]),
+        ("Run a fleet", [.fleet] + Command.fleetCommands + [.allowed]),
         ("Make requests and open streams", [.request, .respond, .stream, .listen, .forward]),
         ("Manage what is queued or under way", [.outbox, .transfers, .cancel, .cursors]),
         ("Set up this peer", [.id, .rename, .info, .join, .leave, .advertise, .browse, .resetIdentity]),
@@ -17,6 +18,7 @@ struct Command: Sendable {
     ]
     static let all = groups.flatMap { $0.commands }
 
+    /// It has two words if the command is one of a family, such as `fleet join`.
     let name: String
     /// The forms that it takes, without its name.
     var usage = [""]
@@ -34,6 +36,11 @@ struct Command: Sendable {
         if let command = all.first(where: { $0.name == name }) { return command }
         let hint = Spelling.hint(for: name, in: all.map(\.name))
         throw .invalid("there is no command \(name.quoted)\(hint.isEmpty ? "; see `peerctl help`" : hint)")
+    }
+
+    /// How many of the words at the start of a line name its command.
+    static func nameLength(in words: [String]) -> Int {
+        words.count > 1 && all.contains { $0.name.hasPrefix(words[0] + " ") } ? 2 : min(words.count, 1)
     }
 
     func misuse(_ problem: String) -> PeerError { .invalid("\(problem); see `peerctl help \(name)`") }

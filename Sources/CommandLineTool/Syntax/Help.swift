@@ -24,6 +24,9 @@ enum Help {
         return join([
             usage,
             wrap("\(command.summary). \(command.details)", after: ""),
+            section(
+                "Commands",
+                Command.all.filter { $0.name.hasPrefix(command.name + " ") }.map { ($0.name, $0.summary) }),
             section("Arguments", command.arguments.map { ($0.name, $0.summary) }),
             section("Options", (command.options + [.socket, .timeout, .json]).map(\.entry)),
             [command.examples.count == 1 ? "Example:" : "Examples:"] + command.examples.map { "  " + $0 },

@@ -5,7 +5,7 @@ import Model
 enum ValueKind: Sendable {
     case peer, peerID, address, path, command, eventType, topic, topicFilter, key, infoPair, number, duration
     case text, onOrOff, delivery
-    case label, tcpAddress
+    case label, tcpAddress, action
     /// Taken exactly, UTF-8 or not.
     case bytes
     /// Also taken exactly. As a value, a `fileName` is in base64.
@@ -41,6 +41,7 @@ enum ValueKind: Sendable {
             }
         case .delivery: _ = try Delivery(json: .string(text))
         case .label: _ = try Label(text)
+        case .action: _ = try Rule.Action(spelt: text)
         case .tcpAddress: _ = try TCPAddress(text)
         case .topic: _ = try Topic(text)
         case .topicFilter: _ = try TopicFilter(text)

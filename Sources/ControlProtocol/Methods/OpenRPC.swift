@@ -40,11 +40,11 @@ package enum OpenRPC {
                 "schema": shape.schema(&schemas),
             ] as JSONObject
         }
-        let errors = method.errors + (method.isPrivileged ? [.permissionDenied] : [])
         return [
             "name": method.name, "summary": method.summary, "paramStructure": "by-name", "params": parameters,
             "result": ["name": "result", "schema": method.replyShape.schema(&schemas)] as JSONObject,
-            "x-errors": Set(errors.map(\.text)).sorted(), "x-privileged": method.isPrivileged,
+            "x-errors": Set(method.errors.map(\.text)).sorted(), "x-privileged": method.access == .privileged,
+            "x-access": method.access.rawValue,
         ]
     }
 }

@@ -69,6 +69,7 @@ package struct DaemonStatus: Record {
     /// Nil from a daemon that has no `MemoryLimit=`.
     package var memory: Memory?
     package var turnedAway: [TurnedAway] = []
+    package var fleet: FleetSummary?
     package init() {}
     package mutating func map(_ members: inout Members) {
         members.required("id", &id)
@@ -85,6 +86,7 @@ package struct DaemonStatus: Record {
         members.required("outbox", &outbox)
         members.required("inbox", &inbox)
         members.optional("memory", &memory)
+        members.optional("fleet", &fleet)
         members.optional("turned_away", &turnedAway, default: [])
     }
 }

@@ -167,3 +167,14 @@ package struct FileRemoveParameters: Record {
         members.optional("seq", &seq, "From file.list, so that a later file of that name is left alone")
     }
 }
+
+package struct FileOpenParameters: Record {
+    package var file = FileRemoveParameters()
+    package var hasDescriptor = false
+    package init() {}
+    package mutating func map(_ members: inout Members) {
+        file.map(&members)
+        members.flag(
+            Request.descriptorKey, &hasDescriptor, "One end of a socket pair comes with this request")
+    }
+}

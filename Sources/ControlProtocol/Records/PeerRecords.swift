@@ -15,6 +15,10 @@ package struct PeerSummary: Record, Hashable {
     package var blocked = false
     package var info = DiscoveryInfo()
     package var groups: [String] = []
+    /// Those that our fleet has given it. Nil from a daemon that has no fleets.
+    package var roles: [String]?
+    package var isMember = false
+    package var isRemoved = false
     /// With ports. The one in use comes first.
     package var addresses: [String] = []
     /// While connected: `direct`, `bluetooth` or `relay`.
@@ -40,6 +44,9 @@ package struct PeerSummary: Record, Hashable {
         members.required("blocked", &blocked)
         members.required("via", &via)
         members.optional("turned_away", &turnedAway)
+        members.optional("roles", &roles)
+        members.flag("member", &isMember)
+        members.flag("removed", &isRemoved)
     }
 }
 

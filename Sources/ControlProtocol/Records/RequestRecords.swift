@@ -57,10 +57,13 @@ package struct StreamedAnswer: Record {
 package struct AudienceParameters: Record {
     package var allowsGuests = false
     package var from: [String]?
+    package var roles: [Label] = []
     package init() {}
     package mutating func map(_ members: inout Members) {
         members.flag("guests", &allowsGuests, "Serve guests too")
         members.optional("from", &from, "Serve only these peers")
+        members.optional(
+            "roles", &roles, default: [], "Serve only members with one of these roles, and those of from")
     }
 }
 

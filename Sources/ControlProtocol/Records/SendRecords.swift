@@ -5,12 +5,14 @@ package struct RecipientParameters: Record, Hashable {
     package var to: [String]?
     package var isAll = false
     package var group: Label?
+    package var role: Label?
     package var isTrustedOnly = false
     package init() {}
     package mutating func map(_ members: inout Members) {
         members.optional("to", &to, "The recipients")
         members.flag("all", &isAll, "Every connected peer, in place of to")
         members.optional("group", &group, "A group's members, in place of to")
+        members.optional("role", &role, "The fleet's members that have this role, in place of to")
         members.flag("trusted", &isTrustedOnly, "Leave guests out")
     }
 }
@@ -66,7 +68,8 @@ package struct SendOutcome: Record, Hashable {
 package struct RecipientsReply<Outcome: Record>: Record {
     package var id = ""
     package var results: [Outcome] = []
-    /// The members that were no recipients, because they lack the current mesh key.
+    /// The members that were no recipients, because they lack the current mesh key, or were away for an unreliable
+    /// message to a role.
     package var leftOut: [SendOutcome] = []
     package init() {}
     package mutating func map(_ members: inout Members) {

@@ -1,17 +1,38 @@
 import Model
 
+/// Which local users may call a method. Every method must say.
+package enum Access: String, Sendable {
+    /// It shows and changes nothing that belongs to a user.
+    case anyone
+    /// A user whom rules name sees and touches only the topics that they allow.
+    case byTopic = "by_topic"
+    /// It changes the machine for all its users, so one whom rules limit may not.
+    case wholeMachine = "whole_machine"
+    /// Only root and the daemon's own user may.
+    case privileged
+
+    /// What a call may fail with on its account.
+    var errors: [PeerError.Name] {
+        switch self {
+        case .anyone: []
+        case .byTopic, .wholeMachine: [.notAllowed]
+        case .privileged: [.permissionDenied]
+        }
+    }
+}
+
 /// A control method. The daemon's checks, `rpc.discover` and both clients are made from this declaration.
 package struct Method<Parameters: Record, Reply: JSONRecord & Described>: AnyMethod {
     package let name: String
     package let summary: String
     package let errors: [PeerError.Name]
-    package let isPrivileged: Bool
+    package let access: Access
 
-    init(_ name: String, _ summary: String, errors: [PeerError.Name] = [], isPrivileged: Bool = false) {
+    init(_ name: String, _ summary: String, access: Access, errors: [PeerError.Name] = []) {
         self.name = name
         self.summary = summary
-        self.errors = errors
-        self.isPrivileged = isPrivileged
+        self.errors = errors + access.errors
+        self.access = access
     }
 
     package var parameterFields: [Field] { Parameters.declaredFields }
@@ -53,8 +74,7 @@ package protocol AnyMethod: Sendable {
     var summary: String { get }
     /// Those that it adds to the errors that any request can meet.
     var errors: [PeerError.Name] { get }
-    /// Only root and the daemon's own user may call it.
-    var isPrivileged: Bool { get }
+    var access: Access { get }
     var parameterFields: [Field] { get }
     var replyShape: Shape { get }
 }
@@ -73,6 +93,10 @@ extension [PeerError.Name] {
         ]
     /// From opening a channel to a peer, which may not know its kind or may misuse it.
     static let conversing: Self = reaching + [.unsupported, .protocolError]
+    /// From signing a change to the fleet.
+    static let signing: Self = storing + [.noFleet, .noSigningKey, .fleetFull]
+    /// From naming a member.
+    static let namingMember: Self = naming + [.removed, .declined]
     /// From naming a stream that has broken, which fails with what broke it.
     static let streaming: Self = [
         .notFound, .streamBroken, .peerUnreachable, .declined, .notTrusted, .protocolError,

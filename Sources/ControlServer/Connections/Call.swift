@@ -24,6 +24,7 @@ class AnyCall {
     var line: ArraySlice<UInt8>
     var descriptor: FileDescriptor?
     let requestBytes: Int
+    let user: LocalUser
     /// Its key among the calls of its connection.
     var number = 0
     /// Nil once the call has been answered or the client has gone.
@@ -36,6 +37,7 @@ class AnyCall {
     init(_ request: Request, line: RequestLine, connection: ControlConnection) {
         self.line = line.bytes
         self.connection = connection
+        user = connection.user
         id = request.id
         requestBytes = line.count
         if case .bool(true)? = request.params[Request.descriptorKey] {
@@ -90,6 +92,18 @@ class AnyCall {
     /// Fails the call unless it has been answered by `deadline`.
     final func expire(at deadline: Instant?, on loop: any EventLoop, with error: @escaping () -> PeerError) {
         schedule(at: deadline, on: loop) { [weak self] in self?.fail(error()) }
+    }
+
+    /// Throws unless the user may do that, and fails the call if the rules come to say otherwise before it ends.
+    final func require(_ action: Rule.Action, on topic: String) throws(PeerError) {
+        try user.require(action, on: topic)
+        guard !user.isPrivileged else { return }
+        let permit = user.permit { [user] in
+            user.may(action, on: topic)
+        } revoke: { [weak self, user] in
+            self?.fail(user.refusal(action, on: topic))
+        }
+        atEnd { withExtendedLifetime(permit) {} }
     }
 
     final func abandon() {

@@ -13,12 +13,14 @@ final class ConnectionList {
     private let runtime: Runtime
     private let router: Router
     private let memory: ClientMemory
+    private let users: LocalUsers
     private var stalledClients: StalledClients?
     private var acceptors: [Acceptor] = []
     private var connections: [Int: ControlConnection] = [:]
     private var accepted = 0
 
-    init(router: Router, memory: ClientMemory, runtime: Runtime) {
+    init(router: Router, memory: ClientMemory, users: LocalUsers, runtime: Runtime) {
+        self.users = users
         self.router = router
         self.memory = memory
         self.runtime = runtime
@@ -50,7 +52,8 @@ final class ConnectionList {
         accepted += 1
         let connection: ControlConnection
         do {
-            connection = try ControlConnection(socket, router: router, memory: memory, loop: runtime.loop)
+            connection = try ControlConnection(
+                socket, of: users.user(of: socket), router: router, memory: memory, loop: runtime.loop)
         } catch {
             return refuse(socket, with: PeerError("system_error", "the daemon \(error)"))
         }

@@ -24,7 +24,7 @@ final class ControlConnection {
     private static let linePatience = Duration.seconds(2)
     private static let lineStepBytes: Int64 = 16 << 10
 
-    let user: UInt32
+    let user: LocalUser
     /// No other connection has had it since the daemon started.
     var number = 0
     /// For the replies that are being made for this client.
@@ -62,7 +62,10 @@ final class ControlConnection {
     private var roomHandlers: [() -> Void] = []
     private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.advance() }
 
-    init(_ socket: FileDescriptor, router: Router, memory: ClientMemory, loop: any EventLoop)
+    init(
+        _ socket: FileDescriptor, of user: LocalUser, router: Router, memory: ClientMemory,
+        loop: any EventLoop
+    )
         throws(SystemError)
     {
         self.socket = socket
@@ -72,7 +75,7 @@ final class ControlConnection {
         account = MemoryAccount(in: memory.budget)
         inputMemory = InputMemory(memory: memory)
         unsentClaim = MemoryClaim(on: memory.output)
-        user = try UnixSocket.peerUser(of: socket)
+        self.user = user
         watch = try loop.watch(socket, for: .readable) { [weak self] in self?.handle($0) }
         inputMemory.onGrant = { [weak self] in self?.resumeReading() }
     }
@@ -134,6 +137,12 @@ final class ControlConnection {
         closeHandlerCount += 1
         closeHandlers[closeHandlerCount] = handler
         return closeHandlerCount
+    }
+
+    /// Closes the connection if a change of the rules makes `holds` false. A client that comes back is checked anew.
+    func close(unless holds: @escaping () -> Bool) {
+        let permit = user.permit(while: holds) { [weak self] in self?.close() }
+        whenClosed { withExtendedLifetime(permit) {} }
     }
 
     /// The handler is called after each round of work that leaves the connection with room for events.
@@ -294,7 +303,7 @@ final class ControlConnection {
         var needsInput = false
         let bufferedBytes = input.bufferedBytes
         while socket != nil, takesRequests, !needsInput {
-            if let decoder, descriptors.isEmpty {
+            if let decoder, descriptors.isEmpty, !user.isLimited {
                 decoder.take(from: &input, room: room, of: self)
                 guard takesRequests else { break }
             }

@@ -1,6 +1,5 @@
 import ControlProtocol
 import Linux
-import Mesh
 import Model
 
 /// Turns each line from a client into a call of its method's handler, or into an error.
@@ -25,14 +24,10 @@ package final class Router {
         let run: Route = { request, line, connection in
             let call = Call<Reply>(request, line: line, connection: connection)
             do {
-                guard
-                    Policy.allows(
-                        user: connection.user, toCallPrivileged: method.isPrivileged, daemonUser: Process.user
-                    )
-                else {
-                    throw PeerError(
-                        .permissionDenied,
-                        "that needs root or the daemon's own user; try sudo (\(method.name))")
+                switch method.access {
+                case .privileged: try call.user.requirePrivilege(for: method.name)
+                case .wholeMachine: try call.user.requireWholeMachine(for: method.name)
+                case .anyone, .byTopic: break
                 }
                 let parameters = try method.parameters(from: request.params)
                 if call.descriptor == nil, case .bool(true)? = request.params[Request.descriptorKey] {

@@ -30,7 +30,7 @@ final class StalledClients {
             let action = loss == .line ? "dropped the unfinished line of" : "disconnected"
             runtime.log(
                 .info,
-                "\(action) a stalled client of user \(connection.user), which held \(bytes >> 10) KiB of MemoryLimit="
+                "\(action) a stalled client of user \(connection.user.id), which held \(bytes >> 10) KiB of MemoryLimit="
             )
             // Those that wait take the memory first, which may be enough for them.
             return timer.fire(after: .zero)

@@ -122,7 +122,7 @@ final class Checkup: Service {
         var findings: [Finding] =
             hasRoom ? [] : [Finding(.diskFull(directory: runtime.settings.stateDirectory ?? ""))]
         for peer in roster.active.values
-        where peer.nearby != nil && !peer.isConnected && !peer.record.isBlocked {
+        where peer.nearby != nil && !peer.isConnected && peer.standing != .blocked {
             // Those that show a fault have a warning of their own, and a disconnection is a user's doing.
             let explained: [PeerError.Name] = [
                 .duplicateIdentity, .incompatibleVersion, .wrongMeshKey, .disconnected,
@@ -131,7 +131,7 @@ final class Checkup: Service {
                 findings.append(.refused(peer, reason))
             }
         }
-        for peer in roster.active.values where !peer.record.isBlocked {
+        for peer in roster.active.values where peer.standing != .blocked {
             let count = peer.drops.recentCount(now: runtime.now)
             if count >= Self.dropsOfUnstableLink, let cause = peer.drops.lastCause {
                 findings.append(.unstableLink(to: peer, drops: count, cause: cause))

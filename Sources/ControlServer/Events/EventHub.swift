@@ -10,12 +10,16 @@ package struct Event {
     let type: EventType
     /// The peer that it concerns, for subscribers' filters.
     let subject: Subject?
+    let isVisible: (LocalUser) -> Bool
     let fields: () -> JSONObject
 
-    /// The payload is made only if somebody wants it.
+    /// The payload is made only if somebody wants it. Unless `isVisible` says otherwise, a user whom rules limit is told
+    /// only of peers.
     init(
-        _ type: EventType, about subject: Subject? = nil, _ payload: @autoclosure @escaping () -> some Record
+        _ type: EventType, about subject: Subject? = nil, _ payload: @autoclosure @escaping () -> some Record,
+        isVisible: ((LocalUser) -> Bool)? = nil
     ) {
+        self.isVisible = isVisible ?? { !$0.isLimited || type.rawValue.hasPrefix("peer.") }
         self.type = type
         self.subject = subject
         fields = { type.event(payload()) }
@@ -70,12 +74,14 @@ final class EventHub: MessageReaders {
         messages.hand(to: self)
         publishing.interests = { [weak self, cursors = messages.cursors] in
             (self?.subscriptions.compactMap(\.interest) ?? [])
-                + cursors.filters.values.map { Interest($0, isCursor: true, allowsGuests: false) }
+                + cursors.all.values.map { Interest($0.filter, isCursor: true, allowsGuests: false) }
         }
         messages.cursors.onChange = { [weak publishing] in publishing?.interestsChanged() }
         publishing.interestsChanged()
         runtime.health.observe { [weak self] in
-            if case .raised(let finding) = $0 { self?.publish(Event(.warning, finding.warning)) }
+            if case .raised(let finding) = $0 {
+                self?.publish(Event(.warning, finding.warning, isVisible: finding.isVisible))
+            }
         }
     }
 
@@ -103,7 +109,7 @@ final class EventHub: MessageReaders {
     }
 
     func publish(_ event: Event) {
-        let audience = subscriptions.filter { $0.wants(event.type, about: event.subject) }
+        let audience = subscriptions.filter { $0.wants(event) }
         guard !audience.isEmpty else { return }
         let line = memory.share(DaemonLine.event(event.fields()).json.line)
         for subscription in audience { subscription.offer(line) }

@@ -49,6 +49,7 @@ final class PeerAnnouncer: Service {
         let differs =
             (old.name, old.nearby, old.trusted, old.info, old.groups, Set(old.addresses))
             != (new.name, new.nearby, new.trusted, new.info, new.groups, Set(new.addresses))
+            || (old.roles, old.isMember) != (new.roles, new.isMember)
             || (old.state == new.state && (old.path, old.via) != (new.path, new.via))
         if isPresent, !wasPresent { publish(.peerFound) }
         if differs, wasPresent, isPresent { publish(.peerChanged) }

@@ -17,9 +17,12 @@ final class Subscription {
 
     let types: Set<EventType>
     let allowsGuests: Bool
+    /// False once the rules would give it other topics.
+    private(set) var isStillAllowed = { true }
     /// Gives the keys that a name fits, among those that no peer in the roster has.
     var findWriters: (String) -> [PeerID] = { _ in [] }
 
+    private let user: LocalUser
     private let lookup: PeerLookup
     private let inbox: InboxService
     private let largeEvents: LargeStoredEvents
@@ -30,20 +33,31 @@ final class Subscription {
     private var missed = 0
 
     init(
-        _ parameters: SubscribeParameters, on connection: ControlConnection?, lookup: PeerLookup,
+        _ parameters: SubscribeParameters, on connection: ControlConnection, lookup: PeerLookup,
         inbox: InboxService, largeEvents: LargeStoredEvents
     ) throws {
         self.connection = connection
         self.lookup = lookup
         self.inbox = inbox
         self.largeEvents = largeEvents
-        types = Set(try (parameters.types ?? ["*"]).map(EventType.matching).joined())
+        let user = connection.user
+        self.user = user
+        let types = Set(try (parameters.types ?? ["*"]).map(EventType.matching).joined())
+        self.types = types
         allowsGuests = parameters.allowsGuests
         filter = try MessageFilter(topics: parameters.topics)
+        if types.contains(where: { $0 == .message || $0.isOfValues }) || parameters.cursor != nil {
+            let wanted = filter.topics
+            let allowed = try user.narrow(wanted)
+            filter.topics = allowed
+            isStillAllowed = { (try? user.narrow(wanted)) == allowed }
+        }
         filter.isTrustedOnly = parameters.isTrustedOnly
         unresolvedSender = parameters.from
         if let failure = resolveSender(), case .ambiguous = failure { throw failure }
     }
+
+    func wants(_ event: Event) -> Bool { wants(event.type, about: event.subject) && event.isVisible(user) }
 
     func wants(_ type: EventType, about subject: Subject?) -> Bool {
         guard types.contains(type) else { return false }
@@ -180,6 +194,12 @@ extension StoredMessage {
 }
 
 extension MessageFilter {
+    /// It matches only what the user may read.
+    init(topics: [String], readBy user: LocalUser) throws {
+        try self.init(topics: topics)
+        if user.isLimited { self.topics = try user.narrow(self.topics) }
+    }
+
     init(topics: [String]) throws {
         self.init()
         self.topics = try topics.map(TopicFilter.init)

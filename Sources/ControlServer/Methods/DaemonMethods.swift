@@ -20,7 +20,11 @@ final class DaemonMethods: MethodGroup, Service {
     func register(with router: Router) {
         router.on(Methods.daemonID) { [self] _, call in call.reply { $0.id = mesh.localPeer.id } }
         router.on(Methods.daemonStatus) { [self] _, call in
-            call.reply { status in for group in allGroups { group.describe(in: &status) } }
+            call.reply { status in
+                for group in allGroups { group.describe(in: &status) }
+                status.warnings = runtime.health.findings.filter { $0.isVisible(to: call.user) }.map(
+                    \.warning)
+            }
         }
         router.on(Methods.daemonMetrics) { [self] _, call in
             var metrics = Metrics()
@@ -41,7 +45,6 @@ final class DaemonMethods: MethodGroup, Service {
         status.port = Int(mesh.localPeer.port)
         status.version = Release.version
         status.interfaces = mesh.localPeer.interfaces.forDiscovery.map(\.name)
-        status.warnings = runtime.health.findings.map(\.warning)
         status.meshKeys = settings.meshKeys.count
         status.memory = DaemonStatus.Memory {
             $0.bytes = runtime.memory.used
@@ -94,7 +97,8 @@ final class DaemonMethods: MethodGroup, Service {
             var seen: Set<Finding.Key> = []
             let hints = allGroups.flatMap(\.hints).filter { seen.insert($0.key).inserted }
             call.reply {
-                $0.findings = (checkup.diagnosis + hints).map(\.warning)
+                $0.findings = (checkup.diagnosis + hints).filter { $0.isVisible(to: call.user) }.map(
+                    \.warning)
                 $0.turnedAway = turnedAway
             }
         }

@@ -8,12 +8,16 @@ import Transfers
 
 /// The methods that send files.
 final class FileSendMethods: MethodGroup {
+    private static let rememberedSends = 4096
+
     let context: MethodContext
     private let sender: FileSender
     /// Sources of no stated size whose end awaits `file.end`, by connection.
     private var unconfirmed: [ObjectIdentifier: PipeSource] = [:]
     /// By connection, the ID of the first file that it has queued, which names the series of them all.
     private var queuedSeries: [ObjectIdentifier: MessageID] = [:]
+    /// The last sends of users whom rules limit, who may retry only their own.
+    private var limitedSends = Queue<(id: MessageID, user: UInt32)>()
 
     init(_ sender: FileSender, _ context: MethodContext) {
         self.sender = sender
@@ -33,7 +37,12 @@ final class FileSendMethods: MethodGroup {
         guard !sender.isFull else {
             throw PeerError(.busy, "\(FileSender.maxUploads) files are being sent, the limit; try again")
         }
-        let id = try id(parameters)
+        try call.require(.file, on: parameters.topic.text)
+        let id = try id(parameters, by: call.user)
+        if call.user.isLimited {
+            limitedSends.append((id, call.user.id))
+            if limitedSends.count > Self.rememberedSends { _ = limitedSends.popFirst() }
+        }
         let series = parameters.isQueued ? call.connection.map { self.series(of: $0, first: id) } ?? id : id
         guard let file = call.descriptor, let device = try file.deviceOfRegularFile() else {
             return try send(nil, id: id, in: series, parameters, call)
@@ -43,7 +52,8 @@ final class FileSendMethods: MethodGroup {
             do {
                 // Another retry may have taken the ID meanwhile.
                 try send(
-                    file, id: parameters.retryOf == nil ? id : self.id(parameters), in: series, parameters,
+                    file, id: parameters.retryOf == nil ? id : self.id(parameters, by: call.user), in: series,
+                    parameters,
                     call)
             } catch {
                 call.fail(error)
@@ -100,10 +110,17 @@ final class FileSendMethods: MethodGroup {
         let rawSource = raw == nil ? nil : source as? PipeSource
         rawSource?.onHangUp = { [weak file] in file?.cancel() }
         if raw == nil { call.atEnd(file.cancel) }
+        // A connection that has turned into raw bytes has no call left to fail.
+        let permit = call.user.permit { [user = call.user] in
+            user.may(.file, on: parameters.topic.text)
+        } revoke: { [weak file] in
+            file?.cancel()
+        }
         let leftOut = mesh.addressing.leftOut(of: recipients, isQueued: parameters.isQueued)
         file.start { [raw] result in
+            withExtendedLifetime(permit) {}
             rawSource?.onHangUp = nil
-            let outcomes = result.map { $0.map { SendOutcome($0) } }.mapError(\.explained)
+            let outcomes = result.map { $0.map { SendOutcome($0, topic: offer.topic) } }.mapError(\.explained)
             let answer = SendReply.answer(offer.id, outcomes, leftOut: leftOut).map { reply in
                 FileSendReply {
                     $0.id = reply.id
@@ -115,9 +132,11 @@ final class FileSendMethods: MethodGroup {
         }
     }
 
-    private func id(_ parameters: FileSendParameters) throws(PeerError) -> MessageID {
+    private func id(_ parameters: FileSendParameters, by user: LocalUser) throws(PeerError) -> MessageID {
         guard let text = parameters.retryOf else { return sender.nextID() }
-        guard let id = MessageID(text), sender.canRetry(id) else {
+        guard let id = MessageID(text), sender.canRetry(id),
+            !user.isLimited || limitedSends.contains(where: { $0 == (id, user.id) })
+        else {
             throw .invalid("\"retry_of\" is not the ID of a send that has ended since peerd started")
         }
         guard !parameters.isQueued else { throw .invalid("\"retry_of\" is for a file without \"queue\"") }

@@ -8,14 +8,13 @@ import Security
 /// The methods that change how this daemon appears to others.
 final class IdentityMethods: MethodGroup {
     let context: MethodContext
-    private let settings: LiveSettings
+    private var settings: LiveSettings { context.settings }
     private let storage: Storage
     private let identityPath: String
     private var isResetting = false
 
-    init(_ context: MethodContext, settings: LiveSettings, storage: Storage, identityPath: String) {
+    init(_ context: MethodContext, storage: Storage, identityPath: String) {
         self.context = context
-        self.settings = settings
         self.storage = storage
         self.identityPath = identityPath
     }
@@ -56,12 +55,18 @@ final class IdentityMethods: MethodGroup {
         }
     }
 
-    private func info(_ parameters: InfoParameters, _ call: Call<InfoReply>) {
+    private func info(_ parameters: InfoParameters, _ call: Call<InfoReply>) throws {
         guard let info = parameters.info else { return call.reply { $0.info = runtime.settings.info } }
+        try call.user.requireWholeMachine(for: "the discovery info")
         settings.set(.info, to: info) { call.finish($0) { InfoReply { $0.info = info } } }
     }
 
-    private func rename(_ parameters: RenameParameters, _ call: Call<RenameReply>) {
+    private func rename(_ parameters: RenameParameters, _ call: Call<RenameReply>) throws {
+        guard settings.fleetName == nil else {
+            throw PeerError(
+                .declined,
+                "a member's name is signed by its fleet; run `peerctl fleet rename` where the key is")
+        }
         settings.set(.displayName, to: parameters.name) { [mesh] result in
             guard call.value(of: result) != nil else { return }
             call.reply {

@@ -34,7 +34,8 @@ final class InboxMethods: MethodGroup {
         router.on(Methods.messageList, list)
         router.on(Methods.cursorAck, acknowledge)
         router.on(Methods.cursorList, listCursors)
-        router.on(Methods.cursorDelete) { [messages] parameters, call in
+        router.on(Methods.cursorDelete) { [self] parameters, call in
+            guard isUsable(parameters.name, in: call) else { return }
             messages.cursors.delete(parameters.name) {
                 Self.finish(call, cursor: parameters.name, exists: $0)
             }
@@ -54,7 +55,7 @@ final class InboxMethods: MethodGroup {
     }
 
     private func list(_ parameters: MessageListParameters, _ call: Call<Page<ReceivedMessage>>) throws {
-        var filter = try MessageFilter(topics: parameters.topics)
+        var filter = try MessageFilter(topics: parameters.topics, readBy: call.user)
         filter.senders = try parameters.from.map { [try lookup.id(of: $0)] }
         let limit = min(parameters.limit ?? .max, parameters.last ?? .max)
         func reply(after start: Int) {
@@ -105,9 +106,19 @@ final class InboxMethods: MethodGroup {
             throw PeerError.invalid(
                 "there is no message \(parameters.seq) yet; the last is \(inbox.state.lastSeq)")
         }
+        guard isUsable(parameters.name, in: call) else { return }
         messages.cursors.acknowledge(parameters.seq, for: parameters.name) {
             Self.finish(call, cursor: parameters.name, exists: $0)
         }
+    }
+
+    /// Otherwise the call fails as if there were no such cursor.
+    private func isUsable(_ name: Label, in call: Call<NoMembers>) -> Bool {
+        guard call.user.isLimited, messages.cursors.all[name].map(call.user.mayUse) != true else {
+            return true
+        }
+        Self.finish(call, cursor: name, exists: .success(false))
+        return false
     }
 
     private static func finish(
@@ -123,7 +134,8 @@ final class InboxMethods: MethodGroup {
         messages.cursors.list {
             call.connection != nil
         } completion: { result in
-            let cursors = call.value(of: result)?.map { cursor, behind in
+            let cursors = call.value(of: result)?.filter { call.user.mayUse($0.cursor) }.map {
+                cursor, behind in
                 CursorsReply.Cursor {
                     $0.name = cursor.name
                     $0.seq = cursor.position

@@ -16,10 +16,13 @@ final class InvitationMethods: MethodGroup {
         router.on(Methods.peerInvite, invite)
         router.on(Methods.peerDisconnect, disconnect)
         router.on(Methods.pendingList) { [self] _, call in
-            call.reply { $0.pending = allGroups.flatMap(\.questions).map { $0.describe() } }
+            call.reply { $0.pending = questions(for: call.user).map { $0.describe() } }
         }
-        router.on(Methods.pendingAccept) { [self] in $1.reply(try question($0.id).answer(true)) }
-        router.on(Methods.pendingDecline) { [self] in $1.reply(try question($0.id).answer(false)) }
+        router.on(Methods.pendingAccept) { [self] in $1.reply(try question($0.id, for: $1.user).answer(true))
+        }
+        router.on(Methods.pendingDecline) { [self] in
+            $1.reply(try question($0.id, for: $1.user).answer(false))
+        }
     }
 
     var snapshot: [Event] { mesh.invitations.waiting.map(\.notice.event) }
@@ -77,8 +80,14 @@ final class InvitationMethods: MethodGroup {
         call.reply(reply(about: peers))
     }
 
-    private func question(_ id: String) throws(PeerError) -> Question {
-        guard let question = allGroups.flatMap(\.questions).first(where: { $0.id == id }) else {
+    private func questions(for user: LocalUser) -> [Question] {
+        allGroups.flatMap(\.questions).filter {
+            $0.topic.map { user.may(.read, on: $0.text) } ?? !user.isLimited
+        }
+    }
+
+    private func question(_ id: String, for user: LocalUser) throws(PeerError) -> Question {
+        guard let question = questions(for: user).first(where: { $0.id == id }) else {
             throw PeerError(.notFound, "nothing with the ID \(id.quoted) is waiting; see `peerctl pending`")
         }
         return question

@@ -16,12 +16,17 @@ extension MethodGroup {
         guard (1...Self.maxNamedPeers).contains(audience.from?.count ?? 1) else {
             throw .invalid("\"from\" takes 1 to \(Self.maxNamedPeers) peers; leave it out for any peer")
         }
+        guard audience.roles.count <= Self.maxNamedPeers else {
+            throw .invalid("\"roles\" takes up to \(Self.maxNamedPeers) roles")
+        }
         waitForNames(audience.from ?? [], for: call) { [lookup] in
             guard let connection = call.connection else { return }
             do {
                 let peers = try audience.from?.map { try lookup.id(of: $0) }
                 try start(
-                    Audience(allowsGuests: audience.allowsGuests, peers: peers.map { Set($0) }), connection)
+                    Audience(
+                        allowsGuests: audience.allowsGuests, peers: peers.map { Set($0) },
+                        roles: audience.roles), connection)
                 connection.isListening = true
                 call.reply { $0.from = peers }
             } catch {

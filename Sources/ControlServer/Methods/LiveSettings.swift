@@ -15,6 +15,8 @@ package final class LiveSettings {
     }
 
     package var onChange: (() -> Void)?
+    /// The name that our fleet has given us, which counts before any other.
+    var fleetName: DisplayName? { didSet { if fleetName != oldValue { apply() } } }
 
     private let runtime: Runtime
     private let storage: Storage
@@ -71,6 +73,7 @@ package final class LiveSettings {
         lay(.groups)
         lay(.advertises)
         lay(.browses)
+        settings.name = fleetName ?? settings.name
         runtime.settings = settings
         onChange?()
         guard Set(keep) != Set(stored) else { return completion(.success(())) }

@@ -42,6 +42,8 @@ package typealias Forgetting = Result<(inout ForgetReply) -> Void, StoreError>
 /// Something that waits for a user to accept or decline it.
 package struct Question {
     let id: String
+    /// Nil if it concerns the whole machine.
+    var topic: Topic?
     let describe: () -> Pending
     let answer: (_ isAccepted: Bool) -> Pending
 }
@@ -54,6 +56,7 @@ final class MethodGroups {
 package struct MethodContext {
     let runtime: Runtime
     let mesh: Mesh
+    let settings: LiveSettings
     let events: EventHub
     weak var groups: MethodGroups?
 }

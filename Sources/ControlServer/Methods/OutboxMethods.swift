@@ -41,7 +41,7 @@ final class OutboxMethods: MethodGroup {
             guard let found = call.value(of: result) else { return }
             let page = found.prefix(limit)
             call.reply {
-                $0.messages = page.map(describe)
+                $0.messages = page.filter { call.user.may(.send, on: $0.topic) }.map(describe)
                 $0.hasMore = found.count > limit || page.last?.endsShortList == true
                 $0.next = page.last?.number ?? parameters.after
             }
@@ -70,7 +70,7 @@ final class OutboxMethods: MethodGroup {
         let missing = PeerError(
             .notFound, "no queued message has the ID \(parameters.id.quoted); see `peerctl outbox`")
         guard let id = MessageID(parameters.id) else { throw missing }
-        outbox.cancel(id) { result in
+        outbox.cancel(id, in: call.user.grants[.send]) { result in
             guard let cancellation = call.value(of: result) else { return }
             guard cancellation != .notQueued else { return call.fail(missing) }
             call.reply {

@@ -6,15 +6,16 @@ import Model
 
 extension Recipients {
     init(_ given: RecipientParameters) throws(PeerError) {
-        switch (given.to, given.isAll, given.group) {
-        case (let names?, false, nil):
+        switch (given.to, given.isAll, given.group, given.role) {
+        case (let names?, false, nil, nil):
             guard (1...Limits.namedRecipients).contains(names.count) else {
                 throw .invalid("\"to\" has \(names.count) recipients; give 1 to \(Limits.namedRecipients)")
             }
             self.init(.named(names), isTrustedOnly: given.isTrustedOnly)
-        case (nil, true, nil): self.init(.all, isTrustedOnly: given.isTrustedOnly)
-        case (nil, false, let group?): self.init(.group(group), isTrustedOnly: given.isTrustedOnly)
-        default: throw .invalid("give exactly one of \"to\", \"all\" and \"group\"")
+        case (nil, true, nil, nil): self.init(.all, isTrustedOnly: given.isTrustedOnly)
+        case (nil, false, nil, let role?): self.init(.role(role), isTrustedOnly: given.isTrustedOnly)
+        case (nil, false, let group?, nil): self.init(.group(group), isTrustedOnly: given.isTrustedOnly)
+        default: throw .invalid("give exactly one of \"to\", \"all\" and \"group\", or else \"role\"")
         }
     }
 }

@@ -16,11 +16,29 @@ final class PeerMethods: MethodGroup, Service {
 
     func register(with router: Router) {
         router.on(Methods.peerList) { [self] parameters, call in
-            let peers = roster.listed(includingAway: parameters.includesAway).map(summary)
+            let peers =
+                roster.listed(includingAway: parameters.includesAway).map(summary)
+                + (parameters.includesAway ? unmetMembers : [])
             call.reply { $0.peers = peers.filter { $0.info.contains(all: parameters.match.pairs) } }
         }
         router.on(Methods.peerWait, wait)
         router.on(Methods.peerPing, ping)
+    }
+
+    /// The fleet's members that the roster does not have.
+    private var unmetMembers: [PeerSummary] {
+        let members = roster.policy.fleet?.members.filter {
+            roster.peers[$0.key] == nil && $0.key != mesh.localPeer.id
+        }
+        return (members ?? [:]).map { id, member in
+            PeerSummary {
+                $0.id = id
+                $0.name = member.name.text
+                $0.trusted = true
+                $0.isMember = true
+                $0.roles = member.roles.map(\.text)
+            }
+        }.sorted { ($0.name, $0.id) < ($1.name, $1.id) }
     }
 
     var snapshot: [Event] { announcer.snapshot }

@@ -1,5 +1,6 @@
 import ControlProtocol
 import Disk
+import Linux
 import Mesh
 import Model
 import Store
@@ -9,8 +10,11 @@ import Transfers
 final class ReceivedFileMethods: MethodGroup {
     private typealias Place = ReceiveDirectory.Place
 
+    private static let maxHiddenPlaces = 1024
+
     let context: MethodContext
     private let received: Transfers.ReceivedFiles
+    private var hiddenPlaces = Queue<(token: String, place: Place)>()
 
     init(_ received: Transfers.ReceivedFiles, _ context: MethodContext) {
         self.received = received
@@ -19,18 +23,21 @@ final class ReceivedFileMethods: MethodGroup {
 
     func register(with router: Router) {
         router.on(Methods.fileList, list)
+        router.on(Methods.fileOpen, open)
         router.on(Methods.fileRemove, remove)
     }
 
     private func list(_ parameters: FileListParameters, _ call: Call<FilesReply>) throws {
-        let filter = try MessageFilter(topics: parameters.topics)
+        let filter = try MessageFilter(topics: parameters.topics, readBy: call.user)
         let sender = try parameters.from.map { try lookup.id(of: $0) }
-        let start = try parameters.after.map(Self.place(ofToken:))
+        let start = try parameters.after.map { token in
+            try hiddenPlaces.first { $0.token == token }?.place ?? Self.place(ofToken: token)
+        }
         func reply(_ entries: [Transfers.ReceivedFiles.Entry], next: Place?) {
             call.reply {
                 $0.files = entries.filter { filter.matches(topic: $0.record?.topic ?? "") }.map(describe)
                 $0.hasMore = next != nil
-                $0.next = next.map(Self.token)
+                $0.next = next.map { call.user.isLimited ? hide($0) : Self.token(of: $0) }
             }
         }
         call.holdConnection()
@@ -45,16 +52,39 @@ final class ReceivedFileMethods: MethodGroup {
         }
     }
 
-    private func remove(_ parameters: FileRemoveParameters, _ call: Call<NoMembers>) throws {
-        let place = Place(sender: try lookup.id(of: parameters.from), name: try FileName(parameters.name))
-        received.remove(place, seq: parameters.seq) { result in
-            guard let wasThere = call.value(of: result) else { return }
-            if wasThere {
-                call.reply()
-            } else {
-                call.fail(PeerError(.notFound, "there is no file \(place.name) from that peer"))
-            }
+    private func open(_ parameters: FileOpenParameters, _ call: Call<NoMembers>) throws {
+        let place = try place(of: parameters.file)
+        guard let socket = call.descriptor, try socket.status().isSocket else {
+            throw PeerError.invalid(
+                "pass one end of a socket pair, on which the file's descriptor is to come")
         }
+        try socket.setNonBlocking()
+        call.holdConnection()
+        received.open(place, seq: parameters.file.seq, in: call.user.grants[.read]) { result in
+            guard let found = call.value(of: result) else { return }
+            guard let file = found else { return call.fail(Self.missing(place)) }
+            guard (try? socket.send([0], passing: file)) == 1 else {
+                return call.fail(
+                    PeerError.invalid("the socket that came with the request takes no descriptor"))
+            }
+            call.reply()
+        }
+    }
+
+    private func remove(_ parameters: FileRemoveParameters, _ call: Call<NoMembers>) throws {
+        let place = try place(of: parameters)
+        received.remove(place, seq: parameters.seq, in: call.user.grants[.read]) { result in
+            guard let wasThere = call.value(of: result) else { return }
+            if wasThere { call.reply() } else { call.fail(Self.missing(place)) }
+        }
+    }
+
+    private func place(of parameters: FileRemoveParameters) throws -> Place {
+        Place(sender: try lookup.id(of: parameters.from), name: try FileName(parameters.name))
+    }
+
+    private static func missing(_ place: Place) -> PeerError {
+        PeerError(.notFound, "there is no file \(place.name) from that peer")
     }
 
     private func describe(_ entry: Transfers.ReceivedFiles.Entry) -> FilesReply.File {
@@ -71,6 +101,14 @@ final class ReceivedFileMethods: MethodGroup {
             $0.sentName = (entry.record?.sentName ?? place.name).bytes
             $0.path = received.directory.path(of: place.name, from: place.sender)
         }
+    }
+
+    /// The place where a page ends is a file's name, which may be another user's.
+    private func hide(_ place: Place) -> String {
+        let token = runtime.loop.randomNonce().description
+        hiddenPlaces.append((token, place))
+        if hiddenPlaces.count > Self.maxHiddenPlaces { _ = hiddenPlaces.popFirst() }
+        return token
     }
 
     private static func token(of place: Place) -> String {

@@ -1,19 +1,24 @@
 import ControlProtocol
+import Mesh
 import Model
 
 extension RecipientsReply {
-    /// `leftOut` are the peers that a call for `all` or a group passed over, because they lost their trust with a
-    /// change of the mesh key. That may have been meant, so it fails no call, but it may not, so the reply names them.
-    /// One that is among the `addressed` came back with the key while the call waited.
-    init(id: String, results: [Outcome], addressed: [PeerID?], leftOut: [PeerLabel]) {
+    /// `leftOut` are the peers that a call for many passed over. That may have been meant, so it fails no call, but it
+    /// may not, so the reply names them. One that is among the `addressed` came back while the call waited.
+    init(id: String, results: [Outcome], addressed: [PeerID?], leftOut: [LeftOut]) {
         self.init()
         self.id = id
         self.results = results
-        self.leftOut = leftOut.filter { !addressed.contains($0.id) }.map { label in
+        self.leftOut = leftOut.filter { !addressed.contains($0.peer.id) }.map { one in
             SendOutcome {
-                $0.peer = label.id
-                $0.name = label.name?.text ?? ""
-                $0.error = .leftOut(label)
+                $0.peer = one.peer.id
+                $0.name = one.peer.name?.text ?? ""
+                $0.error =
+                    switch one.cause {
+                    case .lacksMeshKey: .leftOut(one.peer)
+                    case .isAway:
+                        PeerError(.peerUnreachable, "\(one.peer) was left out, because it is not connected")
+                    }
             }
         }
     }
@@ -27,7 +32,7 @@ extension RecipientsReply {
 }
 
 extension SendReply {
-    static func answer(_ id: MessageID, _ outcomes: Result<[SendOutcome], PeerError>, leftOut: [PeerLabel])
+    static func answer(_ id: MessageID, _ outcomes: Result<[SendOutcome], PeerError>, leftOut: [LeftOut])
         -> Result<Self, CallFailure>
     {
         outcomes.mapError { CallFailure($0) }.flatMap { outcomes in

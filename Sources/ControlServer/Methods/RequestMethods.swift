@@ -89,9 +89,12 @@ final class RequestMethods: MethodGroup {
     private func listen(_ parameters: RequestListenParameters, _ call: Call<ListenReply>) throws {
         let topic = try TopicFilter(parameters.topic)
         try listen(to: parameters.audience, for: call) { [responders] audience, connection in
-            guard responders.add(connection, for: topic, audience: audience) else {
+            let user = connection.user
+            let topics = try user.narrow([topic])
+            guard responders.add(connection, for: TopicScope(topics), audience: audience) else {
                 throw PeerError(.busy, "there are \(Responders.maxResponders) responders already")
             }
+            connection.close(unless: { (try? user.narrow([topic])) == topics })
             connection.whenClosed { responders.remove(connection) }
         }
     }
@@ -116,6 +119,7 @@ final class RequestMethods: MethodGroup {
     private func send(_ parameters: RequestParameters, _ call: Call<AnswersReply>) throws {
         try checkSize(of: parameters.body)
         let recipients = try Recipients(parameters.recipients)
+        try call.require(.request, on: parameters.topic.text)
         let timeout = parameters.timeout ?? Limits.sendTimeout
         let deadline = runtime.now + timeout
         counter += 1

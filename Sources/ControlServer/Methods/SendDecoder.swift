@@ -102,7 +102,7 @@ final class SendDecoder: LineDecoder {
         -> SendReplies
     {
         let replies = SendReplies(
-            leftOut: addressing.leftOut(of: options.recipients, isQueued: options.isQueued),
+            leftOut: addressing.leftOut(of: options),
             connection: connection)
         batch.addGroup(options, onLag: replies.noteLag, report: replies.answer)
         return replies

@@ -4,6 +4,7 @@ import Messaging
 import Model
 import Publishing
 import Runtime
+import Security
 
 /// `message.send`.
 final class SendMethods: MethodGroup {
@@ -34,6 +35,7 @@ final class SendMethods: MethodGroup {
 
     private func send(_ parameters: SendParameters, _ call: Call<SendReply>) throws {
         var options = try Self.options(parameters, client: call.connection?.number ?? 0)
+        try call.user.require(.send, on: parameters.topic.text)
         if let manner = options.publishingManner {
             options.recipients.choice = .subscribers(publishing.subscribers(to: parameters.topic, manner).ids)
         }
@@ -48,7 +50,7 @@ final class SendMethods: MethodGroup {
             call.connection?.laggingSends = LaggingSends(in: runtime.memory)
         }
         var lag: LaggingSends.Entry?
-        let leftOut = mesh.addressing.leftOut(of: options.recipients, isQueued: options.isQueued)
+        let leftOut = mesh.addressing.leftOut(of: options)
         sending.send { batch in
             let group = batch.addGroup(options) {
                 lag = call.connection?.excuse(count: 1, bytes: call.requestBytes, overheadBytes: $0)
@@ -56,8 +58,18 @@ final class SendMethods: MethodGroup {
             } report: {
                 call.finish(SendReply.answer($0.firstID, $0.outcomes, leftOut: leftOut))
             }
-            batch.add(parameters.body, topic: parameters.topic, key: parameters.key, to: group)
+            batch.add(
+                parameters.body, topic: parameters.topic,
+                key: parameters.key.map { Self.key($0, of: call.user) }, to: group)
         }
+    }
+
+    /// A recipient keeps one set of keys for a machine, so a limited user's must not pass for another user's.
+    private static func key(_ key: String, of user: LocalUser) -> String {
+        guard user.isLimited else { return key }
+        let marked = "user:\(user.id):\(key)"
+        return marked.utf8.count <= Limits.keyBytes
+            ? marked : "user:\(user.id)#\(Base32.encode(sha256(Array(key.utf8))))"
     }
 
     private static func options(_ parameters: SendParameters, client: Int) throws(PeerError) -> SendOptions {
@@ -85,8 +97,8 @@ final class SendMethods: MethodGroup {
             guard !parameters.allowsGuests else { throw .invalid("\"guests\" is only for \"subscribers\"") }
             return try Recipients(given)
         }
-        guard given.to == nil, !given.isAll, given.group == nil else {
-            throw .invalid("give exactly one of \"to\", \"all\", \"group\" and \"subscribers\"")
+        guard given.to == nil, !given.isAll, given.group == nil, given.role == nil else {
+            throw .invalid("give exactly one of \"to\", \"all\", \"group\", \"role\" and \"subscribers\"")
         }
         return Recipients(.subscribers([]), isTrustedOnly: given.isTrustedOnly || !parameters.allowsGuests)
     }
@@ -97,5 +109,12 @@ extension SendOptions {
     var publishingManner: PublishingService.Manner? {
         guard case .subscribers = recipients.choice else { return nil }
         return .init(delivery: delivery, isQueued: isQueued, allowsGuests: !recipients.isTrustedOnly)
+    }
+}
+
+extension Addressing {
+    func leftOut(of options: SendOptions) -> [LeftOut] {
+        leftOut(
+            of: options.recipients, isQueued: options.isQueued, skipsAbsent: options.delivery == .unreliable)
     }
 }

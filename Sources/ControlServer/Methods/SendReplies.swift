@@ -1,4 +1,5 @@
 import ControlProtocol
+import Mesh
 import Messaging
 import Model
 
@@ -7,12 +8,12 @@ final class SendReplies {
     /// By the messages' positions in the group.
     var requests: [(id: JSON?, bytes: Int)] = []
 
-    private let leftOut: [PeerLabel]
+    private let leftOut: [LeftOut]
     private weak var connection: ControlConnection?
     private var lastSuccess: (outcomes: [RecipientOutcome], writer: SendReplyWriter)?
     private var lag: LaggingSends.Entry?
 
-    init(leftOut: [PeerLabel], connection: ControlConnection) {
+    init(leftOut: [LeftOut], connection: ControlConnection) {
         self.leftOut = leftOut
         self.connection = connection
     }

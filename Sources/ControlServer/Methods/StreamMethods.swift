@@ -20,7 +20,7 @@ final class StreamMethods: MethodGroup {
         router.on(Methods.streamAccept, accept)
         router.on(Methods.streamWait, wait)
         router.on(Methods.streamEnd) { [self] parameters, call in
-            let stream = try running(parameters.id)
+            let stream = try running(parameters.id, for: call.user)
             if parameters.hasFailed { stream.endInFailure() } else { stream.confirmEnd() }
             call.reply()
         }
@@ -28,7 +28,9 @@ final class StreamMethods: MethodGroup {
             (Methods.streamDecline, PeerError.Name.declined), (Methods.streamAbort, .cancelled),
         ] {
             router.on(method) { [streams] parameters, call in
-                streams[parameters.id]?.abort(reason)
+                if let stream = streams[parameters.id], call.user.sees(streamNamed: stream.name) {
+                    stream.abort(reason)
+                }
                 call.reply()
             }
         }
@@ -37,17 +39,21 @@ final class StreamMethods: MethodGroup {
     private func listen(_ parameters: StreamListenParameters, _ call: Call<ListenReply>) throws {
         let name = parameters.name
         try listen(to: parameters.audience, for: call) { [streams] audience, connection in
+            let user = connection.user
+            try user.require(.read, on: name.text)
             guard streams.add(connection, for: name, audience: audience) else {
                 throw PeerError(
                     .busy,
                     "something listens to the stream \(name.text.quoted) already, or too many names are taken"
                 )
             }
+            connection.close(unless: { user.may(.read, on: name.text) })
             connection.whenClosed { streams.removeListener(for: name) }
         }
     }
 
     private func open(_ parameters: StreamOpenParameters, _ call: Call<StreamReply>) throws {
+        try call.require(.stream, on: parameters.name.text)
         let path = try socketPath(parameters.endpoint, for: call)
         let timeout = parameters.timeout ?? Limits.sendTimeout
         let deadline = runtime.now + timeout
@@ -77,8 +83,8 @@ final class StreamMethods: MethodGroup {
     }
 
     private func accept(_ parameters: StreamAcceptParameters, _ call: Call<StreamReply>) throws {
-        let stream = try running(parameters.id)
-        guard stream.isOffered else {
+        let stream = try running(parameters.id, for: call.user)
+        guard stream.isOffered, call.user.may(.read, on: stream.name.text) else {
             throw PeerError(.notFound, "that stream is not waiting to be accepted")
         }
         let path = try socketPath(parameters.endpoint, for: call)
@@ -95,6 +101,13 @@ final class StreamMethods: MethodGroup {
             $0.name = stream.peer.name?.text
         }
         let owner = call.connection
+        let permit = call.user.permit {
+            [user = call.user, name = stream.name, isOffered = stream.isOffered] in
+            user.may(isOffered ? .read : .stream, on: name.text)
+        } revoke: { [weak stream] in
+            stream?.abort(.notAllowed)
+        }
+        stream.whenEnded { _ in withExtendedLifetime(permit) {} }
         do {
             switch path {
             case .descriptor(let socket):
@@ -137,17 +150,21 @@ final class StreamMethods: MethodGroup {
                 $0.received = outcome.received
             }
         }
-        if let outcome = streams.outcome(of: parameters.id) { return finish(outcome) }
-        let stream = try running(parameters.id)
+        if let outcome = streams.outcome(of: parameters.id), call.user.sees(streamNamed: outcome.name) {
+            return finish(outcome)
+        }
+        let stream = try running(parameters.id, for: call.user)
         let observer = stream.whenEnded(finish)
         call.atEnd { [weak stream] in stream?.forgetObserver(observer) }
         stream.confirmReading()
     }
 
     /// Fails with how it broke, if it has.
-    private func running(_ id: String) throws(PeerError) -> Stream {
-        if let stream = streams[id] { return stream }
-        if let outcome = streams.outcome(of: id), let failure = outcome.failure {
+    private func running(_ id: String, for user: LocalUser) throws(PeerError) -> Stream {
+        if let stream = streams[id], user.sees(streamNamed: stream.name) { return stream }
+        if let outcome = streams.outcome(of: id), user.sees(streamNamed: outcome.name),
+            let failure = outcome.failure
+        {
             throw failure.explained(asStreamWith: outcome.peer)
         }
         throw PeerError(.notFound, "there is no stream with the ID \(id.quoted)")

@@ -19,7 +19,12 @@ package final class TransferMethods: MethodGroup {
 
     package func register(with router: Router) {
         router.on(Methods.transferList) { [self] _, call in
-            call.reply { $0.transfers = ended + transfers.list.active.map(\.summary) }
+            let all = ended + transfers.list.active.map(\.summary)
+            call.reply {
+                $0.transfers = all.filter {
+                    call.user.sees(transferOn: $0.topic, isSending: $0.direction == .send)
+                }
+            }
         }
         router.on(Methods.transferCancel, cancel)
         FileSendMethods(transfers.sender, context).register(with: router)
@@ -27,13 +32,14 @@ package final class TransferMethods: MethodGroup {
     }
 
     package var snapshot: [Event] {
-        transfers.list.offers.map { offer in Event(.transferOffered, about: offer.peer.subject, offer.summary)
+        transfers.list.offers.map { offer in
+            Event(.transferOffered, about: offer.peer.subject, offer.summary) { $0.sees(offer) }
         }
     }
 
     package var questions: [Question] {
         transfers.list.offers.map { offer in
-            Question(id: offer.id, describe: { offer.pending }) { isAccepted in
+            Question(id: offer.id, topic: offer.offer.topic, describe: { offer.pending }) { isAccepted in
                 if isAccepted { offer.accept() } else { offer.stop(.declined) }
                 return offer.pending
             }
@@ -68,12 +74,12 @@ package final class TransferMethods: MethodGroup {
         default: break
         }
         if let type = event.type {
-            context.events.publish(Event(type, about: peer.subject, transfer.summary))
+            context.events.publish(Event(type, about: peer.subject, transfer.summary) { $0.sees(transfer) })
         }
     }
 
     private func cancel(_ parameters: Identified, _ call: Call<Identified>) throws {
-        let chosen = transfers.list.active(withID: parameters.id)
+        let chosen = transfers.list.active(withID: parameters.id).filter(call.user.sees)
         guard !chosen.isEmpty else {
             throw PeerError(
                 .notFound,

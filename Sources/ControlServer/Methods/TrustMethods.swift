@@ -22,11 +22,21 @@ final class TrustMethods: MethodGroup {
                 "trust takes a full peer ID, not \(parameters.peer.quoted), since anyone can take a name; "
                     + "run `peerctl id` on the other machine, or use `sudo peerctl pair`")
         }
-        change(try peer(parameters.peer), by: roster.trust, for: call)
+        let peer = try peer(parameters.peer)
+        guard !peer.subject.isRemoved else { throw Refusal.removed.explained(for: peer.label.description) }
+        change(peer, by: roster.trust, for: call)
     }
 
     private func untrust(_ parameters: PeerParameters, _ call: Call<PeerReply>) throws {
         let peer = try peer(parameters.peer)
+        guard !roster.policy.vouches(for: peer.id) else {
+            let (cause, fix) =
+                peer.subject.member == nil
+                ? ("Trust= names it", "take it out of that")
+                : ("it is a member of the fleet", "run `sudo peerctl fleet remove`")
+            throw PeerError(
+                .declined, "\(peer.label) is trusted because \(cause); \(fix), or use `sudo peerctl block`")
+        }
         guard !peer.holdsMeshKey || peer.record.isTrusted else {
             throw PeerError(
                 .declined,

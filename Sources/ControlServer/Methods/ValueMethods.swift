@@ -49,6 +49,7 @@ package final class ValueMethods: MethodGroup {
 
     private func set(_ parameters: ValueSetParameters, _ call: Call<ValueSetReply>) throws {
         let key = try Topic(key: parameters.key)
+        try call.user.require(.set, on: key.text)
         guard parameters.isHeld || !parameters.isForGuests else {
             throw PeerError.invalid("only a held value can be given to \"guests\"")
         }
@@ -62,6 +63,9 @@ package final class ValueMethods: MethodGroup {
         guard let connection = call.connection else { return }
         if case let client = connection.number, holders.insert(client).inserted {
             connection.isListening = true
+            connection.close(unless: { [values, user = call.user] in
+                values.keys(heldBy: client).allSatisfy { user.may(.set, on: $0.text) }
+            })
             connection.whenClosed { [self] in
                 holders.remove(client)
                 values.releaseAll(of: client)
@@ -74,6 +78,7 @@ package final class ValueMethods: MethodGroup {
 
     private func unset(_ parameters: ValueUnsetParameters, _ call: Call<NoMembers>) throws {
         let key = try Topic(key: parameters.key)
+        try call.user.require(.set, on: key.text)
         let client = call.connection?.number ?? 0
         guard parameters.isHeld ?? values.isHeld(key, by: client) else {
             return values.write(key, body: nil) { call.finish($0) { _ in NoMembers() } }
@@ -83,7 +88,7 @@ package final class ValueMethods: MethodGroup {
     }
 
     private func list(_ parameters: ValueListParameters, _ call: Call<ValuesReply>) throws {
-        var filter = try MessageFilter(topics: parameters.keys)
+        var filter = try MessageFilter(topics: parameters.keys, readBy: call.user)
         filter.senders = try parameters.from.map { [try writer(named: $0)] }
         let share = (runtime.memory.limit - runtime.memory.used) / 32
         let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)

@@ -77,3 +77,12 @@ extension String {
         return "'" + unicodeScalars.map { $0 == "'" ? #"'\''"# : String($0) }.joined() + "'"
     }
 }
+
+extension PeerError {
+    static func notAllowed(_ action: Rule.Action, on topic: String, by peer: String) -> PeerError {
+        PeerError(
+            .notAllowed,
+            "no rule of \(peer) allows this machine \(action.phrase(on: topic)); see `peerctl allowed` there"
+        )
+    }
+}

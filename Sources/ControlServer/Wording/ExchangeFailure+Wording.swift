@@ -8,6 +8,7 @@ extension ExchangeFailure {
         case .unreached(let failure): failure.explained
         case .ours(.timeout): PeerError(.timeout, "\(label) timed out: no answer came")
         case .ours(let reason): PeerError(reason, "the request was withdrawn")
+        case .theirs(.notAllowed): .notAllowed(.request, on: topic.text, by: "\(label)")
         case .theirs(.cancelled):
             PeerError(.peerUnreachable, "the responder on \(label) went away before it answered")
         case .theirs(let reason):
@@ -22,6 +23,10 @@ extension ExchangeFailure {
         case .ours(.cancelled), .theirs(.cancelled):
             PeerError(
                 .streamBroken, "the stream with \(label) broke: one end went away before it had finished")
+        case .theirs(.notAllowed) where name != nil:
+            .notAllowed(.stream, on: name?.text ?? "", by: "\(label)")
+        case .ours(.notAllowed), .theirs(.notAllowed):
+            PeerError(.notAllowed, "the stream with \(label) broke: the rules at one end no longer allow it")
         case .ours(let reason), .theirs(let reason):
             PeerError(reason, Self.streamCause(reason, label: label, name: name?.text.quoted ?? "the stream"))
         }

@@ -1,4 +1,5 @@
 import ControlProtocol
+import Fleet
 import Glibc
 import Linux
 import Model
@@ -85,6 +86,24 @@ extension Finding {
                 fix: isHeld
                     ? "hold fewer there, or raise MemoryLimit="
                     : "unset some of those that `peerctl values` lists, or block a writer that has gone for good"
+            )
+        case .queuedMessageRefused(let label, let topic):
+            self.init(
+                .notAllowed, about: label,
+                cause:
+                    "a queued message on \(topic.text.quoted) was dropped, since no rule of \(label) allows it",
+                fix: "see `peerctl allowed` there, and send it again once a rule does")
+        case .joinFailed(let file, let cause):
+            let advice = (cause as? FleetFailure)?.wording.advice ?? Advice(cause: "\(cause)")
+            self.init(
+                .joinFailed, cause: "this machine has not joined a fleet by \(file): \(advice.cause)",
+                fix: advice.fix ?? "put a new token there, and restart peerd")
+        case .filesExposed(let directory, let cause):
+            self.init(
+                .filesExposed,
+                cause: "rules keep local users apart, but \(directory) cannot be closed to them: \(cause)",
+                fix:
+                    "set ReceiveDirectory= to a folder of the daemon's own, on a file system that has permissions"
             )
         case .diskFull(let directory):
             self.init(

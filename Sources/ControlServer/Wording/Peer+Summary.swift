@@ -11,7 +11,10 @@ extension Peer {
         summary.state = !hasSession && showsAsConnecting ? .connecting : state
         summary.nearby = isNearby
         summary.trusted = standing == .trusted
-        summary.blocked = record.isBlocked
+        summary.blocked = standing == .blocked
+        summary.roles = subject.member?.roles.map(\.text) ?? []
+        summary.isMember = subject.member != nil
+        summary.isRemoved = subject.isRemoved
         summary.groups = record.groups.map(\.text)
         summary.info = (isConnected ? profile?.info : advertisedInfo ?? profile?.info) ?? DiscoveryInfo()
         summary.addresses = listedAddresses

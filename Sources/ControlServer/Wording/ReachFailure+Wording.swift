@@ -34,6 +34,13 @@ extension ReachFailure: Explainable {
                 group.map { "in the group \($0.text.quoted); see `peerctl list`" }
                 ?? "connected; see `peerctl doctor`"
             return PeerError(.peerNotFound, "no \(isTrustedOnly ? "trusted peer" : "peer") is \(place)")
+        case .nobodyHasRole(let role, let isInFleet):
+            return PeerError(
+                .peerNotFound,
+                "no other member has the role \(role.text.quoted)"
+                    + (isInFleet
+                        ? "; see `peerctl fleet list`"
+                        : ", since this machine is in no fleet; see `peerctl help fleet`"))
         case .allAbsent:
             return PeerError(.timeout, "timed out: no recipient is connected; see `peerctl list --all`")
         case .leavingOut(let labels, let failure):

@@ -18,6 +18,9 @@ extension Refusal {
         case .ours(let reason, _), .theirs(let reason): return Self.wording(of: reason, by: label)
         case .blocked:
             return (.declined, Advice(cause: "\(label) is blocked here", fix: "see `peerctl unblock`"))
+        case .removed: return (.notTrusted, Advice(cause: "\(label) has been removed from the fleet"))
+        case .enrolling:
+            return (.peerUnreachable, Advice(cause: "\(label) is busy with an enrolment", fix: "try again"))
         case .tooManyGuests(let limit):
             return (.busy, Advice(cause: "this daemon has \(limit) guests already", fix: "trust that peer"))
         case .identityWasReset:
@@ -51,6 +54,15 @@ extension Refusal {
             )
         case .wrongMeshKey:
             (.notTrusted, advice("holds a different mesh key", "give both machines the same key file"))
+        case .removed:
+            (
+                .notTrusted,
+                advice(
+                    "says that this machine has been removed from the fleet",
+                    "to come back, run `sudo peerctl reset-identity`, and join with a new token")
+            )
+        case .wrongFleet:
+            (.notTrusted, advice("is in another fleet", "join the same one, or \(Advice.trustUs)"))
         case .invitationRequired:
             (.declined, advice("lets in only those it is asked about", "use `peerctl invite`"))
         case .declined: (.declined, advice("declined the invitation"))

@@ -22,6 +22,7 @@ extension SendFailure: Explainable {
             case .named(let names):
                 Self.pastShare(of: names.prefix(8).map(\.quoted).joined(separator: ", "), bytes: bytes)
             case .group(let group): Self.pastShare(of: "the group \(group.text.quoted)", bytes: bytes)
+            case .role(let role): Self.pastShare(of: "the role \(role.text.quoted)", bytes: bytes)
             case .all, .subscribers: Self.pastShare(of: "any peer to connect", bytes: bytes)
             }
         case .outboxFull(let limit):
@@ -30,6 +31,7 @@ extension SendFailure: Explainable {
                 "the outbox is full at \(ByteCount.spoken(limit)); see `peerctl outbox`, or raise OutboxSize="
             )
         case .sessionEnded(let label): PeerError(.peerUnreachable, "the session with \(label) ended")
+        case .notAllowed(let topic, let label): .notAllowed(.send, on: topic.text, by: "\(label)")
         case .refused(let reason, let label, let bytes):
             PeerError(reason, Self.cause(reason, label: label, bytes: bytes))
         }

@@ -6,7 +6,10 @@ import Transfers
 extension TransferFailure: Explainable {
     var explained: PeerError { explained(with: nil, isSending: true) }
 
-    func explained(with label: PeerLabel?, isSending: Bool) -> PeerError {
+    func explained(with label: PeerLabel?, isSending: Bool, topic: Topic = .none) -> PeerError {
+        if isSending, case .theirs(.notAllowed, _) = self {
+            return .notAllowed(.file, on: topic.text, by: label?.description ?? "the peer")
+        }
         if case .unreached(let failure) = self { return failure.explained }
         return PeerError(name, cause(label: label, isSending: isSending))
     }
@@ -70,7 +73,7 @@ extension Transfer {
     var title: String { "\(offer.name) \(isSending ? "to" : "from") \(peer.label)" }
 
     func explain(_ failure: TransferFailure) -> PeerError {
-        failure.explained(with: peer.label, isSending: isSending)
+        failure.explained(with: peer.label, isSending: isSending, topic: offer.topic)
     }
 
     var summary: TransferSummary {
@@ -110,12 +113,12 @@ extension Transfer {
 }
 
 extension SendOutcome {
-    init(_ outcome: OutgoingFile.Outcome) {
+    init(_ outcome: OutgoingFile.Outcome, topic: Topic) {
         self.init()
         peer = outcome.peer?.id
         name = outcome.name
         status = outcome.status
-        error = outcome.failure?.explained(with: outcome.peer, isSending: true)
+        error = outcome.failure?.explained(with: outcome.peer, isSending: true, topic: topic)
         savedAs = outcome.savedAs?.bytes
     }
 }

@@ -16,6 +16,7 @@ extension Link {
         profile.meshProofs = settings.meshKeys.compactMap {
             binding?.proof(of: $0, service: settings.service, byDialler: isOutgoing)
         }
+        if let peer { profile.fleet = localPeer.fleetClaims(peer) }
         return profile
     }
 

@@ -79,6 +79,8 @@ package final class Link {
         carrier.onFailure = { [weak self] in self?.fail($0) }
     }
 
+    var peer: PeerID? { tls?.peer }
+
     package var progress: LinkProgress? { carrier?.progress }
 
     /// The delegate has new output.

@@ -28,6 +28,8 @@ package final class LocalPeer {
     /// Opens the carrier of a relayed link, which only the layer above can do.
     package var dialRelay: ([PeerID]) -> (any Carrier)? = { _ in nil }
     package var relayName: (PeerID) -> String? = { _ in nil }
+    /// What our profile tells this peer of fleets.
+    package var fleetClaims: (PeerID) -> FleetClaims = { _ in FleetClaims() }
 
     /// Set while there is an adapter.
     var dialBluetooth: ((BluetoothEndpoint, LocalPeer) -> any Carrier)?

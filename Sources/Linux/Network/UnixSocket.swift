@@ -40,9 +40,18 @@ package enum UnixSocket {
         return (FileDescriptor(owning: ends[0]), FileDescriptor(owning: ends[1]))
     }
 
-    /// The user that the other end ran as when it connected.
-    package static func peerUser(of socket: FileDescriptor) throws(SystemError) -> uid_t {
+    /// The user that the other end ran as when it connected, with the groups that it had then.
+    package static func peerUser(of socket: FileDescriptor) throws(SystemError) -> Accounts.User {
         // struct ucred: process, user, group.
-        try socket.option(SOL_SOCKET, SO_PEERCRED, zero: (pid_t(0), uid_t.max, gid_t.max)).1
+        let (_, user, group) = try socket.option(
+            SOL_SOCKET, SO_PEERCRED, zero: (pid_t(0), uid_t.max, gid_t.max))
+        // Given too little room, the kernel says how much it needs; see unix(7).
+        var length: socklen_t = 0
+        getsockopt(socket.raw, SOL_SOCKET, SO_PEERGROUPS, nil, &length)
+        var groups = [gid_t](repeating: 0, count: Int(length) / MemoryLayout<gid_t>.size)
+        try systemCall("read a client's groups") {
+            getsockopt(socket.raw, SOL_SOCKET, SO_PEERGROUPS, &groups, &length)
+        }
+        return Accounts.User(id: user, groups: [group] + groups)
     }
 }

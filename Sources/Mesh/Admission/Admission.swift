@@ -55,6 +55,10 @@ package final class Admission: Service {
             return .ownKey
         }
         let peer = roster.peer(link.peer)
+        roster.enroller?.examine(link.hello.profile.fleet, of: peer.id)
+        if localPeer.isAwake, !peer.record.isBlocked, roster.enroller?.takes(link) == true {
+            return .enrolling
+        }
         guard let reason = objection(to: link, from: peer) else {
             if !link.link.isOutgoing { link.link.send(.hello(link.link.ownHello())) }
             if roster.policy.isConsent(peer.interest(in: link.hello.run)) {
@@ -114,9 +118,15 @@ package final class Admission: Service {
     private func objection(toSessionWith peer: Peer, as standing: Standing, run: Nonce, profile: Profile)
         -> PeerError.Name?
     {
-        roster.policy.objection(
+        if peer.subject.isRemoved { return .removed }
+        let objection = roster.policy.objection(
             toSessionWith: standing, interest: peer.interest(in: run),
             offersMeshKey: !profile.meshProofs.isEmpty)
+        guard objection == .notTrusted || objection == .meshKeyRequired, standing != .blocked,
+            let ours = roster.policy.fleet?.id, let theirs = profile.fleet.joining ?? profile.fleet.id,
+            theirs != ours
+        else { return objection }
+        return .wrongFleet
     }
 
     private func refuse(_ link: AuthenticatedLink, from peer: Peer, reason: PeerError.Name) -> Refusal {
@@ -126,12 +136,14 @@ package final class Admission: Service {
             runtime.health.report(.wrongMeshKey(link.label), lifetime: .seconds(120))
         }
         let isBlocked = peer.standing == .blocked
-        if !isBlocked, [.notTrusted, .meshKeyRequired, .wrongMeshKey, .invitationRequired].contains(reason) {
+        if !isBlocked,
+            [.notTrusted, .meshKeyRequired, .wrongMeshKey, .wrongFleet, .invitationRequired].contains(reason)
+        {
             noteTurnedAway(peer, on: link, reason: reason)
         }
         let refusal: Refusal =
             isBlocked
-            ? .blocked
+            ? peer.blockage
             : reason == .busy
                 ? .tooManyGuests(limit: Self.maxGuestSessions) : .ours(reason, admit: roster.policy.admit)
         if reason == .sessionLimit {
@@ -169,6 +181,14 @@ package final class Admission: Service {
 
     /// Trust that is taken away, or a stricter `Admit`, ends an open session.
     private func reviewSession(of peer: Peer) {
+        // Between links, a session still takes datagrams.
+        if peer.subject.isRemoved, peer.hasSession, peer.run == nil {
+            return runtime.loop.afterThisEvent {
+                guard peer.hasSession else { return }
+                peer.giveUp(.removed)
+                peer.leave(.removed)
+            }
+        }
         guard let run = peer.run, let profile = peer.profile,
             objection(toSessionWith: peer, as: peer.standing, run: run, profile: profile) != nil
         else { return }
@@ -176,8 +196,11 @@ package final class Admission: Service {
             guard peer.run == run,
                 let reason = objection(toSessionWith: peer, as: peer.standing, run: run, profile: profile)
             else { return }
-            peer.log(.info, "closed the session with \(peer.label), which is not trusted")
-            peer.giveUp(.ours(reason, admit: roster.policy.admit))
+            peer.log(
+                .info,
+                "closed the session with \(peer.label), which is \(reason == .removed ? "removed from the fleet" : "not trusted")"
+            )
+            peer.giveUp(reason == .removed ? .removed : .ours(reason, admit: roster.policy.admit))
             peer.leave(reason)
         }
     }

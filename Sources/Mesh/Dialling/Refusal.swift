@@ -9,6 +9,10 @@ package enum Refusal: Sendable {
     /// We closed it, and gave this reason.
     case ours(PeerError.Name, admit: Settings.Admit)
     case blocked
+    /// Our fleet has removed it.
+    case removed
+    /// The link has gone to an enrolment.
+    case enrolling
     case tooManyGuests(limit: Int)
     /// Our identity was reset during the handshake.
     case identityWasReset

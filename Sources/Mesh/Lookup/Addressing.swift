@@ -76,8 +76,8 @@ package final class Addressing {
             guard refusal != nil || loop.now >= (absent.isEmpty ? unseenDeadline : deadline) else {
                 return false
             }
-            let failure = refusal ?? (absent.isEmpty ? Self.nobody(recipients) : .allAbsent)
-            let lapsed = leftOut(of: recipients, isQueued: isQueued)
+            let failure = refusal ?? (absent.isEmpty ? nobody(recipients) : .allAbsent)
+            let lapsed = lapsed(among: recipients, isQueued: isQueued)
             onCount(.failure(lapsed.isEmpty ? failure : .leavingOut(lapsed, failure)))
             return true
         }
@@ -123,11 +123,23 @@ package final class Addressing {
         }
     }
 
+    /// Those that `resolve` would pass over now, though the caller may count on them.
+    package func leftOut(of recipients: Recipients, isQueued: Bool, skipsAbsent: Bool = false) -> [LeftOut] {
+        guard skipsAbsent, case .role(let role) = recipients.choice else {
+            return lapsed(among: recipients, isQueued: isQueued).map {
+                LeftOut(peer: $0, cause: .lacksMeshKey)
+            }
+        }
+        return members(withRole: role).filter { roster.peers[$0]?.isConnected != true }.map {
+            LeftOut(peer: PeerLabel(id: $0, name: roster.name(of: $0)), cause: .isAway)
+        }
+    }
+
     /// Lists the peers that would be recipients now, had they not lost their trust with a change of the mesh key.
-    package func leftOut(of recipients: Recipients, isQueued: Bool) -> [PeerLabel] {
+    private func lapsed(among recipients: Recipients, isQueued: Bool) -> [PeerLabel] {
         let members: [Peer]
         switch recipients.choice {
-        case .named, .subscribers: return []
+        case .named, .subscribers, .role: return []
         case .all where isQueued: members = Array(roster.peers.values)
         case .all: members = recipients.isTrustedOnly ? roster.active.values.filter(\.isHere) : []
         case .group(let group): members = self.members(of: group)
@@ -161,6 +173,11 @@ package final class Addressing {
             .filter { $0.record.groups.contains(group) }
     }
 
+    /// Like a group's members, they leave this daemon out.
+    private func members(withRole role: Label) -> [PeerID] {
+        roster.policy.fleet?.members(withRole: role).filter { $0 != roster.localPeer.id } ?? []
+    }
+
     private func retry(_ line: Recipients?) {
         let waiting = (unaddressed.removeValue(forKey: line) ?? []).filter { $0.mustWait() }
         guard !waiting.isEmpty else { return }
@@ -176,7 +193,13 @@ package final class Addressing {
         switch recipients.choice {
         case .named(let names): return (names, [])
         case .subscribers(let ids): return (ids.map(\.description), [])
-        case .all where isQueued: chosen = roster.peers.values.filter(isMember)
+        case .role(let role) where !skipsAbsent: return (members(withRole: role).map(\.description), [])
+        case .role(let role): chosen = members(withRole: role).compactMap { roster.peers[$0] }
+        case .all where isQueued:
+            let unmet = roster.policy.fleet?.members.keys.filter {
+                roster.peers[$0] == nil && $0 != roster.localPeer.id
+            }
+            chosen = roster.peers.values.filter(isMember) + (unmet ?? []).map(roster.peer)
         case .all: chosen = roster.active.values.filter(\.isHere)
         case .group(let group): chosen = members(of: group).filter(isMember)
         }
@@ -185,7 +208,11 @@ package final class Addressing {
         return (peers.filter { !isSkipped($0) }.sortedByName().map(\.id.description), peers.filter(isSkipped))
     }
 
-    private static func nobody(_ recipients: Recipients) -> ReachFailure {
+    private func nobody(_ recipients: Recipients) -> ReachFailure {
+        if case .role(let role) = recipients.choice {
+            return members(withRole: role).isEmpty
+                ? .nobodyHasRole(role, isInFleet: roster.policy.fleet != nil) : .allAbsent
+        }
         let group: Label? = if case .group(let group) = recipients.choice { group } else { nil }
         return .nobody(group: group, isTrustedOnly: recipients.isTrustedOnly)
     }

@@ -70,7 +70,12 @@ package final class PeerLookup: Service {
     }
 
     package func handle(_ event: PeerEvent, of peer: Peer) {
-        guard case .changed = event else { return }
+        if case .changed = event { forgetAnswers() }
+    }
+
+    package func handle(_ event: LifecycleEvent) { if case .policyChanged = event { forgetAnswers() } }
+
+    private func forgetAnswers() {
         cache = [:]
         hints = [:]
         isStale = true
@@ -118,11 +123,17 @@ package final class PeerLookup: Service {
     }
 
     private func candidates(for query: String) -> [NameResolution.Candidate] {
-        roster.index.fitting(query).compactMap { roster.peers[$0] }.map {
-            .init(
-                id: $0.id, name: $0.name?.text, isTrusted: $0.standing == .trusted, isPresent: $0.isPresent,
-                pins: $0.record.pins)
-        }
+        let members = roster.policy.fleet?.members(named: query).filter { $0 != roster.localPeer.id } ?? []
+        var peers = roster.index.fitting(query).subtracting(members).compactMap { roster.peers[$0] }
+        // A member's name is signed, so nobody else has a claim on it.
+        if !members.isEmpty { peers = peers.filter { $0.id.description.hasPrefix(query.lowercased()) } }
+        return members.map { .init(id: $0, name: query, isTrusted: true, isPresent: true) }
+            + peers.map {
+                .init(
+                    id: $0.id, name: members.isEmpty ? $0.name?.text : nil,
+                    isTrusted: $0.standing == .trusted,
+                    isPresent: $0.isPresent, pins: members.isEmpty ? $0.record.pins : [])
+            }
     }
 
     /// Call it only once a search has failed for good, since it compares the name with every known one.
@@ -137,8 +148,11 @@ package final class PeerLookup: Service {
     }
 
     private func peer(_ id: PeerID) -> Result<Peer, ReachFailure> {
-        roster.peers[id].map { .success($0) }
-            ?? .failure(id == roster.localPeer.id ? .ownID(id) : .unknownID(id))
+        guard id != roster.localPeer.id else { return .failure(.ownID(id)) }
+        let isKnown =
+            roster.peers[id] != nil || roster.policy.vouches(for: id)
+            || roster.policy.fleet?.removed[id] != nil
+        return isKnown ? .success(roster.peer(id)) : .failure(.unknownID(id))
     }
 
     private func resolve(_ query: String) -> Result<Peer, ReachFailure> {
@@ -178,10 +192,11 @@ package final class PeerLookup: Service {
     }
 
     private func advance(_ search: Search, found peer: Peer, isLate: Bool) {
-        if peer.standing == .blocked { return search.fail(.refused(.blocked, peer.label), of: peer) }
+        if peer.standing == .blocked { return search.fail(.refused(peer.blockage, peer.label), of: peer) }
         if search.need == .sighting { return search.finish(.success(peer)) }
         let isSettled =
-            peer.record.isPinned(as: search.query) || peer.name?.folded != search.query.lowercased()
+            peer.subject.member != nil || peer.record.isPinned(as: search.query)
+            || peer.name?.folded != search.query.lowercased()
         let isProved =
             peer.isConnected || (search.need == .record && peer.record.name?.folded == peer.name?.folded)
         if isProved, !isSettled, search.need != .arrival, peer.hasEverConnected {

@@ -7,6 +7,8 @@ package struct Recipients: Hashable {
         case named([String])
         case all
         case group(Label)
+        /// The members of our fleet that have this role.
+        case role(Label)
         /// Those that listen to a published message's topic. There may be none.
         case subscribers([PeerID])
     }
@@ -31,4 +33,17 @@ package struct Miss: Error {
     package let failure: ReachFailure
 
     package var name: String { peer.map { $0.name?.text ?? "" } ?? query }
+}
+
+/// A peer that a call for many has passed over, which its reply must say.
+package struct LeftOut {
+    package enum Cause {
+        /// It lost its trust with a change of the mesh key.
+        case lacksMeshKey
+        /// It has the role, but the message is not one that waits.
+        case isAway
+    }
+
+    package let peer: PeerLabel
+    package let cause: Cause
 }

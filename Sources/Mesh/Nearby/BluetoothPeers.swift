@@ -75,7 +75,7 @@ final class BluetoothPeers: Service {
     /// `Match=` needs a peer's info, for which an advertisement has no room.
     private func needsIntroduction(_ peer: Peer) -> Bool {
         !runtime.settings.match.isEmpty && runtime.settings.autoConnect != .no && peer.advertisedInfo == nil
-            && !peer.hasSession && !peer.record.isBlocked
+            && !peer.hasSession && peer.standing != .blocked
             && !peer.isDismissed && peer.refusal == nil
     }
 

@@ -16,6 +16,8 @@ struct DialPolicy {
     /// A link, or a refusal, has shown whether it holds one of our present mesh keys.
     fileprivate var isMeshKeyChecked = false
     fileprivate var hasReportedSilence = false
+    /// Our hello has changed, and its next refusal may be the answer to an older one.
+    fileprivate var mayRefuseOldHello = false
 
     init(dialer: Dialer, queue: DialQueue) {
         self.dialer = dialer
@@ -47,6 +49,9 @@ extension Peer {
         return dialer.plan.isEmpty ? .noAddress : .notConnected
     }
 
+    /// Why it is turned away, if its standing is `blocked`.
+    var blockage: Refusal { subject.isRemoved ? .removed : .blocked }
+
     var isDismissed: Bool { dialling.isDismissed }
     var isWanted: Bool { !dialling.demands.entries.isEmpty }
     var isWantedByUser: Bool { isWanted(for: .use) || isWanted(for: .invite) || isWanted(for: .pair) }
@@ -73,6 +78,11 @@ extension Peer {
     package func retryDialling() {
         forgetBackOff()
         noteChange()
+    }
+
+    func retryDiallingWithNewHello() {
+        dialling.mayRefuseOldHello = true
+        retryDialling()
     }
 
     /// Call once a search that carried the invitation has found the peer connected.
@@ -134,7 +144,7 @@ extension Peer {
     func abandonDials() { dialer.abandon() }
     func forgetBackOff() { dialer.plan.reset() }
     func forgetMeshKeyCheck() { dialling.isMeshKeyChecked = false }
-    func pauseDialling(for duration: Duration) { dialer.plan.pause(until: runtime.now + duration) }
+    package func pauseDialling(for duration: Duration) { dialer.plan.pause(until: runtime.now + duration) }
     /// One side has enough sessions, so dials that nobody waits for pause for minutes.
     func noteUnwanted() { dialer.plan.unwanted(now: runtime.now, jitter: runtime.loop.jitter()) }
 
@@ -151,6 +161,9 @@ extension Peer {
     /// The peer has closed a link. Unless `isFinal`, it knew nothing of what users here want.
     func noteRefusal(_ reason: PeerError.Name, isFinal: Bool) {
         switch reason {
+        case .notTrusted where dialling.mayRefuseOldHello, .meshKeyRequired where dialling.mayRefuseOldHello:
+            dialling.mayRefuseOldHello = false
+            return retryDialling()
         case .sessionLimit: return noteUnwanted()
         case .protocolError: return pauseDialling(for: .seconds(3))
         case .busy, .sleeping, .stopping, .cancelled: return pauseDialling(for: .seconds(1))
@@ -202,7 +215,7 @@ extension Peer {
     }
 
     private var urgency: DialUrgency? {
-        guard localPeer.isAwake, !isDismissed, !record.isBlocked else { return nil }
+        guard localPeer.isAwake, !isDismissed, standing != .blocked else { return nil }
         if let kind = bestLinkKind {
             // The session takes the newest link, so dialling a better kind is all that it takes to move.
             guard kind != .ip, isConnected, hasAddress(betterThan: kind) else { return nil }

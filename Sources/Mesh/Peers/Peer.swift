@@ -23,7 +23,12 @@ package final class Peer {
     package let id: PeerID
     /// The buffers of its session count against this.
     package let memory: MemoryAccount
-    package internal(set) var record: KnownPeer { didSet { if record != oldValue { noteChange() } } }
+    package internal(set) var record: KnownPeer { didSet { if record != oldValue { reviewSubject() } } }
+    /// What `Policy` says of it.
+    package private(set) var subject: Subject
+    /// It is a member whose session is new, and we have yet to learn what it knows of the fleet. Until then its
+    /// channels wait, and it is given no values.
+    package private(set) var isCatchingUp = false
     package internal(set) var nearby: NearbyPeer? {
         didSet {
             // Losing sight of it or of an address is no reason to dial sooner, and would undo the pause after
@@ -68,8 +73,12 @@ package final class Peer {
     private var pings: [(token: UInt64, onAnswer: (Duration) -> Void)] = []
     private var allowance = TokenBucket(perSecond: Quota.bytesPerSecond, burst: .seconds(4))
     private var messagesAndProbes: UInt64 = 0
+    private var heldChannels: [Channel] = []
+    private var refusalLog = TokenBucket(perSecond: 1, burst: .seconds(20))
+    private var unloggedRefusals = 0
+    private var recordChecks = TokenBucket(perSecond: 1, burst: .seconds(10))
     /// How it stood when services were last told.
-    private var announced: (state: SessionState, standing: Standing)
+    private var announced: (state: SessionState, subject: Subject)
     private lazy var update = CoalescedTask(loop: runtime.loop) { [weak self] in self?.refresh() }
     private lazy var lingering = Timer(on: runtime.loop) { [weak self] in self?.refresh() }
 
@@ -80,7 +89,8 @@ package final class Peer {
         localPeer = roster.localPeer
         runtime = localPeer.runtime
         policy = roster.policy
-        announced = (.disconnected, policy.standing(of: record))
+        subject = policy.subject(for: record)
+        announced = (.disconnected, subject)
         memory = MemoryAccount(in: runtime.memory)
         driver = SessionDriver(peer: id, localPeer: localPeer, memory: memory)
         dialling = DialPolicy(
@@ -105,28 +115,69 @@ package final class Peer {
         loopback = LoopbackDriver(memory: memory, loop: runtime.loop) { [weak self] in
             self?.handle(.channelOpened($0))
         }
+        reviewSubject()
     }
 
     // MARK: Who it is
 
     package var isOwn: Bool { loopback != nil }
 
-    /// While it is connected, this is the name given inside TLS. Otherwise it may be a mere advertisement's.
+    /// A member's is the one that the fleet has signed. Another's is the name given inside TLS while it is connected,
+    /// and otherwise it may be a mere advertisement's.
     package var name: DisplayName? {
-        isConnected ? record.name : advertisedName ?? record.name ?? turnedAway?.name
+        subject.member?.name
+            ?? (isConnected ? record.name : advertisedName ?? record.name ?? turnedAway?.name)
     }
     package var label: PeerLabel { PeerLabel(id: id, name: name) }
-    package var standing: Standing { policy.standing(of: record) }
-    package var subject: Subject { Subject(id: id, standing: standing, holdsMeshKey: holdsMeshKey) }
+    package var standing: Standing { subject.standing }
     /// The peer as a message that arrives now records it.
     package var sender: Sender {
         Sender(id: id, name: record.name?.text ?? "", isTrusted: standing == .trusted)
     }
-    package var holdsMeshKey: Bool { policy.holdsMeshKey(record) }
+    package var holdsMeshKey: Bool { subject.holdsMeshKey }
 
     // MARK: What it may do
 
-    package func may(_ action: Policy.Action) -> Policy.Decision { policy.decide(action, by: subject) }
+    /// With no `topic`, it says whether the peer may do that on any.
+    package func may(_ action: Policy.Action, on topic: String? = nil) -> Policy.Decision {
+        policy.decide(action, on: topic, by: subject)
+    }
+
+    package func topics(for action: Policy.Action) -> TopicScope { policy.topics(for: action, by: subject) }
+
+    /// Like `may`, for something that the peer has tried. If the rules refuse it, that is logged.
+    package func attempt(_ action: Policy.Action, on topic: String) -> Policy.Decision {
+        let decision = may(action, on: topic)
+        guard decision == .refused(.notAllowed), let name = action.inRules else { return decision }
+        guard refusalLog.readyAt <= runtime.now else {
+            unloggedRefusals += 1
+            return decision
+        }
+        refusalLog.spend(1, now: runtime.now)
+        let others =
+            unloggedRefusals > 0 ? " (and \(unloggedRefusals) other tries since the last such line)" : ""
+        unloggedRefusals = 0
+        log(.warning, "refused \(label): no rule allows it \(name.phrase(on: topic))\(others)")
+        return decision
+    }
+
+    /// Call when a session begins, before any of its frames is read.
+    package func beginCatchingUp() { isCatchingUp = true }
+
+    /// If it has turned out to be removed, what it wrote is never acted on.
+    package func endCatchingUp() {
+        guard isCatchingUp, standing != .blocked else { return }
+        isCatchingUp = false
+        let channels = heldChannels
+        heldChannels = []
+        for channel in channels where channel.failure == nil {
+            roster?.services?.offer(channel, from: self)
+            channel.replayChange()
+        }
+        driver.notifyChannels()
+        announce(.trustChanged)
+        noteChange()
+    }
 
     package var quota: Quota { policy.quota(of: standing) }
 
@@ -145,7 +196,9 @@ package final class Peer {
     /// It is connected, or between two links.
     package var hasSession: Bool { state != .disconnected }
     /// It is listed: it has been found, and not since lost.
-    package var isPresent: Bool { !record.isBlocked && (isSeen || isConnected || lingering.deadline != nil) }
+    package var isPresent: Bool {
+        standing != .blocked && (isSeen || isConnected || lingering.deadline != nil)
+    }
     package var hasLinks: Bool { driver.session.hasLinks }
     package var activeLink: AuthenticatedLink? { driver.activeLink }
     /// The best kind of its links, whether in use yet or not.
@@ -194,7 +247,7 @@ package final class Peer {
         driver.leave(reason)
     }
     /// Closes every link without a word. The session waits for a new one.
-    func dropLinks() { driver.dropLinks { _ in true } }
+    package func dropLinks() { driver.dropLinks { _ in true } }
 
     // MARK: Changes
 
@@ -227,6 +280,20 @@ package final class Peer {
         if isOwn { record.name = runtime.settings.name }
         driver.settingsChanged()
         checkMeshKey()
+        reviewSubject()
+    }
+
+    func policyChanged(to policy: Policy, isAffected: Bool) {
+        self.policy = policy
+        if isAffected { reviewSubject() }
+    }
+
+    /// No rule limits this daemon itself. Its users are held to theirs at the control socket.
+    private func reviewSubject() {
+        let wasTrusted = standing == .trusted
+        subject = isOwn ? Subject(id: id, standing: .trusted) : policy.subject(for: record)
+        if !wasTrusted, subject.member != nil { forgetBackOff() }
+        if let name = subject.member?.name, record.name != nil { record.name = name }
         noteChange()
     }
 
@@ -244,7 +311,7 @@ package final class Peer {
 
     private func refresh() {
         let before = announced
-        announced = (state, standing)
+        announced = (state, subject)
         var events: [PeerEvent] = []
         if (before.state == .connected) != isConnected {
             record.lastSeen = runtime.loop.date
@@ -254,15 +321,19 @@ package final class Peer {
         if !hasSession {
             profile = nil
             pings = []
+            isCatchingUp = false
+            heldChannels = []
             admittedRun = nil
             lingering.fire(at: nil)
             if before.state != .disconnected { events.append(.sessionEnded) }
         }
-        if before.standing != standing { events.append(.trustChanged) }
-        if isConnected || record.isTrusted || record.isBlocked || policy.admitsUnasked(.guest) {
+        if before.subject != subject { events.append(.trustChanged) }
+        if isConnected || record.isTrusted || standing == .blocked || policy.vouches(for: id)
+            || policy.admitsUnasked(.guest)
+        {
             turnedAway = nil
         }
-        if record.isBlocked { runtime.health.clearAll { $0.peer == id } }
+        if standing == .blocked { runtime.health.clearAll { $0.peer == id } }
         updateDialling()
         roster?.update(self, events: events)
     }
@@ -271,6 +342,8 @@ package final class Peer {
         switch action {
         case .activated(_, let hello): activated(with: hello)
         case .channelOpened(let channel) where channel.kind == .ping: channel.abort(.cancelled)
+        case .channelOpened(let channel) where isCatchingUp && channel.kind != .fleetRecords:
+            heldChannels = heldChannels.filter { $0.failure == nil } + [channel]
         case .channelOpened(let channel): roster?.services?.offer(channel, from: self)
         case .profileChanged(let profile): adopt(profile)
         case .probeAnswered:
@@ -321,11 +394,17 @@ package final class Peer {
         if profile != self.profile { noteChange() }
         if profile.addresses != self.profile?.addresses ?? [] { forgetBackOff() }
         if self.profile?.isAdvertising == true, !profile.isAdvertising { announce(.left) }
+        let hasNewRecord = profile.fleet.record != self.profile?.fleet.record
         self.profile = profile
         if bluetooth != nil { introduction = profile }
-        record.name = profile.name
+        // Each costs a check of its signature. A true one that is passed over comes with the fleet's other records.
+        if hasNewRecord, recordChecks.readyAt <= runtime.now {
+            recordChecks.spend(1, now: runtime.now)
+            roster?.enroller?.examine(profile.fleet, of: id)
+        }
+        record.name = subject.member?.name ?? profile.name
         record.groups = profile.groups
-        if record.isTrusted, record.pins.isEmpty { record.pin(profile.name.text) }
+        if record.isTrusted, record.pins.isEmpty, subject.member == nil { record.pin(profile.name.text) }
         checkMeshKey()
     }
 

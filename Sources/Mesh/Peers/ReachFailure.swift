@@ -21,6 +21,7 @@ package enum ReachFailure: Error {
 
     /// A call for `all`, or for the `group`, has no recipient.
     case nobody(group: Label?, isTrustedOnly: Bool)
+    case nobodyHasRole(Label, isInFleet: Bool)
     /// It has recipients, but none is connected.
     case allAbsent
     /// One of those, where these peers would have counted had they kept the mesh key.

@@ -14,9 +14,18 @@ package final class Roster {
     let records: PeerRecords
     private(set) var index = PeerIndex()
     package private(set) var policy: Policy
+    package weak var enroller: (any Enroller)?
     private(set) weak var services: ServiceList?
     /// Stands for this daemon, once something has been addressed to it. It is in no list.
     private var own: Peer?
+    /// What the services have yet to be told of changes in the fleet. Nil is everybody.
+    private var unannounced: Set<PeerID>? = []
+    private lazy var announcement = CoalescedTask(loop: localPeer.runtime.loop) { [weak self] in
+        guard let self else { return }
+        let changed = unannounced
+        unannounced = []
+        self.services?.announce(.policyChanged(changed))
+    }
 
     init(localPeer: LocalPeer, records: PeerRecords, services: ServiceList) {
         self.localPeer = localPeer
@@ -25,10 +34,12 @@ package final class Roster {
         dialQueue = DialQueue(loop: localPeer.runtime.loop)
         policy = Policy(localPeer.runtime.settings)
         for record in records.all { add(record) }
-        localPeer.runtime.health.isBlocked = { [weak self] in self?.peers[$0]?.record.isBlocked == true }
+        localPeer.runtime.health.isBlocked = { [weak self] in self?.peers[$0]?.standing == .blocked }
         localPeer.relayName = { [weak self] in self?.peers[$0]?.name?.text }
         records.onEvict = { [weak self] in self?.peers[$0]?.record = KnownPeer(id: $0) }
-        records.isInUse = { [weak self] in self?.peers[$0].map(Self.isInUse) ?? false }
+        records.isInUse = { [weak self] id in
+            self?.policy.vouches(for: id) == true || self?.peers[id].map(Self.isInUse) == true
+        }
     }
 
     /// Makes the peer if need be. It is dropped again unless something comes of it.
@@ -44,8 +55,27 @@ package final class Roster {
 
     /// The name to show for a key, which may be our own.
     package func name(of id: PeerID) -> DisplayName? {
-        id == localPeer.id ? localPeer.runtime.settings.name : peers[id]?.name
+        id == localPeer.id
+            ? localPeer.runtime.settings.name : peers[id]?.name ?? policy.fleet?.members[id]?.name
     }
+
+    /// What `Policy` says of a key, whether it is in the roster or not.
+    package func subject(of id: PeerID) -> Subject {
+        peers[id]?.subject ?? policy.subject(for: KnownPeer(id: id))
+    }
+
+    /// It holds at once. `changed` are the keys whose records differ, or nil if anything may.
+    package func setFleet(_ fleet: FleetDirectory?, joining: PeerID?, changed: Set<PeerID>?) {
+        policy = Policy(localPeer.runtime.settings, fleet: fleet, joining: joining, ownID: localPeer.id)
+        for peer in peers.values {
+            peer.policyChanged(to: policy, isAffected: changed?.contains(peer.id) ?? true)
+        }
+        unannounced = changed.flatMap { unannounced?.union($0) }
+        announcement.schedule()
+    }
+
+    /// Call when `LocalPeer.fleetClaims` would answer otherwise.
+    package func announceProfile() { for peer in active.values { peer.driver.announceProfile() } }
 
     package var connected: [Peer] { active.values.filter(\.isConnected).sortedByName() }
 
@@ -54,7 +84,8 @@ package final class Roster {
     }
 
     func settingsChanged() {
-        policy = Policy(localPeer.runtime.settings)
+        policy = Policy(
+            localPeer.runtime.settings, fleet: policy.fleet, joining: policy.joining, ownID: localPeer.id)
         for peer in peers.values { peer.settingsChanged(to: policy) }
         own?.settingsChanged(to: policy)
     }

@@ -1,4 +1,5 @@
 import Links
+import Model
 import Session
 
 /// A part of the daemon that follows peers or takes channels. Adding it to the `ServiceList` is all that plugs
@@ -51,6 +52,8 @@ package enum PeerEvent {
 package enum LifecycleEvent {
     /// Also comes at the start, after a sleep, and after a change of identity.
     case settingsChanged
+    /// `Policy` may say something else of these keys, or with nil of anybody. It also follows `settingsChanged`.
+    case policyChanged(Set<PeerID>?)
     /// We have a new key, and no session.
     case identityChanged
     /// The daemon is about to say goodbye to its peers.

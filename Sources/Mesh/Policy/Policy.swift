@@ -2,12 +2,14 @@ import Model
 import Settings
 import Store
 
-/// Says who may do what, and how much. It reads nothing but its arguments and the settings that it was made from.
+/// Says who may do what, and how much. It reads nothing but its arguments, and the settings and the fleet that it
+/// was made from.
 package struct Policy {
     package enum Action {
+        case sendMessage
         case sendFile
-        /// Make a request of a responder, or open a stream to a listener.
-        case call(Audience)
+        case request(Audience)
+        case stream(Audience)
         /// Be given a value or a published message. `isForGuests` if its writer has said so.
         case read(isForGuests: Bool)
         /// Have a value of its own taken here.
@@ -16,10 +18,25 @@ package struct Policy {
         case publish(isForGuests: Bool)
         /// Give us the lasting values of third parties, and be given them.
         case passOnValues
+        /// Give us our fleet's records, and be given them.
+        case shareFleetRecords
         /// Be relayed for, or relayed through.
         case relay
         /// Be told what our disk has said, which may name our paths.
         case learnDiskErrors
+
+        /// What rules call it. They have no say in the others.
+        package var inRules: Rule.Action? {
+            switch self {
+            case .sendMessage, .publish: .send
+            case .sendFile: .file
+            case .request: .request
+            case .stream: .stream
+            case .read: .read
+            case .set: .set
+            case .passOnValues, .shareFleetRecords, .relay, .learnDiskErrors: nil
+            }
+        }
     }
 
     package enum Decision: Equatable {
@@ -31,50 +48,108 @@ package struct Policy {
         package var refusal: PeerError.Name? { if case .refused(let reason) = self { reason } else { nil } }
     }
 
+    package let fleet: FleetDirectory?
+    /// The fleet that we are trying to join.
+    let joining: PeerID?
     let admit: Settings.Admit
+    let rules: RuleBook
     private let autoConnect: Settings.AutoConnect
     private let match: [DiscoveryInfo.Pair]
     private let relays: Bool
     private let meshKeyFingerprints: [[UInt8]]
+    private let trustedIDs: Set<PeerID>
 
-    package init(_ settings: Settings) {
-        admit = settings.admit
+    package init(
+        _ settings: Settings, fleet: FleetDirectory? = nil, joining: PeerID? = nil,
+        ownID: PeerID = .placeholder
+    ) {
+        self.fleet = fleet
+        self.joining = joining
+        admit = fleet == nil ? settings.admit : settings.chosenAdmit ?? .trusted
+        rules = RuleBook(
+            fleetRules: fleet?.rules ?? [], ownRules: settings.rules,
+            roles: fleet?.members[ownID]?.roles ?? [])
         autoConnect = settings.autoConnect
         match = settings.match
         relays = settings.relays
         meshKeyFingerprints = settings.meshKeys.map(\.fingerprint)
+        trustedIDs = settings.trustedIDs
     }
 
     // MARK: Peers
 
     package func standing(of record: KnownPeer) -> Standing {
-        record.isBlocked ? .blocked : record.isTrusted || holdsMeshKey(record) ? .trusted : .guest
+        standing(of: record, onLinkThatProvesMeshKey: holdsMeshKey(record))
     }
 
     /// An earlier link proves nothing about this one, so only its own proof of a mesh key counts.
     func standing(of record: KnownPeer, onLinkThatProvesMeshKey isProved: Bool) -> Standing {
-        record.isBlocked ? .blocked : record.isTrusted || isProved ? .trusted : .guest
+        if record.isBlocked || fleet?.removed[record.id] != nil { return .blocked }
+        return record.isTrusted || isProved || vouches(for: record.id) ? .trusted : .guest
     }
+
+    /// Whether `Trust=` or the fleet trusts the key, whatever a user says.
+    package func vouches(for id: PeerID) -> Bool { trustedIDs.contains(id) || fleet?.members[id] != nil }
 
     func holdsMeshKey(_ record: KnownPeer) -> Bool { meshKeyFingerprints.contains(record.meshKey) }
 
-    package func decide(_ action: Action, by subject: Subject) -> Decision {
+    package func subject(for record: KnownPeer) -> Subject {
+        var subject = Subject(
+            id: record.id, standing: standing(of: record), holdsMeshKey: holdsMeshKey(record))
+        subject.member = fleet?.members[record.id]
+        subject.isRemoved = fleet?.removed[record.id] != nil
+        subject.grants = rules.grants(of: subject.party)
+        return subject
+    }
+
+    /// With no `topic`, it says whether the subject may do that on any.
+    package func decide(_ action: Action, on topic: String? = nil, by subject: Subject) -> Decision {
+        let decision = decideByStanding(action, by: subject)
+        guard !subject.grants.isUnlimited, decision.refusal != .notTrusted, let ruled = action.inRules else {
+            return decision
+        }
+        let scope = subject.grants[ruled]
+        return topic.map(scope.matches) ?? !scope.isEmpty ? decision : .refused(.notAllowed)
+    }
+
+    /// The topics on which `decide` allows the action.
+    package func topics(for action: Action, by subject: Subject) -> TopicScope {
+        guard decideByStanding(action, by: subject) == .allowed else { return .nothing }
+        return action.inRules.map { subject.grants[$0] } ?? .everything
+    }
+
+    private func decideByStanding(_ action: Action, by subject: Subject) -> Decision {
         switch (action, subject.standing) {
-        case (.call(let audience), let standing)
-        where standing == .trusted || (standing == .guest && audience.allowsGuests):
-            audience.peers?.contains(subject.id) == false ? .refused(.declined) : .allowed
-        case (.passOnValues, .trusted): subject.holdsMeshKey ? .allowed : .refused(.notTrusted)
-        case (_, .trusted), (.read(true), .guest), (.set(true), .guest), (.publish(true), .guest): .allowed
+        case (_, .blocked): .refused(.notTrusted)
+        case (.request(let audience), let standing) where standing == .trusted || audience.allowsGuests,
+            (.stream(let audience), let standing) where standing == .trusted || audience.allowsGuests:
+            audience.includes(subject) ? .allowed : .refused(.declined)
+        case (.passOnValues, .trusted):
+            subject.holdsMeshKey || subject.member != nil ? .allowed : .refused(.notTrusted)
+        case (.shareFleetRecords, .trusted): subject.member != nil ? .allowed : .refused(.notTrusted)
+        case (_, .trusted), (.sendMessage, .guest), (.read(true), .guest), (.set(true), .guest),
+            (.publish(true), .guest):
+            .allowed
         case (.sendFile, .guest): .ask
-        case (_, .guest), (_, .blocked): .refused(.notTrusted)
+        case (_, .guest): .refused(.notTrusted)
         }
     }
 
     package func quota(of standing: Standing) -> Quota { standing == .trusted ? .trusted : .guest }
 
-    /// Whether a writer's lasting values are kept here. `isVouchedFor` if they came from a holder of a mesh key.
-    package func keepsValues(of standing: Standing, isVouchedFor: Bool) -> Bool {
-        standing == .trusted || (standing == .guest && isVouchedFor && !meshKeyFingerprints.isEmpty)
+    /// Which of a writer's lasting values are kept here. `isVouchedFor` if they came from a holder of a mesh key.
+    package func keptKeys(of writer: Subject, isVouchedFor: Bool) -> TopicScope {
+        guard writer.standing == .guest else { return topics(for: .set(isForGuests: false), by: writer) }
+        guard isVouchedFor, !meshKeyFingerprints.isEmpty else { return .nothing }
+        return rules.grants(of: .peer(id: writer.id, isTrusted: true, roles: nil))[.set]
+    }
+
+    /// Whether a third party's lasting values pass between us and the peer. `isVouchedFor` if the writer is taken to
+    /// hold a mesh key.
+    package func passesOn(valuesOf writer: Subject, isVouchedFor: Bool, with peer: Subject) -> Bool {
+        guard peer.standing == .trusted else { return false }
+        return (peer.holdsMeshKey && (isVouchedFor || writer.holdsMeshKey))
+            || (peer.member != nil && writer.member != nil)
     }
 
     // MARK: Sessions
@@ -103,10 +178,12 @@ package struct Policy {
 
     /// Whether `AutoConnect` dials the peer with nobody asking. `isAround` if it is seen, or was met by address.
     func dialsUnasked(_ standing: Standing, info: DiscoveryInfo, isAround: Bool) -> Bool {
+        if joining != nil, isAround { return true }
         guard autoConnect != .no, info.contains(all: match) else { return false }
         guard standing != .trusted else { return true }
-        // Only a link can show whether a stranger holds our mesh key.
-        return isAround && ((admit == .anyone && autoConnect == .yes) || !meshKeyFingerprints.isEmpty)
+        // Only a link can show whether a stranger holds our mesh key, or has joined our fleet.
+        return isAround
+            && ((admit == .anyone && autoConnect == .yes) || !meshKeyFingerprints.isEmpty || fleet != nil)
     }
 
     /// Whether we would carry links for this peer if a link showed that it holds our mesh key.
@@ -118,12 +195,5 @@ package struct Policy {
     func objection(toRelayingBetween ends: [Subject?]) -> PeerError.Name? {
         guard relays else { return .unsupported }
         return ends.allSatisfy { $0.map { decide(.relay, by: $0) } == .allowed } ? nil : .notTrusted
-    }
-
-    // MARK: Local users
-
-    package static func allows(user: UInt32, toCallPrivileged isPrivileged: Bool, daemonUser: UInt32) -> Bool
-    {
-        !isPrivileged || user == 0 || user == daemonUser
     }
 }

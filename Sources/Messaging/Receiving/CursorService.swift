@@ -4,9 +4,17 @@ import Store
 
 /// The named readers of the inbox. A change to one ends its warning, which the next refusal would raise again.
 package final class CursorService {
+    package enum Opening: Sendable {
+        case opened(Cursor)
+        case tooMany
+        /// Another user has a cursor of that name.
+        case taken
+    }
+
     /// Called when a cursor has been made, given a filter or deleted.
     package var onChange: (() -> Void)?
-    package private(set) var filters: [Label: MessageFilter]
+    /// Their positions are not kept current.
+    package private(set) var all: [Label: Cursor]
 
     private let runtime: Runtime
     private let storage: Storage
@@ -17,9 +25,7 @@ package final class CursorService {
         self.runtime = runtime
         self.storage = storage
         self.inbox = inbox
-        filters = try storage.load {
-            Dictionary($0.cursors.all.map { ($0.label, $0.filter) }) { first, _ in first }
-        }
+        all = try storage.load { Dictionary($0.cursors.all.map { ($0.label, $0) }) { first, _ in first } }
         acknowledgements = GroupCommit(loop: runtime.loop) { acknowledgements, done in
             let positions = Dictionary(acknowledgements, uniquingKeysWith: max)
             storage.write { store throws(StoreError) in
@@ -30,15 +36,20 @@ package final class CursorService {
         }
     }
 
-    /// Answers with the cursor's position, or with nil if there are too many cursors to make it.
+    /// Answers with the cursor's position. `mayUse` is asked about one that exists, as the store has it by then.
     package func open(
-        _ name: Label, filter: MessageFilter, after: Int?,
-        completion: @escaping (Result<Int?, StoreError>) -> Void
+        _ name: Label, filter: MessageFilter, after: Int?, by user: UInt32,
+        mayUse: @escaping @Sendable (Cursor) -> Bool,
+        completion: @escaping (Result<Opening, StoreError>) -> Void
     ) {
-        storage.write { store throws(StoreError) in
-            try store.cursors.open(name, filter: filter, after: after)
+        storage.write { store throws(StoreError) -> Opening in
+            guard store.cursors.all.first(where: { $0.label == name }).map(mayUse) != false else {
+                return .taken
+            }
+            _ = try store.cursors.open(name, filter: filter, after: after, by: user)
+            return store.cursors.all.first { $0.label == name }.map(Opening.opened) ?? .tooMany
         } completion: { [self] result in
-            if case .success(_?) = result { noteChange(of: name, filter: filter) }
+            if case .success(.opened(let cursor)) = result { noteChange(of: name, to: cursor) }
             completion(result)
         }
     }
@@ -57,7 +68,7 @@ package final class CursorService {
         storage.write { store throws(StoreError) in
             try store.cursors.delete(name)
         } completion: { [self] result in
-            if case .success(true) = result { noteChange(of: name, filter: nil) }
+            if case .success(true) = result { noteChange(of: name, to: nil) }
             completion(result)
             inbox.trim()
         }
@@ -80,8 +91,8 @@ package final class CursorService {
         }
     }
 
-    private func noteChange(of name: Label, filter: MessageFilter?) {
-        filters[name] = filter
+    private func noteChange(of name: Label, to cursor: Cursor?) {
+        all[name] = cursor
         endWarning(of: name)
         onChange?()
     }

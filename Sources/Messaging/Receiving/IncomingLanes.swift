@@ -23,7 +23,13 @@ final class IncomingLane {
     /// A metered peer's come singly, each to be held against its rate.
     func nextBatch(maxBytes: Int, now: Instant) -> ArraySlice<MessageRecord> {
         let quota = peer.quota
-        return receiver.nextBatch(within: quota.messages, maxBytes: quota.isMetered ? 0 : maxBytes, now: now)
+        // What a peer wrote just before it was blocked is left unread, and its session is about to end.
+        guard peer.standing != .blocked else { return [] }
+        return receiver.nextBatch(
+            within: quota.messages, topics: peer.topics(for: .sendMessage),
+            maxBytes: quota.isMetered ? 0 : maxBytes,
+            now: now
+        ) { _ = peer.attempt(.sendMessage, on: $0.text) }
     }
 
     fileprivate func replaceReceiver(with new: MessageReceiver) {

@@ -52,7 +52,9 @@ package final class LiveService {
 
     /// It is dropped for whoever has no room, and if its sender is past its rate.
     func receive(unreliable message: Message, from peer: Peer) {
-        guard peer.readyAt <= loop.now else { return }
+        guard peer.readyAt <= loop.now, !peer.isCatchingUp,
+            peer.attempt(.sendMessage, on: message.topic.text) == .allowed
+        else { return }
         peer.spend(message.body.count)
         let records = [MessageRecord(message, order: 0)]
         if readers?.hand(records[...], from: peer, delivery: .unreliable) == .taken(count: 1) {

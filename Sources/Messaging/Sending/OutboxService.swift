@@ -90,9 +90,13 @@ package final class OutboxService {
             completion: completion)
     }
 
-    package func cancel(_ id: MessageID, completion: @escaping (Result<Cancellation, StoreError>) -> Void) {
+    /// A message whose topic is outside `scope` counts as not queued.
+    package func cancel(
+        _ id: MessageID, in scope: TopicScope,
+        completion: @escaping (Result<Cancellation, StoreError>) -> Void
+    ) {
         change { outbox throws(StoreError) in
-            try outbox.cancel(id)
+            try outbox.cancel(id, in: scope)
         } completion: { [self] result in
             // Withdrawn but still queued, it would be overtaken, and then be taken for a repeat.
             guard case .success(true) = result else { return completion(result.map { _ in .notQueued }) }
@@ -249,6 +253,10 @@ package final class OutboxService {
                 switch outcome.failure {
                 // The peer reads on past one that has expired, and would take it for a repeat if it came again.
                 case nil, .refused(.timeout, _, _): delivered += records[indices].map(\.order)
+                case .notAllowed(let topic, let label):
+                    delivered += records[indices].map(\.order)
+                    runtime.health.report(
+                        .queuedMessageRefused(by: label, topic: topic), lifetime: .seconds(3600))
                 case .timedOut, .withdrawn, .refused(.cancelled, _, _): break
                 case let failure: problem = problem ?? failure
                 }

@@ -93,7 +93,7 @@ final class Pacer {
         laneBytes -= bytes
         parcel.group.record(outcome, for: parcel.place, at: positions)
         switch outcome.failure {
-        case nil, .refused:
+        case nil, .refused, .notAllowed:
             lastReceipt = loop.now
             window += delay < Self.targetDelay ? bytes : -bytes / 2
             window = min(max(window, Self.windows.lowerBound), Self.windows.upperBound)

@@ -69,6 +69,8 @@ final class PeerLanes {
         report: @escaping Report
     ) {
         let sizes = records.indices.map { records[$0].message.body.count }
+        let isOneTopic = records.indices.allSatisfy { records[$0].message.topic == records[0].message.topic }
+        let topics = records.indices.prefix(isOneTopic ? 1 : .max).map { records[$0].message.topic }
         pendingBytes[kind, default: 0] += sizes.reduce(Self.overheadBytes * sizes.count, +)
         if isAwaited {
             awaitedCount += records.count
@@ -81,7 +83,9 @@ final class PeerLanes {
             [weak self] indices, outcome in
             guard let self else { return }
             pendingBytes[kind, default: 0] -= sizes[indices].reduce(Self.overheadBytes * indices.count, +)
-            report(indices, interpret(outcome, bodyBytes: sizes[indices.lowerBound]))
+            let first = indices.lowerBound
+            report(
+                indices, interpret(outcome, bodyBytes: sizes[first], topic: topics[isOneTopic ? 0 : first]))
             if isAwaited { awaitedCount -= indices.count }
             if awaitedCount == 0 { demand = nil }
             if pools[kind]?.slots.count ?? 0 > Self.keptLanes { closeTask.schedule() }
@@ -162,13 +166,17 @@ final class PeerLanes {
         ownFailure = nil
     }
 
-    private func interpret(_ outcome: MessageSender.Outcome, bodyBytes: Int) -> RecipientOutcome {
+    private func interpret(_ outcome: MessageSender.Outcome, bodyBytes: Int, topic: Topic) -> RecipientOutcome
+    {
         guard case .failed(let reason, let hasLeft) = outcome else {
             return RecipientOutcome(peer, .delivered)
         }
         let theirs: SendFailure =
-            reason == .peerUnreachable
-            ? .sessionEnded(peer.label) : .refused(reason, by: peer.label, bodyBytes: bodyBytes)
+            switch reason {
+            case .peerUnreachable: .sessionEnded(peer.label)
+            case .notAllowed: .notAllowed(topic, by: peer.label)
+            default: .refused(reason, by: peer.label, bodyBytes: bodyBytes)
+            }
         // A commit that fails in its sync may still be there after a restart.
         let mayHaveArrived = hasLeft || reason == .storageFailed
         return RecipientOutcome(peer, mayHaveArrived ? .unknown : .notSent, failure: ownFailure ?? theirs)

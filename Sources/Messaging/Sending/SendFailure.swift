@@ -19,6 +19,8 @@ package enum SendFailure: Error {
     // The peer's.
     case sessionEnded(PeerLabel)
     case refused(PeerError.Name, by: PeerLabel, bodyBytes: Int)
+    /// Its rules do not let us send on the topic.
+    case notAllowed(Topic, by: PeerLabel)
 }
 
 /// What became of a message for one recipient.

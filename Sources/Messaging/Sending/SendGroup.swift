@@ -65,9 +65,12 @@ final class SendGroup {
     func record(_ outcome: RecipientOutcome?, for recipient: Int, at positions: Range<Int>) {
         var outcome = outcome
         // One that has stopped listening since it last told its filters is no subscriber, and so no failure.
-        if case .refused(.noListener, _, _) = outcome?.failure, case .subscribers = options.recipients.choice
-        {
-            outcome = nil
+        // Nor is one whose rules refuse the topic.
+        if case .subscribers = options.recipients.choice {
+            switch outcome?.failure {
+            case .refused(.noListener, _, _), .notAllowed: outcome = nil
+            default: break
+            }
         }
         // With one recipient there is nothing to gather.
         if recipientCount == 1 { return onEnd?(self, positions, .success(outcome.map { [$0] } ?? [])) ?? () }

@@ -2,7 +2,7 @@ internal import ControlProtocol
 internal import Model
 
 /// Where something can be sent: a peer's name or ID, a ``Peer``, a ``PeerSender``, an array of names or
-/// IDs, `.group("robots")` or `.all`.
+/// IDs, `.group("robots")`, `.role("kiosk")` or `.all`.
 public protocol PeerDestination {
     /// Whom it stands for.
     var recipients: PeerRecipients { get }
@@ -12,6 +12,7 @@ public protocol PeerDestination {
 public struct PeerRecipients: Hashable, Sendable, PeerDestination {
     fileprivate var names: [String]?
     fileprivate var group: String?
+    fileprivate var role: String?
     fileprivate var isTrustedOnly = false
 
     public var recipients: PeerRecipients { self }
@@ -34,7 +35,8 @@ public struct PeerRecipients: Hashable, Sendable, PeerDestination {
             return RecipientParameters {
                 $0.to = names
                 $0.group = group.map(Label.init(unchecked:))
-                $0.isAll = names == nil && group == nil
+                $0.role = role.map(Label.init(unchecked:))
+                $0.isAll = names == nil && group == nil && role == nil
                 $0.isTrustedOnly = isTrustedOnly
             }
         }
@@ -47,6 +49,9 @@ extension PeerDestination where Self == PeerRecipients {
 
     /// A group's connected members, and its trusted members that are away.
     public static func group(_ name: String) -> PeerRecipients { PeerRecipients(group: name) }
+
+    /// The other members of the fleet that have this role, also those that are away.
+    public static func role(_ name: String) -> PeerRecipients { PeerRecipients(role: name) }
 
     /// Up to 4,096 peers, by name or ID.
     public static func peers(_ peers: [String]) -> PeerRecipients { PeerRecipients(names: peers) }

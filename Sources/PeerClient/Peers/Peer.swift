@@ -28,6 +28,8 @@ public struct Peer: Identifiable, Hashable, Sendable {
     public let info: [String: String]
     /// The groups that it says it is in.
     public let groups: [String]
+    /// The roles that this machine's fleet has given it.
+    public let roles: [String]
     /// Such as `192.0.2.2:21421`. The one in use comes first.
     public let addresses: [String]
     /// While it is connected: `direct`, `bluetooth` or `relay`.
@@ -55,6 +57,7 @@ public struct Peer: Identifiable, Hashable, Sendable {
             peer.groups, peer.addresses, peer.path, peer.via.map(\.description)
         )
         (roundTrip, lastSeen) = (peer.rtt, peer.lastSeen.map(Date.init))
+        roles = peer.roles ?? []
         turnedAway = peer.turnedAway.map(PeerTurnedAway.init)
     }
 }

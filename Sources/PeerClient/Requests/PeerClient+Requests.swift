@@ -85,7 +85,7 @@ extension PeerClient {
         to topic: String, allowingGuests: Bool = false, onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
-        try await respond(topic, nil, allowingGuests, onReady, handler)
+        try await respond(topic, nil, [], allowingGuests, onReady, handler)
     }
 
     /// Answers only the requests of these peers, of which there must be at least one.
@@ -96,11 +96,20 @@ extension PeerClient {
         onReady: @Sendable () -> Void = {},
         with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
     ) async throws(PeerError) {
-        try await respond(topic, peers, allowingGuests, onReady, handler)
+        try await respond(topic, peers, [], allowingGuests, onReady, handler)
+    }
+
+    /// Answers only the requests of the fleet's members that have this role.
+    public func respond(
+        to topic: String, role: String, onReady: @Sendable () -> Void = {},
+        with handler: @escaping @Sendable (PeerRequest) async throws -> PeerReply
+    ) async throws(PeerError) {
+        try await respond(topic, nil, [role], false, onReady, handler)
     }
 
     private func respond(
-        _ topic: String, _ peers: [String]?, _ allowsGuests: Bool, _ onReady: @Sendable () -> Void,
+        _ topic: String, _ peers: [String]?, _ roles: [String], _ allowsGuests: Bool,
+        _ onReady: @Sendable () -> Void,
         _ handler: @escaping Responder.Handler
     ) async throws(PeerError) {
         let connection = AsyncConnection(to: address)
@@ -109,6 +118,7 @@ extension PeerClient {
             try await perform(Methods.requestListen, on: connection) {
                 $0.topic = topic
                 $0.audience.from = peers
+                $0.audience.roles = roles.map(Label.init(unchecked:))
                 $0.audience.allowsGuests = allowsGuests
             }
             onReady()

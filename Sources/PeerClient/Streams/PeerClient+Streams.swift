@@ -24,7 +24,7 @@ extension PeerClient {
     public func incomingStreams(_ name: String, allowingGuests: Bool = false) async throws(PeerError)
         -> PeerSequence<PeerIncomingStream>
     {
-        try await listenForStreams(name, nil, allowingGuests)
+        try await listenForStreams(name, nil, [], allowingGuests)
     }
 
     /// Listens only for the streams of these peers, of which there must be at least one.
@@ -33,16 +33,24 @@ extension PeerClient {
     public func incomingStreams(_ name: String, from peers: [String], allowingGuests: Bool = false)
         async throws(PeerError) -> PeerSequence<PeerIncomingStream>
     {
-        try await listenForStreams(name, peers, allowingGuests)
+        try await listenForStreams(name, peers, [], allowingGuests)
     }
 
-    private func listenForStreams(_ name: String, _ peers: [String]?, _ allowsGuests: Bool)
+    /// Listens only for the streams of the fleet's members that have this role.
+    public func incomingStreams(_ name: String, role: String) async throws(PeerError) -> PeerSequence<
+        PeerIncomingStream
+    > {
+        try await listenForStreams(name, nil, [role], false)
+    }
+
+    private func listenForStreams(_ name: String, _ peers: [String]?, _ roles: [String], _ allowsGuests: Bool)
         async throws(PeerError)
         -> PeerSequence<PeerIncomingStream>
     {
         let call = Call(Methods.streamListen) {
             $0.name = Label(unchecked: name)
             $0.audience.from = peers
+            $0.audience.roles = roles.map(Label.init(unchecked:))
             $0.audience.allowsGuests = allowsGuests
         }
         return try await follow(call) { event, listener in

@@ -20,6 +20,12 @@ package enum Trouble {
     case outboxStuck(PeerID, cause: any Error)
     /// A value of this writer has been refused for lack of room.
     case valuesFull(writer: PeerLabel, isHeld: Bool)
+    /// A queued message has been dropped, since the peer's rules refuse it.
+    case queuedMessageRefused(by: PeerLabel, topic: Topic)
+    /// `JoinTokenFile=` has not led to a membership.
+    case joinFailed(file: String, cause: any Error)
+    /// Rules name local users, but the receive directory cannot be closed to them.
+    case filesExposed(directory: String, cause: String)
     case diskFull(directory: String)
     case driveMissing(directory: String, mountPoint: String, record: String)
     case storageFailed(cause: String)

@@ -17,9 +17,10 @@ package final class Channel {
         case lastingValues
         case heldValues
         case filters
+        case fleetRecords
 
         /// A peer keeps one channel of such a kind for a whole session. What a guest writes there may stay unread.
-        var isFeed: Bool { [.routes, .lastingValues, .heldValues, .filters].contains(self) }
+        var isFeed: Bool { [.routes, .lastingValues, .heldValues, .filters, .fleetRecords].contains(self) }
     }
 
     /// What each side may send before it has been granted anything. Part of the protocol.
@@ -81,6 +82,9 @@ package final class Channel {
     package func follows(_ other: Channel) -> Bool {
         multiplexer === other.multiplexer && other.id.precedes(id)
     }
+
+    /// Has `onChange` called at the next chance, for an owner that has come after the channel's bytes.
+    package func replayChange() { if failure == nil { multiplexer?.noteChange(of: self) } }
 
     // MARK: Reading
 

@@ -307,7 +307,7 @@ package final class Multiplexer {
         noteChange(of: channel)
     }
 
-    private func noteChange(of channel: Channel) {
+    func noteChange(of channel: Channel) {
         if channel.isFinished { forget(channel) }
         guard !channel.isChanged else { return }
         channel.isChanged = true

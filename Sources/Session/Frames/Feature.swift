@@ -16,6 +16,8 @@ package enum Feature: String, CaseIterable, Sendable {
     case values
     /// It says which filters its subscribers have, and takes such a channel.
     case filters
+    /// It knows of fleets, and takes `not_allowed` as a refusal for good.
+    case fleets
 }
 
 extension Hello {

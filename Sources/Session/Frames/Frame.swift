@@ -19,6 +19,7 @@ package enum Frame: Equatable, Sendable {
     /// A probe has arrived by UDP.
     case probeAnswer
     case clock(SessionTime)
+    case enrolment(EnrolmentStep)
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }

@@ -57,6 +57,9 @@ extension Frame {
         case .pairing(let step):
             output += step.encoded
             return 11
+        case .enrolment(let step):
+            output += step.encoded
+            return 14
         case .unknown(let type): return type
         case .numbered(let frame): return frame.writePayload(to: &output)
         }
@@ -82,6 +85,7 @@ extension Frame {
         case 11: self = .pairing(try PairingStep(reader: &reader))
         case 12: self = .probeAnswer
         case 13: self = .clock(try reader.uint64())
+        case 14: self = try EnrolmentStep(reader: &reader).map(Frame.enrolment) ?? .unknown(type: 0)
         case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
         default: self = .unknown(type: type)
         }

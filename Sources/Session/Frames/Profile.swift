@@ -14,6 +14,7 @@ package struct Profile: Hashable, Sendable {
     package var addresses: [IPAddress] = []
     /// One for each mesh key that it holds, good for this link alone.
     package var meshProofs: [[UInt8]] = []
+    package var fleet = FleetClaims()
 
     package init(name: DisplayName, port: UInt16, info: DiscoveryInfo) {
         (self.name, self.port, self.info) = (name, port, info)
@@ -27,6 +28,7 @@ package struct Profile: Hashable, Sendable {
         addresses = fields.values(22).prefix(Self.maxAddresses).compactMap { IPAddress(bytes: Array($0)) }
         groups = try fields.texts(21).prefix(Limits.groups).compactMap { try? Label($0) }
         meshProofs = fields.values(20).filter { $0.count == 32 }.prefix(MeshKey.maxCount).map(Array.init)
+        fleet = try FleetClaims(fields: fields)
     }
 
     func write(to fields: inout Fields) {
@@ -37,5 +39,6 @@ package struct Profile: Hashable, Sendable {
         for group in groups { fields.add(21, text: group.text) }
         for address in addresses.prefix(Self.maxAddresses) { fields.add(22, bytes: address.bytes) }
         for proof in meshProofs { fields.add(20, bytes: proof) }
+        fleet.write(to: &fields)
     }
 }

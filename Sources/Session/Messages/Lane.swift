@@ -35,6 +35,6 @@ package struct Lane: Hashable, Sendable {
     /// Whether the recipient reads on after refusing a message for this reason. In the queue, a message that is to
     /// be tried again must not be overtaken.
     func goesOn(after refusal: PeerError.Name) -> Bool {
-        number == Self.queueNumber ? refusal == .timeout : refusal != .protocolError
+        number == Self.queueNumber ? refusal == .timeout || refusal == .notAllowed : refusal != .protocolError
     }
 }

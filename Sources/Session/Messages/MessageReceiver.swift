@@ -31,6 +31,8 @@ package final class MessageReceiver {
     private var unsettled = Queue<Batch>() { didSet { channel.awaitsReceipt = !unsettled.isEmpty } }
     /// How many of those have been given out since the last `settle`.
     private var given = 0
+    /// The last of those was given only in part, since a message in it is not allowed.
+    private var isCut = false
     private var unreported = 0
     private var hasStopped = false
     /// What remains of a message that was refused unread.
@@ -53,15 +55,28 @@ package final class MessageReceiver {
     package func close() { channel.abort(.cancelled) }
 
     /// The next whole message, and with it those that follow in the same run, to about `maxBytes`. It is empty if there
-    /// is none, or none before the next `settle`. Messages whose deadlines have passed are refused here.
-    package func nextBatch(within bounds: Bounds, maxBytes: Int, now: Instant) -> ArraySlice<MessageRecord> {
+    /// is none, or none before the next `settle`. Messages whose deadlines have passed are refused here, and so
+    /// are those outside `topics`, for each of which `onForbidden` is called.
+    package func nextBatch(
+        within bounds: Bounds, topics: TopicScope = .everything, maxBytes: Int, now: Instant,
+        onForbidden: (Topic) -> Void = { _ in }
+    ) -> ArraySlice<MessageRecord> {
         // A sender that does not read its receipts is not read either.
-        while !hasStopped, channel.failure == nil, lane == nil || channel.room > 0 {
+        while !hasStopped, !isCut, channel.failure == nil, lane == nil || channel.room > 0 {
             if given == unsettled.count {
                 guard read(within: bounds, maxBytes: maxBytes, now: now) else { break }
             } else if !hasPassed(unsettled[given].deadline, now: now) {
-                given += 1
-                return unsettled[given - 1].records
+                let records = unsettled[given].records
+                let allowed =
+                    topics.isEverything ? records : records.prefix { topics.matches($0.message.topic.text) }
+                guard allowed.isEmpty else {
+                    given += 1
+                    isCut = allowed.count < records.count
+                    return allowed
+                }
+                guard given == 0 else { break }
+                onForbidden(records[records.startIndex].message.topic)
+                settle(accepted: 0, refusal: .notAllowed)
             } else if given == 0 {
                 settle(accepted: 0, refusal: .timeout)
             } else {
@@ -74,6 +89,7 @@ package final class MessageReceiver {
     /// Accepts the oldest messages that were given, and then perhaps refuses the next. The others are given again.
     package func settle(accepted: Int, refusal: PeerError.Name? = nil) {
         given = 0
+        isCut = false
         defer { releaseIfBroken() }
         unreported += accepted
         drop(accepted)

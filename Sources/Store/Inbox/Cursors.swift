@@ -6,6 +6,8 @@ package struct Cursor: Hashable, Sendable {
     /// It has acknowledged every message up to this `seq`.
     package var position: Int
     package var filter: MessageFilter
+    /// The local user who last opened it. One from the first release has none.
+    package var owner: UInt32?
 
     package var name: String { label.text }
 }
@@ -34,19 +36,22 @@ package final class Cursors {
 
     /// Makes the cursor or gives it a new filter, and returns its position; nil if there are too many.
     /// Without `after`, a new one starts at the oldest message.
-    package func open(_ name: Label, filter: MessageFilter, after: Int?) throws(StoreError) -> Int? {
+    package func open(_ name: Label, filter: MessageFilter, after: Int?, by user: UInt32? = nil)
+        throws(StoreError) -> Int?
+    {
         let existing = all.first { $0.label == name }
         guard existing != nil || all.count < Self.maxCount else { return nil }
         let oldest = try database.integer(
             "SELECT coalesce((SELECT min(seq) - 1 FROM inbox), last_seq) FROM inbox_state")
         let cursor = Cursor(
-            label: name, position: after ?? existing?.position ?? Int(oldest ?? 0), filter: filter)
+            label: name, position: after ?? existing?.position ?? Int(oldest ?? 0), filter: filter,
+            owner: user ?? existing?.owner)
         guard cursor != existing else { return cursor.position }
         try database.run(
-            "REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", .text(name.text), .int(cursor.position),
+            "REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)", .text(name.text), .int(cursor.position),
             .filters(filter.topics),
             filter.sender.map { .blob($0.bytes) } ?? .null,
-            .bool(filter.isTrustedOnly))
+            .bool(filter.isTrustedOnly), .int(cursor.owner.map(Int.init)))
         all = (all.filter { $0.label != name } + [cursor]).sorted { $0.label < $1.label }
         return cursor.position
     }
@@ -116,6 +121,7 @@ extension Cursor {
         position = row.int(1)
         filter.senders = row.isNull(3) ? nil : [try row.peerID(3)]
         filter.isTrustedOnly = row.bool(4)
+        owner = row.isNull(5) ? nil : UInt32(clamping: row.int(5))
     }
 
     func awaits(_ seq: Int, sender: PeerID, isTrusted: Bool, topic: String) -> Bool {

@@ -77,14 +77,14 @@ extension ValueTable {
         else {
             let maxRows = ReadStep.rows(for: [query.keys])
             try database.scan(
-                "SELECT seq, writer, key, body_bytes FROM value_records WHERE seq > ? ORDER BY seq LIMIT ?",
+                "SELECT seq, writer, key, body_bytes FROM \(name)_records WHERE seq > ? ORDER BY seq LIMIT ?",
                 [.int(span.lowerBound), .int(maxRows)], visit: consider)
             return (found, rows < maxRows ? span.upperBound : reach)
         }
         for filter in Set(filters) {
             try database.scan(
                 """
-                SELECT seq, writer, key, body_bytes FROM value_records INDEXED BY value_records_by_key
+                SELECT seq, writer, key, body_bytes FROM \(name)_records INDEXED BY \(name)_records_by_key
                 WHERE key = ? AND seq > ?
                 """, [.text(filter.text), .int(span.lowerBound)], visit: consider)
         }
@@ -97,8 +97,8 @@ extension ValueTable {
     )? {
         try database.rows(
             """
-            SELECT seq, version, id FROM value_records CROSS JOIN value_writers ON number = writer
-            WHERE key = ?1 AND value_records.body_bytes IS NOT NULL AND writer = coalesce(?2, writer)
+            SELECT seq, version, id FROM \(name)_records CROSS JOIN \(name)_writers ON number = writer
+            WHERE key = ?1 AND \(name)_records.body_bytes IS NOT NULL AND writer = coalesce(?2, writer)
             ORDER BY version DESC, id DESC LIMIT 1
             """, .text(key.text), .int(writer)
         ) { row throws(StoreError) in (seq: row.int(0), version: row.integer(1), writer: try row.peerID(2)) }

@@ -1,8 +1,10 @@
 import Model
 
-/// The lasting values. It keeps rows, and leaves it to its caller to say which record beats which.
+/// Signed records: the lasting values, or a fleet's. It keeps rows, and leaves it to its caller to say which record beats which.
 package struct ValueTable {
     let database: Database
+    /// What the names of its tables start with.
+    let name: String
 
     /// Makes the changes of `body` one commit, which is refused if it would use up the disk's spare room.
     package func change<Result>(_ body: () throws(StoreError) -> Result) throws(StoreError) -> Result {
@@ -12,17 +14,20 @@ package struct ValueTable {
     // MARK: Writers
 
     package func writers() throws(StoreError) -> [ValueWriter] {
-        try database.rows("SELECT * FROM value_writers", item: ValueWriter.init)
+        try database.rows("SELECT * FROM \(name)_writers", item: ValueWriter.init)
     }
 
     package func writer(_ id: PeerID) throws(StoreError) -> ValueWriter? {
-        try database.rows("SELECT * FROM value_writers WHERE id = ?", .blob(id.bytes), item: ValueWriter.init)
-            .first
+        try database.rows(
+            "SELECT * FROM \(name)_writers WHERE id = ?", .blob(id.bytes), item: ValueWriter.init
+        )
+        .first
     }
 
     package func addWriter(_ id: PeerID, publicKey: [UInt8]) throws(StoreError) -> ValueWriter {
         try database.run(
-            "INSERT INTO value_writers VALUES (NULL, ?, ?, '', 0, 0, 0, 0, 0, 0, 0, 0, x'')", .blob(id.bytes),
+            "INSERT INTO \(name)_writers VALUES (NULL, ?, ?, '', 0, 0, 0, 0, 0, 0, 0, 0, x'')",
+            .blob(id.bytes),
             .blob(publicKey))
         return ValueWriter(number: Int(database.lastRowID), id: id, publicKey: publicKey)
     }
@@ -32,7 +37,7 @@ package struct ValueTable {
         for era in writer.eras { eras.append(bigEndian: era) }
         try database.run(
             """
-            UPDATE value_writers SET name = ?, own = ?, vouched_for = ?, set_count = ?, unset_count = ?,
+            UPDATE \(name)_writers SET name = ?, own = ?, vouched_for = ?, set_count = ?, unset_count = ?,
                 body_bytes = ?, stored_bytes = ?, digest = ?, floor = ?, eras = ? WHERE number = ?
             """,
             .text(writer.name), .bool(writer.isOwn), .bool(writer.isVouchedFor), .int(writer.setCount),
@@ -42,16 +47,16 @@ package struct ValueTable {
 
     /// It must have no records.
     package func remove(_ writer: ValueWriter) throws(StoreError) {
-        try database.run("DELETE FROM value_writers WHERE number = ?", .int(writer.number))
+        try database.run("DELETE FROM \(name)_writers WHERE number = ?", .int(writer.number))
     }
 
     /// Returns the key and the version of each value that was set.
     package func removeRecords(of writer: ValueWriter) throws(StoreError) -> [(key: Topic, version: Int64)] {
         let values = try database.rows(
-            "SELECT key, version FROM value_records WHERE writer = ? AND body_bytes IS NOT NULL",
+            "SELECT key, version FROM \(name)_records WHERE writer = ? AND body_bytes IS NOT NULL",
             .int(writer.number)
         ) { (key: Topic(unchecked: $0.text(0)), version: $0.integer(1)) }
-        try database.run("DELETE FROM value_records WHERE writer = ?", .int(writer.number))
+        try database.run("DELETE FROM \(name)_records WHERE writer = ?", .int(writer.number))
         return values
     }
 
@@ -60,27 +65,44 @@ package struct ValueTable {
     /// In the order of their slots.
     package func entries(of writer: ValueWriter) throws(StoreError) -> [ValueEntry] {
         try database.rows(
-            "SELECT seq, slot, version, fingerprint FROM value_records WHERE writer = ?", .int(writer.number),
+            "SELECT seq, slot, version, fingerprint FROM \(name)_records WHERE writer = ?",
+            .int(writer.number),
             item: ValueEntry.init)
+    }
+
+    /// Like `entries`, but only those whose keys are in `scope` or are the daemon's own.
+    package func entries(of writer: ValueWriter, in scope: TopicScope) throws(StoreError) -> [ValueEntry] {
+        guard !scope.isEverything else { return try entries(of: writer) }
+        return try database.rows(
+            "SELECT seq, slot, version, fingerprint, key FROM \(name)_records WHERE writer = ?",
+            .int(writer.number)
+        ) { scope.admits(key: Topic(unchecked: $0.text(4))) ? ValueEntry($0) : nil }.compactMap { $0 }
+    }
+
+    /// As they travel.
+    package func records(of writer: ValueWriter) throws(StoreError) -> [[UInt8]] {
+        try database.rows("SELECT record FROM \(name)_records WHERE writer = ?", .int(writer.number)) {
+            $0.blob(0)
+        }
     }
 
     /// Those of its values that are unset.
     package func unsetEntries(of writer: ValueWriter) throws(StoreError) -> [ValueEntry] {
         try database.rows(
-            "SELECT seq, slot, version, fingerprint FROM value_records WHERE writer = ? AND body_bytes IS NULL",
+            "SELECT seq, slot, version, fingerprint FROM \(name)_records WHERE writer = ? AND body_bytes IS NULL",
             .int(writer.number), item: ValueEntry.init)
     }
 
     package func entry(of writer: ValueWriter, slot: UInt64) throws(StoreError) -> ValueEntry? {
         try database.rows(
-            "SELECT seq, slot, version, fingerprint FROM value_records WHERE writer = ? AND slot = ?",
+            "SELECT seq, slot, version, fingerprint FROM \(name)_records WHERE writer = ? AND slot = ?",
             .int(writer.number), .bits(slot), item: ValueEntry.init
         ).first
     }
 
     package func value(seq: Int) throws(StoreError) -> StoredValue {
         let rows = try database.rows(
-            "SELECT writer, key, version, time, body_bytes, record FROM value_records WHERE seq = ?",
+            "SELECT writer, key, version, time, body_bytes, record FROM \(name)_records WHERE seq = ?",
             .int(seq)
         ) { row in
             StoredValue(
@@ -94,11 +116,11 @@ package struct ValueTable {
 
     /// Of any writer, and whether set or unset. It is 0 if there is none.
     package func highestVersion(of key: Topic) throws(StoreError) -> Int64 {
-        try database.integer("SELECT max(version) FROM value_records WHERE key = ?", .text(key.text)) ?? 0
+        try database.integer("SELECT max(version) FROM \(name)_records WHERE key = ?", .text(key.text)) ?? 0
     }
 
     package func lastSeq() throws(StoreError) -> Int {
-        Int(try database.integer("SELECT max(seq) FROM value_records") ?? 0)
+        Int(try database.integer("SELECT max(seq) FROM \(name)_records") ?? 0)
     }
 
     /// The slot must be free.
@@ -107,14 +129,14 @@ package struct ValueTable {
         fingerprint: UInt64, bodyBytes: Int?, time: Timestamp
     ) throws(StoreError) {
         try database.run(
-            "INSERT INTO value_records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", .int(writer.number),
+            "INSERT INTO \(name)_records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", .int(writer.number),
             .bits(slot),
             .integer(version), .bits(fingerprint), .text(key.text), .integer(time.unixMilliseconds),
             .int(bodyBytes), .blob(record))
     }
 
     package func remove(seq: Int) throws(StoreError) {
-        try database.run("DELETE FROM value_records WHERE seq = ?", .int(seq))
+        try database.run("DELETE FROM \(name)_records WHERE seq = ?", .int(seq))
     }
 }
 
@@ -132,5 +154,12 @@ extension ValueWriter {
 extension ValueEntry {
     fileprivate init(_ row: Database.Row) {
         self.init(seq: row.int(0), slot: row.bits(1), version: row.integer(2), fingerprint: row.bits(3))
+    }
+}
+
+extension TopicScope {
+    /// No rule can spell a key of the daemon's own, so those go wherever any value of their writer does.
+    package func admits(key: Topic) -> Bool {
+        matches(key.text) || (!isEmpty && key.text.utf8.first == UInt8(ascii: "*"))
     }
 }

@@ -47,8 +47,8 @@ final class Downloads {
 
     func accept(_ channel: Channel, from peer: Peer) {
         guard let offer = try? FileOffer(header: channel.header) else { return channel.abort(.protocolError) }
-        let decision = peer.may(.sendFile)
-        if let refusal = decision.refusal { return channel.abort(refusal) }
+        let decision = peer.attempt(.sendFile, on: offer.topic.text)
+        if let refusal = decision.refusal { return channel.abort(Self.reason(refusal, for: peer)) }
         guard list.active(from: peer).count < peer.quota.transfers, peer.readyAt <= runtime.now,
             decision == .allowed || list.offers.count < Self.maxOffers
         else { return channel.abort(.busy) }
@@ -65,17 +65,24 @@ final class Downloads {
         enqueue(transfer, channel)
     }
 
-    /// Trusting a peer accepts its offers, and ceasing to stops what was accepted on trust.
+    /// Trusting a peer accepts its offers, and ceasing to stops what was accepted on trust. What the rules no longer
+    /// allow stops, whoever accepted it.
     func review(_ peer: Peer) {
-        let isAllowed = peer.may(.sendFile) == .allowed
         for transfer in list.active(from: peer) {
-            if isAllowed, transfer.onAccept != nil {
+            switch peer.attempt(.sendFile, on: transfer.offer.topic.text) {
+            case .allowed where transfer.onAccept != nil:
                 autoAccepted.insert(transfer.number)
                 transfer.accept()
-            } else if !isAllowed, autoAccepted.contains(transfer.number) {
-                transfer.stop(.notTrusted)
+            case .allowed: break
+            case .refused(.notAllowed): transfer.stop(Self.reason(.notAllowed, for: peer))
+            case .ask, .refused: if autoAccepted.contains(transfer.number) { transfer.stop(.notTrusted) }
             }
         }
+    }
+
+    /// An older peerd would keep a file that is `not_allowed` at the head of its queue.
+    private static func reason(_ refusal: PeerError.Name, for peer: Peer) -> PeerError.Name {
+        refusal == .notAllowed && peer.multiplexer?.features.contains(.fleets) != true ? .declined : refusal
     }
 
     private func ask(about transfer: Transfer, on channel: Channel) {

@@ -12,6 +12,10 @@ package final class ReceivedFiles {
         package let item: ReceiveDirectory.Item
         /// Nil for a file that somebody else put there, or that outlived its message in format 1.
         package let record: ReceivedFile?
+
+        func fits(seq: Int?, scope: TopicScope) -> Bool {
+            (seq == nil || seq == record?.seq) && scope.matches(record?.topic ?? "")
+        }
     }
 
     private static let pageFiles = 1000
@@ -25,6 +29,7 @@ package final class ReceivedFiles {
     private let inbox: any ArrivalInbox
     private let workers: ReceiveWorkers
     private var removing: Set<Place> = []
+    private var isPrivate = false
 
     init(
         path: String, drive: DriveRecord, runtime: Runtime, storage: Storage, inbox: any ArrivalInbox,
@@ -64,9 +69,32 @@ package final class ReceivedFiles {
         }
     }
 
-    /// With a `seq`, only the file that it belongs to is removed. It answers false if there is none.
+    /// With a `seq`, only the file that it belongs to is opened. It answers nil if there is none in `scope`.
+    package func open(
+        _ place: Place, seq: Int?, in scope: TopicScope,
+        completion: @escaping (Result<FileDescriptor?, TransferFailure>) -> Void
+    ) {
+        workers.listing.run { [directory] in
+            try directory.open(place)
+        } completion: { [self] opened in
+            guard case .success(let file?) = opened else { return completion(opened) }
+            // It is looked up afterwards, and then checked to be the same file, since another may take its name.
+            find(place) { [self] found in
+                guard case .success(let entry?) = found, entry.fits(seq: seq, scope: scope) else {
+                    return completion(found.map { _ in nil })
+                }
+                workers.listing.run(
+                    { [directory] in
+                        try directory.open(place)?.stamp().identity == file.stamp().identity ? file : nil
+                    }, completion: completion)
+            }
+        }
+    }
+
+    /// With a `seq`, only the file that it belongs to is removed. It answers false if there is none in `scope`.
     package func remove(
-        _ place: Place, seq: Int?, completion: @escaping (Result<Bool, TransferFailure>) -> Void
+        _ place: Place, seq: Int?, in scope: TopicScope,
+        completion: @escaping (Result<Bool, TransferFailure>) -> Void
     ) {
         // A second removal could otherwise meet a new file of that name.
         guard removing.insert(place).inserted else { return completion(.success(false)) }
@@ -75,7 +103,7 @@ package final class ReceivedFiles {
             completion(result)
         }
         find(place) { [self] result in
-            guard case .success(let entry?) = result, seq == nil || seq == entry.record?.seq else {
+            guard case .success(let entry?) = result, entry.fits(seq: seq, scope: scope) else {
                 return finish(result.map { _ in false })
             }
             workers.removing(place).run { [directory] in
@@ -108,8 +136,24 @@ package final class ReceivedFiles {
         }
     }
 
+    /// Closes the directory to all but the daemon, or opens it again.
+    func setPrivate(_ isPrivate: Bool) {
+        self.isPrivate = isPrivate
+        // A daemon that has never had a file starts no worker for the disk.
+        guard isPrivate || runtime.settings.receiveDirectory != nil || !Files.isMissing(directory.path) else {
+            return
+        }
+        workers.listing.run { [directory] in
+            try directory.setPrivate(isPrivate)
+        } completion: { [self] result in
+            guard isPrivate, let failure = result.failure else { return runtime.health.clear(.filesExposed) }
+            runtime.health.report(.filesExposed(directory: directory.path, cause: failure.detail))
+        }
+    }
+
     /// Raises or clears the warning that the directory's drive is not mounted.
     package func checkDrive(completion: @escaping () -> Void = {}) {
+        if isPrivate { setPrivate(true) }
         workers.listing.run { [directory] in
             try directory.missingDrive()
         } completion: { [self] result in

@@ -229,7 +229,9 @@ package final class FileQueue {
         guard !entry.isRemoved else { return }
         entry.isRunning = false
         entry.upload = nil
-        guard let error, ![.declined, .cancelled, .invalidArchive, .tooLarge].contains(error.name) else {
+        guard let error,
+            ![.declined, .notAllowed, .cancelled, .invalidArchive, .tooLarge].contains(error.name)
+        else {
             return remove(entry, error: error)
         }
         entry.transfer.announce(.heldUp(error))

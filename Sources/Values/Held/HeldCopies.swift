@@ -7,6 +7,7 @@ import Session
 final class HeldCopies {
     private final class Copy {
         let standing: Standing
+        let keys: TopicScope
         let claim: MemoryClaim
         var receiver: TableReceiver?
         /// The size of each body that the present channel has told.
@@ -18,6 +19,7 @@ final class HeldCopies {
 
         init(of peer: Peer) {
             standing = peer.standing
+            keys = peer.topics(for: .set(isForGuests: true))
             claim = MemoryClaim(on: peer.memory)
         }
     }
@@ -63,8 +65,21 @@ final class HeldCopies {
         case .linkActivated where copy.receiver?.isOpen == true: copy.expiry?.fire(at: nil)
         case .linkActivated, .linkLost: copy.expiry?.fire(noLaterThan: runtime.now + Self.linger)
         case .trustChanged where peer.standing != copy.standing: drop(peer.id)
+        case .trustChanged where peer.topics(for: .set(isForGuests: true)) != copy.keys:
+            review(copy, of: peer)
         default: break
         }
+    }
+
+    /// Drops what the rules no longer allow, and has the peer tell all anew, since they may allow more.
+    private func review(_ copy: Copy, of peer: Peer) {
+        let keys = peer.topics(for: .set(isForGuests: true))
+        for key in copy.stale.union(copy.sizes.keys) where !keys.matches(key.text) {
+            forget(key, in: copy)
+            log.release(key, of: peer.id, at: runtime.loop.date)
+        }
+        copy.receiver?.close()
+        copy.expiry?.fire(noLaterThan: runtime.now + Self.linger)
     }
 
     /// If the session is still there, its writer tells them again once it can.
@@ -79,7 +94,7 @@ final class HeldCopies {
         case .set(let bytes, let value):
             guard let key = Self.key(bytes) else { return }
             forget(key, in: copy)
-            guard let entry = HeldEntry(value), admits(entry, to: copy, of: peer) else {
+            guard let entry = HeldEntry(value), admits(entry, as: key, to: copy, of: peer) else {
                 return log.release(key, of: peer.id, at: runtime.loop.date)
             }
             keep(entry, as: key, in: copy, of: peer)
@@ -97,9 +112,9 @@ final class HeldCopies {
         String(validating: bytes, as: UTF8.self).flatMap { try? Topic(key: $0) }
     }
 
-    private func admits(_ entry: HeldEntry, to copy: Copy, of peer: Peer) -> Bool {
+    private func admits(_ entry: HeldEntry, as key: Topic, to copy: Copy, of peer: Peer) -> Bool {
         let quota = peer.quota
-        guard peer.may(.set(isForGuests: entry.isForGuests)) == .allowed,
+        guard peer.may(.set(isForGuests: entry.isForGuests), on: key.text) == .allowed,
             entry.body.count <= quota.heldValueBytes
         else { return false }
         let cost = entry.body.count + Self.overheadBytes

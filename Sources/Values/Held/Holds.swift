@@ -45,6 +45,8 @@ final class Holds {
 
     func isHeld(_ key: Topic, by client: Int) -> Bool { keysByClient[client]?.contains(key) == true }
 
+    func keys(of client: Int) -> Set<Topic> { keysByClient[client, default: []] }
+
     /// `completion` gets the version.
     func hold(
         _ key: Topic, body: [UInt8], isForGuests: Bool, for client: Int,
@@ -160,7 +162,7 @@ final class Holds {
         let bytes = Array(key.text.utf8)
         entries[bytes] = entry
         for peer in roster.active.values {
-            let isGiven = entry.map { Self.gives($0, to: peer) } ?? false
+            let isGiven = entry.map { Self.gives($0, as: bytes, to: peer) } ?? false
             if let sender = senders[peer.id], sender.isCurrent(for: peer) {
                 sender.update(bytes, exists: isGiven)
             } else if isGiven {
@@ -169,19 +171,21 @@ final class Holds {
         }
     }
 
-    private static func gives(_ entry: HeldEntry, to peer: Peer) -> Bool {
-        peer.may(.read(isForGuests: entry.isForGuests)) == .allowed
+    private static func gives(_ entry: HeldEntry, as key: [UInt8], to peer: Peer) -> Bool {
+        !peer.isCatchingUp
+            && peer.may(.read(isForGuests: entry.isForGuests), on: String(decoding: key, as: UTF8.self))
+                == .allowed
     }
 
     private func serve(_ peer: Peer) {
         guard senders[peer.id]?.isCurrent(for: peer) != true, let multiplexer = peer.multiplexer,
             multiplexer.features.contains(.values),
-            entries.values.contains(where: { Self.gives($0, to: peer) })
+            entries.contains(where: { Self.gives($0.value, as: $0.key, to: peer) })
         else { return }
         senders[peer.id] = TableSender(.heldValues, on: multiplexer, loop: runtime.loop) { [weak self] in
-            self?.entries.filter { Self.gives($0.value, to: peer) }.map(\.key) ?? []
+            self?.entries.filter { Self.gives($0.value, as: $0.key, to: peer) }.map(\.key) ?? []
         } value: { [weak self] key in
-            self?.entries[key].flatMap { Self.gives($0, to: peer) ? $0.encoded : nil }
+            self?.entries[key].flatMap { Self.gives($0, as: key, to: peer) ? $0.encoded : nil }
         }
     }
 }

@@ -19,10 +19,12 @@ package struct ValueSelection {
 }
 
 extension LastingValues {
-    /// Leaves out those whose writers are no longer kept.
+    /// Leaves out those that are no longer kept.
     func values(of page: ValuePage) -> [Value] {
         page.values.compactMap { stored in
-            guard let writer = writer(numbered: stored.writer), isKept(writer), let body = stored.body else {
+            guard let writer = writer(numbered: stored.writer), keptKeys(of: writer).matches(stored.key.text),
+                let body = stored.body
+            else {
                 return nil
             }
             return Value(

@@ -69,7 +69,8 @@ final class Giver {
     }
 
     private func tellNeighbours() {
-        guard toldNeighbours.generation != neighbours.current.generation, peer.may(.passOnValues) == .allowed
+        guard toldNeighbours.generation != neighbours.current.generation,
+            scope.dealings(with: peer).isNeighbour
         else { return }
         let (old, new) = (toldNeighbours.prefixes, neighbours.current.prefixes)
         toldNeighbours = neighbours.current
@@ -80,7 +81,7 @@ final class Giver {
 
     private func open() {
         guard let multiplexer, !multiplexer.hasEnded else { return }
-        channel = multiplexer.open(.lastingValues)
+        channel = multiplexer.open(scope.lasting.terms.channelKind)
         channel?.onChange = { [weak self] in self?.task.schedule() }
         toldNeighbours = Neighbours.Snapshot()
         request = nil
@@ -136,23 +137,30 @@ final class Giver {
         }
     }
 
-    private func given(_ id: PeerID) -> ValueWriter? {
-        scope.lasting.writers[id].flatMap { scope.gives($0, to: peer) ? $0 : nil }
+    private func given(_ id: PeerID) -> (writer: ValueWriter, keys: TopicScope)? {
+        guard let writer = scope.lasting.writers[id], case let keys = scope.givenKeys(of: writer, to: peer),
+            !keys.isEmpty
+        else { return nil }
+        return (writer, keys)
     }
 
     /// Offers are in the order in which we stored their records, so that few signatures need checking.
     private func offer(for comparisons: ArraySlice<ValueMessage.Comparison>, on channel: Channel) {
         var entries = 0
         let step = comparisons.prefix { comparison in
-            defer { entries += 8 + (given(comparison.writer).map { $0.setCount + $0.unsetCount } ?? 0) }
+            defer {
+                entries +=
+                    8 + (scope.lasting.writers[comparison.writer].map { $0.setCount + $0.unsetCount } ?? 0)
+            }
             return entries < Self.entriesPerStep
         }
-        let pairs = step.compactMap { comparison in given(comparison.writer).map { ($0, comparison.buckets) }
+        let pairs = step.compactMap { comparison in
+            given(comparison.writer).map { ($0.writer, $0.keys, comparison.buckets) }
         }
         read(on: channel) { table throws(StoreError) in
             var offers: [ValueMessage.Offer] = []
-            for (writer, theirs) in pairs {
-                let entries = try table.entries(of: writer)
+            for (writer, keys, theirs) in pairs {
+                let entries = try table.entries(of: writer, in: keys)
                 let ours = Scope.buckets(of: entries, count: theirs.count)
                 offers += entries.filter {
                     let bucket = Int($0.slot % UInt64(theirs.count))
@@ -170,16 +178,18 @@ final class Giver {
     }
 
     private func give(_ wanted: ArraySlice<ValueMessage.Offer>, on channel: Channel) {
-        let step = wanted.prefix(Self.recordsPerStep).map { (writer: given($0.writer), slot: $0.slot) }
+        let step = wanted.prefix(Self.recordsPerStep).map { (given: given($0.writer), slot: $0.slot) }
         read(on: channel) { [limit = Self.bytesPerStep] table throws(StoreError) in
             var records: [(writer: ValueWriter, encoded: [UInt8])] = []
             var count = 0
             var bytes = 0
-            for (writer, slot) in step where bytes < limit {
+            for (given, slot) in step where bytes < limit {
                 count += 1
-                guard let writer, let entry = try table.entry(of: writer, slot: slot) else { continue }
-                records.append((writer, try table.value(seq: entry.seq).record))
-                bytes += records[records.count - 1].encoded.count
+                guard let (writer, keys) = given, let entry = try table.entry(of: writer, slot: slot),
+                    case let value = try table.value(seq: entry.seq), keys.admits(key: value.key)
+                else { continue }
+                records.append((writer, value.record))
+                bytes += value.record.count
             }
             return (records, count)
         } then: { [self] records, count in
@@ -196,9 +206,7 @@ final class Giver {
         then write: @escaping (Found) -> Void
     ) {
         isReading = true
-        scope.lasting.storage.read { store throws(StoreError) in
-            try job(store.values)
-        } completion: { [self] result in
+        scope.lasting.read(job) { [self] result in
             isReading = false
             task.schedule()
             guard self.channel === channel else { return }

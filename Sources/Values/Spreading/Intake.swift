@@ -13,14 +13,19 @@ final class Intake {
 
     private let loop: any EventLoop
     private var checker: (any Worker<RecordChecker>)?
-    private var comparing: [Taker] = []
-    private var waiting = Queue<Taker>()
+    private let fetchesOnce: Bool
+    private var comparing: [(taker: Taker, start: Instant)] = []
+    private var waiting: [Taker] = []
     private var lastStart = Instant.zero
     private var asked: [ValueMessage.Offer: (by: Taker, at: Instant)] = [:]
     private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.grantTurns() }
     private lazy var timer = Timer(on: loop) { [weak self] in self?.grantTurns() }
 
-    init(loop: any EventLoop) { self.loop = loop }
+    /// Unless it `fetchesOnce`, every peer that offers a record is asked for it, so that none can hold one back.
+    init(loop: any EventLoop, fetchesOnce: Bool) {
+        self.loop = loop
+        self.fetchesOnce = fetchesOnce
+    }
 
     /// `completion` gets nil if the worker cannot be started.
     func check(
@@ -41,19 +46,22 @@ final class Intake {
     }
 
     func endTurn(of taker: Taker) {
-        comparing.removeAll { $0 === taker }
+        comparing.removeAll { $0.taker === taker }
         task.schedule()
     }
+
+    func stopWaiting(for taker: Taker) { waiting.removeAll { $0 === taker } }
 
     private func grantTurns() {
         let now = loop.now
         while !waiting.isEmpty {
-            let moving = comparing.count { $0.isMoving(now: now) }
+            let moving = comparing.count { $0.taker.isMoving(now: now) && now - $0.start < Self.longestHold }
             guard moving == 0 || (moving < Self.maxComparing && now - lastStart >= Self.patience) else {
                 return timer.fire(noLaterThan: now + Self.patience / 4)
             }
-            guard let taker = waiting.popFirst(), taker.takeTurn() else { continue }
-            comparing.append(taker)
+            let taker = waiting.removeFirst()
+            guard taker.takeTurn() else { continue }
+            comparing.append((taker, now))
             lastStart = now
         }
     }
@@ -62,6 +70,7 @@ final class Intake {
 
     /// False if another peer has been asked for that record, and is likely to bring it.
     func reserve(_ offer: ValueMessage.Offer, for taker: Taker) -> Bool {
+        guard fetchesOnce else { return true }
         let now = loop.now
         if let (other, time) = asked[offer], other.isMoving(now: now), now - time < Self.longestHold {
             return false

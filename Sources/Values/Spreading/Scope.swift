@@ -9,51 +9,53 @@ final class Scope {
     private static let bucketCount = 64
 
     let lasting: LastingValues
-    private let roster: Roster
-    /// The buckets of all the peers that pass values on, since they have the same writers.
-    private var sharedBuckets: [UInt64]?
+    /// The buckets of the peers that pass values on. Those with the same dealings have the same writers.
+    private var sharedBuckets: [Dealings: [UInt64]] = [:]
+    private var terms: any Terms { lasting.terms }
 
-    init(lasting: LastingValues, roster: Roster) {
-        self.lasting = lasting
-        self.roster = roster
-    }
+    init(lasting: LastingValues) { self.lasting = lasting }
 
     /// Call when values or trust have changed.
-    func invalidate() { sharedBuckets = nil }
+    func invalidate() { sharedBuckets = [:] }
 
-    /// A writer is given its own values back, since it may have been restored from a backup.
-    func gives(_ writer: ValueWriter, to peer: Peer) -> Bool {
-        guard peer.may(.read(isForGuests: false)) == .allowed, lasting.isKept(writer) else { return false }
-        if writer.id == lasting.ownID || writer.id == peer.id { return true }
-        return peer.may(.passOnValues) == .allowed
-            && (writer.isVouchedFor || roster.peers[writer.id]?.may(.passOnValues) == .allowed)
+    func dealings(with peer: Peer) -> Dealings { terms.dealings(with: peer) }
+
+    /// The keys of the writer that the peer is given. A writer gets all of its own.
+    func givenKeys(of writer: ValueWriter, to peer: Peer) -> TopicScope {
+        let keys = dealings(with: peer).readKeys
+        guard !keys.isEmpty, !lasting.keptKeys(of: writer).isEmpty,
+            terms.passes(writer.id, isVouchedFor: writer.isVouchedFor, between: peer)
+        else { return .nothing }
+        return writer.id == peer.id ? .everything : keys
     }
 
+    func gives(_ writer: ValueWriter, to peer: Peer) -> Bool { !givenKeys(of: writer, to: peer).isEmpty }
+
     func takes(_ writer: PeerID, from peer: Peer) -> Bool {
-        guard peer.may(.set(isForGuests: false)) == .allowed else { return false }
-        if writer == lasting.ownID || writer == peer.id { return true }
-        return peer.may(.passOnValues) == .allowed && roster.peers[writer]?.standing != .blocked
+        let dealings = dealings(with: peer)
+        return dealings.isHeard && terms.passes(writer, isVouchedFor: dealings.vouches, between: peer)
+            && !terms.keptKeys(of: writer, isVouchedFor: dealings.vouches).isEmpty
     }
 
     /// In the order of their IDs.
     func writers(sharedWith peer: Peer) -> [ValueWriter] {
         let candidates =
-            peer.may(.passOnValues) == .allowed
+            dealings(with: peer).passesOn
             ? Array(lasting.writers.values) : [lasting.ownID, peer.id].compactMap { lasting.writers[$0] }
         return candidates.filter { gives($0, to: peer) }.sorted { $0.id < $1.id }
     }
 
     /// A digest of the writers in each range of IDs. It is 0 where there are none.
     func buckets(for peer: Peer) -> [UInt64] {
-        let passesOn = peer.may(.passOnValues) == .allowed
-        if passesOn, let sharedBuckets { return sharedBuckets }
+        let dealings = dealings(with: peer)
+        if dealings.passesOn, let shared = sharedBuckets[dealings] { return shared }
         var contents = Array(repeating: [UInt8](), count: Self.bucketCount)
         for writer in writers(sharedWith: peer) {
             contents[Self.bucket(of: writer.id)] += writer.id.bytes
             contents[Self.bucket(of: writer.id)].append(bigEndian: writer.digest)
         }
         let buckets = contents.map(Self.digest)
-        if passesOn { sharedBuckets = buckets }
+        if dealings.passesOn { sharedBuckets[dealings] = buckets }
         return buckets
     }
 

@@ -16,6 +16,12 @@ final class Spreader {
     /// Values that found no room are fetched again at most this often.
     private static let refetchInterval = Duration.seconds(10)
 
+    /// A change of the rules or the members is followed by one comparison, however many come in this time.
+    private static let policyDelay = Duration.milliseconds(500)
+
+    /// We have been given all that the peer had when its channel opened.
+    var onCaughtUp: ((Peer) -> Void)?
+
     private let runtime: Runtime
     private let roster: Roster
     private let lasting: LastingValues
@@ -25,21 +31,23 @@ final class Spreader {
     private var givers: [PeerID: Giver] = [:]
     private var takers: [PeerID: Taker] = [:]
     /// What each peer in session may do, as far as it was last acted on.
-    private var rights: [PeerID: [Policy.Decision]] = [:]
+    private var rights: [PeerID: Dealings] = [:]
     /// Those that may have missed what we left to another peer to give them.
     private var unreached: Set<UInt64> = []
     private var hasRefused = false
+    private var hadRules = false
     private var nextRefetch = Instant.zero
     private lazy var departures = Timer(on: runtime.loop) { [weak self] in self?.followDepartures() }
     private lazy var refetch = Timer(on: runtime.loop) { [weak self] in self?.fetchRefused() }
     private lazy var comparison = CoalescedTask(loop: runtime.loop) { [weak self] in self?.compareWithAll() }
+    private lazy var afterPolicyChange = Timer(on: runtime.loop) { [weak self] in self?.followPolicy() }
 
     init(runtime: Runtime, roster: Roster, lasting: LastingValues) {
         self.runtime = runtime
         self.roster = roster
         self.lasting = lasting
-        scope = Scope(lasting: lasting, roster: roster)
-        intake = Intake(loop: runtime.loop)
+        scope = Scope(lasting: lasting)
+        intake = Intake(loop: runtime.loop, fetchesOnce: lasting.terms.isSoleSigner)
     }
 
     func accept(_ channel: Channel, from peer: Peer) {
@@ -50,6 +58,7 @@ final class Spreader {
         taker.onNeighboursLeft = { [weak self, weak taker] in
             if taker?.isReliedOn == true { self?.noteUnreached($0) }
         }
+        taker.onCaughtUp = { [weak self] in self?.onCaughtUp?(peer) }
         takers[peer.id] = taker
     }
 
@@ -63,6 +72,7 @@ final class Spreader {
         case .trustChanged:
             scope.invalidate()
             lasting.review(peer.id)
+            review(peer)
             // A writer that is no longer blocked may have values at other peers.
             if !peer.hasSession, peer.standing != .blocked { comparison.schedule() }
         case .changed: review(peer)
@@ -70,7 +80,21 @@ final class Spreader {
         }
     }
 
-    func settingsChanged() { scope.invalidate() }
+    /// `changed` are the writers that `Policy` may say something else of, or nil if it may of any.
+    func policyChanged(for changed: Set<PeerID>?) {
+        scope.invalidate()
+        if let changed { changed.sorted().forEach(lasting.review) } else { lasting.reviewAll() }
+        guard roster.policy.fleet != nil || !runtime.settings.rules.isEmpty || hadRules else { return }
+        hadRules = roster.policy.fleet != nil || !runtime.settings.rules.isEmpty
+        afterPolicyChange.fire(noLaterThan: runtime.now + Self.policyDelay)
+    }
+
+    /// Values that were refused may be allowed now, here or at a peer.
+    private func followPolicy() {
+        for peer in roster.active.values { review(peer) }
+        for giver in givers.values { giver.sendSummary() }
+        compareWithAll()
+    }
 
     func spread(_ commit: ValueLedger.Commit) {
         scope.invalidate()
@@ -78,15 +102,16 @@ final class Spreader {
         if hasRefused, commit.hasFreedRoom { refetch.fire(noLaterThan: max(runtime.now, nextRefetch)) }
         let news = commit.changes.filter { $0.record != nil }
         guard !news.isEmpty else { return }
-        let own = lasting.writers[lasting.ownID].map { writer in
-            news.filter { $0.source == nil }.compactMap {
-                $0.record.map { (writer: writer, encoded: $0.encoded) }
-            }
-        }
-        let records = Giver.messages(giving: own ?? [], namedBy: lasting)
+        var recordsByKeys: [TopicScope: [[UInt8]]] = [:]
         let passed = Self.groupedByOrigin(news)
         for peer in roster.active.values where isServed(peer) {
-            let offers = passed.filter { isOffered($0.writer, from: $0.source, to: peer) }.flatMap(\.offers)
+            let keys = scope.dealings(with: peer).readKeys
+            let records = recordsByKeys[keys] ?? messages(givingOwn: news, within: keys)
+            recordsByKeys[keys] = records
+            let offers = passed.flatMap { group in
+                let keys = offeredKeys(of: group.writer, from: group.source, to: peer)
+                return keys.isEmpty ? [] : group.offers.filter { keys.admits(key: $0.key) }.map(\.offer)
+            }
             guard !records.isEmpty || !offers.isEmpty else { continue }
             let giver = givers[peer.id].flatMap { $0.isCurrent ? $0 : nil } ?? addGiver(to: peer)
             giver.announce(records, hasRecords: true)
@@ -94,46 +119,62 @@ final class Spreader {
         }
     }
 
-    private static func groupedByOrigin(_ changes: [ValueLedger.Change]) -> [(
-        writer: PeerID, source: PeerID, offers: [ValueMessage.Offer]
-    )] {
-        var groups: [(writer: PeerID, source: PeerID, offers: [ValueMessage.Offer])] = []
+    private func messages(givingOwn news: [ValueLedger.Change], within keys: TopicScope) -> [[UInt8]] {
+        guard let writer = lasting.writers[lasting.ownID] else { return [] }
+        let own = news.filter { $0.source == nil && keys.admits(key: $0.key) }
+        return Giver.messages(
+            giving: own.compactMap { $0.record.map { (writer, $0.encoded) } }, namedBy: lasting)
+    }
+
+    private typealias Group = (
+        writer: PeerID, source: PeerID, offers: [(key: Topic, offer: ValueMessage.Offer)]
+    )
+
+    private static func groupedByOrigin(_ changes: [ValueLedger.Change]) -> [Group] {
+        var groups: [Group] = []
         for change in changes {
             guard let source = change.source, let offer = change.record?.offer else { continue }
             if groups.last?.writer != change.writer || groups.last?.source != source {
                 groups.append((change.writer, source, []))
             }
-            groups[groups.count - 1].offers.append(offer)
+            groups[groups.count - 1].offers.append((change.key, offer))
         }
         return groups
     }
 
-    private func isOffered(_ id: PeerID, from source: PeerID, to peer: Peer) -> Bool {
-        guard peer.id != source, let writer = lasting.writers[id], scope.gives(writer, to: peer) else {
-            return false
-        }
+    private func offeredKeys(of id: PeerID, from source: PeerID, to peer: Peer) -> TopicScope {
+        guard peer.id != source, let writer = lasting.writers[id],
+            case let keys = scope.givenKeys(of: writer, to: peer),
+            !keys.isEmpty
+        else { return .nothing }
         guard id != lasting.ownID, let taker = takers[source], taker.peer.isConnected,
-            taker.channel.failure == nil, taker.neighbours.contains(Neighbours.prefix(of: peer.id))
-        else { return true }
+            taker.channel.failure == nil,
+            taker.neighbours.contains(Neighbours.prefix(of: peer.id)),
+            isReliable(source, toGive: id, to: peer.id)
+        else { return keys }
         taker.isReliedOn = true
-        return false
+        return .nothing
     }
 
-    private func isServed(_ peer: Peer) -> Bool {
-        peer.multiplexer?.features.contains(.values) == true
-            && peer.may(.read(isForGuests: false)) == .allowed
+    /// Between a fleet and a mesh key, a record that reaches us from a peer may not be for that peer's neighbours.
+    private func isReliable(_ source: PeerID, toGive writer: PeerID, to peer: PeerID) -> Bool {
+        guard let giver = rights[source], let taker = rights[peer], giver.passesOn, lasting.terms.isSoleSigner
+        else {
+            return false
+        }
+        return writer == source || (giver.vouches, giver.isMember) == (taker.vouches, taker.isMember)
     }
+
+    private func isServed(_ peer: Peer) -> Bool { lasting.terms.isServed(peer) }
 
     /// A channel is opened only once there is something to give, so a mesh with no values pays nothing.
     private func review(_ peer: Peer) {
         let isServed = isServed(peer)
-        let isNeighbour = isServed && peer.isConnected && peer.may(.passOnValues) == .allowed
+        let isNeighbour = isServed && peer.isConnected && scope.dealings(with: peer).isNeighbour
         if neighbours.set(peer.id, isNeighbour: isNeighbour), !isNeighbour, !givers.isEmpty {
             departures.fire(noLaterThan: runtime.now + Self.departureDelay)
         }
-        let current = peer.multiplexer.map { _ in
-            [peer.may(.set(isForGuests: false)), peer.may(.passOnValues)]
-        }
+        let current = peer.multiplexer.map { _ in scope.dealings(with: peer) }
         let earlier = rights[peer.id]
         rights[peer.id] = current
         if current != earlier { scope.invalidate() }

@@ -28,6 +28,8 @@ final class Taker {
     var isReliedOn = false
     /// Called with those of its neighbours that it no longer reaches.
     var onNeighboursLeft: (([UInt64]) -> Void)?
+    /// Called once, when we have been given all that the peer had at its first summary.
+    var onCaughtUp: (() -> Void)?
 
     private let scope: Scope
     private let intake: Intake
@@ -36,6 +38,8 @@ final class Taker {
     private let claim: MemoryClaim
     private var summary: UInt64?
     private var mustCompare = false
+    private var hasHadSummary = false
+    private var hasCompared = false
     private var turn = Turn.none
     private var holdings = Queue<ValueMessage.Holding>()
     private var offers = Queue<ValueMessage.Offer>()
@@ -68,7 +72,7 @@ final class Taker {
     }
 
     /// A guest's bytes stay in the channel, where its credit bounds them.
-    private var isOpen: Bool { channel.failure == nil && peer.may(.set(isForGuests: false)) == .allowed }
+    private var isOpen: Bool { channel.failure == nil && scope.dealings(with: peer).isHeard }
 
     func isMoving(now: Instant) -> Bool { isOpen && (isBusy || now - lastProgress < Intake.patience) }
 
@@ -77,6 +81,7 @@ final class Taker {
         channel.abort(reason)
         endRequest()
         endTurn()
+        if turn == .awaited { intake.stopWaiting(for: self) }
     }
 
     /// Looks for anything that the peer has and we lack, even if it has said nothing new.
@@ -89,7 +94,12 @@ final class Taker {
     func takeTurn() -> Bool {
         turn = .none
         // One that is fetching what was offered asks again when it has done.
-        guard isOpen, !isBusy, !isAwaitingAnswer, pause.deadline == nil, needsComparison else { return false }
+        guard isOpen, !isBusy, !isAwaitingAnswer, pause.deadline == nil else { return false }
+        guard needsComparison else {
+            loop.afterThisEvent { [self] in advance() }
+            return false
+        }
+        hasCompared = hasHadSummary
         turn = .held
         summary = nil
         mustCompare = false
@@ -117,6 +127,7 @@ final class Taker {
         if !offers.isEmpty { return askForRecords() }
         if !holdings.isEmpty { return askForOffers() }
         endTurn()
+        if hasHadSummary, postponed.isEmpty, hasCompared || !needsComparison { onCaughtUp.take()?() }
         guard turn == .none, needsComparison else { return }
         turn = .awaited
         intake.awaitTurn(for: self)
@@ -149,7 +160,9 @@ final class Taker {
 
     private func handle(_ message: ValueMessage) throws(ProtocolViolation) {
         switch message {
-        case .summary(let digest): summary = digest
+        case .summary(let digest):
+            summary = digest
+            hasHadSummary = true
         case .holdings(let new):
             guard holdings.count + new.count <= 2 * scope.lasting.limits.writers else {
                 throw ProtocolViolation("it lists too many writers")
@@ -276,9 +289,7 @@ final class Taker {
         then ask: @escaping (Found) -> Void
     ) {
         isBusy = true
-        scope.lasting.storage.read { store throws(StoreError) in
-            try job(store.values)
-        } completion: { [self] result in
+        scope.lasting.read(job) { [self] result in
             if isOpen, case .success(let found) = result { ask(found) }
             finishJob(hasFailed: result.failure != nil)
         }

@@ -1,4 +1,3 @@
-import Links
 import Mesh
 import Model
 import Replication
@@ -11,6 +10,7 @@ final class LastingValues {
         case write(Topic, body: [UInt8]?, passing: Int64)
         case take([CheckedParcel], from: PeerID, isVouchedFor: Bool)
         case inherit(from: PeerID)
+        case prune(PeerID, keeping: TopicScope)
         case remove(PeerID)
     }
 
@@ -24,56 +24,75 @@ final class LastingValues {
 
     /// Called after each commit that has changed something.
     var onCommit: ((ValueLedger.Commit) -> Void)?
+    /// Called with what a peer has given, before it is stored.
+    var onChecked: (([CheckedParcel]) -> Void)?
+    /// The name that a writer has here, which counts before the one that came with its values.
+    var knownName: (PeerID) -> String? = { _ in nil }
     private(set) var writers: [PeerID: ValueWriter] = [:]
     private(set) var storedBytes = 0
     private(set) var lastSeq: Int
 
     let storage: Storage
     let limits: ValueLimits
+    let terms: any Terms
 
-    private let localPeer: LocalPeer
     private let runtime: Runtime
-    private let roster: Roster
     /// Of the writes that wait for the disk.
     private let claim: MemoryClaim
     private var idsByNumber: [Int: PeerID] = [:]
     private var author: Author?
     private var leaving: Set<PeerID> = []
+    /// The writers that have only some of their values here, each with the keys that it was last cut down to.
+    private var pruned: [PeerID: TopicScope] = [:]
     private lazy var jobs = GroupCommit<Job, Outcome>(loop: runtime.loop, maxWeight: Self.maxRecordsPerCommit)
     {
         [weak self] in self?.commit($0, completion: $1)
     }
     private lazy var retry = Timer(on: runtime.loop) { [weak self] in self?.reviewAll() }
 
-    init(localPeer: LocalPeer, roster: Roster, storage: Storage, limits: ValueLimits) throws(StoreError) {
-        self.localPeer = localPeer
-        self.roster = roster
+    init(runtime: Runtime, terms: any Terms, storage: Storage, limits: ValueLimits) throws(StoreError) {
+        self.runtime = runtime
+        self.terms = terms
         self.storage = storage
         self.limits = limits
-        runtime = localPeer.runtime
         claim = MemoryClaim(on: MemoryAccount(in: runtime.memory))
-        let (all, lastSeq) = try storage.load { store throws(StoreError) in
-            (try store.values.writers(), try store.values.lastSeq())
+        let (all, lastSeq) = try storage.load { [table = terms.table] store throws(StoreError) in
+            (try table(store).writers(), try table(store).lastSeq())
         }
         self.lastSeq = lastSeq
         all.forEach(adopt)
     }
 
-    var ownID: PeerID { localPeer.id }
+    var ownID: PeerID { terms.signer.id }
 
     func writer(numbered number: Int) -> ValueWriter? { idsByNumber[number].flatMap { writers[$0] } }
 
-    /// One that is not is about to be removed, and its values are neither shown nor given.
-    func isKept(_ writer: ValueWriter) -> Bool {
-        writer.id == ownID
-            || roster.policy.keepsValues(
-                of: roster.peers[writer.id]?.standing ?? .guest, isVouchedFor: writer.isVouchedFor)
+    /// Its other values are about to be removed, and are neither shown nor given.
+    func keptKeys(of writer: ValueWriter) -> TopicScope {
+        terms.keptKeys(of: writer.id, isVouchedFor: writer.isVouchedFor)
     }
 
-    /// The name that it has given on a link, or else the one that came with its values.
-    func name(of id: PeerID) -> String {
-        id == ownID
-            ? runtime.settings.name.text : roster.peers[id]?.record.name?.text ?? writers[id]?.name ?? ""
+    func name(of id: PeerID) -> String { knownName(id) ?? writers[id]?.name ?? "" }
+
+    /// Runs a short job on the table.
+    func read<Found: Sendable>(
+        _ job: @escaping @Sendable (ValueTable) throws(StoreError) -> Found,
+        completion: @escaping (Result<Found, StoreError>) -> Void
+    ) {
+        storage.read(
+            { [table = terms.table] store throws(StoreError) in try job(table(store)) },
+            completion: completion)
+    }
+
+    /// Sets them all in one commit.
+    func write(
+        _ records: [(key: Topic, body: [UInt8])], passing seen: Int64,
+        completion: @escaping (ValueFailure?) -> Void
+    ) {
+        jobs.submit(records.map { .write($0.key, body: $0.body, passing: seen) }) { result in
+            completion(
+                result.failure.map(ValueFailure.store) ?? (try? result.get())?.compactMap(\.failure).first)
+        }
     }
 
     /// A nil `body` unsets. `completion` gets the version, once that is on disk.
@@ -92,8 +111,26 @@ final class LastingValues {
 
     /// `completion` gets the number of records that were of no use, or nil if the disk failed.
     func take(_ parcels: [CheckedParcel], from peer: Peer, completion: @escaping (Int?) -> Void) {
-        let isVouchedFor = peer.may(.passOnValues) == .allowed
-        let job = Job.take(parcels, from: peer.id, isVouchedFor: isVouchedFor)
+        let isVouchedFor = terms.dealings(with: peer).vouches
+        let allowed = parcels.compactMap { parcel -> CheckedParcel? in
+            let keys = terms.keptKeys(of: parcel.writer, isVouchedFor: isVouchedFor)
+            var parcel = parcel
+            parcel.records.removeAll { !keys.admits(key: $0.record.key) }
+            return parcel.records.isEmpty ? nil : parcel
+        }
+        let refused =
+            parcels.reduce(0) { $0 + $1.records.count } - allowed.reduce(0) { $0 + $1.records.count }
+        guard !allowed.isEmpty else { return completion(refused) }
+        onChecked?(allowed)
+        store(allowed, from: peer.id, isVouchedFor: isVouchedFor) { completion($0.map { $0 + refused }) }
+    }
+
+    /// Like `take`, for records that are known to be allowed.
+    func store(
+        _ parcels: [CheckedParcel], from source: PeerID, isVouchedFor: Bool,
+        completion: @escaping (Int?) -> Void
+    ) {
+        let job = Job.take(parcels, from: source, isVouchedFor: isVouchedFor)
         jobs.submit([job], weight: parcels.reduce(0) { $0 + $1.records.count }) { result in
             completion((try? result.get().first?.get()).map(Int.init))
         }
@@ -104,36 +141,51 @@ final class LastingValues {
         jobs.submit([.remove(id)], weight: Self.maxRecordsPerCommit) { completion($0.failure) }
     }
 
-    /// Call when trust, the mesh keys or our own key may have changed.
+    /// Call when trust, the rules, the mesh keys or our own key may have changed.
     func reviewAll() { writers.keys.sorted().forEach(review) }
 
     func review(_ id: PeerID) {
-        guard let writer = writers[id], id != ownID, writer.isOwn || !isKept(writer),
-            leaving.insert(id).inserted
-        else { return }
-        jobs.submit([writer.isOwn ? .inherit(from: id) : .remove(id)], weight: writer.setCount) {
-            [self] result in
+        guard let writer = writers[id], !leaving.contains(id), let job = job(toReview: writer) else { return }
+        leaving.insert(id)
+        jobs.submit([job], weight: writer.setCount) { [self] result in
             leaving.remove(id)
-            if result.failure != nil { retry.fire(noLaterThan: runtime.now + Self.retryDelay) }
+            guard result.failure == nil else { return retry.fire(noLaterThan: runtime.now + Self.retryDelay) }
+            if case .prune(_, let keys) = job, writers[id] != nil { pruned[id] = keys }
+            review(id)
         }
     }
 
+    private func job(toReview writer: ValueWriter) -> Job? {
+        if terms.isSoleSigner, writer.isOwn, writer.id != ownID { return .inherit(from: writer.id) }
+        let keys = keptKeys(of: writer)
+        if keys.isEmpty { return .remove(writer.id) }
+        if pruned[writer.id] != keys { pruned[writer.id] = nil }
+        return keys.isEverything || pruned[writer.id] != nil ? nil : .prune(writer.id, keeping: keys)
+    }
+
+    /// A key that several machines sign with has no lineage, so none of them overrules what another has signed.
     private func currentAuthor() -> Author {
-        if let author, author.identity === localPeer.identity { return author }
-        let lineage = Lineage(eras: writers[ownID]?.eras ?? [])
-            .next(date: runtime.loop.date, random: runtime.loop.randomBits())
-        let new = Author(identity: localPeer.identity, lineage: lineage)
+        if let author, author.identity === terms.signer { return author }
+        let lineage =
+            terms.isSoleSigner
+            ? Lineage(eras: writers[ownID]?.eras ?? []).next(
+                date: runtime.loop.date, random: runtime.loop.randomBits())
+            : Lineage(eras: [])
+        let new = Author(identity: terms.signer, lineage: lineage)
         author = new
         return new
     }
 
     private func commit(_ jobs: [Job], completion: @escaping (Result<[Outcome], StoreError>) -> Void) {
         storage.write {
-            [author = currentAuthor(), limits, storedBytes, count = writers.count, time = runtime.loop.date]
+            [
+                author = currentAuthor(), limits, storedBytes, count = writers.count,
+                time = runtime.loop.date, table = terms.table
+            ]
             store throws(StoreError) in
-            let result = try store.values.change { () throws(StoreError) in
+            let result = try table(store).change { () throws(StoreError) in
                 var ledger = ValueLedger(
-                    store.values, author: author, limits: limits, storedBytes: storedBytes,
+                    table(store), author: author, limits: limits, storedBytes: storedBytes,
                     writerCount: count,
                     time: time)
                 let outcomes = try jobs.map { job throws(StoreError) in try Self.run(job, in: &ledger) }
@@ -162,6 +214,7 @@ final class LastingValues {
                 useless += try ledger.take(parcel, from: source, isVouchedFor: isVouchedFor)
             }
         case .inherit(let id): try ledger.inherit(from: id)
+        case .prune(let id, let keys): try ledger.prune(id, keeping: keys)
         case .remove(let id): try ledger.remove(id)
         }
         return .success(Int64(useless))
@@ -171,6 +224,7 @@ final class LastingValues {
         storedBytes += writer.storedBytes - (writers[writer.id]?.storedBytes ?? 0)
         let isGone = writer.storedBytes == 0
         writers[writer.id] = isGone ? nil : writer
+        if isGone { pruned[writer.id] = nil }
         idsByNumber[writer.number] = isGone ? nil : writer.id
     }
 }

@@ -7,7 +7,7 @@ struct CheckedParcel: Sendable {
     let writer: PeerID
     let publicKey: [UInt8]
     let name: String
-    let records: [SealedRecord]
+    var records: [SealedRecord]
 }
 
 /// Checks signatures, on a worker of its own.

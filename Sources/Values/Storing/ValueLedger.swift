@@ -185,6 +185,22 @@ struct ValueLedger {
         commit.hasFreedRoom = true
     }
 
+    /// Drops a writer's values whose keys are outside `scope`.
+    mutating func prune(_ id: PeerID, keeping scope: TopicScope) throws(StoreError) {
+        guard var writer = try writer(id) else { return }
+        let kept = Set(try table.entries(of: writer, in: scope).map(\.seq))
+        for entry in try table.entries(of: writer) where !kept.contains(entry.seq) {
+            let value = try table.value(seq: entry.seq)
+            try delete((entry, value), of: &writer)
+            commit.changes.append(
+                Change(
+                    writer: id, key: value.key, version: entry.version, wasSet: value.bodyBytes != nil,
+                    isSet: false))
+            commit.hasFreedRoom = true
+        }
+        commit.writers[id] = writer
+    }
+
     private mutating func take(_ sealed: SealedRecord, of writer: inout ValueWriter, from source: PeerID)
         throws(StoreError) -> Bool
     {

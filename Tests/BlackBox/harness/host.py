@@ -51,12 +51,12 @@ class Host:
         """Where the tests find the file that this host calls `inside`."""
         return Path(f"/proc/{self.pid}/root{inside}")
 
-    def spawn(self, *command, env=None, user=None, **options):
+    def spawn(self, *command, env=None, user=None, group=None, **options):
         """Starts a command with a bare environment. `options` are those of `subprocess.Popen`."""
         command = [str(word) for word in command]
         enter = ["nsenter", f"--target={self.pid}", "--net", "--mount", "--uts", "--wd"]
         if user is not None:
-            enter += [f"--setuid={user}", f"--setgid={user}"]
+            enter += [f"--setuid={user}", f"--setgid={user if group is None else group}"]
         process = Process(
             f"{self.name}$ {shlex.join(command)[:200]}",
             enter + command,

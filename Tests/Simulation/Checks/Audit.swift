@@ -43,7 +43,16 @@ struct Audit {
                 }
             }
         }
-        return disagreement()
+        return disagreement() ?? disagreementOnFleet()
+    }
+
+    private func disagreementOnFleet() -> String? {
+        guard world.regime == .fleet else { return nil }
+        return world.fleet.problem(
+            with: world.members.map {
+                (ask($0, Methods.fleetList)?.members ?? [], ask($0, Methods.fleetRules)?.rules ?? "")
+            },
+            mayHaveLostRemovals: world.hasRestores)
     }
 
     private func values(of machine: Machine) -> [ValueSummary] {

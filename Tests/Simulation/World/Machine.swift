@@ -1,3 +1,4 @@
+import ControlProtocol
 import Daemon
 import Model
 import Runtime
@@ -14,7 +15,8 @@ final class Machine {
     let index: Int
     let identity: Identity
     let disk: VirtualDisk
-    let settings: Settings
+    /// A change holds from the next start.
+    var settings: Settings
     /// Counts the daemon's starts.
     private(set) var incarnation = 0
     private(set) var loop: VirtualLoop?
@@ -28,10 +30,10 @@ final class Machine {
 
     private let subnet: Subnet
     private let users: VirtualLoop
-    private var daemon: Daemon?
+    private(set) var daemon: Daemon?
     private var clients: [Client] = []
     private var bootTime = Instant.zero
-    private var addressCount: UInt8 = 1
+    private var addressChanges = 0
     private var scheduler: Scheduler { subnet.scheduler }
 
     init(index: Int, settings: Settings, directory: String, subnet: Subnet, users: VirtualLoop) throws {
@@ -50,7 +52,9 @@ final class Machine {
     var name: String { settings.name.text }
     var isUp: Bool { daemon?.isStopping == false }
     var isBusy: Bool { !clients.allSatisfy(\.isIdle) }
-    private var address: IPAddress { IPAddress(bytes: [10, 0, UInt8(index), addressCount])! }
+    var address: IPAddress {
+        IPAddress(bytes: [10, 0, UInt8(index % 256), UInt8(1 + index / 256 + addressChanges)])!
+    }
 
     /// Nil while no daemon runs. A client that is not `isKept` is closed once it is idle and another is made.
     func connect(isKept: Bool = false) -> Client? {
@@ -61,6 +65,18 @@ final class Machine {
         if isKept { client.onEvent = { _, _ in } }
         clients.append(client)
         return client
+    }
+
+    /// Makes a call that no fault can touch, and runs the world until it is answered.
+    @discardableResult
+    func require<Parameters, Reply>(
+        _ method: Method<Parameters, Reply>, _ fill: (inout Parameters) -> Void = { _ in }
+    ) -> Reply {
+        var result: Result<Reply, CallFailure>?
+        connect()?.call(method, fill) { result = $0 }
+        scheduler.run(for: .seconds(60)) { result != nil }
+        guard let result else { Verdict.fail("\(method.name) on \(name) does not end") }
+        return Verdict.require(result.get)
     }
 
     func start() {
@@ -134,7 +150,7 @@ final class Machine {
     }
 
     func changeAddress() {
-        addressCount += 1
+        addressChanges += 1
         network?.address = address
     }
 }

@@ -5,7 +5,7 @@ import Settings
 /// One seed's mesh: it is set up, used under faults, left to recover, and then audited.
 final class World {
     /// How the members come to trust each other, and what a stranger may do.
-    enum Regime: CaseIterable { case meshKey, pairedAndOpen, pairedAndAsking }
+    enum Regime: CaseIterable { case meshKey, fleet, pairedAndOpen, pairedAndAsking }
 
     private static let names = ["alice", "bob", "carol", "dave"]
 
@@ -19,6 +19,7 @@ final class World {
     let hasRestores: Bool
     let ledger: Ledger
     let values = ValueBook()
+    let fleet = FleetBook()
     private(set) var members: [Machine] = []
     /// Trusted by nobody. It takes the name of a member.
     private(set) var stranger: Machine?
@@ -101,6 +102,9 @@ final class World {
         for _ in 0..<scheduler.number(hasRestores ? 20...60 : 0...20) {
             users.post(after: duration * scheduler.number(0...100) / 100, traffic.writeValue)
         }
+        for _ in 0..<(regime == .fleet ? scheduler.number(1...20) : 0) {
+            users.post(after: duration * scheduler.number(0...100) / 100) { [self] in fleet.change(in: self) }
+        }
         for victim in victims where hasRestores && scheduler.chance(0.7) {
             faults.backUpAndRestore(victim, within: duration)
         }
@@ -122,9 +126,10 @@ final class World {
     }
 
     private func introduceMembers() {
+        if regime == .fleet { fleet.found(in: self) }
         for one in members {
             for other in members[(one.index + 1)...] {
-                if regime != .meshKey { pair(one, other) }
+                if regime != .meshKey, regime != .fleet { pair(one, other) }
                 complete("meeting", count: 2) { done in
                     for (asker, asked) in [(one, other), (other, one)] {
                         asker.connect()?.call(Methods.peerPing, { $0.peer = asked.name }) { result in

@@ -1,0 +1,89 @@
+import Links
+import Mesh
+import Model
+import Runtime
+import Security
+import Session
+
+/// The administrator's side of enrolments. It shows the fleet's key, checks the token, and signs the newcomer's record.
+final class Registrar {
+    /// Anyone can ask. Past this, the oldest from the address that has most gives way.
+    private static let maxLinks = 256
+    private static let partBytes = 60 << 10
+
+    private let keeper: Keeper
+    private let administration: Administration
+    private let roster: Roster
+    private let runtime: Runtime
+    /// Oldest first.
+    private var links: [EnrolmentLink] = []
+    private var refusalLog = TokenBucket(perSecond: 1, burst: .seconds(20))
+
+    init(keeper: Keeper, administration: Administration, roster: Roster, runtime: Runtime) {
+        self.keeper = keeper
+        self.administration = administration
+        self.roster = roster
+        self.runtime = runtime
+    }
+
+    func take(_ authenticated: AuthenticatedLink) -> Bool {
+        guard let key = keeper.signingKey,
+            let link = EnrolmentLink(authenticated, roster: roster, loop: runtime.loop)
+        else { return false }
+        if links.count == Self.maxLinks {
+            let bySource = Dictionary(grouping: links, by: \.link.link.remote.source)
+            bySource.values.max { $0.count < $1.count }?.first?.close(.busy)
+        }
+        links.append(link)
+        link.onEnd = { [weak self, weak link] _ in self?.links.removeAll { $0 === link } }
+        link.onStep = { [weak self, weak link] step in
+            guard let link, case .tokenProof(let token, let proof) = step else { return }
+            link.onStep = nil
+            self?.enrol(
+                on: link, token: token, isProved: token.map { link.binding.shows(key.token($0), by: proof) })
+        }
+        link.send(.fleetProof(publicKey: key.publicKey, signature: link.binding.proof(ofFleetKey: key)))
+        return true
+    }
+
+    func closeAll() { for link in links { link.close(.stopping) } }
+
+    private func enrol(on link: EnrolmentLink, token: JoinToken.ID?, isProved: Bool?) {
+        guard isProved != false else { return refuse(link, .tokenUnknown) }
+        let newcomer = link.link
+        let wasMember = keeper.state?.directory.members[newcomer.peer] != nil
+        administration.enrol(newcomer.peer, name: newcomer.hello.profile.name, token: token) {
+            [self] result in
+            switch result {
+            case .success(let reason?): refuse(link, reason)
+            case .failure(.tooManyMembers), .failure(.tooManyRecords): refuse(link, .fleetFull)
+            case .failure(.records): refuse(link, .storageFailed)
+            case .failure: refuse(link, .busy)
+            case .success(nil):
+                if !wasMember, let token, let name = roster.name(of: newcomer.peer) {
+                    runtime.log(.info, "enrolled \(name) (\(newcomer.peer)) with the token \(token)")
+                }
+                welcome(on: link)
+            }
+        }
+    }
+
+    /// The newcomer closes the link once it has stored them.
+    private func welcome(on link: EnrolmentLink) {
+        for record in keeper.firstRecords(for: link.link.peer) {
+            for start in stride(from: 0, to: record.count, by: Self.partBytes) {
+                let part = record.dropFirst(start).prefix(Self.partBytes)
+                link.send(.record(Array(part), isWhole: part.endIndex == record.endIndex))
+            }
+        }
+        link.send(.done)
+    }
+
+    private func refuse(_ link: EnrolmentLink, _ reason: PeerError.Name) {
+        if refusalLog.readyAt <= runtime.now {
+            refusalLog.spend(1, now: runtime.now)
+            runtime.log(.warning, "refused to enrol \(link.link.label): \(reason.text)")
+        }
+        link.close(reason)
+    }
+}
