@@ -126,8 +126,11 @@ package final class FleetService: Service, Enroller {
         ownRecord = keeper.member
         runtime.loop.afterThisEvent { [self] in
             onOwnRecord?()
+            guard isNewMember else { return }
+            // What peers in session have shown meant nothing to us until now.
+            for peer in mesh.roster.connected { peer.profile.map { keeper.examine($0.fleet, of: peer.id) } }
             // Members that have turned us away would not do so now.
-            if isNewMember { mesh.retryDialsWithNewHello() }
+            mesh.retryDialsWithNewHello()
         }
     }
 
