@@ -2,7 +2,7 @@
 
 VENV := .build/venv
 TOOLS := $(VENV)/bin
-BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev
+BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev libzstd-dev
 NETWORK_PACKAGES := iproute2 util-linux mount
 # Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
 AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
@@ -19,6 +19,8 @@ TEST_PACKAGES += socat jq systemd
 TEST_PACKAGES += e2fsprogs exfatprogs exfat-fuse ntfs-3g bindfs strace
 # A client and a server to run over a stream.
 TEST_PACKAGES += rsync
+# For a test to make compressed blocks.
+TEST_PACKAGES += zstd
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0

@@ -17,6 +17,7 @@ let package = Package(
         .systemLibrary(name: "CSQLite"),
         .systemLibrary(name: "CSystemd"),
         .systemLibrary(name: "CXXHash"),
+        .systemLibrary(name: "CZstd"),
 
         .target(name: "Model"),
         .target(name: "Linux", dependencies: ["Model", "CLinux"]),
@@ -29,6 +30,9 @@ let package = Package(
         .target(name: "Replication", dependencies: ["Model", "Session"]),
         .target(name: "ControlProtocol", dependencies: ["Model"]),
         .target(name: "Settings", dependencies: ["Model", "Linux"]),
+        .target(name: "Compression", dependencies: ["Model", "CZstd"]),
+        .target(
+            name: "Blocks", dependencies: ["Model", "Linux", "Disk", "Security", "Session", "Compression"]),
         .target(name: "Membership", dependencies: ["Model", "Session", "Settings"]),
 
         layer("Runtime", on: ["Model", "Linux", "Settings", "Store"]),
@@ -44,7 +48,8 @@ let package = Package(
             ]),
         layer("Messaging", on: ["Mesh", "Runtime", "Model", "Session", "Store"]),
         layer("Exchanges", on: ["Mesh", "Runtime", "Model", "Linux", "Session"]),
-        layer("Transfers", on: ["Mesh", "Runtime", "Model", "Linux", "Session", "Store", "Disk"]),
+        layer(
+            "Transfers", on: ["Mesh", "Runtime", "Model", "Linux", "Session", "Store", "Disk", "Compression"]),
         layer(
             "Values",
             on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store", "Security", "Replication"]),
@@ -54,22 +59,26 @@ let package = Package(
                 "Values", "Mesh", "Links", "Runtime", "Model", "Linux", "Settings", "Session", "Store",
                 "Security", "Membership",
             ]),
+        layer(
+            "Shares",
+            on: [
+                "Values", "Mesh", "Links", "Runtime", "Model", "Linux", "Session", "Store", "Disk", "Blocks",
+                "Compression",
+            ]),
         layer("Publishing", on: ["Mesh", "Links", "Runtime", "Model", "Session", "Store"]),
         layer(
             "ControlServer",
             on: [
-                "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Fleet", "Mesh", "Links",
-                "Runtime",
-                "ControlProtocol", "Model",
-                "Linux", "Settings", "Store", "Security", "Session", "Discovery", "Disk", "Membership",
+                "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Fleet", "Shares", "Mesh",
+                "Links", "Runtime", "ControlProtocol", "Model", "Linux", "Settings", "Store", "Security",
+                "Session", "Discovery", "Disk", "Membership", "Blocks",
             ]),
         layer(
             "Daemon",
             on: [
                 "ControlServer", "Messaging", "Exchanges", "Transfers", "Values", "Publishing", "Fleet",
-                "Mesh",
-                "Links", "Runtime", "Systemd",
-                "Model", "Linux", "Settings", "Store", "Security",
+                "Shares", "Mesh", "Links", "Runtime", "Systemd", "Model", "Linux", "Settings", "Store",
+                "Security",
             ]),
         .executableTarget(
             name: "peerd", dependencies: ["Daemon", "Runtime", "Systemd", "Model", "Linux", "Settings"]),
@@ -93,6 +102,7 @@ let package = Package(
         .testTarget(name: "MessagingTests", dependencies: ["Messaging"]),
         .testTarget(name: "TransfersTests", dependencies: ["Transfers"]),
         .testTarget(name: "ValuesTests", dependencies: ["Values"]),
+        .testTarget(name: "BlocksTests", dependencies: ["Blocks", "Compression"]),
         .testTarget(name: "MembershipTests", dependencies: ["Membership"]),
         .testTarget(name: "CommandLineToolTests", dependencies: ["CommandLineTool"]),
     ]

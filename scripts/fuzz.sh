@@ -10,8 +10,9 @@ work=$PWD/.build/fuzz
 fuzzer=$work/fuzzer
 # Each after those that it imports.
 modules=(Model Linux Discovery Session ControlProtocol Settings Disk Routing Replication Membership)
+modules+=(Security Compression Blocks)
 swiftc=(swiftc -swift-version 6 -package-name peerd -parse-as-library -enable-testing -warnings-as-errors
-    -whole-module-optimization -I Sources/CLinux -I Sources/CXXHash)
+    -whole-module-optimization -I Sources/CLinux -I Sources/CXXHash -I Sources/COpenSSL -I Sources/CZstd)
 
 # Usage: compile MODULE FOLDER FLAG...
 compile() {

@@ -40,6 +40,7 @@ each_file() {
     "$1" program "$prefix/bin/peerctl" cat "$binaries/peerctl"
     "$1" data "$units/peerd.service" unit peerd.service
     "$1" data "$units/peerd.socket" unit peerd.socket
+    "$1" data "$units/peerd-mirror@.service" unit peerd-mirror@.service
     "$1" data "$user_units/peerd.service" unit user/peerd.service
     "$1" data "$prefix/share/peerd/bluetooth.conf" cat "$project/systemd/bluetooth.conf"
     "$1" data "$prefix/lib/sysusers.d/peerd.conf" cat "$project/systemd/peerd.sysusers"
@@ -59,7 +60,7 @@ each_file() {
     done
 }
 
-unit() { sed "s|/usr/bin/peerd|$prefix/bin/peerd|" "$project/systemd/$1"; }
+unit() { sed "s|/usr/bin/peer|$prefix/bin/peer|" "$project/systemd/$1"; }
 
 man_page() {
     "$binaries/peerd" --help |

@@ -1,6 +1,7 @@
 // What Swift's Glibc module leaves out: some headers, and names behind _GNU_SOURCE.
 // <sys/socket.h> stays out, because a second copy would hide the Glibc module's names.
 #include <asm/unistd.h>
+#include <linux/ioctl.h>
 #include <linux/memfd.h>
 #include <linux/netlink.h>
 #include <linux/rtnetlink.h>
@@ -35,3 +36,9 @@ static inline int cached_status(int fd, unsigned *mode, unsigned long long *devi
 int renameat2(int old_directory, const char *old_name, int new_directory, const char *new_name, unsigned flags);
 int sync_file_range(int fd, long long offset, long long count, unsigned flags);
 int syncfs(int fd);
+
+// FICLONE, from ioctl_ficlone(2).
+static inline int clone_file(int target, int source) {
+    extern long syscall(long number, ...);
+    return (int)syscall(__NR_ioctl, target, _IOW(0x94, 9, int), source);
+}

@@ -53,7 +53,7 @@ package struct DaemonEvent: Sendable {
             case .valueGone: .valueGone(try fields.decoded())
             case .warning: .warning(try fields.decoded())
             case .gap: .gap(try fields.decoded())
-            case nil: .unknown
+            case .shareChanged, .shareMirrored, .shareProgress, nil: .unknown
             }
         }
     }

@@ -9,6 +9,7 @@ import Publishing
 import Runtime
 import Security
 import Settings
+import Shares
 import Store
 import Transfers
 import Values
@@ -61,10 +62,10 @@ package final class Daemon {
                 stateDirectory: paths.directory, runtime: runtime, storage: storage, clock: clock,
                 roster: mesh.roster,
                 addressing: mesh.addressing, inbox: messages.inbox), TransferMethods.init)
-        plug(
-            try ValueService(
-                localPeer: localPeer, roster: mesh.roster, storage: storage, limits: valueLimits),
-            ValueMethods.init)
+        let values = try ValueService(
+            localPeer: localPeer, roster: mesh.roster, storage: storage, limits: valueLimits)
+        plug(values, ValueMethods.init)
+        plug(ShareService(mesh: mesh, values: values, stateDirectory: paths.directory), ShareMethods.init)
         settings.onChange = { [weak mesh] in mesh?.applySettings() }
     }
 

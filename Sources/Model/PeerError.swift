@@ -70,4 +70,5 @@ extension PeerError.Name {
     package static let tokenExpired: Self = "token_expired"
     package static let tokenWithdrawn: Self = "token_withdrawn"
     package static let fleetFull: Self = "fleet_full"
+    package static let invalidShare: Self = "invalid_share"
 }

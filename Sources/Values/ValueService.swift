@@ -11,6 +11,8 @@ package final class ValueService: Service {
     }
 
     package let channelKinds: [Channel.Kind] = [.lastingValues, .heldValues]
+    /// Called when a lasting value has changed whose key is the daemon's own, and so starts with `*`.
+    package var onOwnKey: ((Topic) -> Void)?
 
     private let runtime: Runtime
     private let log = ChangeLog()
@@ -85,6 +87,27 @@ package final class ValueService: Service {
         }.sorted()
     }
 
+    /// The lasting values of one of the daemon's own keys, by every writer or by one.
+    package func readOwn(
+        _ key: Topic, of writer: PeerID? = nil, completion: @escaping (Result<[Value], StoreError>) -> Void
+    ) {
+        lasting.read { [number = writer.map { lasting.writers[$0]?.number ?? 0 }] table throws(StoreError) in
+            try table.smallValues(of: key, by: number)
+        } completion: { [lasting] result in
+            completion(result.map { lasting.values(of: $0) })
+        }
+    }
+
+    package func nextOwnKey(
+        startingWith prefix: String, after: String, completion: @escaping (Result<Topic?, StoreError>) -> Void
+    ) {
+        lasting.read { table throws(StoreError) in
+            try table.nextKey(after: after).flatMap { $0.text.utf8.starts(with: prefix.utf8) ? $0 : nil }
+        } completion: {
+            completion($0)
+        }
+    }
+
     /// It follows the values for as long as it is kept.
     package func makeReader() -> ValueReader {
         let reader = ValueReader(log: log, lasting: lasting)
@@ -137,6 +160,9 @@ package final class ValueService: Service {
                         time: runtime.loop.date))
             }
         }
+        for key in commit.changes.map(\.key).filter({ $0.text.utf8.first == UInt8(ascii: "*") })
+            .withoutRepeats
+        { onOwnKey?(key) }
         for id in commit.refused {
             let writer = PeerLabel(id: id, name: try? DisplayName(name(of: id)))
             runtime.health.report(.valuesFull(writer: writer, isHeld: false), lifetime: .seconds(600))

@@ -1,8 +1,11 @@
 """Serf and Syncthing in an arena."""
 
 import json
+import time
 
 from arena import Logged, connect, read_until
+
+from harness import wait_until
 
 SYNCTHING_PORT, SYNCTHING_API_PORT = 22000, 8384
 SYNCTHING_CONNECTED = "Established secure connection"
@@ -28,7 +31,7 @@ def start_serf_pair(arena):
 
 
 class Syncthing:
-    """A device with its keys made. It talks to nothing but the one other device."""
+    """A device with its keys made. It talks to nothing but the devices that it shares with."""
 
     def __init__(self, arena, host):
         self.host = host
@@ -38,15 +41,19 @@ class Syncthing:
         self.id = host.run("syncthing", f"--home={self.home}", "--device-id").out.strip()
         self.log = None
 
-    def share_with(self, other):
+    def share_with(self, *others):
+        members = "".join(f'<device id="{each.id}"/>' for each in [self, *others])
+        devices = "".join(
+            f'<device id="{each.id}" compression="never">'
+            f"<address>tcp://{each.host.link.ipv4}:{SYNCTHING_PORT}</address></device>"
+            for each in others
+        )
         (self.home / "config.xml").write_text(f"""<configuration version="36">
             <folder id="bench" path="{self.folder}" type="sendreceive" rescanIntervalS="0"
                     fsWatcherEnabled="false">
-                <device id="{self.id}"/><device id="{other.id}"/>
+                {members}
             </folder>
-            <device id="{other.id}" compression="never">
-                <address>tcp://{other.host.link.ipv4}:{SYNCTHING_PORT}</address>
-            </device>
+            {devices}
             <gui enabled="true">
                 <address>127.0.0.1:{SYNCTHING_API_PORT}</address><apikey>{_API_KEY}</apikey>
             </gui>
@@ -98,3 +105,43 @@ def start_syncthing_pair(arena):
     alice.log.wait_for(SYNCTHING_CONNECTED)
     bob.log.wait_for("Access the GUI")
     return alice, bob
+
+
+def start_syncthing_mesh(arena, hosts):
+    devices = [Syncthing(arena, host) for host in hosts]
+    for device in devices:
+        device.share_with(*(other for other in devices if other is not device))
+        device.launch()
+        device.log.wait_for("Access the GUI")
+    for device in devices:
+
+        def is_connected(device=device):
+            connections = device.call("GET", "system/connections")["connections"].values()
+            return sum(each["connected"] for each in connections) == len(devices) - 1
+
+        wait_until(is_connected, "Syncthing has connected", 180)
+    return devices
+
+
+def seconds_to_synchronize(source, others, patience):
+    """From the order to scan, until each of the others has all that the source then has."""
+
+    def status(device):
+        return device.call("GET", "db/status?folder=bench")
+
+    began = time.perf_counter()
+    source.scan()
+    sequence = status(source)["sequence"]
+    for other in others:
+        while True:
+            theirs = status(other)
+            has_index = (
+                theirs["remoteSequence"].get(source.id) == sequence
+                if "remoteSequence" in theirs
+                else theirs["sequence"] >= sequence
+            )
+            if has_index and theirs["needTotalItems"] == 0 and theirs["state"] == "idle":
+                break
+            assert time.perf_counter() - began < patience, f"Syncthing is stuck: {theirs}"
+            time.sleep(0.05)
+    return time.perf_counter() - began

@@ -28,6 +28,10 @@ COMPARISONS = {
     "set": ("shared_values", "change"),
     "catch-up": ("shared_values", "catch_up"),
     "spread": ("shared_values", "spread"),
+    "share": ("shares", "share"),
+    "share-crowded": ("shares", "share_crowded"),
+    "swarm": ("shares", "swarm"),
+    "compression": ("shares", "compression"),
     "request": ("round_trips", "request"),
     "start": ("membership", "start"),
     "send": ("commands", "send"),
@@ -40,12 +44,13 @@ COMPARISONS = {
 }
 PARTS = [*COMPARISONS, "scale", "bad-links"]
 # What the first release cannot do.
-UNRELEASED = {"publish", "set", "catch-up", "spread"}
-NEED_SSHD = {"file", "folder", "file-disk", "folder-disk"}
+UNRELEASED = {"publish", "set", "catch-up", "spread", "share", "share-crowded", "swarm", "compression"}
+NEED_SSHD = {"file", "folder", "file-disk", "folder-disk", "share", "share-crowded", "swarm"}
 SIZES = {
     "runs": (5, "runs of each tool"),
     "mib": (1024, "size of the file and the stream"),
     "files": (10_000, "files in the folder"),
+    "swarm": (200, "MB that go to many machines"),
     "live": (500_000, "live messages in a run"),
     "stored": (100_000, "stored messages in a run"),
     "requests": (3000, "requests in a run"),

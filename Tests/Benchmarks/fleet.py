@@ -9,31 +9,32 @@ from pathlib import Path
 PATIENCE = 120
 
 
+def fill_neighbour_tables(lab, hosts):
+    """All namespaces share one limit on learnt neighbours, 1,024 by default. Permanent ones are free."""
+    links = {f"02:00:00:00:00:{n:02x}": host.link for n, host in enumerate(hosts)}
+    for own_mac, own in links.items():
+        own.host.ip(
+            f"link set {own.interface} address {own_mac}",
+            *(
+                f"neighbour replace {address} lladdr {mac} dev {own.interface} nud permanent"
+                for mac, link in links.items()
+                if link is not own
+                for address in filter(None, [link.ipv4, link.ipv6])
+            ),
+        )
+    # A switch runs no IP firewall. Where br_netfilter is loaded, a bridge does, on every packet.
+    for table in ["iptables", "ip6tables"]:
+        with contextlib.suppress(FileNotFoundError):
+            lab.lan.switch.sysctl(f"net.bridge.bridge-nf-call-{table}", 0)
+
+
 class Fleet:
     """One host for each daemon. Nothing runs until `launch`."""
 
     def __init__(self, lab, count, **settings):
         self.daemons = [lab.daemon(f"peer{n}", start=False, **settings) for n in range(count)]
-        self._fill_neighbour_tables()
-        # A switch runs no IP firewall. Where br_netfilter is loaded, a bridge does, on every packet.
-        for table in ["iptables", "ip6tables"]:
-            with contextlib.suppress(FileNotFoundError):
-                lab.lan.switch.sysctl(f"net.bridge.bridge-nf-call-{table}", 0)
+        fill_neighbour_tables(lab, [daemon.host for daemon in self.daemons])
         self._launched = None
-
-    def _fill_neighbour_tables(self):
-        """All namespaces share one limit on learnt neighbours, 1,024 by default. Permanent ones are free."""
-        links = {f"02:00:00:00:00:{n:02x}": daemon.host.link for n, daemon in enumerate(self.daemons)}
-        for own_mac, own in links.items():
-            own.host.ip(
-                f"link set {own.interface} address {own_mac}",
-                *(
-                    f"neighbour replace {address} lladdr {mac} dev {own.interface} nud permanent"
-                    for mac, link in links.items()
-                    if link is not own
-                    for address in [link.ipv4, link.ipv6]
-                ),
-            )
 
     def launch(self):
         self._launched = time.perf_counter()

@@ -75,18 +75,22 @@ def send_file(source, arena):
 
 
 @cache
-def ssh_to_bob(arena):
+def ssh_to(arena, host):
     """The start of an ssh command that uses a connection which is already logged in."""
-    address, server = arena.bob.link.ipv4, SSHServer(arena.bob)
+    address, server = host.link.ipv4, SSHServer(host)
     with (server.folder / "sshd_config").open("a") as settings:
         settings.write(f"\nListenAddress {address}:22\n")
     server.process.signal(signal.SIGHUP)
     server.process.wait_for_output(f"Server listening on {address}")
     shared = server.folder / "master"
-    ssh = server.client(HostKeyAlias="bob", Ciphers="aes128-gcm@openssh.com", ControlPath=shared)
+    ssh = server.client(HostKeyAlias=host.name, Ciphers="aes128-gcm@openssh.com", ControlPath=shared)
     arena.alice.spawn(*ssh, "-MN", address)
     wait_until(shared.exists, "ssh has logged in")
     return ssh
+
+
+def ssh_to_bob(arena):
+    return ssh_to(arena, arena.bob)
 
 
 def scp_command(source, arena, landing):

@@ -8,6 +8,7 @@ import pytest
 
 from harness import wait_until
 from harness.messaging import befriend
+from harness.shares import publish_file
 from harness.streams import by_descriptor
 from harness.transfers import Sending, submit, transfers
 from harness.trees import snapshot, write
@@ -60,6 +61,7 @@ class Belongings:
         self.transfer = till.result(submit(till, file, to=AWAY, name="secret", topic="till/day", queue=True))[
             "id"
         ]
+        publish_file(till, "till/menu", file)
         till.call("request.listen", topic="till/*")
         office.control().submit("request.send", to="shop", topic="till/ask", body="secret", timeout=60)
         self.request = till.next_event("request")["id"]
@@ -74,7 +76,7 @@ class Belongings:
 
     def seen_by_root(self, shop):
         lists = ["message.list", "cursor.list", "file.list", "value.list", "outbox.list", "transfer.list"]
-        return [shop.call(method) for method in [*lists, "pending.list"]]
+        return [shop.call(method) for method in [*lists, "pending.list", "share.list"]]
 
 
 def attempts(has, office):
@@ -104,6 +106,12 @@ def attempts(has, office):
         ],
         "value.unset": [({"key": "till/total"}, "not_allowed")],
         "value.list": [({}, None), ({"keys": "till/total"}, "not_allowed")],
+        **{f"share.{verb}": [({"name": "till/menu"}, "not_allowed")] for verb in ["begin", "open", "remove"]},
+        **{f"share.{verb}": [({}, "not_found")] for verb in ["commit", "entries", "confirm"]},
+        **{f"share.{verb}": [({"index": 0}, "not_found")] for verb in ["put", "get"]},
+        "share.add": [({"entries": []}, "not_found")],
+        "share.wait": [({"name": "till/menu", "all": True}, "not_allowed")],
+        "share.list": [({}, None), ({"name": "till/menu"}, "not_allowed")],
         "request.send": [({"to": "office", "topic": "till/ask", "body": ""}, "not_allowed")],
         "request.listen": [({"topic": "*"}, None), ({"topic": "till/ask"}, "not_allowed")],
         "request.reply": [({"id": has.request, "body": "no"}, "not_found")],

@@ -287,6 +287,27 @@ def tour_values(lab, tourist, alice, bob):
     tourist.note_events(hers)
 
 
+def tour_shares(lab, tourist, alice, bob):
+    hers, watcher = alice.control(), alice.subscribe(types="share.*")
+    file = write(lab.directory / "slide", time_ns=10**9)
+    entries = [{"path": "a"}, {"path": "a/b", "size": 1, "mtime": 1}, {"path_base64": "/w==", "target": "a"}]
+    tourist.call(hers, "share.begin", name="slides", check_all=True)
+    assert tourist.call(hers, "share.add", entries=entries) == {"wanted": [1]}
+    tourist.start(hers, "share.put", file, index=1)()
+    hers.next_event("share.progress")
+    tourist.call(hers, "share.commit")
+    tourist.call(hers, "share.open", name="slides")
+    assert len(tourist.call(hers, "share.entries")["entries"]) == 3
+    with (lab.directory / "copy").open("wb") as copy:
+        tourist.start(hers, "share.get", copy, index=1)()
+    tourist.call(hers, "share.confirm")
+    tourist.call(hers, "share.wait", name="slides", to=[alice.id])
+    assert tourist.call(hers, "share.list")["shares"][0]["mirrors"]
+    tourist.call(hers, "share.remove", name="slides")
+    watcher.next_event("share.mirrored")
+    tourist.note_events(hers, watcher)
+
+
 def tour_fleets(lab, tourist, alice, bob):
     hers, his = alice.control(), bob.control()
     tourist.call(hers, "fleet.create", name="shops")
@@ -310,7 +331,7 @@ def test_real_replies_and_events_fit_their_schemas(lab, alice, bob, contract):
     tourist, watcher = Tourist(contract), alice.subscribe(types="peer.*")
 
     tours = [tour_the_daemon, tour_peers, tour_messages, tour_requests, tour_files, tour_streams, tour_values]
-    for tour in [*tours, tour_fleets]:
+    for tour in [*tours, tour_shares, tour_fleets]:
         tour(lab, tourist, alice, bob)
 
     watcher.next_event("peer.lost", name="dave")

@@ -12,12 +12,12 @@ SHIPPED = "/usr/share/doc/peerd"
 # It notes what it finds at each start, as a user that has no special rights.
 VIEWER = """[Service]
 DynamicUser=yes
-ExecStart=sh -c 'cat /var/lib/kiosk/current/page; exec sleep infinity'
+ExecStart=sh -c 'cat /var/lib/peerd-mirror/slides/page; exec sleep infinity'
 [Install]
 WantedBy=multi-user.target"""
 KIOSK = "examples/kiosk/README.md"
 ROBOTS = "examples/robots/README.md"
-CLONING = ("docs/operating.md", "Cloning a disk image")
+CLONING = ("docs/fleet.md", "Make a disk image")
 
 
 def commands_of(machine, page, heading, block):
@@ -66,75 +66,59 @@ def test_the_notes_unit_saves_notes_from_boot_onwards(alice, bob):
 @pytest.fixture
 def kiosk(alice, bob):
     """bob, as a kiosk whose office is alice."""
-    follow(alice, KIOSK, "Setting up", 0)
-    assert alice.path("/root/mesh.key").stat().st_mode & 0o077 == 0
-    for name in ["/root/mesh.key", "/root/kiosk.env"]:
-        shutil.copy(alice.path(name), bob.path(name))
+    alice.peerctl("fleet", "create", "shops")
+    bob.write("/root/token", alice.peerctl("fleet", "token", "--role=kiosk", "--uses=2").out)
+    bob.peerctl("fleet", "join", bob.path("/root/token").read_text())
     bob.write("/etc/systemd/system/kiosk-viewer.service", VIEWER)
     bob.systemctl("enable", "--now", "kiosk-viewer")
-    follow(bob, KIOSK, "Setting up", 1)
-    assert not bob.path("/root/mesh.key").exists()
-    wait_until(lambda: members(alice) == ["bob"], "the office knows of it")
+    for block in [0, 1]:
+        follow(bob, KIOSK, "Setting up", block)
     return bob
 
 
-def members(office):
-    peers = office.peerctl("list", "--all", "--json").json["peers"]
-    return [peer["name"] for peer in peers if peer["trusted"] and peer["groups"] == ["kiosks"]]
-
-
-def push_from(office, text):
-    """Returns the push's name."""
+def publish(office, text):
+    """From a folder that the daemon cannot open."""
     office.write("/root/slides/page", text, mode=0o600)
-    return follow(office, KIOSK, "Pushing").out.split()[1]
+    follow(office, KIOSK, "Publishing")
 
 
 def status(office):
-    return follow(office, KIOSK, "Which kiosk shows what").out.split()
+    rows = follow(office, KIOSK, "Which kiosk shows what").out.splitlines()[2:]
+    return sorted((row.split()[1], row.split()[3]) for row in rows)
 
 
-def test_a_clone_has_a_new_identity_and_gets_content(alice, kiosk):
+def test_a_clone_joins_by_the_images_token_and_gets_content(alice, kiosk):
+    publish(alice, "one")
     *preparing, last = commands_of(kiosk, *CLONING, 0).splitlines()
     assert last == "sudo systemctl poweroff"
+    wait_until(lambda: status(alice) == [("bob", "current")], "the master has it")
 
-    master = type_in(kiosk, KIOSK, "\n".join(preparing)).out.strip()
-    kiosk.systemctl("restart", "kiosk-content", status=None)
+    type_in(kiosk, KIOSK, "\n".join(["cd /root", *preparing]))
     kiosk.peerctl("id", status=3)
-    assert not kiosk.path("/var/lib/peerd").exists()
     kiosk.reboot()
-    follow(kiosk, *CLONING, 1)
-    wait_until(lambda: members(alice) == ["bob", "kiosk-7"], "the office knows both")
-    alice.peerctl("forget", master)
+    publish(alice, "two")
 
-    shown = ["kiosk-7", kiosk.status()["id"][:8], push_from(alice, "one")]
-    wait_until(lambda: status(alice) == shown, "the clone shows the push")
+    wait_until(lambda: status(alice) == [("bob", "behind,"), ("bob-2", "current")], "the clone has it")
 
 
-def test_a_kiosk_reloads_on_each_push_also_one_made_while_it_was_off(alice, bob, kiosk):
-    def push(text):
-        return push_from(alice, text)
-
+def test_a_kiosk_reloads_on_each_version_also_one_made_while_it_was_off(alice, bob, kiosk):
     def wait_shown(text):
         wait_until(lambda: said(bob, "kiosk-viewer.service")[-1:] == [text], f"the viewer shows {text}")
 
-    push("one")
-    wait_shown("one")
-    # This one comes while kiosk-reload.service is still running.
-    push("two")
-    wait_shown("two")
+    for text in ["one", "two"]:
+        publish(alice, text)
+        wait_shown(text)
 
     bob.host.link.cut()
-    push("three")
-    last = push("four")
+    for text in ["three", "four"]:
+        publish(alice, text)
     bob.reboot()
     wait_shown("two")
     bob.host.link.mend()
-    wait_shown("four")
-    wait_until(lambda: status(alice) == ["bob", bob.status()["id"][:8], last], "the office sees that")
 
-    wait_until(lambda: not bob.peerctl("call", "file.list").json["files"], "the daemon's copies are gone")
-    assert len(list(bob.path("/var/lib/kiosk").glob("copy.*"))) == 2
-    assert bob.systemctl("list-units", "--failed", "--no-legend", "kiosk*").out == ""
+    wait_shown("four")
+    wait_until(lambda: status(alice) == [("bob", "current")], "the office sees that")
+    assert bob.systemctl("list-units", "--failed", "--no-legend", "kiosk*", "peerd*").out == ""
 
 
 def test_a_robot_publishes_answers_and_obeys_once_across_a_reboot(alice, bob):

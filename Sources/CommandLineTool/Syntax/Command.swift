@@ -6,6 +6,7 @@ struct Command: Sendable {
     static let groups: [(title: String, commands: [Command])] = [
         ("Everyday use", [.list, .send, .sendFile, .receive, .inbox, .watch, .chat]),
         ("Share state and publish", [.set, .get, .values, .unset, .hold, .publish]),
+        ("Keep folders current", [.share, .mirror, .shares, .unshare]),
         ("Find and connect to peers", [.wait, .ping, .scan, .ticket, .connect, .disconnect]),
         ("Invite and admit peers", [.invite, .pick, .pending, .accept, .decline, .prompt]),
         ("Decide whom to trust", [.pair, .trust, .untrust, .block, .unblock, .forget, .meshKey]),

@@ -20,6 +20,9 @@ package enum EventType: String, Sendable, JSONChoice {
     case streamBroken = "stream.broken"
     case value
     case valueGone = "value.gone"
+    case shareChanged = "share.changed"
+    case shareMirrored = "share.mirrored"
+    case shareProgress = "share.progress"
     case warning
     case gap
 
@@ -49,6 +52,9 @@ package enum EventType: String, Sendable, JSONChoice {
             )
         case .value: (ValueSummary.self, "A value has been set, or was there when the subscription began")
         case .valueGone: (ValueSummary.self, "A value has been unset, or is no longer held")
+        case .shareChanged: (ShareNameParameters.self, "A share has been published or withdrawn")
+        case .shareMirrored: (ShareNameParameters.self, "A machine's mirror of a share has another version")
+        case .shareProgress: (ShareProgress.self, "This connection's publishing or mirroring has got further")
         case .warning: (Warning.self, "Something has gone wrong, and lasts")
         case .gap:
             (Gap.self, "Events were missed; with first_seq, they were stored messages that the inbox dropped")

@@ -172,6 +172,40 @@ package enum Methods {
         "value.list", "Reads one page of every writer's values", access: .byTopic,
         errors: .naming + [.storageFailed])
 
+    // MARK: Shares
+
+    package static let shareBegin = Method<ShareBeginParameters, NoMembers>(
+        "share.begin", "Starts a share's next version, on this connection", access: .byTopic, errors: .storing
+    )
+    package static let shareAdd = Method<ShareEntries, WantedReply>(
+        "share.add", "Lists more of the folder, and gives the indexes of the files to put", access: .byTopic,
+        errors: .publishing)
+    package static let sharePut = Method<ShareFileParameters, NoMembers>(
+        "share.put", "Gives a wanted file, by its descriptor", access: .byTopic, errors: .publishing)
+    package static let shareCommit = Method<NoMembers, ShareReply>(
+        "share.commit", "Publishes the version, once it is on disk", access: .byTopic, errors: .publishing)
+    package static let shareRemove = Method<ShareNameParameters, NoMembers>(
+        "share.remove", "Withdraws our version of a share, and frees our copy", access: .byTopic,
+        errors: .storing + [.notFound])
+    package static let shareList = Method<ShareListParameters, SharesReply>(
+        "share.list", "Reads one page of the shares, with their mirrors", access: .byTopic,
+        errors: [.storageFailed])
+    package static let shareWait = Method<ShareWaitParameters, NoMembers>(
+        "share.wait", "Waits until the recipients' mirrors have our newest version", access: .byTopic,
+        errors: .reaching + [.notFound, .storageFailed])
+    package static let shareOpen = Method<ShareOpenParameters, ShareReply>(
+        "share.open", "Fetches the newest version, and keeps it for this connection", access: .byTopic,
+        errors: .reaching + .storing + [.notFound, .invalidShare, .checksumMismatch])
+    package static let shareEntries = Method<NoMembers, ShareEntries>(
+        "share.entries", "Reads the next page of the open version; an empty one is its end", access: .byTopic,
+        errors: .mirroring)
+    package static let shareGet = Method<ShareFileParameters, NoMembers>(
+        "share.get", "Writes a file of the latest page to the descriptor of an empty file", access: .byTopic,
+        errors: .mirroring)
+    package static let shareConfirm = Method<NoMembers, NoMembers>(
+        "share.confirm", "Tells others that this machine's mirror has the open version, and closes it",
+        access: .byTopic, errors: .storing + [.notFound])
+
     // MARK: Requests and streams
 
     package static let requestSend = Method<RequestParameters, AnswersReply>(

@@ -95,6 +95,8 @@ extension [PeerError.Name] {
     static let conversing: Self = reaching + [.unsupported, .protocolError]
     /// From signing a change to the fleet.
     static let signing: Self = storing + [.noFleet, .noSigningKey, .fleetFull]
+    static let publishing: Self = storing + [.notFound, .sourceChanged, .cancelled]
+    static let mirroring: Self = storing + [.notFound, .checksumMismatch, .cancelled]
     /// From naming a member.
     static let namingMember: Self = naming + [.removed, .declined]
     /// From naming a stream that has broken, which fails with what broke it.

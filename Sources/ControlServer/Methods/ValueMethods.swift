@@ -89,7 +89,7 @@ package final class ValueMethods: MethodGroup {
 
     private func list(_ parameters: ValueListParameters, _ call: Call<ValuesReply>) throws {
         var filter = try MessageFilter(topics: parameters.keys, readBy: call.user)
-        filter.senders = try parameters.from.map { [try writer(named: $0)] }
+        filter.senders = try parameters.from.map { [try writer(named: $0, otherwise: values.writers)] }
         let share = (runtime.memory.limit - runtime.memory.used) / 32
         let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)
         let listing = values.listing(
@@ -111,10 +111,12 @@ package final class ValueMethods: MethodGroup {
             }
         }
     }
+}
 
+extension MethodGroup {
     /// A peer's name counts first. Otherwise it may be our own, or that of a writer whom we have never met.
-    private func writer(named query: String) throws(ReachFailure) -> PeerID {
-        if case .failure(.unknownName) = lookup.fit(query), case let ids = values.writers(fitting: query),
+    func writer(named query: String, otherwise writers: (String) -> [PeerID]) throws(ReachFailure) -> PeerID {
+        if case .failure(.unknownName) = lookup.fit(query), case let ids = writers(query),
             !ids.isEmpty
         {
             guard ids.count == 1 else { throw .ambiguous(query, among: ids) }

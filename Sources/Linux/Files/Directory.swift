@@ -47,6 +47,21 @@ package struct Directory: Sendable {
         }
     }
 
+    package func makeLink(_ name: FileName, to target: [UInt8]) throws(SystemError) {
+        try systemCall("create \(name)") {
+            symlinkat(target.map { CChar(truncatingIfNeeded: $0) } + [0], descriptor.raw, name.cString)
+        }
+    }
+
+    /// Where the symbolic link `name` leads.
+    package func target(of name: FileName) throws(SystemError) -> [UInt8] {
+        var target = [CChar](repeating: 0, count: Int(PATH_MAX))
+        let count = try systemCall("read \(name)") {
+            readlinkat(descriptor.raw, name.cString, &target, Int(PATH_MAX))
+        }
+        return target.prefix(count).map { UInt8(truncatingIfNeeded: $0) }
+    }
+
     package func status(of name: FileName) throws(SystemError) -> FileStatus {
         var info = stat()
         try systemCall("examine \(name)") {
@@ -127,7 +142,13 @@ package struct Directory: Sendable {
 
     /// Swaps two entries in one step. False if the file system cannot.
     package func exchange(_ one: FileName, _ other: FileName) throws(SystemError) -> Bool {
-        do { try rename(one, into: self, as: other, flags: Self.exchange) } catch {
+        try exchange(one, with: other, in: self)
+    }
+
+    package func exchange(_ one: FileName, with other: FileName, in target: Directory) throws(SystemError)
+        -> Bool
+    {
+        do { try rename(one, into: target, as: other, flags: Self.exchange) } catch {
             guard error.code == EINVAL else { throw error }
             return false
         }
@@ -187,5 +208,5 @@ package func unlessMissing<Value>(_ body: () throws(SystemError) -> Value) throw
 }
 
 extension FileName {
-    fileprivate var cString: [CChar] { bytes.map { CChar(truncatingIfNeeded: $0) } + [0] }
+    var cString: [CChar] { bytes.map { CChar(truncatingIfNeeded: $0) } + [0] }
 }

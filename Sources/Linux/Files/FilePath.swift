@@ -56,6 +56,11 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
         try call("read", in: base) { faccessat($0, $1, R_OK, 0) }
     }
 
+    /// Gives the file at this path a second name in `target`.
+    package func link(in base: Directory, into target: Directory, as name: FileName) throws(SystemError) {
+        try call("link", in: base) { linkat($0, $1, target.descriptor.raw, name.cString, 0) }
+    }
+
     package func checkWritable() throws(SystemError) {
         try call("write to", in: nil) { faccessat($0, $1, W_OK | X_OK, 0) }
     }

@@ -26,5 +26,5 @@ package struct FileStamp: Sendable {
             && status.mode == earlier.status.mode && changed == earlier.changed
     }
 
-    package var isLink: Bool { status.mode & S_IFMT == S_IFLNK }
+    package var isLink: Bool { status.isLink }
 }

@@ -20,6 +20,7 @@ package struct FileStatus: Equatable, Sendable {
 
     package var isRegular: Bool { mode & S_IFMT == S_IFREG }
     package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
+    package var isLink: Bool { mode & S_IFMT == S_IFLNK }
     package var isSocket: Bool { mode & S_IFMT == S_IFSOCK }
     package var isExecutable: Bool { mode & S_IXUSR != 0 }
 }

@@ -36,6 +36,24 @@ extension FileDescriptor {
         }
     }
 
+    /// Leaves blocks of zeros unwritten, and the file's size to the caller. Unless the place `isBlank`, it is read first,
+    /// to be sure that it has zeros there.
+    package func writeLeavingHoles(_ bytes: ArraySlice<UInt8>, at offset: Int64, isBlank: Bool)
+        throws(SystemError)
+    {
+        var rest = bytes
+        while !rest.isEmpty {
+            let place = offset + Int64(bytes.count - rest.count)
+            let (count, isHole) = Self.firstRun(of: rest, at: place)
+            if !isHole {
+                try write(rest.prefix(count), at: place)
+            } else if !isBlank, !Self.isZeros(try read(count, at: place)[...]) {
+                try write(rest.prefix(count), at: place)
+            }
+            rest = rest.dropFirst(count)
+        }
+    }
+
     /// The leading blocks that are all zeros, or of which none is. `bytes` belong at `offset` in the file.
     private static func firstRun(of bytes: ArraySlice<UInt8>, at offset: Int64) -> (count: Int, isHole: Bool)
     {

@@ -18,6 +18,7 @@ package final class Channel {
         case heldValues
         case filters
         case fleetRecords
+        case blocks
 
         /// A peer keeps one channel of such a kind for a whole session. What a guest writes there may stay unread.
         var isFeed: Bool { [.routes, .lastingValues, .heldValues, .filters, .fleetRecords].contains(self) }

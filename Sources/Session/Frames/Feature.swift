@@ -18,6 +18,10 @@ package enum Feature: String, CaseIterable, Sendable {
     case filters
     /// It knows of fleets, and takes `not_allowed` as a refusal for good.
     case fleets
+    /// It takes channels that ask for a share's blocks.
+    case shares
+    /// It takes a file whose bytes are in segments, some of them compressed.
+    case zstd
 }
 
 extension Hello {

@@ -14,6 +14,8 @@ package struct FileOffer: Hashable, Sendable {
     package var isExecutable = false
     /// The source has holes, so the recipient leaves blocks of zeros unwritten.
     package var isSparse = false
+    /// Its chunks carry segments, some of which are compressed.
+    package var isSegmented = false
     package var topic = Topic.none
     /// The same whenever the same content is sent, so that a new transfer can go on from an old one.
     package var token: Nonce
@@ -37,6 +39,7 @@ package struct FileOffer: Hashable, Sendable {
         topic = try Topic(fields.text(9))
         token = Nonce(try fields.number(10))
         isSparse = try fields.flag(11)
+        isSegmented = try fields.flag(12)
     }
 
     package var header: [UInt8] {
@@ -54,6 +57,7 @@ package struct FileOffer: Hashable, Sendable {
         fields.add(9, text: topic.text)
         fields.add(10, number: token.value)
         if isSparse { fields.add(11, number: 1) }
+        if isSegmented { fields.add(12, number: 1) }
         return fields.encoded
     }
 }

@@ -91,6 +91,22 @@ extension ValueTable {
         return (found.sorted { $0.seq < $1.seq }, span.upperBound)
     }
 
+    /// Those of the key that are set and small, by any writer or by the one with this `number`.
+    package func smallValues(of key: Topic, by writer: Int?) throws(StoreError) -> [StoredValue] {
+        try database.rows(
+            "SELECT seq FROM \(name)_records INDEXED BY \(name)_records_by_key WHERE key = ?1 AND body_bytes <= 256 AND writer = coalesce(?2, writer)",
+            .text(key.text), .int(writer)
+        ) { $0.int(0) }.map(value(seq:))
+    }
+
+    /// The lowest key above `after` that is set.
+    package func nextKey(after: String) throws(StoreError) -> Topic? {
+        try database.rows(
+            "SELECT key FROM \(name)_records WHERE key > ? AND body_bytes IS NOT NULL ORDER BY key LIMIT 1",
+            .text(after)
+        ) { Topic(unchecked: $0.text(0)) }.first
+    }
+
     /// Among the values of the key that are set, by any writer or by the one with this `number`.
     package func newest(_ key: Topic, of writer: Int?) throws(StoreError) -> (
         seq: Int, version: Int64, writer: PeerID

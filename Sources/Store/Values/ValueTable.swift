@@ -158,8 +158,18 @@ extension ValueEntry {
 }
 
 extension TopicScope {
-    /// No rule can spell a key of the daemon's own, so those go wherever any value of their writer does.
+    /// No rule can spell a key of the daemon's own. Those of a share go by its name, and the others go wherever any value
+    /// of their writer does.
     package func admits(key: Topic) -> Bool {
-        matches(key.text) || (!isEmpty && key.text.utf8.first == UInt8(ascii: "*"))
+        guard key.text.utf8.first == UInt8(ascii: "*") else { return matches(key.text) }
+        return key.shareName.map(matches) ?? !isEmpty
+    }
+}
+
+extension Topic {
+    /// The name in the key of a share's version, or of a mirror's report.
+    package var shareName: String? {
+        guard let (kind, name) = text.cut(at: "/"), kind == "*share" || kind == "*mirror" else { return nil }
+        return name
     }
 }

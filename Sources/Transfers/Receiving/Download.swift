@@ -1,3 +1,4 @@
+import Compression
 import Disk
 import Linux
 import Mesh
@@ -27,6 +28,7 @@ final class Download {
     private let checksum = Checksum()
     private var state = DownloadState.checking
     private var reader = ChunkReader()
+    private var segments = SegmentReader()
     private var takenBytes: Int64 = 0
     private var nameChoice: NameChoice?
     /// What has been taken from the channel and has yet to go to the disk's worker.
@@ -131,7 +133,7 @@ final class Download {
     private func readChannel() {
         if let reason = channel.failure { return handle(.stopped(.theirs(reason))) }
         guard case .receiving = state else { return }
-        let count = takeChunks()
+        guard let count = try? takeChunks() else { return handle(.failed(.checksumMismatch)) }
         var ending: DownloadState.Ending? = channel.hasPeerEnded ? .cutShort : nil
         if reader.isAtEnd, channel.incoming.count >= Checksum.byteCount {
             ending = channel.incoming.starts(with: checksum.value) ? .verified : .mismatched
@@ -140,11 +142,15 @@ final class Download {
     }
 
     /// Returns how many bytes it took. It takes none while a window's worth waits for the disk.
-    private func takeChunks() -> Int {
-        guard unwritten.bytes < share.window(after: takenBytes) else { return 0 }
+    private func takeChunks() throws(PeerError) -> Int {
+        let room = share.window(after: takenBytes) - unwritten.bytes
+        guard room > 0 else { return 0 }
         var count = 0
-        while case let piece = reader.peek(channel), !piece.isEmpty {
-            reader.consume(piece.count, from: channel)
+        // The channel's credit does not bound what segments unpack to.
+        while count < room || !offer.isSegmented, case let chunk = reader.peek(channel), !chunk.isEmpty {
+            let (taken, piece) = offer.isSegmented ? try segments.read(chunk) : (chunk.count, chunk)
+            reader.consume(taken, from: channel)
+            guard !piece.isEmpty else { continue }
             checksum.add(piece)
             count += piece.count
             // Small ones are joined, or each would cost a write and keep a large buffer alive.

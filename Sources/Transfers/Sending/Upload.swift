@@ -1,3 +1,4 @@
+import Compression
 import Disk
 import Mesh
 import Model
@@ -10,6 +11,8 @@ final class Upload {
     private final class Attempt {
         let channel: Channel
         let checksum = Checksum()
+        /// Nil if the peer cannot unpack.
+        var segments: SegmentWriter?
         /// What has just been read.
         var bytes: [UInt8] = []
         /// How many bytes the channel has been given, once it has them all.
@@ -74,13 +77,17 @@ final class Upload {
         let conditions = UploadState.Conditions(
             now: loop.now, isConnected: peer.isConnected && peer.multiplexer != nil,
             hasRoom: attempt?.channel.room ?? 0 > 0, hasSentAll: hasSentAll, canRewind: source.canRewind)
+        attempt?.segments?.governor.note(hasRoom: conditions.hasRoom, now: conditions.now)
         state.handle(event, conditions).forEach(perform)
     }
 
     private func perform(_ action: UploadState.Action) {
         switch action {
         case .openChannel:
-            attempt = peer.multiplexer.map { Attempt(channel: $0.open(.file, header: transfer.offer.header)) }
+            var offer = transfer.offer
+            offer.isSegmented = !peer.isOwn && peer.supports(.zstd)
+            attempt = peer.multiplexer.map { Attempt(channel: $0.open(.file, header: offer.header)) }
+            attempt?.segments = offer.isSegmented ? SegmentWriter() : nil
             attempt?.channel.isBulk = true
             attempt?.channel.onChange = { [weak self] in self?.readChannel() }
             noteSessionProgress()
@@ -90,7 +97,8 @@ final class Upload {
         case .send(let skipped):
             guard let attempt else { return }
             attempt.checksum.add(attempt.bytes[...])
-            attempt.channel.writeChunk(attempt.bytes.dropFirst(skipped))
+            let (channel, bytes) = (attempt.channel, attempt.bytes.dropFirst(skipped))
+            if attempt.segments?.write(bytes, to: channel.writeChunk) == nil { channel.writeChunk(bytes) }
             attempt.bytes = []
         case .sendChecksum:
             guard let attempt else { return }

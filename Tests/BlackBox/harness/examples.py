@@ -12,7 +12,8 @@ EXAMPLES = sandbox.PROJECT / "examples"
 def install(host, example):
     """Gives `host` a /usr/local/bin with peerctl and the example's scripts."""
     host.run("mount", "--no-mtab", "-t", "tmpfs", "local", "/usr/local/bin")
-    host.run("install", *(EXAMPLES / example).glob("*.sh"), "/usr/local/bin")
+    for script in (EXAMPLES / example).glob("*.sh"):
+        host.run("install", script, "/usr/local/bin")
     host.run("ln", "-s", sandbox.SCRATCH / "bin/peerctl", "/usr/local/bin")
 
 

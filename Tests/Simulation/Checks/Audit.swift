@@ -21,6 +21,7 @@ struct Audit {
         world.scheduler.run(for: .seconds(65))
         for machine in world.members { read(machine) }
         world.ledger.settle()
+        world.shares.settle(in: world)
         if let problem = disagreement() { Verdict.broke(.successIsTrue, problem) }
         world.values.settle(values(of: world.members[0]).filter { !$0.isHeld }, among: world.members)
     }

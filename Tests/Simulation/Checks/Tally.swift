@@ -9,7 +9,7 @@ struct Tally {
         case fullOrSlowDisks, armedDisks, failedDiskCalls, killsInDiskCalls
         case pairings, questionsAnswered, guestArrivals, relayedSessions
         case restores, valueWrites, valuesSeen, valuesGone, heldValuesGone, published, sentToSelf
-        case fleetChanges, removals
+        case fleetChanges, removals, sharesPublished, sharesCopied
         case successes, notSent, unknown, cancellations, fileRetries, filesArrived, bystanderCalls
     }
 

@@ -20,6 +20,7 @@ final class World {
     let ledger: Ledger
     let values = ValueBook()
     let fleet = FleetBook()
+    let shares = ShareBook()
     private(set) var members: [Machine] = []
     /// Trusted by nobody. It takes the name of a member.
     private(set) var stranger: Machine?
@@ -104,6 +105,9 @@ final class World {
         }
         for _ in 0..<(regime == .fleet ? scheduler.number(1...20) : 0) {
             users.post(after: duration * scheduler.number(0...100) / 100) { [self] in fleet.change(in: self) }
+        }
+        for _ in 0..<(!hasRestores && scheduler.chance(0.4) ? scheduler.number(2...12) : 0) {
+            users.post(after: duration * scheduler.number(0...100) / 100) { [self] in shares.act(in: self) }
         }
         for victim in victims where hasRestores && scheduler.chance(0.7) {
             faults.backUpAndRestore(victim, within: duration)

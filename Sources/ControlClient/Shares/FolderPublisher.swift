@@ -1,0 +1,161 @@
+import ControlProtocol
+import Glibc
+import Linux
+import Model
+
+/// Publishes a folder: lists it to the daemon, and passes the files that the daemon wants.
+package struct FolderPublisher {
+    private static let batchBytes = 512 << 10
+
+    /// Sentences about what was left out.
+    package let skipped: [String]
+    private let path: FilePath
+    private let skipsLinks: Bool
+    private let skipOption: String
+    private let entries: [ShareEntry]
+
+    /// Walks the folder, and fails if anything in it cannot be shared. `skipOption` is what the user gives for `skipsLinks`.
+    package init(_ path: FilePath, skipsLinks: Bool, skipOption: String) throws {
+        self.path = path
+        self.skipsLinks = skipsLinks
+        self.skipOption = skipOption
+        let walk = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption)
+        entries = walk.entries
+        skipped = walk.skipped.lines
+    }
+
+    package var bytes: Int64 { entries.reduce(0) { $0 &+ ($1.size ?? 0) } }
+
+    package func publish(as name: String, checksAll: Bool, on daemon: ShareConversation) throws -> Received<
+        ShareReply
+    > {
+        let root = try Directory(path)
+        _ = try daemon.call(Methods.shareBegin) {
+            $0.name = name
+            $0.checksAll = checksAll
+        }
+        var rest = entries[...]
+        while !rest.isEmpty {
+            var batch: [EntrySummary] = []
+            var bytes = 0
+            while batch.count < ShareEntries.maxCount, bytes < Self.batchBytes, let entry = rest.popFirst() {
+                batch.append(EntrySummary(entry))
+                bytes += batch[batch.count - 1].path.count + (batch[batch.count - 1].target?.count ?? 0)
+            }
+            for index in try daemon.call(Methods.shareAdd, fill: { $0.entries = batch }).value.wanted {
+                guard batch.indices.contains(index) else {
+                    throw CallFailure.unreadable("it wants a file that was not listed")
+                }
+                try daemon.pass(
+                    open(FilePath(batch[index].path), in: root), by: Methods.sharePut, index: index)
+            }
+        }
+        try daemon.finishFiles()
+        try requireUnchanged(root)
+        return try daemon.call(Methods.shareCommit)
+    }
+
+    private func open(_ file: FilePath, in root: Directory) throws(PeerError) -> FileDescriptor {
+        do { return try file.open(flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK, in: root) } catch {
+            let whole = path.appending(file.bytes).quoted
+            throw [ENOENT, ELOOP, ENOTDIR].contains(error.code)
+                ? PeerError(.sourceChanged, "\(whole) went while the folder was being read; publish again")
+                : PeerError(.unsendable, "\(whole) cannot be read: \(error.cause)")
+        }
+    }
+
+    /// A version is the folder at one moment, so a file that changed after it was read counts too.
+    private func requireUnchanged(_ root: Directory) throws {
+        // The times of files in /proc and /sys mean nothing, and the daemon has checked each other file as it read it.
+        guard try root.descriptor.space() != nil else { return }
+        let now = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption).entries
+        let differing = zip(entries, now).first {
+            $0.path != $1.path || $0.kind != $1.kind || ($0.size != nil && $0.modified != $1.modified)
+        }
+        guard
+            let changed = differing.map({ $0.precedes($1) ? $0 : $1 })
+                ?? (now.count == entries.count ? nil : (now.count > entries.count ? now : entries).last)
+        else { return }
+        throw PeerError(
+            .sourceChanged,
+            "\(path.appending(changed.pathBytes).quoted) changed while the folder was being read; publish again"
+        )
+    }
+}
+
+/// A folder's entries, in a share's order.
+private struct ShareWalk {
+    private(set) var entries: [ShareEntry] = []
+    private(set) var skipped = FolderWalker.Remarks()
+    private var refused = FolderWalker.Remarks()
+    private var outline = ShareOutline()
+    private let root: FilePath
+    private let skipsLinks: Bool
+    private let skipOption: String
+
+    init(_ root: FilePath, skipsLinks: Bool, skipOption: String) throws(PeerError) {
+        self.root = root
+        self.skipsLinks = skipsLinks
+        self.skipOption = skipOption
+        let folder: Directory
+        do { folder = try Directory(root) } catch {
+            throw PeerError(.unsendable, "\(root.quoted) cannot be shared: \(error.cause)")
+        }
+        try descend(into: folder, at: [])
+        guard refused.count == 0 else { throw PeerError(.unsendable, refused.lines.joined(separator: "; ")) }
+    }
+
+    private mutating func descend(into folder: Directory, at path: [FileName]) throws(PeerError) {
+        var names: [FileName]
+        do { names = try folder.names(limit: 2 * ShareEntry.maxCount + 1) } catch {
+            return refuse(path, "cannot be read: \(error.cause)")
+        }
+        names.sort { $0.bytes.lexicographicallyPrecedes($1.bytes) }
+        for name in names {
+            let path = path + [name]
+            var inner: Directory?
+            let entry: ShareEntry?
+            do {
+                entry = try Self.entry(name, in: folder, at: path)
+                if entry?.kind == .folder { inner = try folder.directory(name) }
+            } catch {
+                refuse(path, "cannot be read: \(error.cause)")
+                continue
+            }
+            guard let entry, !entry.leadsOut else {
+                let problem = entry == nil ? "is a special file" : "is a link that may lead out of the folder"
+                if skipsLinks {
+                    skipped.add("\(quoted(path)), which \(problem)")
+                } else {
+                    refuse(path, "\(problem); give \(skipOption)")
+                }
+                continue
+            }
+            try outline.admit(entry)
+            entries.append(entry)
+            if let inner { try descend(into: inner, at: path) }
+        }
+    }
+
+    /// Nil for a special file.
+    private static func entry(_ name: FileName, in folder: Directory, at path: [FileName]) throws(SystemError)
+        -> ShareEntry?
+    {
+        let status = try folder.status(of: name)
+        if status.isLink {
+            return ShareEntry(
+                path: path, kind: .link(target: try folder.target(of: name)), modified: FileTime(seconds: 0))
+        }
+        guard status.isRegular || status.isDirectory else { return nil }
+        return ShareEntry(
+            path: path,
+            kind: status.isRegular ? .file(size: status.size, isExecutable: status.isExecutable) : .folder,
+            modified: status.modified)
+    }
+
+    private func quoted(_ path: [FileName]) -> String { path.reduce(root) { $0.appending($1.bytes) }.quoted }
+
+    private mutating func refuse(_ path: [FileName], _ problem: String) {
+        refused.add("\(quoted(path)) \(problem)")
+    }
+}

@@ -1,0 +1,81 @@
+internal import ControlClient
+internal import ControlProtocol
+internal import Linux
+internal import Model
+
+extension PeerClient {
+    /// Publishes a folder as the share's next version, and returns once this machine's daemon has it.
+    ///
+    /// - Parameters:
+    ///   - checkingAll: Read every file, even one whose size and time are as before.
+    ///   - skippingLinks: Leave out special files, and links that may lead out of the folder.
+    @discardableResult
+    public func share(_ name: String, folder: String, checkingAll: Bool = false, skippingLinks: Bool = false)
+        async throws(PeerError) -> PeerShare
+    {
+        try await converse { daemon in
+            let publisher = try FolderPublisher(
+                FilePath(Array(folder.utf8)), skipsLinks: skippingLinks, skipOption: "skippingLinks: true")
+            return PeerShare(try publisher.publish(as: name, checksAll: checkingAll, on: daemon).value.share)
+        }
+    }
+
+    /// Waits until the recipients' mirrors have this machine's newest version. With no `timeout`, that may be for ever.
+    public func waitUntilMirrored(
+        _ name: String, by recipients: some PeerDestination, timeout: Duration? = nil
+    ) async throws(PeerError) {
+        let parameters = try recipients.recipients.parameters
+        try await perform(Methods.shareWait) {
+            $0.name = name
+            $0.recipients = parameters
+            $0.timeout = timeout?.timeoutParameter
+        }
+    }
+
+    /// Makes a folder the newest version of a share, in one step. To keep it so, call this again at each event of the
+    /// type `share.changed`.
+    ///
+    /// - Parameter timeout: How long the fetch may get no further.
+    /// - Returns: The version, and whether the folder has changed.
+    @discardableResult
+    public func mirror(
+        _ name: String, into folder: String, from publisher: String? = nil, timeout: Duration? = nil
+    )
+        async throws(PeerError) -> (share: PeerShare, hasChanged: Bool)
+    {
+        try await converse { daemon in
+            let mirror = try FolderMirror(FilePath(Array(folder.utf8)))
+            let outcome = try mirror.update(
+                to: name, from: publisher, timeout: timeout?.timeoutParameter, on: daemon)
+            try mirror.acknowledge()
+            return (PeerShare(try outcome.share.value.share), outcome.hasChanged)
+        }
+    }
+
+    /// Withdraws this machine's version, or frees its copy of another's. No folder is touched.
+    public func unshare(_ name: String) async throws(PeerError) {
+        try await perform(Methods.shareRemove) { $0.name = name }
+    }
+
+    /// By name, and the newest of a name first.
+    public func shares(named name: String? = nil) async throws(PeerError) -> [PeerShare] {
+        try await onOwnThread { [socketPath] in
+            try Client(socket: socketPath, replyTimeout: Client.usualReplyTimeout).listShares(named: name).map
+            { PeerShare(try $0.value) }
+        }
+    }
+
+    private func converse<Value: Sendable>(_ work: @escaping @Sendable (ShareConversation) throws -> Value)
+        async throws(PeerError) -> Value
+    {
+        let stop = try translating { try EventCounter(isBlocking: false) }
+        // A cancelled task returns at once, and this then ends its thread.
+        defer { stop.increment() }
+        return try await onOwnThread { [socketPath] in
+            try work(
+                ShareConversation(
+                    Client(socket: socketPath, replyTimeout: Client.usualReplyTimeout), stop: stop.descriptor)
+            )
+        }
+    }
+}

@@ -1,0 +1,26 @@
+import Foundation
+import PeerClient
+import Testing
+
+struct ShareTests {
+    @Test func aFolderIsPublishedMirroredListedAndWithdrawn() async throws {
+        let home = FileManager.default.temporaryDirectory.appending(path: UUID().uuidString)
+        let (source, copy) = (home.appending(path: "source"), home.appending(path: "copy"))
+        try FileManager.default.createDirectory(at: source, withIntermediateDirectories: true)
+        defer { try? FileManager.default.removeItem(at: home) }
+        let content = noise(300_000)
+        try content.write(to: source.appending(path: "slide"))
+
+        let published = try await alice.share("slides", folder: source.path)
+        #expect((published.version, published.fileCount, published.size) == (1, 1, 300_000))
+        #expect(try await bob.mirror("slides", into: copy.path, from: "alice").hasChanged)
+        #expect(try Data(contentsOf: copy.appending(path: "slide")) == content)
+        #expect(try await !bob.mirror("slides", into: copy.path).hasChanged)
+
+        try await alice.waitUntilMirrored("slides", by: "bob")
+        #expect(try await alice.shares().flatMap(\.mirrors).map(\.name) == ["bob"])
+        #expect(await failure { try await bob.mirror("slides", into: source.path) }?.code == .declined)
+        try await alice.unshare("slides")
+        #expect(try await alice.shares().isEmpty)
+    }
+}
