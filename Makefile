@@ -19,6 +19,8 @@ TEST_PACKAGES += socat jq systemd
 TEST_PACKAGES += e2fsprogs exfatprogs exfat-fuse ntfs-3g bindfs strace
 # A client and a server to run over a stream.
 TEST_PACKAGES += rsync
+# To install the Python package from a repository.
+TEST_PACKAGES += git
 # For a test to make compressed blocks.
 TEST_PACKAGES += zstd
 # The benchmark's servers are unpacked too. It installs their libraries, and the clients.
@@ -28,7 +30,8 @@ BENCH_VENV := .build/bench-venv
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
 RADIO_TEST_PACKAGES := mmdebstrap qemu-system-x86 cpio e2fsprogs
-TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py)
+TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py clients/python/*.py clients/python/peerd/*.py)
+SWIFT_EXAMPLES := $(wildcard examples/*/Package.swift examples/*/Sources)
 SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
 # Each release has a file there, named after its commit.
 RELEASES ?= $(basename $(notdir $(wildcard Tests/Upgrade/releases/*.toml)))
@@ -70,7 +73,7 @@ deb: $(BINARIES)
 test: lint unit-test simulation-test black-box-test
 
 lint: build-packages test-tools
-	swift format lint --strict --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
+	swift format lint --strict --recursive --parallel Package.swift Sources Tests $(SWIFT_EXAMPLES)
 	$(TOOLS)/ruff check
 	$(TOOLS)/ruff format --check
 	shellcheck $(SHELL_SCRIPTS)
@@ -119,7 +122,7 @@ test-radio: $(BINARIES)
 	scripts/radio-vm.sh python3 -m pytest Tests/Radio $(PYTEST_ARGS)
 
 format: test-tools
-	swift format --in-place --recursive --parallel Package.swift Sources Tests examples/swift/Package.swift examples/swift/Sources
+	swift format --in-place --recursive --parallel Package.swift Sources Tests $(SWIFT_EXAMPLES)
 	$(TOOLS)/ruff format
 
 demo: build

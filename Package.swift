@@ -10,7 +10,10 @@ func layer(_ name: String, on dependencies: [Target.Dependency]) -> Target {
 let package = Package(
     name: "peerd",
     // The executables are left out, so that a package that uses the library sees none of their targets.
-    products: [.library(name: "PeerClient", targets: ["PeerClient"])],
+    products: [
+        .library(name: "PeerClient", targets: ["PeerClient"]),
+        .library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]),
+    ],
     targets: [
         .systemLibrary(name: "CLinux"),
         .systemLibrary(name: "COpenSSL"),
@@ -88,6 +91,8 @@ let package = Package(
             name: "CommandLineTool", dependencies: ["Model", "Linux", "ControlProtocol", "ControlClient"]),
         .executableTarget(name: "peerctl", dependencies: ["CommandLineTool", "Linux"]),
         .target(name: "PeerClient", dependencies: ["Model", "Linux", "ControlProtocol", "ControlClient"]),
+        .systemLibrary(name: "MultipeerHeaders"),
+        .target(name: "MultipeerConnectivity", dependencies: ["PeerClient", "MultipeerHeaders"]),
 
         .testTarget(name: "ModelTests", dependencies: ["Model"]),
         .testTarget(name: "StoreTests", dependencies: ["Store"]),

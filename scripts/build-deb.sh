@@ -2,6 +2,7 @@
 # Usage: build-deb.sh DIRECTORY
 #
 # Packages the binaries in $PEERD_BIN, or else in .build/release, as DIRECTORY/peerd_VERSION_ARCH.deb.
+# The Python library goes beside it, as python3-peerd.
 # It works on a copy, since dpkg-buildpackage writes both in the source folder and beside it.
 set -euo pipefail
 
@@ -15,12 +16,12 @@ trap 'rm -rf "$work"' EXIT
 mkdir -p "$work/peerd" "$output"
 cp -r "$project"/{README.md,config,debian,docs,scripts,systemd} "$work/peerd"
 # Trying an example leaves things beside it.
-tar -C "$project" -c --exclude='.*' --exclude=__pycache__ examples | tar -C "$work/peerd" -x
+tar -C "$project" -c --exclude='.*' --exclude=__pycache__ examples clients | tar -C "$work/peerd" -x
 if ! (cd "$work/peerd" && dpkg-buildpackage --build=binary --no-sign --no-check-builddeps) \
     >"$work/log" 2>&1; then
     cat "$work/log" >&2
     exit 1
 fi
-rm -f "$output"/peerd_*.deb
-mv "$work"/peerd_*.deb "$output"
+rm -f "$output"/{,python3-}peerd_*.deb
+mv "$work"/{,python3-}peerd_*.deb "$output"
 echo "$output"/peerd_*.deb

@@ -22,9 +22,15 @@ git=(env GIT_CONFIG_GLOBAL=/dev/null git -C "$work/peerd" -c user.name=test -c u
 mkdir --parents "$work/thermostat/Tests"
 cp --recursive "$programs/examples/swift/Sources" "$work/thermostat"
 cp --recursive "$programs/Tests/Library" "$work/thermostat/Tests"
+apps=(chat multipeer-app)
+cp --recursive examples/chat/Sources/chat "$work/thermostat/Sources"
+cp --recursive Tests/Multipeer "$work/thermostat/Sources/multipeer-app"
 {
     sed "s|name: \"peerd\", path: \"../..\"|url: \"file://$work/peerd\", from: \"1.0.0\"|" "$programs/examples/swift/Package.swift"
     echo 'package.targets += [.testTarget(name: "Library", dependencies: package.targets[0].dependencies)]'
+    for app in "${apps[@]}"; do
+        echo "package.targets += [.executableTarget(name: \"$app\", dependencies: [.product(name: \"MultipeerConnectivity\", package: \"peerd\")])]"
+    done
 } >"$work/thermostat/Package.swift"
 
 # Each example on the library's page must compile.
@@ -38,5 +44,5 @@ awk '
 swift build --package-path "$work/thermostat" --build-tests --disable-dependency-cache -Xswiftc -warnings-as-errors
 
 mkdir --parents "$output"
-cp "$work/thermostat/.build/debug/thermostat" "$output/thermostat"
+for name in thermostat "${apps[@]}"; do cp "$work/thermostat/.build/debug/$name" "$output"; done
 cp "$work/thermostat/.build/debug/thermostatPackageTests.xctest" "$output/library-tests"

@@ -10,15 +10,18 @@ work=$PWD/.build/fuzz
 fuzzer=$work/fuzzer
 # Each after those that it imports.
 modules=(Model Linux Discovery Session ControlProtocol Settings Disk Routing Replication Membership)
-modules+=(Security Compression Blocks)
-swiftc=(swiftc -swift-version 6 -package-name peerd -parse-as-library -enable-testing -warnings-as-errors
-    -whole-module-optimization -I Sources/CLinux -I Sources/CXXHash -I Sources/COpenSSL -I Sources/CZstd)
+modules+=(Security Compression Blocks ControlClient PeerClient MultipeerConnectivity)
+swiftc=(swiftc -swift-version 6 -parse-as-library -enable-testing -warnings-as-errors
+    -whole-module-optimization -I Sources/CLinux -I Sources/CXXHash -I Sources/COpenSSL -I Sources/CZstd
+    -I Sources/MultipeerHeaders)
 
 # Usage: compile MODULE FOLDER FLAG...
 compile() {
-    local sources
+    local sources package=peerd
+    # Its headers make it a system module, and the compiler lets no package import one of its own.
+    if [[ $1 == MultipeerConnectivity ]]; then package=multipeer; fi
     mapfile -t sources < <(find "$2" -name '*.swift' | sort)
-    "${swiftc[@]}" -module-name "$1" "${@:3}" "${sources[@]}"
+    "${swiftc[@]}" -module-name "$1" -package-name "$package" "${@:3}" "${sources[@]}"
 }
 
 type_check() {

@@ -25,6 +25,7 @@ COMPARISONS = {
     "stored": ("messages", "stored"),
     "mixed": ("mixed_sends", "mixed"),
     "publish": ("publishing", "publish"),
+    "python": ("python_clients", "python"),
     "set": ("shared_values", "change"),
     "catch-up": ("shared_values", "catch_up"),
     "spread": ("shared_values", "spread"),
@@ -44,7 +45,17 @@ COMPARISONS = {
 }
 PARTS = [*COMPARISONS, "scale", "bad-links"]
 # What the first release cannot do.
-UNRELEASED = {"publish", "set", "catch-up", "spread", "share", "share-crowded", "swarm", "compression"}
+UNRELEASED = {
+    "python",
+    "publish",
+    "set",
+    "catch-up",
+    "spread",
+    "share",
+    "share-crowded",
+    "swarm",
+    "compression",
+}
 NEED_SSHD = {"file", "folder", "file-disk", "folder-disk", "share", "share-crowded", "swarm"}
 SIZES = {
     "runs": (5, "runs of each tool"),

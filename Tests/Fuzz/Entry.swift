@@ -8,6 +8,7 @@ nonisolated(unsafe) private let targets: [any FuzzTarget.Type] = [
     DNSTarget.self, MulticastTarget.self, FramesTarget.self, MessagesTarget.self, SessionTarget.self,
     LinesTarget.self, JSONTarget.self, PatternTarget.self, SettingsTarget.self, AddressesTarget.self,
     TarTarget.self, RoutesTarget.self, ValuesTarget.self, FleetTarget.self, SharesTarget.self,
+    MultipeerTarget.self,
 ]
 nonisolated(unsafe) private let chosen = targets.first { $0.name == Process.environment("FUZZ_TARGET") }
 

@@ -87,3 +87,12 @@ def test_installing_from_source_gives_a_working_service(boot, alice):
     carol.run(*script, "uninstall")
     assert (carol.service("ActiveState"), carol.service("LoadState")) == ("inactive", "not-found")
     assert carol.path("/var/lib/peerd/identity.pem").exists()
+
+
+def test_the_python_package_is_sound_and_puts_the_library_where_python_looks(lab, package):
+    [library] = package.parent.glob("python3-peerd_*.deb")
+    host = lab.host(plugged=False)
+    host.run("lintian", "--fail-on", "error,warning", library, timeout=200)
+    host.run("dpkg", "--extract", library, lab.directory / "root")
+    path = lab.directory / "root/usr/lib/python3/dist-packages"
+    host.run("/usr/bin/python3", "-c", "from peerd import Client", env={"PYTHONPATH": str(path)})

@@ -1,0 +1,104 @@
+import Foundation
+internal import PeerClient
+internal import Synchronization
+
+public protocol MCNearbyServiceBrowserDelegate: AnyObject {
+    func browser(
+        _ browser: MCNearbyServiceBrowser, foundPeer peerID: MCPeerID,
+        withDiscoveryInfo info: [String: String]?)
+    func browser(_ browser: MCNearbyServiceBrowser, lostPeer peerID: MCPeerID)
+    /// Optional.
+    func browser(_ browser: MCNearbyServiceBrowser, didNotStartBrowsingForPeers error: any Error)
+}
+
+extension MCNearbyServiceBrowserDelegate {
+    public func browser(_ browser: MCNearbyServiceBrowser, didNotStartBrowsingForPeers error: any Error) {
+        Daemon.complain(of: error)
+    }
+}
+
+open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
+    private static let usualTimeout = 30.0
+    /// A session hears of a peer's restart on another socket, and should do so before `foundPeer`.
+    private static let restartPause = Duration.milliseconds(100)
+
+    public let myPeerID: MCPeerID
+    public let serviceType: String
+
+    private let activity = Activity()
+    private let delegateBox = WeakBox()
+    /// By their numbers. The first machine to show a number has it, for as long as it goes on showing it.
+    private let found = Mutex<[UInt64: MCPeerID]>([:])
+
+    public init(peer myPeerID: MCPeerID, serviceType: String) {
+        self.myPeerID = myPeerID
+        self.serviceType = serviceType
+    }
+
+    open var delegate: (any MCNearbyServiceBrowserDelegate)? {
+        get { delegateBox.value as? any MCNearbyServiceBrowserDelegate }
+        set { delegateBox.value = newValue }
+    }
+
+    open func startBrowsingForPeers() {
+        activity.start { [weak self, serviceType, own = myPeerID.card] didStart in
+            let service = try Service(serviceType)
+            _ = try own.checked()
+            let changes = try await Daemon.client.valueChanges([service.everyKey], allowingGuests: true)
+            didStart()
+            var shown: [String: (peer: MCPeerID, run: String)] = [:]
+            defer { for (peer, _) in shown.values { self?.lose(peer, isTold: !Task.isCancelled) } }
+            for try await change in changes {
+                switch change {
+                case .set(let value):
+                    guard value.isHeld,
+                        let advertisement = try? JSONDecoder().decode(Advertisement.self, from: value.body),
+                        value.key == service.key(of: advertisement.card),
+                        advertisement.card.number != own.number,
+                        shown[value.key].map({ $0.peer.host == value.writer.id }) != false
+                    else { continue }
+                    if let old = shown[value.key] {
+                        guard old.run != advertisement.run else { continue }
+                        self?.lose(old.peer, isTold: true)
+                        try await Task.sleep(for: Self.restartPause)
+                    }
+                    let peer = MCPeerID(advertisement.card, host: value.writer.id)
+                    shown[value.key] = (peer, advertisement.run)
+                    self?.find(peer, info: advertisement.info)
+                case .gone(let value):
+                    guard value.isHeld, let peer = shown[value.key]?.peer, peer.host == value.writer.id else {
+                        continue
+                    }
+                    shown[value.key] = nil
+                    self?.lose(peer, isTold: true)
+                }
+            }
+        } onFailure: { [weak self] error in
+            if let self { delegate?.browser(self, didNotStartBrowsingForPeers: error) }
+        }
+    }
+
+    open func stopBrowsingForPeers() { activity.stop() }
+
+    /// A `timeout` of 0 or less is 30 s. An invitation that is declined, or never answered, shows as `.notConnected`.
+    open func invitePeer(
+        _ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval
+    ) {
+        let peer = peerID.host == nil ? found.withLock { $0[peerID.number] } ?? peerID : peerID
+        session.members.invite(
+            peer, on: (try? Service(serviceType))?.key(of: peer.card), context: context,
+            timeout: .seconds(timeout > 0 ? min(timeout, 86400) : Self.usualTimeout))
+    }
+
+    private func find(_ peer: MCPeerID, info: [String: String]?) {
+        found.withLock { $0[peer.number] = peer }
+        Daemon.discoveryQueue.async { [self] in
+            delegate?.browser(self, foundPeer: peer, withDiscoveryInfo: info)
+        }
+    }
+
+    private func lose(_ peer: MCPeerID, isTold: Bool) {
+        found.withLock { if $0[peer.number] === peer { $0[peer.number] = nil } }
+        if isTold { Daemon.discoveryQueue.async { [self] in delegate?.browser(self, lostPeer: peer) } }
+    }
+}

@@ -1,0 +1,157 @@
+import Foundation
+internal import Synchronization
+
+/// The files that are on their way over one link, in both directions.
+final class Resources: Sendable {
+    private struct Incoming {
+        let name: String
+        let url: URL
+        let file: FileHandle
+        let progress: Progress
+    }
+
+    private struct State {
+        var outgoing: [UInt32: @Sendable ((any Error)?) -> Void] = [:]
+        var incoming: [UInt32: Incoming] = [:]
+        var lastNumber: UInt32 = 0
+        var hasEnded = false
+    }
+
+    private static let maxIncoming = 256
+    private static var cancelled: MCError { MCError(.cancelled, "the resource was cancelled") }
+    private static var gone: MCError { MCError(.notConnected, "the peer is no longer connected") }
+
+    private let peer: MCPeerID
+    private let outbox: Outbox
+    private let callbacks: Callbacks
+    private let state = Mutex(State())
+
+    init(of peer: MCPeerID, outbox: Outbox, callbacks: Callbacks) {
+        self.peer = peer
+        self.outbox = outbox
+        self.callbacks = callbacks
+    }
+
+    func send(_ url: URL, named name: String, completion: @escaping @Sendable ((any Error)?) -> Void) throws
+        -> Progress
+    {
+        guard url.isFileURL else { throw MCError(.unsupported, "only a file's URL can be sent") }
+        let file = try FileHandle(forReadingFrom: url)
+        let size = Int64(clamping: try file.seekToEnd())
+        try file.seek(toOffset: 0)
+        var start = try Frame(.resourceStart, json: Opening(name: name, size: size))
+        let number = try state.withLock { state in
+            guard !state.hasEnded else { throw Self.gone }
+            state.lastNumber &+= 1
+            state.outgoing[state.lastNumber] = completion
+            return state.lastNumber
+        }
+        start.number = number
+        outbox.post(start)
+        let progress = Progress(totalUnitCount: size)
+        Task {
+            do {
+                while state.withLock({ $0.outgoing[number] != nil }),
+                    let part = try file.read(upToCount: Frame.maxPayloadBytes), !part.isEmpty
+                {
+                    guard !progress.isCancelled else { throw Self.cancelled }
+                    await outbox.send(Frame(kind: .resourceData, number: number, payload: part))
+                    progress.completedUnitCount += Int64(part.count)
+                }
+                guard !progress.isCancelled else { throw Self.cancelled }
+                outbox.post(Frame(kind: .resourceEnd, number: number))
+            } catch {
+                outbox.post(Frame(kind: .resourceWithdrawn, number: number))
+                finishSending(number, error: error)
+            }
+        }
+        return progress
+    }
+
+    func handle(_ frame: Frame) throws {
+        let number = frame.number
+        let incoming = state.withLock { $0.incoming[number] }
+        switch frame.kind {
+        case .resourceReceived: finishSending(number, error: nil)
+        case .resourceRefused: finishSending(number, error: Self.cancelled)
+        case .resourceWithdrawn: finishReceiving(number, error: Self.cancelled)
+        case .resourceStart:
+            guard incoming == nil else { throw Link.violation }
+            startReceiving(try frame.decoded(as: Opening.self), number: number)
+        default:
+            guard let incoming, case let progress = incoming.progress else { return }
+            let total = progress.completedUnitCount + Int64(frame.payload.count)
+            do {
+                guard !progress.isCancelled else { throw Self.cancelled }
+                guard
+                    frame.kind == .resourceEnd
+                        ? total == progress.totalUnitCount : total <= progress.totalUnitCount
+                else {
+                    throw MCError(.unknown, "the resource changed while it was being sent")
+                }
+                try incoming.file.write(contentsOf: frame.payload)
+                progress.completedUnitCount = total
+            } catch {
+                return refuse(number, error: error)
+            }
+            if frame.kind == .resourceEnd, finishReceiving(number, error: nil) {
+                outbox.post(Frame(kind: .resourceReceived, number: number))
+            }
+        }
+    }
+
+    func end() {
+        let (outgoing, incoming) = state.withLock { state in
+            state.hasEnded = true
+            return (state.outgoing.keys.sorted(), state.incoming.keys.sorted())
+        }
+        for number in outgoing { finishSending(number, error: Self.gone) }
+        for number in incoming { finishReceiving(number, error: Self.gone) }
+    }
+
+    private func startReceiving(_ opening: Opening, number: UInt32) {
+        // The peer has no say in the path.
+        let url = FileManager.default.temporaryDirectory.appendingPathComponent(
+            "multipeer-" + UUID().uuidString)
+        let hasRoom = opening.size >= 0 && state.withLock { $0.incoming.count } < Self.maxIncoming
+        guard hasRoom, case let descriptor = open(url.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600),
+            descriptor >= 0
+        else {
+            return outbox.post(Frame(kind: .resourceRefused, number: number))
+        }
+        let progress = Progress(totalUnitCount: opening.size)
+        progress.cancellationHandler = { [weak self] in self?.refuse(number, error: Self.cancelled) }
+        let incoming = Incoming(
+            name: opening.name, url: url, file: FileHandle(fileDescriptor: descriptor, closeOnDealloc: true),
+            progress: progress)
+        state.withLock { $0.incoming[number] = incoming }
+        callbacks.call { [peer] in
+            $0.session($1, didStartReceivingResourceWithName: opening.name, fromPeer: peer, with: progress)
+        }
+    }
+
+    private func refuse(_ number: UInt32, error: any Error) {
+        if finishReceiving(number, error: error) {
+            outbox.post(Frame(kind: .resourceRefused, number: number))
+        }
+    }
+
+    private func finishSending(_ number: UInt32, error: (any Error)?) {
+        state.withLock { $0.outgoing.removeValue(forKey: number) }?(error)
+    }
+
+    /// False if it had ended already.
+    @discardableResult
+    private func finishReceiving(_ number: UInt32, error: (any Error)?) -> Bool {
+        guard let incoming = state.withLock({ $0.incoming.removeValue(forKey: number) }) else { return false }
+        let (name, url) = (incoming.name, incoming.url)
+        callbacks.call { [peer] in
+            $0.session(
+                $1, didFinishReceivingResourceWithName: name, fromPeer: peer, at: error == nil ? url : nil,
+                withError: error)
+        } afterwards: { _ in
+            unlink(url.path)
+        }
+        return true
+    }
+}

@@ -1,0 +1,1 @@
+// The module is written in Swift, but a module map needs one header.

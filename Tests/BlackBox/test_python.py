@@ -1,0 +1,374 @@
+"""The Python package, on real daemons."""
+
+import ast
+import asyncio
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import sandbox, wait_until
+from harness.messaging import MIB
+from harness.pages import blocks
+from harness.shares import noise, slides, tree
+from harness.trees import write
+from harness.values import keyed, known, wait_known
+
+PACKAGE = sandbox.PROJECT / "clients/python"
+sys.path.insert(0, str(PACKAGE))
+
+import peerd  # noqa: E402
+from peerd import errors  # noqa: E402
+from peerd._connection import Connection  # noqa: E402
+
+PAGE = blocks((sandbox.PROJECT / "docs/python.md").read_text(), "python")
+
+
+@pytest.fixture
+def pair(lab):
+    return keyed(lab, "alice", "bob")
+
+
+@pytest.fixture
+def hers(pair, monkeypatch):
+    monkeypatch.setenv("PATH", sandbox.PATH)
+    with peerd.Client(pair[0].socket) as client:
+        yield client
+
+
+@pytest.fixture
+def his(pair):
+    with peerd.Client(pair[1].socket) as client:
+        yield client
+
+
+def run_python(daemon, program):
+    environment = {"PEERD_SOCKET": str(daemon.socket), "PYTHONPATH": str(PACKAGE)}
+    return daemon.host.spawn(sys.executable, "-BSuc", program, env=environment)
+
+
+def test_it_has_each_error_and_uses_only_methods_that_the_daemon_has(contract):
+    names = {name for each in contract.methods.values() for name in each["x-errors"]} | set(
+        contract.document["x-errors"]
+    )
+    for name in names:
+        error = errors.from_json({"message": "why", "data": {"name": name}})
+        assert type(error) is not peerd.PeerdError and error.name == type(error).name == name
+    texts = {
+        node.value
+        for path in PACKAGE.glob("peerd/*.py")
+        for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 9)))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    }
+    used = {text for text in texts if re.fullmatch(r"[a-z]+\.[a-z_]+", text)}
+    assert len(used) > 20 and used <= {*contract.methods, *contract.events}
+    public = [{name for name in dir(kind) if name[0] != "_"} for kind in [peerd.AsyncClient, peerd.Client]]
+    assert public[0] - public[1] == {"post_lines"} and public[1] <= public[0]
+
+
+def test_messages_cursors_and_errors(pair, hers, his):
+    assert [peer.name for peer in hers.list()] == ["bob"] and hers.ping("bob") > 0
+    for body in ["one", b"\xff two"]:
+        assert hers.send("bob", body, topic="orders/1").outcomes[0].status == "delivered"
+    with his.messages("orders/*", cursor="till") as messages:
+        first = messages.next()
+        assert (first.sender.name, first.sender.trusted, first.text) == ("alice", True, "one")
+        first.ack()
+    assert his.messages("orders/*", cursor="till").next().body == b"\xff two"
+    assert [each.seq for each in his.inbox(last=1)] == [2]
+
+    with pytest.raises(errors.PeerNotFound, match="did you mean") as caught:
+        hers.send("bbo", "hi", timeout=0.1)
+    assert not caught.value.may_have_happened
+    with pytest.raises(errors.TooLarge):
+        hers.send("bob", bytes(20 * MIB))
+    with pytest.raises(errors.Timeout):
+        his.messages("quiet").next(timeout=0.05)
+    with pytest.raises(peerd.NoDaemon), peerd.Client("/run/none") as absent:
+        absent.id()
+
+
+def test_many_threads_share_one_client(hers, his):
+    with ThreadPoolExecutor(20) as threads:
+        receipts = list(threads.map(lambda number: hers.send("bob", str(number)), range(500)))
+    assert len({each.id for each in receipts}) == 500
+    assert sorted(int(each.text) for each in his.inbox()) == list(range(500))
+
+
+def test_what_is_posted_arrives_in_order_and_before_a_later_call(hers, his):
+    messages = his.messages("pose")
+    hers.ping("bob")
+
+    def post():
+        for number in range(20_000):
+            hers.post("pose", str(number) if number % 2 else b"%d" % number)
+        hers.publish("pose", "20000")
+
+    with ThreadPoolExecutor() as threads:
+        posting = threads.submit(post)
+        assert [int(messages.next(timeout=20).text) for _ in range(20_001)] == list(range(20_001))
+        posting.result()
+    hers.post("pose", "alone")
+    assert messages.next(timeout=20).text == "alone"
+
+
+def test_what_lasts_outlives_a_restart(pair, hers, his):
+    alice, bob = pair
+    messages, changes = his.messages("news"), his.value_changes("config/*")
+    hold = his.hold("alive", "yes")
+    his.respond("double", lambda request: request.body * 2)
+    for key in ["config/same", "config/gone"]:
+        hers.set(key, "1")
+        assert changes.next(timeout=20).key == key
+    hers.send("bob", "before", topic="news")
+    assert messages.next().text == "before"
+
+    bob.kill()
+    hold.update("still")
+    hers.unset("config/gone")
+    hers.send("bob", "meanwhile", topic="news", queue=True)
+    bob.start()
+
+    assert messages.next(timeout=20).text == "meanwhile"
+    change = changes.next(timeout=20)
+    assert (change.key, change.gone) == ("config/gone", True)
+    assert hers.get("alive", wait=True, timeout=20).text == "still"
+    wait_until(lambda: hers.request_each(["bob"], "double", "x")[0].body == b"xx", "it answers again")
+    hold.close()
+    wait_known(alice, {("alice", "config/same"): "1"})
+
+
+def test_a_call_that_the_daemon_dies_on_says_that_its_outcome_is_unknown(pair, hers):
+    alice, _ = pair
+    hers.id()
+    alice.process.signal(signal.SIGSTOP)
+    with ThreadPoolExecutor() as threads:
+        sending = threads.submit(hers.send, "bob", "hi")
+        wait_until(lambda: has_unread(alice), "it is written")
+        alice.kill()
+        with pytest.raises(peerd.OutcomeUnknown) as caught:
+            sending.result()
+    assert caught.value.may_have_happened
+    alice.start()
+    assert hers.id() == alice.id
+
+
+def has_unread(daemon):
+    """A Unix connection is listed in its client's network namespace."""
+    lines = subprocess.run(
+        ["ss", "-xH", "src", daemon.socket], capture_output=True, text=True, check=True
+    ).stdout
+    return any(line.split()[2] != "0" for line in lines.splitlines())
+
+
+def test_a_responder_answers_100_at_once_and_tells_of_its_failures(hers, his):
+    together = threading.Barrier(100, timeout=20)
+    his.respond("meet", lambda request: (together.wait(), request.body)[1])
+    his.respond("fail", lambda request: 1 / 0)
+    with ThreadPoolExecutor(100) as threads:
+        answers = list(threads.map(lambda number: hers.request("bob", "meet", str(number)).text, range(100)))
+    assert answers == list(map(str, range(100)))
+    failed = hers.request("bob", "fail")
+    assert failed.exit_status == 1 and b"ZeroDivisionError" in failed.error_output
+    assert isinstance(hers.request_each(peerd.ALL, "nothing")[0].error, errors.NoListener)
+
+
+def test_a_progress_callback_that_fails_is_logged_and_stops_nothing(lab, hers, caplog):
+    hers.send_file("bob", write(lab.directory / "file", noise(MIB)), progress=lambda done, size: 1 / 0)
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_files_streams_and_shares(lab, hers, his):
+    seen, source = [], slides(lab.directory / "source", 1)
+    file = write(lab.directory / os.fsdecode(b"-odd \xff"), noise(3 * MIB))
+    hers.send_file("bob", file, progress=lambda done, size: seen.append((done, size)))
+    hers.send_file("bob", source)
+    assert seen[-1] == (3 * MIB, 3 * MIB)
+    got = his.receive(lab.directory / "got")
+    assert [os.path.basename(each) for each in got] == [file.name, "source"]
+    assert (lab.directory / "got" / file.name).read_bytes() == file.read_bytes()
+
+    def echo(streams):
+        with streams.next() as stream:
+            stream.write(stream.read_all().upper())
+        streams.next().close()
+
+    with ThreadPoolExecutor() as threads, his.listen("echo") as streams:
+        serving = threads.submit(echo, streams)
+        with hers.stream("bob", "echo") as stream:
+            stream.write(b"a" * MIB)
+            stream.finish_writing()
+            assert stream.read_all() == b"A" * MIB
+        with pytest.raises(errors.StreamBroken), hers.stream("bob", "echo") as stream:
+            stream.read()
+        serving.result()
+
+    assert hers.share("slides", source).version == 1
+    assert his.mirror("slides", lab.directory / "copy").changed
+    assert tree(lab.directory / "copy") == tree(source)
+    wait_until(lambda: [each.name for each in hers.shares()[0].mirrors] == ["bob"], "the mirror is listed")
+    with pytest.raises(errors.Declined):
+        his.mirror("slides", source)
+    hers.unshare("slides")
+
+
+def test_the_async_client_serves_many_tasks(pair):
+    async def main():
+        async with peerd.AsyncClient(pair[0].socket) as hers, peerd.AsyncClient(pair[1].socket) as his:
+            arrived, everyone = [], asyncio.Event()
+
+            async def meet(request):
+                arrived.append(request)
+                if len(arrived) == 100:
+                    everyone.set()
+                await everyone.wait()
+                return request.body
+
+            await his.respond("meet", meet)
+            messages = await his.messages("pose")
+            answers = await asyncio.gather(*(hers.request("bob", "meet", str(n)) for n in range(100)))
+            assert [each.text for each in answers] == list(map(str, range(100)))
+            for number in range(2000):
+                await hers.post("pose", str(number))
+            assert [int((await anext(messages)).text) for _ in range(2000)] == list(range(2000))
+
+    asyncio.run(asyncio.wait_for(main(), 30))
+
+
+def test_timeouts_are_caught_where_asyncio_has_its_own_error(hers, monkeypatch):
+    """As it has before Python 3.11."""
+    own = type("TimeoutError", (Exception,), {})
+    monkeypatch.setattr(asyncio, "TimeoutError", own)
+
+    async def wait_for(work, _):
+        work.close()
+        raise own
+
+    monkeypatch.setattr(asyncio, "wait_for", wait_for)
+    with pytest.raises(errors.Timeout):
+        hers.messages("quiet").next(timeout=0.01)
+    with pytest.raises(errors.Timeout):
+        hers.get("absent", wait=True, timeout=0.01)
+
+
+def test_a_reader_that_polls_goes_on_after_a_restart(pair, hers, his):
+    messages = his.messages("news")
+
+    def poll():
+        try:
+            return messages.next(timeout=0).text == "after"
+        except errors.Timeout:
+            return False
+
+    pair[1].restart()
+    hers.send("bob", "after", topic="news", queue=True)
+    wait_until(poll, "it comes")
+
+
+def test_a_hold_that_is_updated_while_it_is_being_held_again_has_the_update(pair, monkeypatch):
+    call = Connection.call
+
+    async def main():
+        async with peerd.AsyncClient(pair[0].socket) as hers:
+            hold, updated = await hers.hold("alive", "old"), asyncio.Event()
+
+            async def call_and_update(connection, method, params=None):
+                reply = await call(connection, method, params)
+                if params.get("body") == "old":
+                    await hold.update("new")
+                    updated.set()
+                return reply
+
+            monkeypatch.setattr(Connection, "call", call_and_update)
+            await asyncio.to_thread(pair[0].restart)
+            await updated.wait()
+            async for value in hers.value_changes("alive"):
+                if value.text == "new":
+                    break
+
+    asyncio.run(asyncio.wait_for(main(), 20))
+
+
+def test_closing_a_stream_wakes_its_reader(pair):
+    async def main():
+        async with peerd.AsyncClient(pair[0].socket) as hers, peerd.AsyncClient(pair[1].socket) as his:
+            streams = await his.listen("quiet")
+            stream, other = await asyncio.gather(hers.stream("bob", "quiet"), anext(streams))
+            reading = asyncio.ensure_future(stream.read())
+            await asyncio.sleep(0)
+            stream.close()
+            with pytest.raises(errors.StreamBroken):
+                await reading
+            other.close()
+
+    asyncio.run(asyncio.wait_for(main(), 20))
+
+
+def test_large_posts_wait_for_the_daemon_and_too_large_ones_are_refused(pair, hers):
+    with pytest.raises(errors.TooLarge):
+        hers.post("frames", bytes(20 * MIB))
+    hers.id()
+    with ThreadPoolExecutor() as threads:
+        pair[0].process.signal(signal.SIGSTOP)
+        try:
+            posting = threads.submit(lambda: [hers.post("frames", bytes(MIB)) for _ in range(10)])
+            with pytest.raises(TimeoutError):
+                posting.result(timeout=0.5)
+        finally:
+            pair[0].process.signal(signal.SIGCONT)
+        posting.result()
+
+
+def test_the_pages_robot_survives_a_restart(pair, hers):
+    alice, bob = pair
+    [program] = (each for each in PAGE if each.startswith("# robot.py"))
+    assert len(program.splitlines()) <= 20
+    robot = run_python(bob, program)
+    for word in ["left", "right"]:
+        wait_until(lambda: ("bob", "alive") in known(alice), "the robot is up")
+        with ThreadPoolExecutor(100) as threads:
+            wait_until(lambda: hers.request_each("bob", "battery")[0].error is None, "it answers")
+            assert set(threads.map(lambda _: hers.request("bob", "battery").text, range(100))) == {"87"}
+        with hers.messages("robots/*") as news:
+            hers.ping("bob")
+            hers.send("bob", word, topic="drive")
+            assert news.next(timeout=20).text == word
+        bob.restart()
+    assert robot.running
+
+
+@pytest.mark.parametrize("program", [each for each in PAGE if not each.startswith("# robot.py")])
+def test_the_pages_other_examples_run(lab, pair, his, program):
+    slides(pair[0].host.directory / "slides", 1)
+    write(pair[0].host.directory / "report.pdf")
+    his.respond("battery", lambda request: "87")
+    his.set("config", "dark")
+    his.join("robots")
+    wait_until(lambda: pair[0].peer(pair[1])["groups"], "alice knows bob's group")
+
+    run_python(pair[0], program).finish()
+
+
+def test_it_installs_from_a_wheel_and_from_git(tmp_path):
+    repository = tmp_path / "repository"
+    shutil.copytree(PACKAGE, repository / "clients/python", ignore=shutil.ignore_patterns("__pycache__"))
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for words in [["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message=peerd"]]:
+        subprocess.run([*git, *words], check=True)
+    subprocess.run(["/usr/bin/python3", "-m", "venv", tmp_path / "venv"], check=True)
+
+    def pip(*words):
+        subprocess.run([tmp_path / "venv/bin/pip", "--quiet", *words, "--no-index"], check=True, cwd=tmp_path)
+
+    pip("wheel", repository / "clients/python")
+    for source in [*tmp_path.glob("*.whl"), f"git+file://{repository}#subdirectory=clients/python"]:
+        pip("install", "--force-reinstall", source)
+        check = "import peerd, pathlib; assert pathlib.Path(peerd.__file__).with_name('py.typed').exists()"
+        subprocess.run([tmp_path / "venv/bin/python", "-Ic", check], check=True)
+        subprocess.run([tmp_path / "venv/bin/pip", "--quiet", "uninstall", "--yes", "peerd"], check=True)

@@ -1,0 +1,627 @@
+"""The client for asyncio."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import json
+import os
+import subprocess
+import tarfile
+import tempfile
+import weakref
+from collections.abc import Awaitable, Callable, Sequence
+from typing import IO, Any, Union
+
+from . import errors
+from ._async_parts import (
+    AsyncHold,
+    AsyncMessage,
+    AsyncResponder,
+    AsyncStream,
+    AsyncSubscription,
+    LastingConnection,
+    Response,
+    SetUp,
+    log,
+)
+from ._connection import Connection, default_path
+from ._core import InboxPlace, ValueBook, publishing_line, publishing_start
+from ._model import (
+    Answer,
+    Body,
+    Object,
+    Peer,
+    Receipt,
+    Recipient,
+    Recipients,
+    Request,
+    Share,
+    Value,
+    bytes_of,
+    bytes_param,
+    query,
+    recipient_params,
+)
+
+Path = Union[str, "os.PathLike[str]"]
+Filters = Union[str, Sequence[str], None]
+Objects = list[Object]
+Messages = list[AsyncMessage]
+Values = list[Value]
+Streams = list[AsyncStream]
+Lines = list[str]
+Tasks = set["asyncio.Task[None]"]
+
+# So many lines that nobody waits for are handed to the connection at once.
+POSTS_AT_ONCE = 512
+# A longer line is handed over at once, which bounds the bytes that wait.
+LONG_POST = 16 << 10
+
+
+def _query(peer: Recipient | None) -> str | None:
+    return None if peer is None else query(peer)
+
+
+def _archive(folder: Path) -> IO[bytes]:
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(tempfile.TemporaryFile())
+        with tarfile.open(fileobj=file, mode="w") as archive:
+            archive.add(os.path.realpath(folder), arcname=".")
+        file.seek(0)
+        stack.pop_all()
+        return file
+
+
+class AsyncClient:
+    """Any number of tasks on one loop may use it at once. Times are in seconds.
+
+    It connects at its first call. If the daemon goes away after that, a call waits `patience` for it to come
+    back.
+    """
+
+    def __init__(self, path: Path | None = None, *, patience: float = 10) -> None:
+        self.path = default_path() if path is None else os.fspath(path)
+        self._patience = patience
+        self._has_connected = self._is_closed = False
+        self._shared: Connection | None = None
+        self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._tasks: Tasks = {*()}
+        self._posts: Lines = []
+        self._has_unconfirmed_posts = False
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Ends its subscriptions, responders, held values and streams, once the daemon has all that was
+        published.
+        """
+        try:
+            if not self._is_closed and self._has_unconfirmed_posts:
+                await self.flush()
+        finally:
+            self._is_closed = True
+            for connection in [*self._connections]:
+                connection.close()
+            for task in [*self._tasks]:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def call(self, method: str, /, **params: Any) -> Object:
+        """Any method of the control protocol that needs no connection of its own."""
+        connection = await self._shared_connection()
+        self._write_posts()
+        return await connection.call(method, params)
+
+    # Peers
+
+    async def id(self) -> str:
+        identity: str = (await self.call("daemon.id"))["id"]
+        return identity
+
+    async def status(self) -> Object:
+        return await self.call("daemon.status")
+
+    async def peers(self, *, all: bool = False) -> Sequence[Peer]:
+        """With `all`, also the known peers that are away."""
+        return [Peer.read(each) for each in (await self.call("peer.list", all=all))["peers"]]
+
+    async def wait(self, peer: Recipient, *, timeout: float | None = None) -> Peer:
+        """Waits until it is connected."""
+        return Peer.read((await self.call("peer.wait", peer=query(peer), timeout=timeout))["peers"][0])
+
+    async def ping(self, peer: Recipient, *, timeout: float | None = None) -> float:
+        return float((await self.call("peer.ping", peer=query(peer), timeout=timeout))["rtt"])
+
+    async def join(self, group: str) -> None:
+        await self.call("group.join", group=group)
+
+    async def leave(self, group: str) -> None:
+        await self.call("group.leave", group=group)
+
+    # Messages
+
+    async def send(
+        self,
+        to: Recipients,
+        body: Body,
+        *,
+        topic: str = "",
+        delivery: str | None = None,
+        queue: bool = False,
+        ttl: float | None = None,
+        key: str | None = None,
+        trusted: bool = False,
+        timeout: float | None = None,
+    ) -> Receipt:
+        """Returns once each recipient has stored it, unless `delivery` or `queue` asks for less."""
+        params = {
+            **recipient_params(to),
+            **bytes_param(body),
+            "topic": topic,
+            "delivery": delivery,
+            "ttl": ttl,
+            "key": key,
+        }
+        return Receipt.read(
+            await self.call(
+                "message.send", **params, queue=queue or None, trusted=trusted or None, timeout=timeout
+            )
+        )
+
+    async def publish(
+        self,
+        topic: str,
+        body: Body,
+        *,
+        delivery: str | None = None,
+        queue: bool = False,
+        ttl: float | None = None,
+        guests: bool = False,
+        timeout: float | None = None,
+    ) -> Receipt:
+        """Sends to whoever listens, and returns once they have it."""
+        params = {**bytes_param(body), "topic": topic, "delivery": delivery, "ttl": ttl, "timeout": timeout}
+        return Receipt.read(
+            await self.call(
+                "message.send", subscribers=True, **params, queue=queue or None, guests=guests or None
+            )
+        )
+
+    async def post(
+        self, topic: str, body: Body, *, delivery: str | None = None, guests: bool = False
+    ) -> None:
+        """Publishes without waiting, and so never hears of a failure.
+
+        It waits only while the daemon is behind.
+        """
+        posts = self._posts
+        line = publishing_line(publishing_start(topic, delivery, guests), body)
+        if len(line) > LONG_POST:
+            return await self.post_lines([line])
+        posts.append(line)
+        if len(posts) == 1:
+            await self.post_lines([])
+            asyncio.get_running_loop().call_soon(self._write_posts)
+        elif len(posts) >= POSTS_AT_ONCE:
+            self._write_posts()
+            await asyncio.sleep(0)
+
+    async def post_lines(self, lines: Lines) -> None:
+        """For `Client`, which makes its lines on the caller's thread."""
+        self._has_unconfirmed_posts = True
+        try:
+            await (await self._shared_connection()).drain()
+        except BaseException:
+            self._posts.clear()
+            raise
+        if lines:
+            self._posts += lines
+            self._write_posts()
+
+    async def flush(self) -> None:
+        """Returns once the daemon has read all that was posted."""
+        self._has_unconfirmed_posts = False
+        await self.call("daemon.id")
+
+    def messages(
+        self,
+        topics: Filters = None,
+        *,
+        cursor: str | None = None,
+        after: int | None = None,
+        sender: Recipient | None = None,
+        trusted: bool = False,
+        guests: bool = False,
+    ) -> AsyncSubscription[AsyncMessage]:
+        """New messages; or those after the `seq` given; or those that the cursor has not acknowledged."""
+        place = InboxPlace(after, has_cursor=cursor is not None)
+        params = {
+            "types": "message",
+            "topics": topics,
+            "cursor": cursor,
+            "from": _query(sender),
+            "trusted": trusted,
+            "guests": guests or None,
+        }
+
+        async def set_up(connection: Connection) -> None:
+            start = place.resume(await connection.call("daemon.status"))
+            await connection.call("event.subscribe", {**params, "after": start})
+            place.note_subscribed()
+
+        async def acknowledge(seq: int) -> None:
+            try:
+                await self.call("cursor.ack", name=cursor, seq=seq)
+            except errors.OutcomeUnknown:
+                # Acknowledging twice does no harm.
+                await self.call("cursor.ack", name=cursor, seq=seq)
+
+        async def convert(events: Objects) -> Messages:
+            fresh = (each for each in events if each["type"] == "message" and place.is_new(each))
+            return [AsyncMessage(each, acknowledge if cursor else None) for each in fresh]
+
+        return AsyncSubscription(self._lasting(set_up), convert)
+
+    async def inbox(
+        self,
+        topics: Filters = None,
+        *,
+        after: int = 0,
+        sender: Recipient | None = None,
+        last: int | None = None,
+    ) -> Sequence[AsyncMessage]:
+        """The stored messages, oldest first."""
+        params = {"topic": topics, "from": _query(sender), "after": after, "last": last}
+        return [AsyncMessage(each) for each in await self._pages("message.list", "messages", params)]
+
+    def watch(self, types: Filters = None, *, topics: Filters = None) -> AsyncSubscription[Object]:
+        """Events as the daemon gives them. After a restart, they start again with how things stand."""
+
+        async def convert(events: Objects) -> Objects:
+            return events
+
+        params = {"types": types, "topics": topics}
+        return AsyncSubscription(
+            self._lasting(lambda connection: connection.call("event.subscribe", params)), convert
+        )
+
+    # Values
+
+    async def set(self, key: str, body: Body) -> int:
+        """Returns the version, once the value is on this machine's disk."""
+        return int((await self.call("value.set", key=key, **bytes_param(body)))["version"])
+
+    async def unset(self, key: str) -> None:
+        await self.call("value.unset", key=key)
+
+    async def hold(self, key: str, body: Body, *, guests: bool = False) -> AsyncHold:
+        """The value goes when the hold or the client is closed, or the program ends."""
+        params = {"key": key, "held": True, "guests": guests, **bytes_param(body)}
+
+        async def set_up(connection: Connection) -> None:
+            # It may be updated while the call is under way.
+            sent = None
+            while sent != params:
+                sent = {**params}
+                await connection.call("value.set", sent)
+
+        lasting = self._lasting(set_up)
+        await lasting.open()
+        return AsyncHold(lasting, self._tasks, params)
+
+    async def get(
+        self, key: str, *, writer: Recipient | None = None, wait: bool = False, timeout: float | None = None
+    ) -> Value | None:
+        """The newest value of the key, or None. With `wait`, it waits until there is one."""
+        params = {"keys": key, "from": _query(writer), "newest": True}
+        if not wait:
+            found = await self._pages("value.list", "values", params)
+            return Value.read(found[0]) if found else None
+        async with self.value_changes(key, writer=writer) as changes:
+
+            async def first() -> Value:
+                while not (found := await self._pages("value.list", "values", params)):
+                    await changes.next_batch()
+                return Value.read(found[0])
+
+            try:
+                return await asyncio.wait_for(first(), timeout)
+            except asyncio.TimeoutError:  # It is not the built-in one before 3.11.
+                raise errors.Timeout(f"there is still no value of {key!r}") from None
+
+    async def values(
+        self, keys: Filters = None, *, writer: Recipient | None = None, guests: bool = False
+    ) -> Sequence[Value]:
+        """Every writer's."""
+        params = {"keys": keys, "from": _query(writer), "guests": guests}
+        return [Value.read(each) for each in await self._pages("value.list", "values", params)]
+
+    def value_changes(
+        self, keys: Filters = None, *, writer: Recipient | None = None, guests: bool = False
+    ) -> AsyncSubscription[Value]:
+        """The present values, and then changes."""
+        book = ValueBook()
+        params = {"types": "value", "topics": keys, "from": _query(writer), "guests": guests}
+
+        async def convert(events: Objects) -> Values:
+            changes = [Value.read(each) for each in events if each["type"] != "gap"]
+            news = [each for each in changes if book.is_news(each)]
+            if len(changes) < len(events) or not events:
+                # Some may have gone unannounced. If this fails, the daemon has gone again, and it is tried
+                # again.
+                with contextlib.suppress(errors.NoDaemon, errors.OutcomeUnknown, errors.PeerNotFound):
+                    news += book.gone_from([*await self.values(keys, writer=writer, guests=guests)])
+            return news
+
+        return AsyncSubscription(
+            self._lasting(lambda connection: connection.call("event.subscribe", params)), convert
+        )
+
+    # Requests
+
+    async def request(
+        self, peer: Recipient, topic: str, body: Body = b"", *, timeout: float | None = None
+    ) -> Answer:
+        """Raises if there is no answer. A responder's own failure is in `exit_status`."""
+        reply = await self.call(
+            "request.send", to=query(peer), topic=topic, timeout=timeout, **bytes_param(body)
+        )
+        return Answer.read(reply["results"][0])
+
+    async def request_each(
+        self, to: Recipients, topic: str, body: Body = b"", *, timeout: float | None = None
+    ) -> Sequence[Answer]:
+        """An answer for each recipient, with `error` set for those that gave none."""
+        try:
+            reply = await self.call(
+                "request.send", **recipient_params(to), topic=topic, timeout=timeout, **bytes_param(body)
+            )
+        except errors.PeerdError as error:
+            if "results" not in error.data:
+                raise
+            reply = error.data
+        return [Answer.read(each) for each in reply["results"]]
+
+    async def respond(
+        self,
+        topic: str,
+        handler: Callable[[Request], Awaitable[Response] | Response],
+        *,
+        senders: Sequence[Recipient] = (),
+        roles: Sequence[str] = (),
+        guests: bool = False,
+        jobs: int = 128,
+    ) -> AsyncResponder:
+        """Answers in the background, up to `jobs` at once.
+
+        If the handler raises, the asker gets the exit status 1.
+        """
+
+        async def handle(request: Request) -> Response:
+            response = handler(request)
+            return await response if inspect.isawaitable(response) else response
+
+        lasting = self._listener("request.listen", {"topic": topic}, senders, roles, guests)
+        await lasting.open()
+        return AsyncResponder(lasting, self._tasks, handle, jobs)
+
+    # Files, streams and shares
+
+    async def send_file(
+        self,
+        to: Recipients,
+        path: Path,
+        *,
+        name: str | None = None,
+        topic: str = "",
+        queue: bool = False,
+        ttl: float | None = None,
+        timeout: float | None = None,
+        progress: Callable[[int, int | None], object] | None = None,
+    ) -> Receipt:
+        """Sends a file or a folder.
+
+        `progress` is given the bytes that one recipient has, and the size. Cancelling stops it.
+        """
+        is_folder = os.path.isdir(path)
+        own_name = os.fsencode(name or os.path.basename(os.path.abspath(path)))
+        params = {
+            **recipient_params(to),
+            **bytes_param(own_name, "name"),
+            "topic": topic,
+            "queue": queue,
+            "ttl": ttl,
+            "timeout": timeout,
+        }
+
+        async def report(connection: Connection) -> None:
+            while progress:
+                for event in await connection.events():
+                    try:
+                        progress(event["done"], event["size"])
+                    except Exception:
+                        log.exception("the progress callback failed")
+
+        with await asyncio.to_thread(lambda: _archive(path) if is_folder else open(path, "rb")) as file:
+            connection = await self._connect()
+            reporter = asyncio.ensure_future(report(connection))
+            try:
+                reply = await connection.call(
+                    "file.send", {**params, "folder": is_folder, "progress": bool(progress)}, file.fileno()
+                )
+                # The events came before the reply, and have woken the reporter.
+                await asyncio.sleep(0)
+                return Receipt.read(reply)
+            finally:
+                reporter.cancel()
+                connection.close()
+
+    async def receive(
+        self,
+        folder: Path,
+        *,
+        topics: Sequence[str] = (),
+        wait: bool = False,
+        overwrite: bool = False,
+        timeout: float | None = None,
+    ) -> Sequence[str]:
+        """Moves the files that have arrived into the folder, and returns their paths. It runs peerctl."""
+        options = {"wait": wait, "overwrite": overwrite, "timeout": timeout}
+        lines = await self._peerctl(["receive", *(f"--topic={each}" for each in topics)], options, folder)
+        return [os.fsdecode(bytes_of(each, "file")) for each in lines]
+
+    async def stream(self, peer: Recipient, name: str, *, timeout: float | None = None) -> AsyncStream:
+        """Returns once a listener has accepted it."""
+        return await AsyncStream.start(
+            await self._connect(), "stream.open", {"peer": query(peer), "name": name, "timeout": timeout}
+        )
+
+    def listen(
+        self, name: str, *, senders: Sequence[Recipient] = (), roles: Sequence[str] = (), guests: bool = False
+    ) -> AsyncSubscription[AsyncStream]:
+        """Each stream that a peer opens, accepted."""
+
+        async def convert(events: Objects) -> Streams:
+            streams = []
+            for event in (each for each in events if each["type"] == "stream.incoming"):
+                try:
+                    streams.append(
+                        await AsyncStream.start(await self._connect(), "stream.accept", {"id": event["id"]})
+                    )
+                except (
+                    errors.NotFound,
+                    errors.StreamBroken,
+                    errors.PeerUnreachable,
+                    errors.NoDaemon,
+                    errors.OutcomeUnknown,
+                ):
+                    continue
+            return streams
+
+        return AsyncSubscription(
+            self._listener("stream.listen", {"name": name}, senders, roles, guests), convert
+        )
+
+    async def share(
+        self, name: str, folder: Path, *, check_all: bool = False, skip_links: bool = False
+    ) -> Share:
+        """Publishes the folder as the share's next version. It runs peerctl."""
+        [reply] = await self._peerctl(
+            ["share"], {"check-all": check_all, "skip-links": skip_links}, name, folder
+        )
+        return Share.read(reply["share"], reply["new"])
+
+    async def mirror(
+        self, name: str, folder: Path, *, publisher: Recipient | None = None, timeout: float | None = None
+    ) -> Share:
+        """Makes the folder the newest version. It runs peerctl."""
+        # Here `--` would start a command, so a name that looks like an option cannot be given.
+        [reply] = await self._peerctl(
+            ["mirror", name, os.path.abspath(folder)], {"from": _query(publisher), "timeout": timeout}
+        )
+        return Share.read(reply["share"], reply["changed"])
+
+    async def shares(self, name: str | None = None) -> Sequence[Share]:
+        return [Share.read(each) for each in await self._pages("share.list", "shares", {"name": name})]
+
+    async def unshare(self, name: str) -> None:
+        await self.call("share.remove", name=name)
+
+    list = peers
+
+    # Plumbing
+
+    async def _connect(self) -> Connection:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + (self._patience if self._has_connected else 0)
+        while not self._is_closed:
+            try:
+                connection = Connection(self.path)
+            except errors.NoDaemon:
+                if loop.time() >= deadline:
+                    raise
+                await asyncio.sleep(0.05)
+                continue
+            self._has_connected = True
+            self._connections.add(connection)
+            return connection
+        raise errors.Closed("the client has been closed")
+
+    async def _shared_connection(self) -> Connection:
+        if self._shared:
+            self._shared.notice_end()
+        if not self._shared or self._shared.ending:
+            connection = await self._connect()
+            # Another task may have got there first.
+            if self._shared and not self._shared.ending:
+                connection.close()
+            else:
+                self._shared = connection
+        return self._shared
+
+    def _write_posts(self) -> None:
+        if self._posts and self._shared and not self._shared.ending:
+            self._shared.write("".join(self._posts).encode())
+        self._posts.clear()
+
+    def _lasting(self, set_up: SetUp) -> LastingConnection:
+        return LastingConnection(self._connect, set_up)
+
+    def _listener(
+        self, method: str, params: Object, senders: Sequence[Recipient], roles: Sequence[str], guests: bool
+    ) -> LastingConnection:
+        named = recipient_params(senders)["to"] or None
+        params = {**params, "from": named, "roles": roles or None, "guests": guests}
+
+        async def set_up(connection: Connection) -> None:
+            # From now on each name stands for the key that has it now.
+            params["from"] = (await connection.call(method, params)).get("from")
+
+        return self._lasting(set_up)
+
+    async def _pages(self, method: str, key: str, params: Object) -> Objects:
+        items: Objects = []
+        while True:
+            page = await self.call(method, **params)
+            items += page[key]
+            if not page["more"]:
+                return items
+            params = {**params, "after": page["next"], "last": None}
+
+    async def _peerctl(self, words: Sequence[str], options: Object, *arguments: Path) -> Objects:
+        """For the work on folders that must survive a crash at any step, which peerctl already does."""
+        flags = [
+            f"--{key}" if value is True else f"--{key}={value}"
+            for key, value in options.items()
+            if value is not None and value is not False
+        ]
+        command = [
+            "peerctl",
+            f"--socket={self.path}",
+            "--json",
+            *words,
+            *flags,
+            *(["--", *arguments] if arguments else []),
+        ]
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        try:
+            output, complaint = await process.communicate()
+        except asyncio.CancelledError:
+            process.terminate()
+            raise
+        lines: Objects = [json.loads(line) for line in output.splitlines()]
+        for line in lines:
+            if "error" in line:
+                raise errors.from_json(line["error"])
+        if process.returncode != 0:
+            kind = errors.InvalidParams if process.returncode == 2 else errors.PeerdError
+            raise kind(complaint.decode(errors="replace").strip())
+        return lines
