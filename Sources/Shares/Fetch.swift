@@ -16,7 +16,7 @@ final class Fetch {
     /// Of all the channels' windows, and again of the blocks that wait for the disk.
     private static let bufferBytes = 4 << 20
     /// While the other sources keep up this pace, the publisher is asked only for blocks that none of them has.
-    private static let goodPace = 1
+    private static let goodPace = 4
 
     let release: ShareRelease
     /// Of the part that is being fetched.
