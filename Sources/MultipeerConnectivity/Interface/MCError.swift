@@ -24,6 +24,8 @@ public struct MCError: CustomNSError, LocalizedError, Hashable, Sendable {
     public static var cancelled: Code { .cancelled }
     public static var unavailable: Code { .unavailable }
 
+    static var peerGone: MCError { MCError(.notConnected, "the peer is no longer connected") }
+
     public let code: Code
     public let errorDescription: String?
 

@@ -19,7 +19,6 @@ final class Resources: Sendable {
 
     private static let maxIncoming = 256
     private static var cancelled: MCError { MCError(.cancelled, "the resource was cancelled") }
-    private static var gone: MCError { MCError(.notConnected, "the peer is no longer connected") }
 
     private let peer: MCPeerID
     private let outbox: Outbox
@@ -41,7 +40,7 @@ final class Resources: Sendable {
         try file.seek(toOffset: 0)
         var start = try Frame(.resourceStart, json: Opening(name: name, size: size))
         let number = try state.withLock { state in
-            guard !state.hasEnded else { throw Self.gone }
+            guard !state.hasEnded else { throw MCError.peerGone }
             state.lastNumber &+= 1
             state.outgoing[state.lastNumber] = completion
             return state.lastNumber
@@ -105,8 +104,8 @@ final class Resources: Sendable {
             state.hasEnded = true
             return (state.outgoing.keys.sorted(), state.incoming.keys.sorted())
         }
-        for number in outgoing { finishSending(number, error: Self.gone) }
-        for number in incoming { finishReceiving(number, error: Self.gone) }
+        for number in outgoing { finishSending(number, error: MCError.peerGone) }
+        for number in incoming { finishReceiving(number, error: MCError.peerGone) }
     }
 
     private func startReceiving(_ opening: Opening, number: UInt32) {

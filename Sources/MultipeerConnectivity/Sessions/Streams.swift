@@ -11,7 +11,6 @@ final class Streams: Sendable {
     }
 
     private static let maxIncoming = 256
-    private static var gone: MCError { MCError(.notConnected, "the peer is no longer connected") }
 
     private let peer: MCPeerID
     private let outbox: Outbox
@@ -28,7 +27,7 @@ final class Streams: Sendable {
         var start = try Frame(.streamStart, json: Opening(name: name))
         let pipe = Pipe(isInput: false)
         let number = try state.withLock { state in
-            guard !state.hasEnded else { throw Self.gone }
+            guard !state.hasEnded else { throw MCError.peerGone }
             state.lastNumber &+= 1
             state.outgoing[state.lastNumber] = pipe
             return state.lastNumber
@@ -62,7 +61,7 @@ final class Streams: Sendable {
             defer { state = State(hasEnded: true) }
             return Array(state.outgoing.values) + state.incoming.values
         }
-        for pipe in pipes { pipe.end(error: Self.gone) }
+        for pipe in pipes { pipe.end(error: MCError.peerGone) }
     }
 
     private func accept(_ name: String, number: UInt32) throws {
