@@ -27,7 +27,7 @@ VARYING = {
     "FLEET": r"(?<=the fleet shops \()\w{8}",
     "TOKEN": r"(?<=withdrew its token )\w{8}",
 }
-NOT_READY = "no daemon is running|run `peerctl respond` there"
+NOT_READY = "no daemon is running|run `peerctl (respond|listen)` there"
 # The tests are root already.
 PRELUDE = 'sudo() { "$@"; }; set -o pipefail; '
 

@@ -4,6 +4,10 @@ import Runtime
 
 /// A socket or a pipe, which can be read only once.
 package final class PipeSource: ByteSource {
+    /// A client that is killed closes its source and its connection in either order. An early end waits this
+    /// long for the second, so that the transfer counts as cancelled and not as one whose source changed.
+    private static let earlyEndDelay = Duration.seconds(1)
+
     /// The client has said that the end of its input is meant.
     package var isEndConfirmed: Bool { didSet { listen(forBytes: waiting != nil) } }
     /// For a client's own connection, where only a half-close is an end: it has closed altogether.
@@ -19,6 +23,7 @@ package final class PipeSource: ByteSource {
     private var limit = 0
     private var watch: (any Watch)?
     private var waiting: ((Result<[UInt8], TransferFailure>) -> Void)?
+    private lazy var earlyEnd = Timer(on: loop) { [weak self] in self?.answer(.failure(.sourceEndedEarly)) }
 
     package init(
         _ descriptor: FileDescriptor, unread: [UInt8], size: Int64?, needsConfirming: Bool,
@@ -77,7 +82,8 @@ package final class PipeSource: ByteSource {
                 return answer(.failure(.sourceFailed(error)))
             }
             if bytes.isEmpty, remaining != nil {
-                return answer(.failure(.sourceEndedEarly))
+                earlyEnd.fire(noLaterThan: loop.now + Self.earlyEndDelay)
+                return listen(forBytes: false)
             }
             guard !bytes.isEmpty || isEndConfirmed else { return listen(forBytes: false) }
         }
