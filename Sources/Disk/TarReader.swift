@@ -74,7 +74,7 @@ struct TarReader {
         guard ["0", "\0", "1", "5"].contains(type), overrides["sparse"] == nil else {
             throw invalid("\(quoted(path)) is neither a plain file nor a folder")
         }
-        let link = overrides["linkpath"] ?? Array(header[157..<257].prefix { $0 != 0 })
+        let link: [UInt8] = overrides["linkpath"] ?? Array(header[157..<257].prefix(while: { $0 != 0 }))
         let time = overrides["mtime"].flatMap(paxTime) ?? FileTime(seconds: number(header[136..<148]) ?? 0)
         return Entry(
             path: try names(in: path, mayBeRoot: type == "5"), isDirectory: type == "5",

@@ -13,7 +13,7 @@ package protocol RequestClient: AnyObject {
 
 /// Gives peers' requests to the clients that answer them.
 package final class Responders {
-    package static let maxResponders = 1024
+    package static let maxCount = 1024
 
     private final class Responder {
         let topics: TopicScope
@@ -65,7 +65,7 @@ package final class Responders {
 
     /// Returns false if there are too many responders.
     package func add(_ client: any RequestClient, for topics: TopicScope, audience: Audience) -> Bool {
-        guard responders.count < Self.maxResponders else { return false }
+        guard responders.count < Self.maxCount else { return false }
         responders.append(Responder(topics: topics, audience: audience, client: client))
         return true
     }

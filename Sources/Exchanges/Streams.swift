@@ -16,7 +16,7 @@ package final class Streams {
         let audience: Audience
     }
 
-    package static let maxStreams = 512
+    package static let maxCount = 512
     private static let rememberedOutcomes = 1024
 
     private let loop: any EventLoop
@@ -33,7 +33,7 @@ package final class Streams {
 
     /// Returns false if the name is taken, or too many are.
     package func add(_ client: any StreamClient, for name: Label, audience: Audience) -> Bool {
-        guard listeners[name] == nil, listeners.count < Self.maxStreams else { return false }
+        guard listeners[name] == nil, listeners.count < Self.maxCount else { return false }
         listeners[name] = Listener(client: client, audience: audience)
         return true
     }
@@ -49,7 +49,7 @@ package final class Streams {
     package func open(_ name: Label, to peer: Peer, onAccept: @escaping (Stream) -> Void) -> Stream? {
         var fields = Fields()
         fields.add(1, text: name.text)
-        guard streams.count < Self.maxStreams,
+        guard streams.count < Self.maxCount,
             let channel = peer.multiplexer?.open(.stream, header: fields.encoded)
         else { return nil }
         let stream = add(channel, name: name, peer: peer, listener: nil)
@@ -79,7 +79,7 @@ package final class Streams {
         guard let listener = listeners[name] else { return channel.abort(.noListener) }
         if let refusal = peer.may(.stream(listener.audience)).refusal { return channel.abort(refusal) }
         let quota = peer.quota
-        guard streams.count < min(Self.maxStreams, quota.streamsInAll), !listener.client.isBacklogged,
+        guard streams.count < min(Self.maxCount, quota.streamsInAll), !listener.client.isBacklogged,
             streams.values.count(where: { $0.peer === peer }) < quota.openStreams, peer.readyAt <= loop.now
         else { return channel.abort(.busy) }
         peer.spend(0)

@@ -1,9 +1,9 @@
 import COpenSSL
 import Model
 
-/// AES-128-GCM for the datagrams of one link in one direction. The counter is the nonce.
+/// Encrypts or decrypts the datagrams of one link in one direction. The counter is the nonce.
 package final class DatagramSeal {
-    /// The tag that picks the key, the counter, and GCM's own tag.
+    /// The tag that picks the key, the counter, and the cipher's own tag.
     package static let overheadBytes = 32
 
     /// The first 8 bytes of each datagram. It says which link's key opens it, and nothing else.
@@ -13,15 +13,23 @@ package final class DatagramSeal {
     private let isSealing: Bool
     private var counter: UInt64 = 0
 
-    package init(_ binding: LinkBinding, fromDialler: Bool, isSealing: Bool) throws(SecurityError) {
-        let material = hmac(
-            key: binding.secret, Array("peerd datagram \(fromDialler ? "dialler" : "listener")".utf8))
+    package init(_ binding: LinkBinding, cipher: Cipher, fromDialler: Bool, isSealing: Bool)
+        throws(SecurityError)
+    {
+        let label = "peerd datagram \(fromDialler ? "dialler" : "listener")"
+        let material = hmac(key: binding.secret, Array(label.utf8))
+        let (algorithm, key) =
+            switch cipher {
+            case .aes128GCM: (EVP_aes_128_gcm(), Array(material[..<16]))
+            case .chacha20Poly1305:
+                (EVP_chacha20_poly1305(), hmac(key: binding.secret, Array("\(label) chacha".utf8)))
+            }
         tag = material[16..<24].bigEndianValue
         self.isSealing = isSealing
-        context = try require(EVP_CIPHER_CTX_new(), "setting up AES")
+        context = try require(EVP_CIPHER_CTX_new(), "setting up a cipher")
         try require(
-            EVP_CipherInit_ex(context, EVP_aes_128_gcm(), nil, material, nil, isSealing ? 1 : 0) == 1,
-            "setting up AES")
+            EVP_CipherInit_ex(context, algorithm, nil, key, nil, isSealing ? 1 : 0) == 1,
+            "setting up a cipher")
     }
 
     deinit { EVP_CIPHER_CTX_free(context) }

@@ -4,6 +4,8 @@ import Model
 /// A secret that only the two ends of one TLS connection share (RFC 8446 §7.5). Whatever is derived
 /// from it is worthless on any other link, so it can be neither replayed nor relayed.
 package struct LinkBinding: Sendable {
+    /// The one that TLS chose.
+    package let cipher: Cipher
     let secret: [UInt8]
     let dialler: PeerID
     let listener: PeerID

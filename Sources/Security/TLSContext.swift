@@ -14,14 +14,12 @@ package final class TLSContext {
             ERR_clear_error()
             try require(shim_SSL_CTX_set1_groups_list(pointer, "X25519") == 1, "choosing X25519")
         }
-        let ciphers = ["TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"]
+        let ciphers = Cipher.preferred.map(\.tlsName).joined(separator: ":")
         let offer = [UInt8(Self.applicationProtocol.count)] + Self.applicationProtocol
         try require(
             shim_SSL_CTX_set_min_proto_version(pointer, TLS1_3_VERSION) == 1
                 && shim_SSL_CTX_set1_sigalgs_list(pointer, "ecdsa_secp256r1_sha256") == 1
-                && SSL_CTX_set_ciphersuites(
-                    pointer, (Self.hasAESInstructions ? ciphers : ciphers.reversed()).joined(separator: ":"))
-                    == 1
+                && SSL_CTX_set_ciphersuites(pointer, ciphers) == 1
                 && SSL_CTX_set_alpn_protos(pointer, offer, UInt32(offer.count)) == 0
                 && SSL_CTX_set_num_tickets(pointer, 0) == 1
                 && SSL_CTX_use_certificate(pointer, identity.certificate.pointer) == 1
@@ -59,15 +57,4 @@ package final class TLSContext {
     }
 
     deinit { SSL_CTX_free(pointer) }
-
-    /// From the bits that OpenSSL itself goes by; see OPENSSL_ia32cap(3) and its arm_arch.h.
-    private static var hasAESInstructions: Bool {
-        let settings = OPENSSL_info(OPENSSL_INFO_CPU_SETTINGS).map { String(cString: $0) } ?? ""
-        for (prefix, bit) in [("OPENSSL_ia32cap=0x", 57), ("OPENSSL_armcap=0x", 2)]
-        where settings.hasPrefix(prefix) {
-            let digits = settings.dropFirst(prefix.count).prefix(while: \.isHexDigit)
-            if let capabilities = UInt64(digits, radix: 16) { return capabilities >> bit & 1 == 1 }
-        }
-        return true
-    }
 }

@@ -80,7 +80,9 @@ package final class TLSStream {
             SSL_export_keying_material(ssl, &secret, secret.count, label, label.utf8.count, nil, 0, 0) == 1,
             "binding to the link")
         let isListener = SSL_is_server(ssl) == 1
+        let suite = String(cString: SSL_CIPHER_get_name(SSL_get_current_cipher(ssl)))
         return LinkBinding(
+            cipher: try require(Cipher.allCases.first { $0.tlsName == suite }, "binding to the link"),
             secret: secret, dialler: isListener ? peer : own, listener: isListener ? own : peer)
     }
 

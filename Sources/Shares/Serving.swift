@@ -110,7 +110,7 @@ final class Serving {
         } completion: { [self] result in
             isReading = false
             claim.bytes = 0
-            guard case .success(let (blocks, plainBytes)) = result else {
+            guard case .success((let blocks, let plainBytes)) = result else {
                 return channel.abort(.storageFailed)
             }
             var bytes = 0

@@ -8,6 +8,8 @@ package struct KnownPeer: Hashable, Sendable {
     package var isTrusted = false
     package var isBlocked = false
     package var groups: [Label] = []
+    /// The release of peerd that it ran on its last link.
+    package var release: ReleaseVersion?
     package var lastSeen: Timestamp?
     /// Where it has been reached, latest first. Zones are interface names, since indexes change.
     package var addresses: [String] = []
@@ -32,7 +34,10 @@ package struct PeerTable {
 
     package func all() throws(StoreError) -> [KnownPeer] {
         try database.rows(
-            "SELECT id, name, trusted, last_seen, addresses, pins, by_address, mesh_key, blocked, groups FROM peers"
+            """
+            SELECT id, name, trusted, last_seen, addresses, pins, by_address, mesh_key, blocked, groups, version
+            FROM peers
+            """
         ) {
             row throws(StoreError) in
             var peer = KnownPeer(id: try row.peerID(0))
@@ -47,6 +52,7 @@ package struct PeerTable {
             if peer.meshKey == Self.formerMeshKey { peer.meshKey = [] }
             peer.isBlocked = row.bool(8)
             peer.groups = row.lines(9).compactMap { try? Label($0) }
+            peer.release = ReleaseVersion(row.text(10))
             return peer
         }
     }
@@ -57,12 +63,13 @@ package struct PeerTable {
             for peer in peers {
                 let meshKey = peer.hasHeldMeshKey && peer.meshKey.isEmpty ? Self.formerMeshKey : peer.meshKey
                 try database.run(
-                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    "REPLACE INTO peers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     .blob(peer.id.bytes), .text(peer.name?.text ?? ""), .bool(peer.isTrusted),
                     peer.lastSeen.map { .integer($0.unixMilliseconds) } ?? .null,
                     .text(peer.addresses.joined(separator: "\n")), .text(peer.pins.joined(separator: "\n")),
                     .bool(peer.isByAddress), .blob(meshKey), .bool(peer.isBlocked),
-                    .text(peer.groups.map(\.text).joined(separator: "\n")))
+                    .text(peer.groups.map(\.text).joined(separator: "\n")),
+                    .text(peer.release?.description ?? ""))
             }
         }
     }

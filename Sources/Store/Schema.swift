@@ -104,6 +104,9 @@ enum Schema {
 
         -- The filters of other peers' cursors, each ending in a newline.
         CREATE TABLE cursor_filters (peer BLOB PRIMARY KEY, filters TEXT NOT NULL) WITHOUT ROWID;
+
+        -- The release of peerd that a peer last ran, or empty.
+        ALTER TABLE peers ADD COLUMN version TEXT NOT NULL DEFAULT '';
         """,
     ]
 

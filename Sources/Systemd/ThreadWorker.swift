@@ -5,24 +5,30 @@ import Synchronization
 
 /// A worker on a thread of its own.
 final class ThreadWorker<State>: Worker {
-    private final class Shared: Sendable {
-        let state: Mutex<State>
+    /// `lock` guards `state`. A stored `Mutex<State>` would say so itself, but crashes Swift 6.0's compiler.
+    private final class Shared: @unchecked Sendable {
         let jobs = Mutex(Queue<@Sendable (State) -> Void>())
         let isReleased = Atomic(false)
         let submitted: EventCounter
         let completed: EventCounter
+        private let lock = Mutex(())
+        private let state: State
 
         init(state: sending State) throws(SystemError) {
+            self.state = state
             submitted = try EventCounter(isBlocking: true)
             completed = try EventCounter(isBlocking: false)
-            self.state = Mutex(state)
+        }
+
+        func withState<Value: Sendable>(_ job: @Sendable (State) -> Value) -> Value {
+            lock.withLock { _ in job(state) }
         }
 
         func serve() {
             while !isReleased.load(ordering: .acquiring) {
                 _ = submitted.take()
                 while let job = jobs.withLock({ $0.popFirst() }) {
-                    state.withLock { job($0) }
+                    withState(job)
                     completed.increment()
                 }
             }
@@ -66,6 +72,6 @@ final class ThreadWorker<State>: Worker {
     }
 
     func runNow<Value: Sendable>(_ job: @Sendable (State) -> Value) -> Value {
-        shared.state.withLock { job($0) }
+        shared.withState(job)
     }
 }

@@ -311,3 +311,18 @@ def test_only_the_latest_peers_that_were_turned_away_are_kept(lab):
     latest = [stranger.id for stranger in reversed(strangers[-64:])]
     assert [each["id"] for each in alice.status()["turned_away"]] == latest
     assert {peer["id"] for peer in alice.peers(all=True)} == set(latest)
+
+
+def test_only_a_trusted_peers_version_is_listed_and_it_is_remembered(alice, bob):
+    def listed():
+        return [peer.get("version") for peer in alice.peerctl("list", "--all", "--json").json["peers"]]
+
+    version = bob.status()["version"]
+    assert listed() == [None]
+
+    alice.trust(bob)
+    assert listed() == [version]
+
+    bob.stop()
+    alice.restart()
+    assert listed() == [version]

@@ -1,5 +1,6 @@
 import ControlProtocol
 import Model
+import TestSupport
 import Testing
 
 @testable import CommandLineTool
@@ -100,7 +101,7 @@ struct ArgumentParserTests {
         ("respond t --jobs 0 -- cat", "1 to 256"),
     ])
     func refusalNamesTheCause(line: String, cause: String) throws {
-        let error = try #require(throws: PeerError.self) { try parse(line) }
+        let error = try #require(thrown(PeerError.self) { try parse(line) })
         #expect(error.message.contains(cause))
         #expect(ExitStatus(error.name) == .usage)
     }

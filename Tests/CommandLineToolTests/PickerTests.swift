@@ -41,7 +41,7 @@ extension Picker {
 }
 
 struct PickerTests {
-    @Test(arguments: [
+    static let choices: [(String, ClosedRange<Int>, String)] = [
         ("\r", 1...9, "alice"),
         ("\(up)\(down)\r", 1...9, "Bob"),
         ("\(end)\(down) \(up)\(up) \r", 1...9, "dave,Bob"),
@@ -54,7 +54,9 @@ struct PickerTests {
         (" \(down) \(down) ", 1...2, "Choose at most 2"),
         (" \(down) \r", 1...1, "Bob"),
         (" \u{1B}", 1...9, "cancelled"),
-    ])
+    ]
+
+    @Test(arguments: choices)
     func keysLeadToAChoice(typed: String, limits: ClosedRange<Int>, expected: String) throws {
         var picker = try Picker(["dave", "Bob", "alice", "carol"], limits: limits)
         #expect(picker.type(typed) == expected)

@@ -1,6 +1,7 @@
 import ControlProtocol
 import Foundation
 import Model
+import TestSupport
 import Testing
 
 /// A JSON value as Foundation reads and writes it.
@@ -113,7 +114,7 @@ struct JSONTests {
         #""\ud83d\u0041""#, #""\ud83d\n""#, "\"\\",
     ])
     func badTextIsAParseError(text: String) {
-        #expect(#expect(throws: PeerError.self) { try Self.parse(text) }?.name == .parseError)
+        #expect(thrown(PeerError.self) { try Self.parse(text) }?.name == .parseError)
     }
 
     @Test(arguments: [[0xFF], [0xC0, 0x80], [0xED, 0xA0, 0x80], [0xE2, 0x82]] as [[UInt8]])
@@ -124,14 +125,14 @@ struct JSONTests {
     @Test func depthAndBreadthAreBounded() throws {
         let nested = { String(repeating: "[", count: $0) + String(repeating: "]", count: $0) }
         _ = try Self.parse(nested(Limits.controlNesting))
-        #expect(#expect(throws: PeerError.self) { try Self.parse(nested(100_000)) }?.name == .tooLarge)
+        #expect(thrown(PeerError.self) { try Self.parse(nested(100_000)) }?.name == .tooLarge)
         #expect(throws: PeerError.self) { try JSON(parsing: Array("[1,2,3]".utf8)[...], maxValues: 3) }
     }
 
     @Test(arguments: [JSON.integer(-1), .number(1.5), .number(1e300), .string("1")])
     func aBadMemberIsNamed(value: JSON) {
         let object: JSONObject = ["limit": value]
-        let error = #expect(throws: PeerError.self) { try object.required("limit", as: Int.self) }
+        let error = thrown(PeerError.self) { try object.required("limit", as: Int.self) }
         #expect(error?.message.hasPrefix("\"limit\": expected") == true)
     }
 

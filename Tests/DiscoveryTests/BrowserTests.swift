@@ -51,11 +51,13 @@ struct BrowserTests {
         [Sample(2).service, Sample(2).txt].map { unique(name(text), $0.content) } + [Sample(2).a]
     }
 
-    @Test(arguments: [
+    static let notPeers: [[DNSRecord]] = [
         Sample(1).all, instance("printer._peerd._tcp.local"), instance("\(Sample(2).id)._other._tcp.local"),
         instance("\(Sample(2).id)._peerd._udp.local"),
         [Sample(2).service, unique(Sample(2).instance, text("_n=x")), Sample(2).a],
-    ])
+    ]
+
+    @Test(arguments: notPeers)
     func theseAreNotPeers(records: [DNSRecord]) {
         #expect(bench.hear(records).events == [])
     }

@@ -57,14 +57,16 @@ struct ResponderTests {
         #expect(responses.last?.answers.contains(own.record(for: "10.0.0.7")) == true)
     }
 
-    @Test(arguments: [
+    static let ownNames: [(DNSName, RecordType, [RecordType], [RecordType])] = [
         (Sample(1).instance, RecordType.srv, [RecordType.srv], [RecordType.txt, .a, .nsec]),
         (Sample(1).instance, .txt, [.txt], []),
         (Sample(1).instance, .any, [.srv, .txt], [.a, .nsec]),
         (Sample(1).instance, .a, [.nsec], []),
         (Sample(1).host, .a, [.a], [.nsec]),
         (name("\(Sample(1).id).local".uppercased()), .aaaa, [.nsec], []),
-    ])
+    ]
+
+    @Test(arguments: ownNames)
     func ourOwnNamesAreAnsweredAtOnce(
         name: DNSName, type: RecordType, answers: [RecordType], extras: [RecordType]
     ) {

@@ -4,13 +4,13 @@ import Model
 
 // What libFuzzer calls. scripts/fuzz.sh sets the variables, and gives each target a folder to work in.
 
-nonisolated(unsafe) private let targets: [any FuzzTarget.Type] = [
+nonisolated(unsafe) private var targets: [any FuzzTarget.Type] = [
     DNSTarget.self, MulticastTarget.self, FramesTarget.self, MessagesTarget.self, SessionTarget.self,
     LinesTarget.self, JSONTarget.self, PatternTarget.self, SettingsTarget.self, AddressesTarget.self,
     TarTarget.self, RoutesTarget.self, ValuesTarget.self, FleetTarget.self, SharesTarget.self,
     MultipeerTarget.self,
 ]
-nonisolated(unsafe) private let chosen = targets.first { $0.name == Process.environment("FUZZ_TARGET") }
+nonisolated(unsafe) private var chosen = targets.first { $0.name == Process.environment("FUZZ_TARGET") }
 
 /// Without a target, lists them. With `FUZZ_PREPARE`, writes what it starts from and prints its `maxBytes`.
 @_cdecl("LLVMFuzzerInitialize")

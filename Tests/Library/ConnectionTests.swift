@@ -62,7 +62,7 @@ struct ConnectionTests {
         async let message = messages.next()
         var limit = rlimit(rlim_cur: 200, rlim_max: 200)
         try #require(setrlimit(Int32(RLIMIT_NOFILE.rawValue), &limit) == 0)
-        let codes = await withTaskGroup { group in
+        let codes = await withTaskGroup(of: PeerError.Code?.self) { group in
             for _ in 0..<250 { group.addTask { await failure { try await alice.wait(for: "carol") }?.code } }
             let first = await group.next() ?? nil
             group.cancelAll()

@@ -56,7 +56,7 @@ struct FileTests {
     @Test func aFileThatDoesNotKnowItsSizeIsReadToItsEnd() async throws {
         try await alice.sendFile(at: "/proc/version", to: "bob")
         let arrived = files.contents(atPath: try #require(await bob.receivedFiles().first).path)
-        #expect(arrived == (try FileHandle(forReadingAtPath: "/proc/version")?.readToEnd()))
+        #expect(try arrived == FileHandle(forReadingAtPath: "/proc/version")?.readToEnd())
         #expect(arrived?.isEmpty == false)
     }
 

@@ -16,7 +16,7 @@ struct MessageTests {
 
         let first = try await messages.next()
         #expect(first.id == receipt.id && first.seq == 1 && first.text == "héllo\n" && first.topic == "chat")
-        #expect(first.sender.id == (try await alice.status().id) && first.sender.isTrusted)
+        #expect(try await first.sender.id == alice.status().id && first.sender.isTrusted)
         #expect(abs(first.time.timeIntervalSinceNow) < 600 && first.file == nil)
         #expect(await failure { _ = try first.decode(Pose.self) }?.code == .undecodable)
         let second = try await messages.next()

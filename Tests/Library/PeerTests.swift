@@ -16,7 +16,7 @@ struct PeerTests {
                 nil
             }
         }
-        #expect(peer.id == (try await bob.status().id))
+        #expect(try await peer.id == bob.status().id)
         #expect(peer.info == ["role": "camera"] && peer.groups == ["robots"])
         #expect(peer.state == .connected && peer.isTrusted && !peer.isBlocked && peer.path == "direct")
         #expect(try await alice.peers().map(\.id) == [peer.id])

@@ -13,7 +13,7 @@ struct StreamTests {
 
     @Test func moreThanAnyBufferHoldsIsEchoed() async throws {
         let ((opened, accepted), data) = (try await connect(), noise(20 << 20))
-        #expect(opened.peerID == (try await bob.status().id))
+        #expect(try await opened.peerID == bob.status().id)
         let echo = Task {
             for try await piece in accepted { try await accepted.write(piece) }
             try await accepted.finish()

@@ -11,7 +11,8 @@ struct ValueTests {
         let version = try await alice.set("robots/1/pose", json: [1, 2])
 
         guard case .set(let value) = try await changes.next() else { throw SequenceEnded() }
-        #expect(try value.decode() == [1, 2] && value.version == version && !value.isHeld)
+        let numbers: [Int] = try value.decode()
+        #expect(numbers == [1, 2] && value.version == version && !value.isHeld)
         #expect(value.key == "robots/1/pose" && value.writer.name == "alice")
         #expect(try await bob.get("robots/1/battery", from: "alice")?.text == "87%")
         #expect(try await bob.values().map(\.key) == ["robots/1/battery", "robots/1/pose"])

@@ -16,7 +16,8 @@ struct PairingStateTests {
         init(isOutgoing: Bool, secret: UInt8 = 1) {
             let ids = [1, 2].map { PeerID(bytes: Array(repeating: $0, count: 32))! }
             let binding = LinkBinding(
-                secret: Array(repeating: secret, count: 32), dialler: ids[0], listener: ids[1])
+                cipher: .aes128GCM, secret: Array(repeating: secret, count: 32), dialler: ids[0],
+                listener: ids[1])
             let link = PairingState.Link(id: 1, binding: binding, isOutgoing: isOutgoing, peerRun: Nonce(7))
             handle(.linkReady(link, nonce: Array(repeating: isOutgoing ? 8 : 9, count: 32)))
         }

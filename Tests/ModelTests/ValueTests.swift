@@ -1,4 +1,5 @@
 import Model
+import TestSupport
 import Testing
 
 struct ValueTests {
@@ -8,7 +9,7 @@ struct ValueTests {
         ("my--chat", "hyphen"),
     ])
     func aBadServiceTypeNamesItsFault(text: String, fault: String) {
-        #expect(#expect(throws: PeerError.self) { try ServiceType(text) }?.message.contains(fault) == true)
+        #expect(thrown(PeerError.self) { try ServiceType(text) }?.message.contains(fault) == true)
     }
 
     @Test func serviceTypesIgnoreCase() throws { #expect(try ServiceType("3D-Print").name == "3d-print") }

@@ -3,9 +3,7 @@ import Testing
 
 struct DatagramSealTests {
     let text = Array("a secret".utf8)
-    let sealer: DatagramSeal
-    let opener: DatagramSeal
-    let binding: LinkBinding
+    let ends: (dialler: LinkBinding, listener: LinkBinding)
 
     static func bindings() throws -> (dialler: LinkBinding, listener: LinkBinding) {
         let (alice, bob) = (try Identity.generate(), try Identity.generate())
@@ -14,14 +12,23 @@ struct DatagramSealTests {
         return (try link.client.binding(own: alice.id), try link.server.binding(own: bob.id))
     }
 
-    init() throws {
-        let ends = try Self.bindings()
-        binding = ends.listener
-        sealer = try DatagramSeal(ends.dialler, fromDialler: true, isSealing: true)
-        opener = try DatagramSeal(ends.listener, fromDialler: true, isSealing: false)
+    init() throws { ends = try Self.bindings() }
+
+    func seals(_ cipher: Cipher) throws -> (sealer: DatagramSeal, opener: DatagramSeal) {
+        (
+            try DatagramSeal(ends.dialler, cipher: cipher, fromDialler: true, isSealing: true),
+            try DatagramSeal(ends.listener, cipher: cipher, fromDialler: true, isSealing: false)
+        )
     }
 
-    @Test func eachDatagramHasItsOwnCounterAndCiphertext() throws {
+    @Test func oneCipherDoesNotOpenTheOthers() throws {
+        let packet = try #require(try seals(.chacha20Poly1305).sealer.seal(text))
+        #expect(try seals(.aes128GCM).opener.open(packet) == nil)
+    }
+
+    @Test(arguments: Cipher.allCases)
+    func eachDatagramHasItsOwnCounterAndCiphertext(cipher: Cipher) throws {
+        let (sealer, opener) = try seals(cipher)
         let packets = try [text, text].map { try #require(sealer.seal($0)) }
         #expect(packets[0].count == text.count + DatagramSeal.overheadBytes)
         #expect(DatagramSeal.tag(of: packets[0]) == opener.tag)
@@ -30,7 +37,9 @@ struct DatagramSealTests {
         #expect(opened.map(\.counter) == [2, 1] && opened.map(\.plaintext) == [text, text])
     }
 
-    @Test func noChangedOrShortenedDatagramOpens() throws {
+    @Test(arguments: Cipher.allCases)
+    func noChangedOrShortenedDatagramOpens(cipher: Cipher) throws {
+        let (sealer, opener) = try seals(cipher)
         let packet = try #require(sealer.seal(text))
         for index in packet.indices {
             var changed = packet
@@ -40,10 +49,12 @@ struct DatagramSealTests {
         #expect(opener.open(packet)?.plaintext == text)
     }
 
-    @Test func itOpensNeitherInTheOtherDirectionNorOnAnotherLink() throws {
+    @Test(arguments: Cipher.allCases)
+    func itOpensNeitherInTheOtherDirectionNorOnAnotherLink(cipher: Cipher) throws {
+        let (sealer, opener) = try seals(cipher)
         let packet = try #require(sealer.seal(text))
-        for (binding, fromDialler) in [(binding, false), (try Self.bindings().listener, true)] {
-            let other = try DatagramSeal(binding, fromDialler: fromDialler, isSealing: false)
+        for (binding, fromDialler) in [(ends.listener, false), (try Self.bindings().listener, true)] {
+            let other = try DatagramSeal(binding, cipher: cipher, fromDialler: fromDialler, isSealing: false)
             #expect(other.tag != opener.tag && other.open(packet) == nil)
         }
     }

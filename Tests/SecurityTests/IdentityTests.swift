@@ -1,6 +1,7 @@
 import Foundation
 import Model
 import Security
+import TestSupport
 import Testing
 
 struct IdentityTests {
@@ -32,7 +33,7 @@ struct IdentityTests {
             (Self.pem([ours[0], theirs[1]]), "do not match"),
         ]
         for (pem, cause) in cases {
-            let error = #expect(throws: SecurityError.self) { try Identity(pem: pem) }
+            let error = thrown(SecurityError.self) { try Identity(pem: pem) }
             #expect(error?.description.contains(cause) == true)
         }
     }

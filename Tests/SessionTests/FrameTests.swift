@@ -1,4 +1,5 @@
 import Model
+import TestSupport
 import Testing
 
 @testable import Session
@@ -51,7 +52,7 @@ struct FrameTests {
             ([7, 0, 0, 10, 16, 0, 1, 97, 17, 0, 3, 1, 0, 0], "too large"),
         ] as [([UInt8], String)])
     func aBadFrameNamesItsFault(bytes: [UInt8], fault: String) {
-        let violation = #expect(throws: ProtocolViolation.self) { try Self.decode(bytes) }
+        let violation = thrown(ProtocolViolation.self) { try Self.decode(bytes) }
         #expect(violation?.description.contains(fault) == true)
     }
 

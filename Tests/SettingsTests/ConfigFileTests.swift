@@ -1,4 +1,5 @@
 import Foundation
+import TestSupport
 import Testing
 
 @testable import Settings
@@ -10,7 +11,7 @@ struct ConfigFileTests {
         try line.write(to: file, atomically: false, encoding: .utf8)
         defer { try? FileManager.default.removeItem(at: file) }
 
-        let problems = #expect(throws: SettingsSource.Problems.self) {
+        let problems = thrown(SettingsSource.Problems.self) {
             try SettingsSource(configFile: file.path).load()
         }
         #expect(problems?.lines.first?.contains("contains a NUL") == true)

@@ -1,5 +1,6 @@
 import Foundation
 import Model
+import TestSupport
 import Testing
 
 @testable import Store
@@ -62,7 +63,7 @@ struct MigrationTests {
     func aFailingMigrationUndoesThoseBeforeItToo(failing: String) throws {
         scratch.store.close()
         let before = try Data(contentsOf: scratch.file)
-        let error = #expect(throws: StoreError.self) {
+        let error = thrown(StoreError.self) {
             try open(adding: [Self.addTable, Self.changeRows, failing])
         }
         #expect(error?.description.contains("stays in format \(Schema.migrations.count)") == true)
@@ -77,7 +78,7 @@ struct MigrationTests {
         let files = try copyWhileOpen()
         newer.close()
         let before = try files.map { try Data(contentsOf: $0) }
-        let error = #expect(throws: StoreError.self) { try open(adding: [], suffix: ".copy") }
+        let error = thrown(StoreError.self) { try open(adding: [], suffix: ".copy") }
         #expect(error?.kind == .tooNew)
         #expect(try files.map { try Data(contentsOf: $0) } == before)
     }

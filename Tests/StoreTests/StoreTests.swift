@@ -1,6 +1,7 @@
 import Foundation
 import Model
 import Store
+import TestSupport
 import Testing
 
 struct StoreTests {
@@ -28,7 +29,7 @@ struct StoreTests {
         var bytes = try Data(contentsOf: scratch.file)
         damage.apply(to: &bytes)
         try bytes.write(to: scratch.file)
-        let error = #expect(throws: StoreError.self) { try scratch.reopen() }
+        let error = thrown(StoreError.self) { try scratch.reopen() }
         #expect(error?.kind == (damage == .newer ? .tooNew : .damaged))
         #expect(try Data(contentsOf: scratch.file) == bytes)
     }

@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 from pathlib import Path
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 _STEM = f"peerd-{VERSION}"
 _METADATA = f"""Metadata-Version: 2.1
 Name: peerd

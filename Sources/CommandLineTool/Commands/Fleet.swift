@@ -29,7 +29,7 @@ extension Command {
     static let needsSigningKey =
         "It needs root or the daemon's own user, on a machine that has the signing key."
 
-    static let fleetCommands = [
+    static let fleetVerbs = [
         fleetCreate, fleetToken, fleetJoin, fleetList, fleetAdd, fleetRole, fleetRename, fleetRemove,
         fleetRules,
         fleetExport, fleetImport, fleetLeave,

@@ -47,6 +47,12 @@ private func rows(of status: DaemonStatus) -> [[Cell]] {
         )
     }
     if !status.groups.isEmpty { facts.append(("Groups", status.groups.joined(separator: ", "))) }
+    var warnings = status.warnings.map { "\($0.message) (\($0.name))" }
+    if let running = ReleaseVersion(status.version), running < Release.version {
+        warnings.append(
+            "the running daemon is version \(running), but \(Release.version) is installed; restart it, as with "
+                + "`sudo systemctl restart peerd`")
+    }
     return facts.map { [Cell($0, .bold), Cell(orDash: $1)] } + status.turnedAway.map(\.row)
-        + status.warnings.map { [Cell("Warning", .yellow), Cell("\($0.message) (\($0.name))")] }
+        + warnings.map { [Cell("Warning", .yellow), Cell($0)] }
 }

@@ -10,7 +10,7 @@ struct Command: Sendable {
         ("Find and connect to peers", [.wait, .ping, .scan, .ticket, .connect, .disconnect]),
         ("Invite and admit peers", [.invite, .pick, .pending, .accept, .decline, .prompt]),
         ("Decide whom to trust", [.pair, .trust, .untrust, .block, .unblock, .forget, .meshKey]),
-        ("Run a fleet", [.fleet] + Command.fleetCommands + [.allowed]),
+        ("Run a fleet", [.fleet] + Command.fleetVerbs + [.allowed]),
         ("Make requests and open streams", [.request, .respond, .stream, .listen, .forward]),
         ("Manage what is queued or under way", [.outbox, .transfers, .cancel, .cursors]),
         ("Set up this peer", [.id, .rename, .info, .join, .leave, .advertise, .browse, .resetIdentity]),

@@ -4,20 +4,18 @@ import Model
 /// peerctl(1) in roff, made from the table of commands.
 enum ManPage {
     static var lines: [String] {
-        [
-            [".TH PEERCTL 1 \"\" \"peerd \(Release.version)\"", ".nh", ".ad l"],
-            [".SH NAME", #"peerctl \- find nearby machines and exchange messages with them"#],
-            [".SH SYNOPSIS", ".B peerctl", "[OPTION...] COMMAND [ARGUMENT...]"],
-            [".SH DESCRIPTION", roff(description)],
-            [".SH OPTIONS"] + Option.global.map(\.entry).flatMap(entry),
-            [".SH COMMANDS"] + Command.all.flatMap(section),
-            [".SH EXIT STATUS"] + ExitStatus.allCases.flatMap { entry(String($0.rawValue), $0.meaning) },
-            [".SH ENVIRONMENT"] + entry("PEERD_SOCKET", "The daemon's socket, unless --socket names one"),
-            entry("NO_COLOR", "Turns colour off"),
-            [".SH FILES"] + entry(SocketPath.system, "The system daemon's socket"),
-            entry(SocketPath.user(runtimeDirectory: "$XDG_RUNTIME_DIR"), "The socket of your own daemon"),
-            [".SH SEE ALSO", ".BR peerd (8),", ".BR peerd.conf (5)"],
-        ].flatMap { $0 }
+        var lines = [".TH PEERCTL 1 \"\" \"peerd \(Release.version)\"", ".nh", ".ad l"]
+        lines += [".SH NAME", #"peerctl \- find nearby machines and exchange messages with them"#]
+        lines += [".SH SYNOPSIS", ".B peerctl", "[OPTION...] COMMAND [ARGUMENT...]"]
+        lines += [".SH DESCRIPTION", roff(description)]
+        lines += [".SH OPTIONS"] + Option.global.map(\.entry).flatMap(entry)
+        lines += [".SH COMMANDS"] + Command.all.flatMap(section)
+        lines += [".SH EXIT STATUS"] + ExitStatus.allCases.flatMap { entry(String($0.rawValue), $0.meaning) }
+        lines += [".SH ENVIRONMENT"] + entry("PEERD_SOCKET", "The daemon's socket, unless --socket names one")
+        lines += entry("NO_COLOR", "Turns colour off")
+        lines += [".SH FILES"] + entry(SocketPath.system, "The system daemon's socket")
+        lines += entry(SocketPath.user(runtimeDirectory: "$XDG_RUNTIME_DIR"), "The socket of your own daemon")
+        return lines + [".SH SEE ALSO", ".BR peerd (8),", ".BR peerd.conf (5)"]
     }
 
     private static let description = """

@@ -104,7 +104,8 @@ package struct RequestPattern {
     ) -> Bool {
         switch hole {
         case .id:
-            match.id = try? parser.skip("\"") ? .string(parser.string()) : parser.number(isID: true)
+            let isText = parser.skip("\"")
+            match.id = isText ? (try? parser.string()).map(JSON.string) : try? parser.number(isID: true)
             return match.id.map(Request.isTooLong) == false
         case .text, .base64:
             guard let body = Self.body(isBase64: hole == .base64, with: &parser) else { return false }

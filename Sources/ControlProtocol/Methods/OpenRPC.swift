@@ -15,7 +15,7 @@ package enum OpenRPC {
             ["name": type, "summary": type.declaration.summary, "schema": type.shape.schema(&schemas)]
         }
         let info: JSONObject = [
-            "title": "peerd", "version": Release.version,
+            "title": "peerd", "version": Release.version.description,
             "description": "JSON-RPC 2.0 on a Unix socket, one object a line. An error's name is its "
                 + "data.name, and a peer of a later version may give one that is not listed. If some "
                 + "recipient has failed, data also has the members of the method's result. An event is the "

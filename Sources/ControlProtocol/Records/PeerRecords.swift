@@ -28,6 +28,8 @@ package struct PeerSummary: Record, Hashable {
     package var rtt: Duration?
     package var lastSeen: Timestamp?
     package var turnedAway: TurnedAway?
+    /// The release of peerd that a trusted peer ran on its last link.
+    package var version: String?
     package init() {}
     package mutating func map(_ members: inout Members) {
         members.required("id", &id)
@@ -47,6 +49,7 @@ package struct PeerSummary: Record, Hashable {
         members.optional("roles", &roles)
         members.flag("member", &isMember)
         members.flag("removed", &isRemoved)
+        members.optional("version", &version)
     }
 }
 

@@ -43,7 +43,7 @@ final class DaemonMethods: MethodGroup, Service {
         status.name = settings.name.text
         status.service = settings.service.name
         status.port = Int(mesh.localPeer.port)
-        status.version = Release.version
+        status.version = Release.version.description
         status.interfaces = mesh.localPeer.interfaces.forDiscovery.map(\.name)
         status.meshKeys = settings.meshKeys.count
         status.memory = DaemonStatus.Memory {
@@ -56,7 +56,8 @@ final class DaemonMethods: MethodGroup, Service {
     func measure(in metrics: inout Metrics) {
         let localPeer = mesh.localPeer
         let identity: KeyValuePairs = [
-            "id": localPeer.id.description, "name": runtime.settings.name.text, "version": Release.version,
+            "id": localPeer.id.description, "name": runtime.settings.name.text,
+            "version": Release.version.description,
         ]
         metrics.add("info", "This daemon", [(identity, 1)])
         metrics.add("links_total", "Links that have carried a session", linkCount)

@@ -92,7 +92,7 @@ final class RequestMethods: MethodGroup {
             let user = connection.user
             let topics = try user.narrow([topic])
             guard responders.add(connection, for: TopicScope(topics), audience: audience) else {
-                throw PeerError(.busy, "there are \(Responders.maxResponders) responders already")
+                throw PeerError(.busy, "there are \(Responders.maxCount) responders already")
             }
             connection.close(unless: { (try? user.narrow([topic])) == topics })
             connection.whenClosed { responders.remove(connection) }

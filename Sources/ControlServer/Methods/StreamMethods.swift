@@ -65,7 +65,7 @@ final class StreamMethods: MethodGroup {
                 }
             }
             guard let stream = opened else {
-                throw PeerError(.busy, "there are \(Streams.maxStreams) streams already")
+                throw PeerError(.busy, "there are \(Streams.maxCount) streams already")
             }
             stream.whenEnded { [weak call] outcome in
                 if let failure = outcome.failure {

@@ -29,6 +29,7 @@ extension Peer {
         summary.via = inUse?.relays ?? []
         summary.rtt = isConnected ? roundTrip : nil
         summary.lastSeen = isPresent ? date : record.lastSeen
+        summary.version = standing == .trusted ? record.release?.description : nil
         return summary
     }
 

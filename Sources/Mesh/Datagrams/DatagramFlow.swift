@@ -22,9 +22,13 @@ final class DatagramFlow: DatagramSink {
     /// Nil unless the peer's active link is a direct one over IP.
     init?(to peer: Peer, through listener: Listener) {
         guard let active = peer.activeLink, let address = active.link.remote.endpoint?.address,
-            let binding = active.link.binding,
-            let sealer = try? DatagramSeal(binding, fromDialler: active.link.isOutgoing, isSealing: true),
-            let opener = try? DatagramSeal(binding, fromDialler: !active.link.isOutgoing, isSealing: false)
+            let binding = active.link.binding
+        else { return nil }
+        let cipher = active.hello.has(.chachaDatagrams) ? binding.cipher : .aes128GCM
+        let isDialler = active.link.isOutgoing
+        guard
+            let sealer = try? DatagramSeal(binding, cipher: cipher, fromDialler: isDialler, isSealing: true),
+            let opener = try? DatagramSeal(binding, cipher: cipher, fromDialler: !isDialler, isSealing: false)
         else { return nil }
         self.peer = peer
         self.listener = listener

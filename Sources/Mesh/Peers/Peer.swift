@@ -376,6 +376,7 @@ package final class Peer {
     private func activated(with hello: Hello) {
         guard let link = activeLink else { return }
         adopt(hello.profile)
+        record.release = hello.release
         // Our own profile may have changed since our hello.
         driver.announceProfile()
         noteConnected(by: link)
@@ -387,6 +388,9 @@ package final class Peer {
         noteChange()
         if link.intent.isByAddress { record.isByAddress = true }
         log(.info, "connected to \(label) \(link.link.remote.kind == .relay ? "" : "at ")\(address)")
+        if let cipher = link.link.binding?.cipher {
+            log(.debug, "the link to \(label) uses \(cipher.tlsName)")
+        }
         announce(.linkActivated)
     }
 

@@ -128,7 +128,7 @@ package final class InboxService {
             defer { store.reclaimSpace() }
             return (try store.inbox.trim(to: limit), store.inbox.state)
         } completion: { [self] in
-            if case .success(let (commit, state)) = $0 { adopt(commit, state) }
+            if case .success((let commit, let state)) = $0 { adopt(commit, state) }
         }
     }
 
@@ -205,7 +205,7 @@ package final class InboxService {
             defer { if store.inbox.state.bytes < before { store.reclaimSpace() } }
             return (try job(store.inbox, limit), store.inbox.state)
         } completion: { [self] result in
-            if case .success(let (commit, state)) = result {
+            if case .success((let commit, let state)) = result {
                 adopt(commit, state)
                 receivedCount += commit.stored.count
                 announce(commit.stored)

@@ -314,7 +314,7 @@ package final class OutboxService {
             defer { store.reclaimSpace() }
             return (try job(store.outbox), try store.outbox.state())
         } completion: { [self] result in
-            if case .success(let (_, state)) = result { adopt(state) }
+            if case .success((_, let state)) = result { adopt(state) }
             completion(result.map(\.0))
         }
     }

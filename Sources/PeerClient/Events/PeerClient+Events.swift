@@ -3,7 +3,10 @@ internal import ControlProtocol
 internal import Model
 
 /// Which stored message a subscription starts with.
-@nonexhaustive public enum PeerInboxPosition: Hashable, Sendable {
+#if hasAttribute(nonexhaustive)
+    @nonexhaustive
+#endif
+public enum PeerInboxPosition: Hashable, Sendable {
     /// The next to arrive.
     case now
     /// The one after this `seq`. After 0 comes the oldest.

@@ -4,7 +4,10 @@ public import FoundationEssentials
 internal import Model
 
 /// Something that has happened. Later releases may add cases, so a switch needs a default.
-@nonexhaustive public enum PeerEvent: Hashable, Sendable {
+#if hasAttribute(nonexhaustive)
+    @nonexhaustive
+#endif
+public enum PeerEvent: Hashable, Sendable {
     /// A message has arrived, or a file.
     case message(PeerMessage)
     /// A peer has appeared, or was there when the subscription began.

@@ -22,7 +22,10 @@ public struct PeerReceipt: Hashable, Sendable {
 /// What became of a message or a file for one recipient.
 public struct PeerOutcome: Hashable, Sendable {
     /// How far it got.
-    @nonexhaustive public enum Status: Sendable {
+    #if hasAttribute(nonexhaustive)
+        @nonexhaustive
+    #endif
+    public enum Status: Sendable {
         /// The peer has confirmed it.
         case delivered
         /// It is unreliable, and was sent.

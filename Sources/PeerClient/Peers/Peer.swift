@@ -5,7 +5,10 @@ internal import Model
 /// Another machine, as this one saw it at one moment.
 public struct Peer: Identifiable, Hashable, Sendable {
     /// The state of the session with a peer.
-    @nonexhaustive public enum State: String, Sendable {
+    #if hasAttribute(nonexhaustive)
+        @nonexhaustive
+    #endif
+    public enum State: String, Sendable {
         case disconnected
         /// Also while a session that has lost its link waits for another.
         case connecting
@@ -42,6 +45,8 @@ public struct Peer: Identifiable, Hashable, Sendable {
     public let lastSeen: Date?
     /// Set while only a lack of trust keeps it out.
     public let turnedAway: PeerTurnedAway?
+    /// The release of peerd that it last ran, such as `0.2.0`. Nil for a guest, and until it has connected.
+    public let version: String?
 
     init(_ peer: PeerSummary) {
         (id, name) = (peer.id.description, peer.name)
@@ -58,6 +63,7 @@ public struct Peer: Identifiable, Hashable, Sendable {
         )
         (roundTrip, lastSeen) = (peer.rtt, peer.lastSeen.map(Date.init))
         roles = peer.roles ?? []
+        version = peer.version
         turnedAway = peer.turnedAway.map(PeerTurnedAway.init)
     }
 }

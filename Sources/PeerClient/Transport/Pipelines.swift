@@ -18,7 +18,7 @@ final class Pipelines: Sendable {
     private static let maxLoad = 2 << 20
     private static let callLoad = 512
     /// Of the daemon's 512. Past this many, sends wait behind one another.
-    private static let maxPipelines = 64
+    private static let maxCount = 64
 
     private let address: DaemonAddress
     private let pipelines = Mutex<[Pipeline]>([])
@@ -35,7 +35,7 @@ final class Pipelines: Sendable {
 
     private func take(_ load: Int) -> AsyncConnection {
         pipelines.withLock { pipelines in
-            if pipelines.count < Self.maxPipelines, pipelines.allSatisfy({ $0.rank >= Self.maxLoad }) {
+            if pipelines.count < Self.maxCount, pipelines.allSatisfy({ $0.rank >= Self.maxLoad }) {
                 pipelines.append(Pipeline(connection: AsyncConnection(to: address, reopens: true)))
             }
             let index = pipelines.indices.min { pipelines[$0].rank < pipelines[$1].rank } ?? 0

@@ -22,6 +22,8 @@ package enum Feature: String, CaseIterable, Sendable {
     case shares
     /// It takes a file whose bytes are in segments, some of them compressed.
     case zstd
+    /// On a link whose TLS chose ChaCha20, it seals datagrams with that too.
+    case chachaDatagrams = "chacha-datagrams"
 }
 
 extension Hello {

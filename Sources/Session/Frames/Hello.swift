@@ -6,6 +6,8 @@ package struct Hello: Hashable, Sendable {
     package var newestVersion = Release.protocolVersions.upperBound
     /// Optional abilities, by name.
     package var features: [String] = []
+    /// Nil if it is written in a way that this release cannot read.
+    package var release: ReleaseVersion? = Release.version
     package var service: String
     package var run: Nonce
     package var profile: Profile
@@ -32,6 +34,7 @@ package struct Hello: Hashable, Sendable {
         isByAddress = try fields.flag(7)
         isOptional = try fields.flag(8)
         isPermanent = try fields.flag(9)
+        release = try fields.texts(10).first.map { ReleaseVersion($0) } ?? Release.firstVersion
         profile = try Profile(fields: fields)
     }
 
@@ -45,6 +48,7 @@ package struct Hello: Hashable, Sendable {
         if isByAddress { fields.add(7, number: 1) }
         if isOptional { fields.add(8, number: 1) }
         if isPermanent { fields.add(9, number: 1) }
+        fields.add(10, text: release?.description ?? "")
         profile.write(to: &fields)
     }
 

@@ -64,7 +64,7 @@ package final class OutgoingFile {
         guard let file = source as? FileSource else { return address() }
         file.examine { [self] result in
             guard !isCancelled else { return finish(.failure(.cancelled)) }
-            guard case .success(let (hasHoles, unsized)) = result else {
+            guard case .success((let hasHoles, let unsized)) = result else {
                 return finish(result.map { _ in [] })
             }
             offer.isSparse = offer.isSparse || hasHoles

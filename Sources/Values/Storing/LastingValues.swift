@@ -194,7 +194,7 @@ final class LastingValues {
             if result.1.hasFreedRoom { store.reclaimSpace() }
             return result
         } completion: { [self] result in
-            if case .success(let (_, commit)) = result {
+            if case .success((_, let commit)) = result {
                 author = commit.author
                 lastSeq = max(lastSeq, commit.lastSeq)
                 commit.writers.values.forEach(adopt)

@@ -3,6 +3,8 @@
 from .waiting import PATIENCE, wait_until
 
 KIB, MIB = 1 << 10, 1 << 20
+# With this environment, OpenSSL takes the processor to have no AES instructions.
+NO_AES = {"OPENSSL_ia32cap": "~0x200000000000000", "OPENSSL_armcap": "0x1"}
 
 
 def befriend(one, other):

@@ -59,11 +59,12 @@ class Peer:
     info: dict[str, str]
     groups: Sequence[str]
     roles: Sequence[str]
+    version: str | None
 
     @classmethod
     def read(cls, fields: Object) -> Peer:
-        known = [fields[key] for key in ["id", "name", "state", "trusted", "info", "groups"]]
-        return cls(known[0], known[1], known[2], known[3], known[4], known[5], fields.get("roles", []))
+        required = {key: fields[key] for key in ["id", "name", "state", "trusted", "info", "groups"]}
+        return cls(**required, roles=fields.get("roles", []), version=fields.get("version"))
 
 
 Recipient = Union[str, Peer, Sender]
