@@ -2,7 +2,7 @@
 
 VENV := .build/venv
 TOOLS := $(VENV)/bin
-BUILD_PACKAGES := pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev libzstd-dev
+BUILD_PACKAGES := g++ pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev libzstd-dev
 NETWORK_PACKAGES := iproute2 util-linux mount
 # Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
 AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
@@ -28,19 +28,24 @@ BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
 BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
 BENCH_VENV := .build/bench-venv
 DEB_PACKAGES := debhelper dpkg-dev
-SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian
+SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian git
+ARM64_TEST_PACKAGES := qemu-system-arm qemu-user-static arch-test e2fsprogs lintian
 RADIO_TEST_PACKAGES := mmdebstrap qemu-system-x86 cpio e2fsprogs
 TYPED_PYTHON := $(wildcard scripts/*.py examples/*.py examples/*/*.py clients/python/*.py clients/python/peerd/*.py)
 SWIFT_EXAMPLES := $(wildcard examples/*/Package.swift examples/*/Sources)
 SHELL_SCRIPTS := .ci/run debian/postinst $(wildcard scripts/*.sh examples/*.sh examples/*/*.sh)
 # Each release has a file there, named after its commit.
 RELEASES ?= $(basename $(notdir $(wildcard Tests/Upgrade/releases/*.toml)))
+NATIVE_ARCH := $(shell dpkg --print-architecture 2>/dev/null)
+# Only the command line sets it, since other tools put an ARCH of their own in the environment.
+ARCH := $(NATIVE_ARCH)
 
 # The black-box tests mostly wait, so they run two to a core.
 JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test simulation-test black-box-test format demo bench clean build-packages test-tools
 .PHONY: outside install uninstall deb simulate test-slow test-upgrade test-systemd test-radio soak fuzz
+.PHONY: test-fresh test-arm64
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -50,7 +55,7 @@ BINARIES := $(if $(PEERD_BIN),,.build/built)
 # The Swift runtime needs the C++ library, and loading that as a shared one is a third of the time that
 # peerctl takes to start. The linker is shown a folder that has only the static one.
 # Exporting no symbols lets it drop the code that a program does not use.
-RELEASE_BUILD = mkdir -p .build/static && ln -sf "$$(clang -print-file-name=libstdc++.a)" .build/static/ && \
+RELEASE_BUILD = mkdir -p .build/static && ln -sf "$$(g++ -print-file-name=libstdc++.a)" .build/static/ && \
 	$(1) swift build -c release --static-swift-stdlib -Xlinker -L$(CURDIR)/.build/static -Xlinker --no-export-dynamic
 
 build: build-packages
@@ -66,9 +71,18 @@ install: $(BINARIES)
 uninstall:
 	@scripts/install.sh uninstall
 
+ifeq ($(ARCH),$(NATIVE_ARCH))
 deb: $(BINARIES)
 	@scripts/install-packages.sh $(DEB_PACKAGES)
 	@scripts/build-deb.sh .build/deb
+else ifeq ($(NATIVE_ARCH)-$(ARCH),amd64-arm64)
+deb:
+	scripts/in-cross-root.sh scripts/build-arm64.sh release
+	@scripts/in-cross-root.sh env PEERD_BIN=.build/arm64/release scripts/build-deb.sh .build/deb-arm64 arm64
+else
+deb:
+	$(error ARCH may be $(NATIVE_ARCH), or arm64 on an amd64 machine, but not $(ARCH))
+endif
 
 test: lint unit-test simulation-test black-box-test
 
@@ -104,6 +118,7 @@ fuzz:
 	@scripts/fuzz.sh
 
 test-slow: $(BINARIES) test-tools
+	@scripts/install-packages.sh wireguard-go wireguard-tools
 	$(TOOLS)/pytest Tests/Slow $(PYTEST_ARGS)
 
 test-upgrade: $(BINARIES) test-tools
@@ -113,8 +128,19 @@ test-upgrade: $(BINARIES) test-tools
 soak: $(BINARIES) test-tools
 	@PYTHONPATH=Tests/BlackBox $(TOOLS)/python Tests/Soak/soak.py
 
+test-fresh:
+	@scripts/install-packages.sh mmdebstrap git
+	scripts/test-fresh.sh
+
+test-arm64: $(BINARIES) test-tools
+	@$(MAKE) --no-print-directory deb ARCH=arm64
+	scripts/in-cross-root.sh scripts/build-arm64.sh tests
+	@scripts/install-packages.sh $(ARM64_TEST_PACKAGES)
+	$(TOOLS)/pytest Tests/Arm64 $(PYTEST_ARGS)
+
 test-systemd: deb test-tools
 	@scripts/install-packages.sh $(SYSTEMD_TEST_PACKAGES)
+	for commit in $(RELEASES); do scripts/build-release.sh $$commit .build/released/$$commit deb || exit; done
 	$(TOOLS)/pytest Tests/Systemd -n $(JOBS) $(PYTEST_ARGS)
 
 test-radio: $(BINARIES)
@@ -139,6 +165,7 @@ clean:
 	find . -type d \( -name __pycache__ -o -name .pytest_cache \) -prune -exec rm -rf {} +
 
 build-packages:
+	@scripts/install-swift.sh
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
 
 test-tools:

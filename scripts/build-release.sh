@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Unpacks a released commit from git into the folder given, and builds it there as its own Makefile does.
 # Neither step is repeated once it has succeeded. With RELEASED_BIN set, nothing is built.
+# A third argument names a further target to make there.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -21,3 +22,4 @@ fi
 if [[ -z ${RELEASED_BIN:-} && ! -e $checkout/.build/built ]]; then
     make --directory "$checkout" build
 fi
+if [[ -n ${3:-} ]]; then make --directory "$checkout" "$3"; fi

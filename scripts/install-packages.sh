@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Usage: install-packages.sh [--unpack DIRECTORY] PACKAGE...
+#        install-packages.sh --offered PACKAGE
 #
 # Installs those of the Debian packages that are missing. With --unpack it only extracts their files
-# into DIRECTORY, which suits a package whose installation would start a service.
+# into DIRECTORY, which suits a package whose installation would start a service. With --offered it
+# prints the version that would be installed, if there is one.
 set -euo pipefail
 
 fail() {
@@ -24,7 +26,8 @@ apt_as_root() {
 install_missing() {
     local package missing=()
     for package; do
-        dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
+        # Since Debian 13, many libraries have t64 after their names. apt takes either name.
+        { dpkg-query --show --showformat '${db:Status-Status}\n' "$package"{,t64} 2>/dev/null || true; } |
             grep -x installed >/dev/null || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
@@ -60,6 +63,9 @@ unpack_missing() {
 if ! command -v apt-get >/dev/null; then
     [[ ${1-} == --unpack ]] && shift 2
     echo "There is no apt-get here; going on as if this system's equivalents are installed: $*" >&2
+elif [[ ${1-} == --offered ]]; then
+    apt_as_root update >&2
+    LC_ALL=C apt-cache policy "$2" | sed -n 's/^ *Candidate: \([0-9]*:\)\?\([0-9].*\)/\2/p'
 elif [[ ${1-} == --unpack ]]; then
     unpack_missing "${@:2}"
 else

@@ -45,12 +45,12 @@ each_file() {
     "$1" data "$prefix/share/peerd/bluetooth.conf" cat "$project/systemd/bluetooth.conf"
     "$1" data "$prefix/lib/sysusers.d/peerd.conf" cat "$project/systemd/peerd.sysusers"
     "$1" data "$prefix/lib/modules-load.d/peerd.conf" cat "$project/systemd/peerd.modules-load"
-    "$1" data "$prefix/share/man/man1/peerctl.1" "$binaries/peerctl" manual
+    "$1" data "$prefix/share/man/man1/peerctl.1" built peerctl manual
     "$1" data "$prefix/share/man/man5/peerd.conf.5" man_page peerd.conf.5
     "$1" data "$prefix/share/man/man8/peerd.8" man_page peerd.8
-    "$1" data "$prefix/share/bash-completion/completions/peerctl" "$binaries/peerctl" completion bash
-    "$1" data "$prefix/share/fish/vendor_completions.d/peerctl.fish" "$binaries/peerctl" completion fish
-    "$1" data "$zsh/_peerctl" "$binaries/peerctl" completion zsh
+    "$1" data "$prefix/share/bash-completion/completions/peerctl" built peerctl completion bash
+    "$1" data "$prefix/share/fish/vendor_completions.d/peerctl.fish" built peerctl completion fish
+    "$1" data "$zsh/_peerctl" built peerctl completion zsh
     "$1" config /etc/peerd/peerd.conf cat "$project/config/peerd.conf"
     "$1" config /etc/ufw/applications.d/peerd cat "$project/config/ufw/peerd"
     "$1" data "$firewalld/peerd.xml" cat "$project/config/firewalld/peerd.xml"
@@ -60,11 +60,14 @@ each_file() {
     done
 }
 
+# Runs one of the programs, through $EMULATOR if they are for another processor.
+built() { ${EMULATOR:+"$EMULATOR"} "$binaries/$1" "${@:2}"; }
+
 unit() { sed "s|/usr/bin/peer|$prefix/bin/peer|" "$project/systemd/$1"; }
 
 man_page() {
-    "$binaries/peerd" --help |
-        awk -v version="$("$binaries/peerd" --version)" -f "$project/scripts/man-page.awk" - \
+    built peerd --help |
+        awk -v version="$(built peerd --version)" -f "$project/scripts/man-page.awk" - \
             "$project/docs/man/$1.in"
 }
 
