@@ -56,7 +56,7 @@ BINARIES := $(if $(PEERD_BIN),,.build/built)
 # peerctl takes to start. The linker is shown a folder that has only the static one.
 # Exporting no symbols lets it drop the code that a program does not use.
 RELEASE_BUILD = mkdir -p .build/static && ln -sf "$$(g++ -print-file-name=libstdc++.a)" .build/static/ && \
-	$(1) swift build -c release --static-swift-stdlib -Xlinker -L$(CURDIR)/.build/static -Xlinker --no-export-dynamic
+	$(1) swift build -c release --static-swift-stdlib -Xlinker "-L$(CURDIR)/.build/static" -Xlinker --no-export-dynamic
 
 build: build-packages
 	$(RELEASE_BUILD)
@@ -133,6 +133,7 @@ test-fresh:
 	scripts/test-fresh.sh
 
 test-arm64: $(BINARIES) test-tools
+	$(if $(filter amd64,$(NATIVE_ARCH)),,$(error This emulates arm64 on an amd64 machine))
 	@$(MAKE) --no-print-directory deb ARCH=arm64
 	scripts/in-cross-root.sh scripts/build-arm64.sh tests
 	@scripts/install-packages.sh $(ARM64_TEST_PACKAGES)

@@ -14,7 +14,7 @@ flock 9
 if [[ ! -d $root ]]; then
     echo "Building $root, which takes a few minutes" >&2
     # shellcheck disable=SC2016 # apt expands this itself.
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n '/^http/{p;q}')
     rm -rf "$root.partial"
     mkdir "$root.partial"
     if ! mmdebstrap --dpkgopt=force-unsafe-io "${@:3}" "$2" - ${mirror:+"$mirror"} 2>"$root.log" |

@@ -20,6 +20,10 @@ scripts/install-packages.sh mmdebstrap uidmap debian-archive-keyring bubblewrap
 root=$(scripts/debian-root.sh cross-root trixie --variant=apt --architectures=amd64,arm64 \
     --include="$packages" --customize-hook="$unpack_swift")
 
+if ! bwrap --ro-bind "$root" / --unshare-net true; then
+    echo "This system lets only root make namespaces, as Ubuntu does. Run the same command with sudo." >&2
+    exit 1
+fi
 exec bwrap --ro-bind "$root" / --proc /proc --dev /dev --tmpfs /tmp --bind . /mnt --chdir /mnt \
     --unshare-net --unshare-pid --die-with-parent --clearenv \
     --setenv HOME /tmp --setenv LANG C.UTF-8 --setenv PATH /usr/bin "$@"

@@ -12,6 +12,8 @@ fail() {
     exit 1
 }
 
+can_be_root() { ((EUID == 0)) || command -v sudo >/dev/null; }
+
 apt_as_root() {
     local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
     if ((EUID == 0)); then
@@ -31,10 +33,14 @@ install_missing() {
             grep -x installed >/dev/null || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
+    can_be_root || fail "There is no sudo here. Run this as root, then try again:
+    apt-get update && apt-get install --no-install-recommends ${missing[*]}"
     echo "Installing ${missing[*]}"
     apt_as_root update
     apt_as_root install --yes --no-install-recommends "${missing[@]}"
 }
+
+candidate() { LC_ALL=C apt-cache policy "$1" | sed -n 's/^ *Candidate: \([0-9]*:\)\?\([0-9].*\)/\2/p'; }
 
 download() {
     # apt's own unprivileged user may be unable to write here.
@@ -64,8 +70,9 @@ if ! command -v apt-get >/dev/null; then
     [[ ${1-} == --unpack ]] && shift 2
     echo "There is no apt-get here; going on as if this system's equivalents are installed: $*" >&2
 elif [[ ${1-} == --offered ]]; then
-    apt_as_root update >&2
-    LC_ALL=C apt-cache policy "$2" | sed -n 's/^ *Candidate: \([0-9]*:\)\?\([0-9].*\)/\2/p'
+    # The package lists may be missing.
+    [[ -n $(candidate "$2") ]] || apt_as_root update >&2
+    candidate "$2"
 elif [[ ${1-} == --unpack ]]; then
     unpack_missing "${@:2}"
 else

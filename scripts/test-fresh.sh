@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs `make demo` and `make test` on a clone of the last commit, in a Debian 13 that has only make and git. Run as root.
+# Runs `make demo` and `make test` on a clone of the last commit, in a Debian 13 that has only make and git. Then it
+# builds and installs the package there. Run as root.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -31,4 +32,7 @@ chroot . env --ignore-environment HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bi
     git clone --quiet file:///srv/peerd.git /root/peerd
     cd /root/peerd
     make demo
-    make test'
+    make test
+    make deb
+    apt-get install --yes ./.build/deb/peerd_*.deb
+    peerctl --version'

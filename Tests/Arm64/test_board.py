@@ -21,6 +21,11 @@ def test_the_package_runs_in_its_sandbox_and_works_with_an_amd64_peer(lab, pi, p
     assert status["warnings"] == []
     process = pi.run("sh", "-c", "cat /proc/$(systemctl show --value -p MainPID peerd)/status").out
     assert re.search(r"Seccomp:\s2", process) and re.search(r"CapEff:\s0+\n", process)
+    wait_until(
+        lambda: any(peer["nearby"] for peer in pi.peerctl("list", "--json").json["peers"]),
+        "it finds the pc",
+        60,
+    )
     pi.peerctl("wait", "pc")
     [seen] = wait_until(lambda: [peer for peer in pc.peers() if peer["nearby"]], "mDNS shows it", 60)
     assert (seen["id"], seen["name"]) == (status["id"], "pi") and f"{ADDRESS}:21421" in seen["addresses"]

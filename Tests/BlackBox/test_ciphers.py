@@ -1,5 +1,7 @@
 """ChaCha20 where a processor has no AES instructions."""
 
+import re
+
 import pytest
 
 from harness.messaging import NO_AES, befriend
@@ -22,5 +24,6 @@ def test_chacha20_is_chosen_if_either_end_lacks_aes_and_seals_datagrams_too(lab,
 
     assert listener.bodies() == [b"by the link", b"by datagrams"]
     for daemon in [dialler, listener]:
-        assert f"uses {CHACHA if lacking else AES}" in daemon.process.err
+        chosen = re.findall(r"(link|datagrams) to .* uses? (\w+)", daemon.process.err)
+        assert set(chosen) == {(each, CHACHA if lacking else AES) for each in ["link", "datagrams"]}
     listener.host.firewall()

@@ -5,10 +5,11 @@ import shutil
 import pytest
 
 from harness import sandbox
+from harness.host import NOBODY
 from harness.trees import write
 
 
-def attempt(lab, here, swiftc=None, offered=None):
+def attempt(lab, here, swiftc=None, offered=None, user=None):
     """The result, and what apt was told to install."""
     for tool in ["bash", "cat", "env", "sed", "sort", "grep", "dirname"]:
         (here / tool).symlink_to(shutil.which(tool))
@@ -20,8 +21,10 @@ def attempt(lab, here, swiftc=None, offered=None):
         if script:
             write(here / name, f"#!/bin/sh\n{script}\n".encode(), mode=0o755)
     installed = write(here / "installed", b"")
-    command = ["env", f"PATH={here}", sandbox.PROJECT / "scripts/install-swift.sh"]
-    return lab.host(plugged=False).run(*command, status=None), installed.read_text().split()[-1:]
+    for script in ["install-swift.sh", "install-packages.sh"]:
+        shutil.copy(sandbox.PROJECT / "scripts" / script, here)
+    command = ["env", f"PATH={here}", "install-swift.sh"]
+    return lab.host(plugged=False).run(*command, status=None, user=user), installed.read_text().split()[-1:]
 
 
 @pytest.mark.parametrize("version", ["6.0", "6.0.3", "6.3.1", "10.1"])
@@ -51,3 +54,10 @@ def test_otherwise_it_says_what_to_do(lab, here, machine, cause):
     result, installed = attempt(lab, here, **machine)
     assert (result.status, installed) == (1, [])
     assert cause in result.err and "swift.org/install" in result.err
+
+
+@pytest.mark.needs_root
+def test_a_user_without_sudo_is_told_what_root_must_install(lab, here):
+    result, installed = attempt(lab, here, offered="6.0.3-2", user=NOBODY)
+    assert (result.status, installed) == (1, [])
+    assert "apt-get install --no-install-recommends swiftlang" in result.err

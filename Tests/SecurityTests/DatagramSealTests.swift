@@ -1,5 +1,6 @@
-import Security
 import Testing
+
+@testable import Security
 
 struct DatagramSealTests {
     let text = Array("a secret".utf8)
@@ -21,9 +22,17 @@ struct DatagramSealTests {
         )
     }
 
-    @Test func oneCipherDoesNotOpenTheOthers() throws {
-        let packet = try #require(try seals(.chacha20Poly1305).sealer.seal(text))
-        #expect(try seals(.aes128GCM).opener.open(packet) == nil)
+    /// The expected bytes come from Python's `cryptography`, by the steps of the wire protocol's page.
+    @Test(arguments: [
+        (Cipher.aes128GCM, [243, 113, 210, 180, 124, 4, 192, 233] as [UInt8]),
+        (.chacha20Poly1305, [169, 221, 241, 192, 226, 38, 193, 121]),
+    ])
+    func theCiphertextIsAsDocumented(cipher: Cipher, expected: [UInt8]) throws {
+        let binding = LinkBinding(
+            cipher: cipher, secret: Array(0..<32), dialler: ends.dialler.dialler,
+            listener: ends.dialler.listener)
+        let sealer = try DatagramSeal(binding, cipher: cipher, fromDialler: true, isSealing: true)
+        #expect(sealer.seal(text).map { Array($0[16..<24]) } == expected)
     }
 
     @Test(arguments: Cipher.allCases)

@@ -89,6 +89,7 @@ def test_a_fleet_spans_two_sites_and_survives_the_tunnels_restart(lab, office_is
             assert tree(kiosk.host.directory / "slides") == tree(source)
 
     exchange(1)
+    assert ("mtu_black_hole" in gate.findings()) == (icmp == "is dropped" and office_is != "the gateway")
 
     # The tunnel goes down while a file is on its way, and for longer than a link lasts.
     far.host.slow_down("8mbit")

@@ -28,7 +28,10 @@ def test_status_says_that_the_daemon_is_older_until_it_is_restarted(lab):
 
 def test_datagrams_reach_a_released_peer_on_a_link_with_chacha20(lab):
     lab.released["old"] = RELEASED
-    old, new = lab.daemon("old", link_timeout="60s"), lab.daemon("new", start=False, link_timeout="60s")
+    old, new = (
+        lab.daemon("old", link_timeout="60s"),
+        lab.daemon("new", start=False, link_timeout="60s", log_level="debug"),
+    )
     new.options = {"env": NO_AES}
     new.start()
     befriend(old, new)
@@ -39,4 +42,5 @@ def test_datagrams_reach_a_released_peer_on_a_link_with_chacha20(lab):
     wait_until(
         lambda: new.send(old, "x", delivery="unreliable") and events.events_so_far("message"), "one arrives"
     )
+    assert "uses TLS_CHACHA20_POLY1305_SHA256" in new.process.err
     old.host.firewall()

@@ -36,6 +36,7 @@ final class DatagramFlow: DatagramSink {
         self.sealer = sealer
         self.opener = opener
         link = active.link
+        peer.log(.debug, "datagrams to \(peer.label) use \(cipher.tlsName)")
         endpoint = active.listeningAddress?.endpoint
     }
 
