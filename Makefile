@@ -4,15 +4,11 @@ VENV := .build/venv
 TOOLS := $(VENV)/bin
 BUILD_PACKAGES := g++ pkg-config libsystemd-dev libssl-dev libsqlite3-dev libxxhash-dev libzstd-dev
 NETWORK_PACKAGES := iproute2 util-linux mount
-# Avahi's programs are unpacked under .build, not installed. These are the libraries they load.
-AVAHI_LIBRARIES := libavahi-core7 libavahi-client3 libdaemon0 libgdbm6 libcap2 libexpat1
-TEST_PACKAGES := $(NETWORK_PACKAGES) $(AVAHI_LIBRARIES) nftables dbus-daemon shellcheck python3-venv python3-dbusmock gcc
+TEST_PACKAGES := $(NETWORK_PACKAGES) nftables dbus-daemon shellcheck python3-venv python3-dbusmock gcc
 # The tests of completion and of the man pages.
 TEST_PACKAGES += zsh fish man-db
-# OpenSSH is unpacked as Avahi is. These are the libraries it loads.
-TEST_PACKAGES += libwrap0 libgssapi-krb5-2 libedit2 libfido2-1
-# So is systemd-resolved.
-TEST_PACKAGES += libsystemd-shared
+# The kept state directories.
+TEST_PACKAGES += xz-utils
 # The examples, and systemd-analyze for their units.
 TEST_PACKAGES += socat jq systemd
 # The file systems that tests mount, and strace, which makes their calls fail.
@@ -23,9 +19,9 @@ TEST_PACKAGES += rsync
 TEST_PACKAGES += git
 # For a test to make compressed blocks.
 TEST_PACKAGES += zstd
-# The benchmark's servers are unpacked too. It installs their libraries, and the clients.
+# The benchmark's servers are unpacked, not installed. Their clients are installed.
 BENCH_SERVERS := nats-server mosquitto serf syncthing iperf3
-BENCH_PACKAGES := rsync socat openssl mosquitto-clients libdlt2 libiperf0
+BENCH_PACKAGES := rsync socat openssl mosquitto-clients
 BENCH_VENV := .build/bench-venv
 DEB_PACKAGES := debhelper dpkg-dev
 SYSTEMD_TEST_PACKAGES := debootstrap systemd-container lintian git

@@ -3,8 +3,8 @@
 #        install-packages.sh --offered PACKAGE
 #
 # Installs those of the Debian packages that are missing. With --unpack it only extracts their files
-# into DIRECTORY, which suits a package whose installation would start a service. With --offered it
-# prints the version that would be installed, if there is one.
+# into DIRECTORY and installs their libraries, which suits a package whose installation would start a service.
+# With --offered it prints the version that would be installed, if there is one.
 set -euo pipefail
 
 fail() {
@@ -48,7 +48,7 @@ download() {
 }
 
 unpack_missing() {
-    local directory=$1 package
+    local directory=$1 package libraries
     shift
     downloads=$(mktemp -d)
     trap 'rm -rf "$downloads"' EXIT
@@ -62,8 +62,11 @@ unpack_missing() {
             download "$package"
         fi
         dpkg-deb --extract "$downloads/$package"_*.deb "$directory"
-        touch "$directory/$package.unpacked"
+        dpkg-deb --field "$downloads/$package"_*.deb Depends | tr , '\n' |
+            awk '$1 ~ /^lib/ { print $1 }' >"$directory/$package.unpacked"
     done
+    mapfile -t libraries < <(cd "$directory" && sort --unique "${@/%/.unpacked}")
+    install_missing "${libraries[@]}"
 }
 
 if ! command -v apt-get >/dev/null; then

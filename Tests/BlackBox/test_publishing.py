@@ -98,7 +98,8 @@ def test_a_cursor_that_has_gone_gets_nothing_more(alice, bob, how):
     else:
         bob.peerctl("cursors", "--delete=till")
         alice.start()
-        round_trip(alice, bob)
+        alice.wait_connected(bob)
+        wait_until(lambda: publish(alice, "orders", delivery="stored") == [], "bob has told his filters")
         switch_off(bob, seen_by=alice)
 
     assert publish(alice, "orders", queue=True) == []

@@ -148,6 +148,8 @@ package struct Directory: Sendable {
     package func exchange(_ one: FileName, with other: FileName, in target: Directory) throws(SystemError)
         -> Bool
     {
+        // A FUSE server may ignore the flag and replace the other entry, as exfat-fuse 1.4 does.
+        guard try !descriptor.isOnFUSE() else { return false }
         do { try rename(one, into: target, as: other, flags: Self.exchange) } catch {
             guard error.code == EINVAL else { throw error }
             return false

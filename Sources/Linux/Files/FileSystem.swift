@@ -7,16 +7,23 @@ extension FileDescriptor {
     private static let nativeTypes: Set<UInt32> = [
         0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010, 0x0102_1994,
     ]
+    private static let fuseType: UInt32 = 0x6573_5546
 
     /// Whether it is one of Linux's own, whose sizes are true and which `syncFileSystem` is known to reach.
     /// That call does nothing on most FUSE mounts.
     package func isOnNativeFileSystem() throws(SystemError) -> Bool {
+        try fileSystemType().map(Self.nativeTypes.contains) ?? false
+    }
+
+    func isOnFUSE() throws(SystemError) -> Bool { try fileSystemType() == Self.fuseType }
+
+    private func fileSystemType() throws(SystemError) -> UInt32? {
         var info = statfs()
         do { try systemCall("examine a disk") { fstatfs(raw, &info) } } catch {
             guard error.code == ENOSYS else { throw error }
-            return false
+            return nil
         }
-        return Self.nativeTypes.contains(UInt32(truncatingIfNeeded: info.f_type))
+        return UInt32(truncatingIfNeeded: info.f_type)
     }
 
     /// One sync for everything on it.

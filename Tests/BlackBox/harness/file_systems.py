@@ -76,7 +76,10 @@ class Drive:
 
     def remount(self):
         """Has the kernel forget the inodes that are not open. On exFAT they then get new numbers."""
-        self.host.run(*_MOUNT, "--internal-only", "-o", "remount", self.path)
+        # FUSE refuses a remount through the calls that newer versions of mount prefer.
+        self.host.run(
+            *_MOUNT, "--internal-only", "-o", "remount", self.path, env={"LIBMOUNT_FORCE_MOUNT2": "always"}
+        )
 
     def cut_power(self):
         """Mounts ext4 again with only what had reached its device. Kill its users first."""

@@ -2,6 +2,8 @@
 
 import shutil
 
+from . import sandbox
+
 # sshd insists on a user of its name, and takes root's home and shell from here.
 _ACCOUNTS = "root:x:0:0::{home}:/bin/sh\nsshd:x:65534:65534::/run/sshd:/bin/false\n"
 
@@ -16,7 +18,11 @@ class SSHServer:
             host.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key)
         (folder / "known_hosts").write_text(f"{host.name} {(folder / 'host.pub').read_text()}")
         (folder / "passwd").write_text(_ACCOUNTS.format(home=folder))
+        # Since OpenSSH 9.8 it has helpers, which are not where it looks.
+        helpers = (sandbox.SCRATCH / "unpacked").glob("usr/lib/openssh/sshd-*")
+        paths = "\n".join(f"{path.name.replace('-', '')}Path {path}" for path in helpers)
         (folder / "sshd_config").write_text(f"""
+            {paths}
             ListenAddress 127.0.0.1:22
             HostKey {folder}/host
             AuthorizedKeysFile {folder}/user.pub
