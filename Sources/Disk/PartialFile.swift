@@ -33,25 +33,26 @@ package struct PartialFile: Sendable {
     private let directory: Directory
     private let key: Key
 
-    /// `extraBytes` more must fit once it is whole.
-    init(_ key: Key, in directory: Directory, size: Int64?, extraBytes: Int64) throws {
+    init(_ key: Key, in directory: Directory, size: Int64?, isFolder: Bool) throws {
+        let size = size ?? 0
+        if isFolder { try directory.remove(key.folderName) }
         var existing = try directory.statusIfPresent(of: key.name)?.size ?? 0
-        if existing > size ?? 0 {
+        if try existing > size || (isFolder && existing > 0 && !directory.descriptor.hasRoom(for: size)) {
             try directory.remove(key.name)
             existing = 0
         }
-        try directory.descriptor.requireRoom(for: (size ?? 0) - existing + extraBytes)
+        // Headers can be a third of an archive, and take no room once it is unpacked.
+        try directory.descriptor.requireRoom(for: isFolder ? size - size / 3 : size - existing)
         file = try directory.file(key.name, flags: O_RDWR | O_CREAT | O_APPEND)
         existingBytes = existing
         self.directory = directory
         self.key = key
     }
 
-    package func startUnpacking(size: Int64, leavingHoles: Bool) throws -> Unpacker {
-        try directory.remove(key.folderName)
+    package func startUnpacking(size: Int64?, leavingHoles: Bool) throws -> PartialFolder {
         try directory.makeDirectory(key.folderName, mode: 0o750)
-        return try Unpacker(
-            archive: file, size: size, into: directory.directory(key.folderName), leavingHoles: leavingHoles)
+        return try PartialFolder(
+            archive: self, size: size, into: directory.directory(key.folderName), leavingHoles: leavingHoles)
     }
 
     /// Makes a whole file last, with its mode and time.

@@ -36,14 +36,13 @@ package struct ReceiveDirectory: Sendable {
         Array("\(path)/\(sender)/".utf8) + name.bytes
     }
 
-    /// `extraBytes` more must fit once it is whole.
-    package func openPartial(_ key: PartialFile.Key, size: Int64?, extraBytes: Int64) throws -> PartialFile {
+    package func openPartial(_ key: PartialFile.Key, size: Int64?, isFolder: Bool) throws -> PartialFile {
         try requireDrive()
         let partials = try Self.creation.withLock { _ in
             try Files.makeDirectory(path, mode: 0o750)
             return try Self.folder(Self.partials, in: Directory(path: path), mode: 0o700)
         }
-        return try PartialFile(key, in: partials, size: size, extraBytes: extraBytes)
+        return try PartialFile(key, in: partials, size: size, isFolder: isFolder)
     }
 
     /// Unless `keepingBytes`, nothing is left to resume from. What a failure leaves is swept up later.

@@ -3,8 +3,12 @@ import Model
 
 extension FileDescriptor {
     /// Files must leave a reserve free, so that the inbox and the rest of the machine go on working.
+    func hasRoom(for bytes: Int64) throws -> Bool {
+        try space().map { free, total in free - min(64 << 20, total / 20) >= bytes } ?? true
+    }
+
     package func requireRoom(for bytes: Int64) throws {
-        guard let (free, total) = try space(), free - min(64 << 20, total / 20) < bytes else { return }
+        guard try !hasRoom(for: bytes) else { return }
         throw PeerError(.noSpace, "the disk has no room for \(bytes) more bytes beside its reserve")
     }
 

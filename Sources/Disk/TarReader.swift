@@ -21,7 +21,8 @@ struct TarReader {
     private static let maxExtensions = 8
 
     private let size: Int64
-    private var offset: Int64 = 0
+    /// Where the next header starts.
+    private(set) var offset: Int64 = 0
 
     init(size: Int64) { self.size = size }
 

@@ -2,17 +2,28 @@ import Glibc
 import Linux
 import Model
 
-/// Unpacks an archive into a new, empty directory, a little at a time so that other disk work gets its turn.
-/// It makes only files and directories, so no path can be led elsewhere by a link.
-package struct Unpacker: Sendable {
+/// Unpacks an archive into a new, empty directory as its bytes come, a little at a time so that other disk work gets
+/// its turn. It makes only files and directories, so no path can be led elsewhere by a link.
+struct Unpacker: Sendable {
     /// A file that is being written.
     private struct Copy {
-        let source: FileDescriptor
+        /// Nil for the archive.
+        let source: FileDescriptor?
         /// What is left to copy of `source`.
         var range: Range<Int64>
         let target: FileDescriptor
         let modified: FileTime
     }
+
+    private struct Folder {
+        let path: [FileName]
+        let directory: Directory
+        /// Adding to a directory changes its time, so this is set each time that it is left.
+        var modified: FileTime?
+    }
+
+    /// The archive has yet to come as far as `end`.
+    private struct Shortfall: Error { let end: Int64 }
 
     /// A step ends when its work has cost this much. A byte copied costs 1.
     private static let stepCost: Int64 = 32 << 20
@@ -21,60 +32,90 @@ package struct Unpacker: Sendable {
     private static let listingCost: Int64 = 1 << 20
     private static let pieceBytes: Int64 = 1 << 20
 
-    private let archive: FileDescriptor
-    private let size: Int64
     private let root: Directory
     private let leavesHoles: Bool
     private let sync: FolderSync
-    private var reader: TarReader
+    /// Nil once it has read the end mark.
+    private var reader: TarReader?
+    /// What has come of the archive, from the offset `position` on.
+    private var input = ByteQueue()
+    private var position: Int64 = 0
+    /// The next header cannot be read until the input reaches this offset.
+    private var awaited: Int64 = 0
+    private var hasAllInput = false
     private var copy: Copy?
     /// Where the last entry went.
-    private var parent: (path: [FileName], directory: Directory)
-    /// Adding to a directory changes its time, so the times are set in a second pass.
-    private var isSecondPass = false
+    private var parent: Folder
     private var cost: Int64 = 0
 
-    init(archive: FileDescriptor, size: Int64, into root: Directory, leavingHoles: Bool) throws(SystemError) {
-        self.archive = archive
-        self.size = size
+    init(size: Int64?, into root: Directory, leavingHoles: Bool) throws(SystemError) {
         self.root = root
         leavesHoles = leavingHoles
         sync = try FolderSync(for: root)
-        reader = TarReader(size: size)
-        parent = ([], root)
+        reader = TarReader(size: size ?? .max / 2)
+        parent = Folder(path: [], directory: root)
     }
 
-    /// False once everything is there and synced.
-    package mutating func step() throws -> Bool {
+    private var inputEnd: Int64 { position + Int64(input.count) }
+
+    mutating func add(_ bytes: ArraySlice<UInt8>) { if reader != nil { input.append(bytes) } }
+
+    mutating func endInput() { hasAllInput = true }
+
+    /// False once it needs more input or, after `endInput`, once everything is there and synced.
+    mutating func step() throws -> Bool {
         cost = 0
         while cost < Self.stepCost {
-            if copy != nil {
-                try copySome()
-            } else if let entry = try reader.next(read: { [archive] in
-                try archive.read(upTo: $0.count, at: $0.lowerBound)
-            }) {
-                cost += Self.entryCost
-                if isSecondPass { try revisit(entry) } else { try create(entry) }
-            } else {
-                try leave(toDepth: 0)
-                guard !isSecondPass else {
-                    try sync.finish()
-                    return false
-                }
-                reader = TarReader(size: size)
-                isSecondPass = true
-            }
+            if try copy == nil ? readEntry() : copySome() { continue }
+            input.shrink()
+            guard hasAllInput else { return false }
+            guard reader == nil else { throw TarReader.invalid("it is cut short") }
+            try leaveParent()
+            try sync.finish()
+            return false
         }
         return true
+    }
+
+    /// False if there is none to read.
+    private mutating func readEntry() throws -> Bool {
+        guard var reader else { return false }
+        skip(to: reader.offset)
+        guard hasAllInput || inputEnd >= awaited else { return false }
+        let entry: TarReader.Entry?
+        do {
+            entry = try reader.next { range in
+                guard hasAllInput || range.upperBound <= inputEnd else {
+                    throw Shortfall(end: range.upperBound)
+                }
+                return Array(input.bytes.dropFirst(Int(range.lowerBound - position)).prefix(range.count))
+            }
+        } catch let shortfall as Shortfall {
+            awaited = shortfall.end
+            return false
+        }
+        self.reader = entry == nil ? nil : reader
+        skip(to: entry?.content.lowerBound ?? inputEnd)
+        cost += Self.entryCost
+        if let entry { try create(entry) }
+        return true
+    }
+
+    private mutating func skip(to offset: Int64) {
+        let count = min(offset, inputEnd) - position
+        input.consume(Int(count))
+        position += count
     }
 
     private mutating func create(_ entry: TarReader.Entry) throws {
         guard !entry.isDirectory, let name = entry.path.last else {
             try enter(entry.path)
+            parent.modified = entry.modified
             return try root.descriptor.requireRoom(for: 0)
         }
         try enter(entry.path.dropLast())
-        var (source, range) = (archive, entry.content)
+        var source: FileDescriptor?
+        var range = entry.content
         if let original = entry.linkTarget {
             guard let file = try link(original, as: name) else { return }
             source = file
@@ -87,12 +128,6 @@ package struct Unpacker: Sendable {
         } catch {
             throw try refusal(of: name, after: error)
         }
-    }
-
-    private mutating func revisit(_ entry: TarReader.Entry) throws {
-        guard entry.isDirectory else { return }
-        try enter(entry.path)
-        try parent.directory.descriptor.set(modified: entry.modified)
     }
 
     /// Makes a hard link. Where the disk has none, it returns the original, to be copied.
@@ -116,38 +151,53 @@ package struct Unpacker: Sendable {
         }
     }
 
-    private mutating func copySome() throws {
-        guard let current = copy else { return }
+    /// False if it needs more input.
+    private mutating func copySome() throws -> Bool {
+        guard let current = copy else { return true }
         let (range, target) = (current.range, current.target)
-        let count = min(range.upperBound - range.lowerBound, Self.pieceBytes)
-        let bytes = try current.source.read(upTo: Int(count), at: range.lowerBound)
-        guard !bytes.isEmpty || range.isEmpty else { throw TarReader.invalid("it is cut short") }
-        try target.append([bytes[...]], leavingHoles: leavesHoles)
+        let wanted = Int(min(range.upperBound - range.lowerBound, Self.pieceBytes))
+        let bytes =
+            try current.source?.read(upTo: wanted, at: range.lowerBound)[...] ?? input.bytes.prefix(wanted)
+        guard !bytes.isEmpty || range.isEmpty else {
+            if current.source == nil { return false }
+            throw PeerError(.storageFailed, "a file that was unpacked has become shorter")
+        }
+        try target.append([bytes], leavingHoles: leavesHoles)
+        let end = range.lowerBound + Int64(bytes.count)
+        if current.source == nil { skip(to: end) }
         cost += Int64(bytes.count)
-        copy?.range = range.lowerBound + Int64(bytes.count)..<range.upperBound
-        guard copy?.range.isEmpty == true else { return }
+        copy?.range = end..<range.upperBound
+        guard end == range.upperBound else { return true }
         try target.set(modified: current.modified)
         try sync.finished(target)
         copy = nil
+        return true
     }
 
     /// Makes `path` the parent, and makes what is missing of it.
     private mutating func enter(_ path: [FileName]) throws {
-        try leave(toDepth: zip(path, parent.path).prefix { $0 == $1 }.count)
-        for name in path[parent.path.count...] {
-            if !isSecondPass { try makeFolder(name) }
-            try sync.finished(parent.directory)
-            parent = (parent.path + [name], try parent.directory.directory(name))
+        let depth = zip(path, parent.path).prefix { $0 == $1 }.count
+        if depth < parent.path.count {
+            // Only one directory is kept open, so the way back starts from the root.
+            var directory = root
+            for name in path.prefix(depth) { directory = try directory.directory(name) }
+            try move(to: directory, at: Array(path.prefix(depth)))
+        }
+        for name in path[depth...] {
+            try makeFolder(name)
+            try move(to: parent.directory.directory(name), at: parent.path + [name])
         }
     }
 
-    /// Only one directory is kept open, so the way back starts from the root.
-    private mutating func leave(toDepth depth: Int) throws(SystemError) {
-        guard depth < parent.path.count else { return }
+    private mutating func move(to directory: Directory, at path: [FileName]) throws(SystemError) {
+        try leaveParent()
+        parent = Folder(
+            path: path, directory: directory, modified: try directory.descriptor.status().modified)
+    }
+
+    private func leaveParent() throws(SystemError) {
+        if let modified = parent.modified { try parent.directory.descriptor.set(modified: modified) }
         try sync.finished(parent.directory)
-        var directory = root
-        for name in parent.path.prefix(depth) { directory = try directory.directory(name) }
-        parent = (Array(parent.path.prefix(depth)), directory)
     }
 
     /// An earlier entry may have made it, but a disk that ignores case must not merge two folders.

@@ -11,7 +11,7 @@ import pytest
 
 from harness import CallError, wait_until
 from harness.disks import on_small_disk
-from harness.messaging import MIB, befriend, outcomes
+from harness.messaging import KIB, MIB, befriend, outcomes
 from harness.streams import as_raw_bytes, noise, raw_call
 from harness.transfers import (
     Sending,
@@ -223,12 +223,23 @@ def cramped(lab, alice):
 
 def test_too_little_space_is_refused_before_any_byte_is_sent(lab, alice, cramped):
     file = write(lab.directory / "file", bytes(19 * MIB + 1))
-    folder = write(lab.directory / "folder", archive(entry("file", bytes(10 * MIB))))
+    folder = write(lab.directory / "folder", archive(entry("file", bytes(29 * MIB))))
 
     assert Sending(alice, file, to="bob").outcome() == "no_space"
     assert Sending(alice, folder, to="bob", folder=True).outcome() == "no_space"
     assert [each["done"] for each in transfers(alice, "failed")] == [0, 0]
-    assert Sending(alice, folder, to="bob").outcome() == "delivered"
+    assert Sending(alice, write(lab.directory / "less", bytes(10 * MIB)), to="bob").outcome() == "delivered"
+
+
+@pytest.mark.parametrize(("count", "size"), [(4000, 4 * KIB), (1, 16 * MIB)])
+def test_a_folder_needs_no_more_room_than_its_files_take(lab, alice, cramped, count, size):
+    folder = lab.directory / "folder"
+    for number in range(count):
+        write(folder / str(number), os.urandom(size), time_ns=10**18 + 1)
+
+    alice.peerctl("send-file", "bob", folder)
+
+    assert snapshot(received(cramped) / alice.id / "folder") == snapshot(folder)
 
 
 @pytest.mark.parametrize("cause", ["no stated size", "another writer", "unpacking"])
@@ -236,7 +247,7 @@ def test_a_disk_that_fills_on_the_way_leaves_the_inbox_working(lab, alice, cramp
     content, params = {
         "no stated size": (bytes(30 * MIB), {}),
         "another writer": (bytes(15 * MIB), {"size": 15 * MIB}),
-        "unpacking": (archive(entry("file", bytes(12 * MIB))), {"folder": True}),
+        "unpacking": (archive(entry("file", bytes(22 * MIB))), {"folder": True}),
     }[cause]
     sending, feed = from_socket(alice, to="bob", **params)
     transfer_in(cramped, "running")

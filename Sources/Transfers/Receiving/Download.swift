@@ -10,7 +10,7 @@ import Store
 final class Download {
     private struct OpenFiles {
         var partial: PartialFile?
-        var unpacker: Unpacker?
+        var folder: PartialFolder?
     }
 
     private static let smallBytes = 16 << 10
@@ -73,9 +73,12 @@ final class Download {
         switch action {
         case .openPartial:
             onDisk { [directory, key, offer] files in
-                files.partial = try directory.openPartial(
-                    key, size: offer.size, extraBytes: offer.isFolder ? offer.size ?? 0 : 0)
-                return files.partial?.existingBytes ?? 0
+                let partial = try directory.openPartial(key, size: offer.size, isFolder: offer.isFolder)
+                files.partial = partial
+                if offer.isFolder {
+                    files.folder = try partial.startUnpacking(size: offer.size, leavingHoles: offer.isSparse)
+                }
+                return partial.existingBytes
             } then: { [self] in
                 handle(.opened(existingBytes: $0))
             }
@@ -84,21 +87,19 @@ final class Download {
             channel.window = share.window(after: 0)
             transfer.enter(.running)
         case .sum(let range):
-            onDisk {
-                try $0.partial?.file.read(upTo: range.count, at: range.lowerBound) ?? []
-            } then: { [self] in
-                checksum.add($0[...])
-                handle(.summed(bytes: $0.count))
+            unpacking {
+                let bytes = try $0.partial?.file.read(upTo: range.count, at: range.lowerBound) ?? []
+                $0.folder?.replay(bytes)
+                return bytes
+            } then: { [self] (bytes: [UInt8]) in
+                checksum.add(bytes[...])
+                handle(.summed(bytes: bytes.count))
             }
         case .readChannel: readChannel()
         case .write(let range): write(range)
         case .unpack(let size):
             transfer.progress(to: size)
-            onDisk(
-                { [offer] in
-                    $0.unpacker = try $0.partial?.startUnpacking(size: size, leavingHoles: offer.isSparse)
-                },
-                then: { [self] in unpack() })
+            unpacking({ $0.folder?.endInput() }, then: { [self] _ in handle(.unpacked) })
         case .seal(let size): seal(size: size)
         case .commit: commit()
         case .discardPartial(let keepingBytes):
@@ -169,9 +170,10 @@ final class Download {
     }
 
     private func write(_ range: Range<Int64>) {
-        // An archive is deleted once it is unpacked, so it need never reach the disk.
-        let startsWriteback = !offer.isFolder && range.upperBound >> 24 != range.lowerBound >> 24
-        onDisk { [pieces, isSparse = offer.isSparse] in
+        let startsWriteback = range.upperBound >> 24 != range.lowerBound >> 24
+        unpacking { [pieces, isSparse = offer.isSparse] in
+            // An archive is deleted once it is unpacked, so it need never reach the disk.
+            guard $0.folder == nil else { return try $0.folder?.append(pieces) ?? () }
             try $0.partial?.file.append(pieces, leavingHoles: isSparse)
             if startsWriteback { $0.partial?.file.startWriteback() }
         } then: { [self] in
@@ -182,12 +184,15 @@ final class Download {
         pieces = []
     }
 
-    /// Goes in steps, so that it can be stopped, and a peer's transfers take turns.
-    private func unpack() {
+    /// Like `onDisk`, but a folder then unpacks what it has been given. That goes in steps, so that it can be stopped,
+    /// and a peer's transfers take turns.
+    private func unpacking<Value: Sendable>(
+        _ job: @escaping @Sendable (inout OpenFiles) throws -> Value, then next: @escaping (Value) -> Void
+    ) {
         onDisk {
-            try $0.unpacker?.step() == true
-        } then: { [self] hasMore in
-            if hasMore { unpack() } else { handle(.unpacked) }
+            (try job(&$0), try $0.folder?.step() == true)
+        } then: { [self] (value: Value, hasMore: Bool) in
+            if hasMore { unpacking({ _ in value }, then: next) } else { next(value) }
         }
     }
 
