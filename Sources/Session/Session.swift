@@ -278,7 +278,7 @@ package final class Session {
             close(id, now: now)
             actions.append(.dismissed(reason))
         case .hello: throw ProtocolViolation("a second hello")
-        case .waiting, .enrolment, .unknown: break
+        case .waiting, .enrolment, .beat, .unknown: break
         }
     }
 

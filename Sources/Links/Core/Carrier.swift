@@ -14,7 +14,11 @@ package protocol Carrier: AnyObject {
     var trialBytes: Int? { get }
     /// Nil if it cannot tell. Asking may cost system calls.
     var progress: LinkProgress? { get }
+    /// How often an idle link must carry a beat, if it is to send no keepalives. Nil if beats would save nothing.
+    var beatInterval: Duration? { get }
 
+    /// The link will carry beats, so its own keepalives can wait longer.
+    func expectBeats()
     /// Only for a dialled one, at its first `onReady`.
     func checkConnected() throws
     /// Empty at the end; nil if there is nothing yet.
@@ -35,6 +39,8 @@ extension Carrier {
     package var local: Endpoint? { nil }
     package var trialBytes: Int? { nil }
     package var progress: LinkProgress? { nil }
+    package var beatInterval: Duration? { nil }
+    package func expectBeats() {}
     package func yieldToDatagrams() {}
     package func retune() {}
 }

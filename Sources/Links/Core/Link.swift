@@ -54,6 +54,8 @@ package final class Link {
     private var tls: TLSStream?
     private var decoder = FrameDecoder()
     private var unsent = ByteQueue()
+    private var lastTraffic = Instant.zero
+    private lazy var beats = Timer(on: runtime.loop) { [weak self] in self?.beatIfIdle() }
     private lazy var flushTask = CoalescedTask(loop: runtime.loop) { [weak self] in self?.flushNow() }
 
     convenience init(dialling address: LinkAddress, from localPeer: LocalPeer) throws {
@@ -97,6 +99,13 @@ package final class Link {
         if let bytes = carrier?.trialBytes { send(encoded: Frame.padding(bytes: bytes)) }
     }
 
+    /// Call after the hellos, if both have the feature. Keepalives take two packets each way, since a kernel does not
+    /// count the other's as a sign of life. A beat from the dialler takes one each way.
+    package func startBeats() {
+        carrier?.expectBeats()
+        if isOutgoing { beatIfIdle() }
+    }
+
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.
     package func close(reason: PeerError.Name? = nil) {
         guard let carrier = carrier.take() else { return }
@@ -111,7 +120,19 @@ package final class Link {
 
     package func yieldToDatagrams() { carrier?.yieldToDatagrams() }
 
-    package func retune() { carrier?.retune() }
+    package func retune() {
+        carrier?.retune()
+        if beats.deadline != nil { beatIfIdle() }
+    }
+
+    private func beatIfIdle() {
+        guard let interval = carrier?.beatInterval else { return }
+        if runtime.now >= lastTraffic + interval {
+            if unsent.isEmpty { send(.beat) }
+            lastTraffic = runtime.now
+        }
+        beats.fire(at: lastTraffic + interval)
+    }
 
     private func send(encoded frame: [UInt8]) {
         // A failure shows in the flush.
@@ -140,8 +161,18 @@ package final class Link {
             binding = try tls.binding(own: localPeer.id)
             delegate?.link(self, proved: peer)
         }
-        while self.carrier != nil, let frame = try decoder.next() { delegate?.link(self, received: frame) }
-        if !ciphertext.isEmpty { delegate?.linkHeardBytes(self) }
+        lastTraffic = runtime.now
+        // Whoever hears bytes for long answers with a ping, which would undo what beats save.
+        var isOnlyBeats: Bool?
+        while self.carrier != nil, let frame = try decoder.next() {
+            if case .beat = frame {
+                isOnlyBeats = isOnlyBeats ?? true
+            } else {
+                isOnlyBeats = false
+                delegate?.link(self, received: frame)
+            }
+        }
+        if !ciphertext.isEmpty, isOnlyBeats != true { delegate?.linkHeardBytes(self) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
     }
@@ -158,6 +189,7 @@ package final class Link {
             }
             let count = try carrier.send(unsent.bytes)
             unsent.consume(count)
+            lastTraffic = runtime.now
             if remote.kind != .relay { localPeer.bytesSent += Int64(count) }
             delegate?.linkIsIdle(self)
             if !unsent.isEmpty { break }

@@ -39,6 +39,7 @@ final class TCPCarrier: Carrier {
     private var watch: (any Watch)?
     private let remote: IPAddress
     private var trial: Trial?
+    private var hasBeats = false
     private var sentBytes: Int64 = 0
     private var pacingCap = PacingCap()
     private var pacingLimit: Int?
@@ -91,6 +92,14 @@ final class TCPCarrier: Carrier {
         return LinkProgress(
             arrivedBytes: sentBytes - Int64(progress.queuedBytes), roundTrip: progress.roundTrip,
             sentPackets: progress.sentSegments, lostPackets: progress.lostSegments)
+    }
+
+    /// A beat's acknowledgement must come before the keepalive that it stands in for.
+    var beatInterval: Duration? { .seconds(keepaliveSeconds) - .milliseconds(400) }
+
+    func expectBeats() {
+        hasBeats = true
+        retune()
     }
 
     func checkConnected() throws {
@@ -148,7 +157,7 @@ final class TCPCarrier: Carrier {
     }
 
     private func tune(_ socket: FileDescriptor) throws(SystemError) {
-        try TCPSocket.tune(socket, silence: tolerableSilence)
+        try TCPSocket.tune(socket, silence: tolerableSilence, idleSeconds: keepaliveSeconds)
         try TCPSocket.limitUnsent(to: writeBytes, on: socket)
         guard let name = runtime.settings.congestionControl else {
             localPeer.congestionFailure = nil
@@ -186,6 +195,12 @@ final class TCPCarrier: Carrier {
     /// The kernel looks once a second, so this much leaves it time to report within `LinkTimeout`.
     private var tolerableSilence: Duration {
         max(runtime.settings.linkTimeout - .seconds(1), .milliseconds(1900))
+    }
+
+    /// How long it is silent before its first keepalive. A lost beat is sent again far sooner than a lost keepalive,
+    /// so with beats there need be time for fewer keepalives.
+    private var keepaliveSeconds: Int {
+        (max(2, Int(tolerableSilence.components.seconds)) + 1) / (hasBeats ? 2 : 3)
     }
 
     /// A trial's packets have the very size that it vouches for. Later ones leave room for any TCP options.

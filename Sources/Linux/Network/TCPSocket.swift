@@ -71,13 +71,15 @@ package enum TCPSocket {
     }
 
     /// Has the kernel fail the connection once it has been silent for `silence`, rounded down to
-    /// whole seconds. While few packets are in flight, it does not double its wait for each that is lost again.
-    package static func tune(_ socket: FileDescriptor, silence: Duration) throws(SystemError) {
+    /// whole seconds, and probe it after `idleSeconds`. While few packets are in flight, it does not double its wait for each that is lost again.
+    package static func tune(_ socket: FileDescriptor, silence: Duration, idleSeconds: Int)
+        throws(SystemError)
+    {
         let seconds = Int32(clamping: max(2, silence.components.seconds))
         try socket.setOption(IPPROTO_TCP, TCP_NODELAY, to: Int32(1))
         try socket.setOption(IPPROTO_TCP, TCP_THIN_LINEAR_TIMEOUTS, to: Int32(1))
         try socket.setOption(SOL_SOCKET, SO_KEEPALIVE, to: Int32(1))
-        try socket.setOption(IPPROTO_TCP, TCP_KEEPIDLE, to: (seconds + 1) / 3)
+        try socket.setOption(IPPROTO_TCP, TCP_KEEPIDLE, to: Int32(clamping: idleSeconds))
         try socket.setOption(IPPROTO_TCP, TCP_KEEPINTVL, to: Int32(1))
         try socket.setOption(IPPROTO_TCP, TCP_USER_TIMEOUT, to: seconds * 1000 - 100)
     }

@@ -68,6 +68,7 @@ final class SessionDriver: LinkDelegate {
         links[authenticated.link.id] = authenticated
         authenticated.link.delegate = self
         authenticated.link.startTrial()
+        if authenticated.hello.has(.beats) { authenticated.link.startBeats() }
         settle(session.attach(authenticated.link.id, hello: authenticated.hello, now: runtime.now))
     }
 

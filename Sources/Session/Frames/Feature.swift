@@ -24,6 +24,8 @@ package enum Feature: String, CaseIterable, Sendable {
     case zstd
     /// On a link whose TLS chose ChaCha20, it seals datagrams with that too.
     case chachaDatagrams = "chacha-datagrams"
+    /// On an idle link that it has dialled, it sends `beat`s in place of both sides' TCP keepalives.
+    case beats
 }
 
 extension Hello {

@@ -2,7 +2,7 @@ import Model
 
 package typealias ChannelID = UInt32
 
-/// The unit of the wire protocol; see docs/wire-protocol.md.
+/// The unit of the wire protocol; see docs/internals/wire-protocol.md.
 package enum Frame: Equatable, Sendable {
     case hello(Hello)
     case select(Selection)
@@ -20,6 +20,8 @@ package enum Frame: Equatable, Sendable {
     case probeAnswer
     case clock(SessionTime)
     case enrolment(EnrolmentStep)
+    /// It only shows the other side's kernel, and by its acknowledgement ours, that the link is alive.
+    case beat
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }
