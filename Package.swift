@@ -6,7 +6,7 @@ func layer(_ name: String, on dependencies: [Target.Dependency]) -> Target {
     .target(name: name, dependencies: dependencies, exclude: ["README.md"])
 }
 
-// Each layer is a target, so the compiler keeps imports pointing down; see docs/architecture.md.
+// Each layer is a target, so the compiler keeps imports pointing down; see docs/internals/architecture.md.
 let package = Package(
     name: "peerd",
     // The executables are left out, so that a package that uses the library sees none of their targets.
@@ -104,6 +104,7 @@ let package = Package(
         .testTarget(name: "ControlProtocolTests", dependencies: ["ControlProtocol", "TestSupport"]),
         .testTarget(name: "SettingsTests", dependencies: ["Settings", "TestSupport"]),
         .testTarget(name: "DiscoveryTests", dependencies: ["Discovery"]),
+        .testTarget(name: "SystemdTests", dependencies: ["Systemd"]),
         .testTarget(name: "MeshTests", dependencies: ["Mesh"]),
         .testTarget(name: "MessagingTests", dependencies: ["Messaging"]),
         .testTarget(name: "TransfersTests", dependencies: ["Transfers"]),

@@ -7,6 +7,7 @@ import Session
 package final class OutgoingRequest {
     package typealias Completion = (Result<Exchange.Part, ExchangeFailure>) -> Void
 
+    private let loop: any EventLoop
     private var channel: Channel?
     private var demand: Demand?
     private var timer: Timer?
@@ -16,7 +17,9 @@ package final class OutgoingRequest {
         _ body: SharedBytes, topic: Topic, to peer: Peer, deadline: Instant, loop: any EventLoop,
         completion: @escaping Completion
     ) {
+        self.loop = loop
         self.completion = completion
+        loop.expectEventSoon()
         channel = peer.multiplexer?.open(
             .request, header: Exchange.header(topic: topic, bodyBytes: body.bytes.count))
         channel?.onChange = { [weak self] in self?.read() }
@@ -34,6 +37,7 @@ package final class OutgoingRequest {
                 let answer = try Exchange.read(
                     from: channel, limit: Limits.messageBytes, errorOutputLimit: Limits.errorOutputBytes)
             else { return }
+            loop.expectEventSoon()
             finish(.success(answer))
         } catch {
             finish(.failure(.theirs(error.name)))

@@ -91,6 +91,7 @@ package final class Responders {
         request.bytes = bytes
         let answer = SharedBytes(body, claim: MemoryClaim(on: request.peer.memory))
         Exchange.write(answer, status: status, errorOutput: errorOutput, to: request.channel)
+        loop.expectEventSoon()
         return true
     }
 
@@ -153,6 +154,7 @@ package final class Responders {
                 return close(id, reason: refusal)
             }
             request.stage = .asked
+            loop.expectEventSoon()
             client.ask(id: id, from: request.peer, topic: request.topic, body: part.body)
         } catch {
             close(id, reason: error.name)

@@ -10,11 +10,9 @@ package struct Queue<Element>: RandomAccessCollection, MutableCollection {
     @inlinable package var endIndex: Int { storage.count - head }
 
     @inlinable package subscript(index: Int) -> Element {
-        get {
-            guard let element = storage[head + index] else { preconditionFailure("index out of range") }
-            return element
-        }
-        set { storage[head + index] = newValue }
+        // These lend the element, where `get` and `set` would copy it.
+        _read { yield storage[head + index]! }
+        _modify { yield &storage[head + index]! }
     }
 
     @inlinable package mutating func append(_ element: Element) { storage.append(element) }

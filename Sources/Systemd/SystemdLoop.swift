@@ -10,6 +10,7 @@ package final class SystemdLoop: EventLoop {
 
     let pointer: OpaquePointer
     private var deferred: [() -> Void] = []
+    private var spin = Spin()
 
     package init() throws(SystemError) {
         var pointer: OpaquePointer?
@@ -47,8 +48,18 @@ package final class SystemdLoop: EventLoop {
     /// Returns after `stop`.
     package func run() throws(SystemError) {
         runDeferred()
-        try systemdCall("run the event loop", sd_event_loop(pointer))
+        while sd_event_get_state(pointer) != SD_EVENT_FINISHED {
+            let start = now
+            let isSpinning = spin.isOn(now: start)
+            let handled = try systemdCall("run the event loop", sd_event_run(pointer, isSpinning ? 0 : .max))
+            guard isSpinning, handled == 0 else { continue }
+            // The program that is to answer may need this very core.
+            sched_yield()
+            spin.noteYield(from: start, to: now)
+        }
     }
+
+    package func expectEventSoon() { spin.noteCall(now: now) }
 
     package func stop() { sd_event_exit(pointer, 0) }
 

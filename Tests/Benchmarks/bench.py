@@ -1,4 +1,4 @@
-"""Measures peerd beside the tools that it replaces. Run it with `make bench`; see docs/performance.md."""
+"""Measures peerd beside the tools that it replaces. See docs/reference/performance.md."""
 
 import argparse
 import importlib
@@ -14,7 +14,7 @@ import report
 from harness import sandbox
 
 RESULTS = sandbox.PROJECT / ".build/bench"
-CHART = sandbox.PROJECT / "docs/performance.svg"
+CHART = sandbox.PROJECT / "docs/reference/performance.svg"
 
 # In the table's order: each part's module, and the function there that returns its rows.
 COMPARISONS = {

@@ -135,6 +135,6 @@ def memory(arguments):
                 resident[name].append(megabytes(processes, "VmRSS"))
                 private[name].append(megabytes(processes, "RssAnon"))
     return [
-        Row("Idle with one peer, resident", "MB", resident, limit=20, caption="Idle memory"),
-        Row("Idle with one peer, private", "MB", private, limit=4),
+        Row("Idle with one peer, resident", "MB", resident, limit=19, caption="Idle memory"),
+        Row("Idle with one peer, private", "MB", private, limit=2.3),
     ]

@@ -13,11 +13,12 @@ from report import Row
 
 def peerd(bodies, delivery, replies, pair, arena):
     alice, bob = pair(arena)
-    call = b'"method":"message.send","params":{"to":"bob","topic":"%s","delivery":"%s"' % (TOPIC, delivery)
-    data = b"".join(
-        b'{%s%s,"body":"%s"}}\n' % (b'"id":%d,' % number if replies else b"", call, body)
-        for number, body in enumerate(bodies)
-    )
+
+    def line(number, body):
+        params = {"to": "bob", "topic": TOPIC.decode(), "delivery": delivery.decode(), "body": body.decode()}
+        return json.dumps({**({"id": number} if replies else {}), "method": "message.send", "params": params})
+
+    data = "".join(line(number, body) + "\n" for number, body in enumerate(bodies)).encode()
 
     def run():
         with (
@@ -110,8 +111,8 @@ def live(arguments):
         rates = each(arena.race(arguments, tools), lambda seconds: len(bodies) / seconds)
     with_replies = split_off(rates, "peerd with replies")
     return [
-        Row("`live` messages", "a second", rates, ["NATS"], factor=1, caption="Live messages"),
-        Row("`live` messages with a reply to each", "a second", with_replies, ["NATS"]),
+        Row("`live` messages", "a second", rates, ["NATS"], factor=1.5, caption="Live messages"),
+        Row("`live` messages with a reply to each", "a second", with_replies, ["NATS"], factor=1.1),
     ]
 
 
@@ -128,9 +129,20 @@ def stored_rates(arguments, on_disk):
 
 def stored(arguments):
     rates = stored_rates(arguments, on_disk=False)
-    return [Row("`stored` messages", "a second", rates, ["Mosquitto"], factor=10, caption="Stored messages")]
+    return [
+        Row(
+            "`stored` messages",
+            "a second",
+            rates,
+            ["JetStream (no hop)"],
+            factor=1.5,
+            caption="Stored messages",
+        )
+    ]
 
 
 def stored_on_disk(arguments):
     rates = stored_rates(arguments, on_disk=True)
-    return [Row("On disk: `stored` messages, which only peerd syncs", "a second", rates, ["Mosquitto"])]
+    return [
+        Row("On disk: `stored` messages, which only peerd syncs", "a second", rates, ["JetStream (no hop)"])
+    ]

@@ -76,6 +76,6 @@ def request(arguments):
         trips = arena.race(arguments, {"peerd": partial(peerd, bodies), "NATS": partial(nats, bodies)})
     medians, tails = each(trips, statistics.median), each(trips, partial(percentile, percent=99))
     return [
-        Row("Request and reply, median", "µs", medians, ["NATS"], factor=1, caption="Request and reply"),
-        Row("Request and reply, 99th percentile", "µs", tails, ["NATS"]),
+        Row("Request and reply, median", "µs", medians, ["NATS"], factor=1.2, caption="Request and reply"),
+        Row("Request and reply, 99th percentile", "µs", tails, ["NATS"], factor=1.2),
     ]

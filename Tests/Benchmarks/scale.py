@@ -1,4 +1,4 @@
-"""The `scale` part of the benchmark: meshes of many daemons on one machine. See docs/scale.md."""
+"""The `scale` part of the benchmark: meshes of many daemons on one machine."""
 
 import random
 import statistics
@@ -116,6 +116,10 @@ def measure_idle(sizes=IDLE_PEERS):
     work = f"Idle with {small.peers} peers"
     target(f"{work}: CPU", spread(small.percent, "% of a core", 3), "Under 0.1%", max(small.percent) < 0.1)
     target(f"{work}: files written", small.files_written, "None", small.files_written == 0)
+    rate = largest.sent_a_second
+    target(
+        f"Idle with {largest.peers} peers: packets from one host", f"{rate:.0f} a second", "70", rate <= 70
+    )
     each = (largest.resident - pair.resident) / (largest.peers - pair.peers)
     work = f"Each further peer, from {pair.peers} to {largest.peers}"
     target(work, f"{each / 1e3:.0f} kB resident", "Under 100 kB", each < 100e3)

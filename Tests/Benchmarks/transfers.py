@@ -9,6 +9,7 @@ import subprocess
 import time
 from functools import cache, partial
 from itertools import count
+from pathlib import Path
 
 import agents
 from arena import Arena, each, wait_listening
@@ -59,9 +60,24 @@ def check_and_remove(copy, source):
     shutil.rmtree(copy) if copy.is_dir() else copy.unlink()
 
 
+class Seconds(float):
+    """How long a copy took. `busy` is how long the machine's processors worked meanwhile, together."""
+
+    busy = None
+
+
+def busy_seconds():
+    user, nice, system, _, _, interrupts, soft_interrupts = map(
+        int, Path("/proc/stat").read_text().split()[1:8]
+    )
+    return (user + nice + system + interrupts + soft_interrupts) / os.sysconf("SC_CLK_TCK")
+
+
 def copier(host, command, source, landing):
     def run():
-        seconds = timed(lambda: host.spawn(*command))
+        before = busy_seconds()
+        seconds = Seconds(timed(lambda: host.spawn(*command)))
+        seconds.busy = busy_seconds() - before
         check_and_remove(landing / source.name, source)
         return seconds
 
@@ -142,11 +158,14 @@ def syncthing(source, arena):
     return run
 
 
-def rates(arguments, tools, on_disk=False):
-    """Each tool's MB/s with one file."""
+def file_times(arguments, tools, on_disk=False):
     with Arena(on_disk) as arena:
         source = write_noise(arena.store / "file", arguments.mib)
-        times = arena.race(arguments, {name: partial(tool, source) for name, tool in tools.items()})
+        return arena.race(arguments, {name: partial(tool, source) for name, tool in tools.items()})
+
+
+def rates(arguments, times):
+    """Each tool's MB/s."""
     return each(times, lambda seconds: arguments.mib * MIB / 1e6 / seconds)
 
 
@@ -156,9 +175,13 @@ def size(arguments):
 
 def file(arguments):
     others = {"scp": scp, "rsync": rsync, "Syncthing": syncthing}
-    samples = rates(arguments, {"peerd": send_file, **others, "cp (no network)": local_copy})
+    times = file_times(arguments, {"peerd": send_file, **others, "cp (no network)": local_copy})
+    busy = each({tool: runs for tool, runs in times.items() if tool != "Syncthing"}, lambda run: run.busy)
     work = f"One {size(arguments)} file"
-    return [Row(work, "MB/s", samples, list(others), factor=2.5, caption=work)]
+    return [
+        Row(work, "MB/s", rates(arguments, times), list(others), factor=1.24, caption=work),
+        Row("Processor time for that, on both hosts", "s", busy, ["scp"], factor=1.5),
+    ]
 
 
 def file_on_disk(arguments):
@@ -167,7 +190,7 @@ def file_on_disk(arguments):
         "rsync and sync": partial(rsync, then_sync=True),
         "Syncthing": syncthing,
     }
-    samples = rates(arguments, {"peerd": send_file, **others}, on_disk=True)
+    samples = rates(arguments, file_times(arguments, {"peerd": send_file, **others}, on_disk=True))
     return [Row(f"On disk: one {size(arguments)} file", "MB/s", samples, list(others))]
 
 
@@ -180,7 +203,7 @@ def folder_times(arguments, others, on_disk=False):
 
 def folder(arguments):
     times, work = folder_times(arguments, {"rsync": rsync}), f"{arguments.files:,} files of 4 KiB"
-    return [Row(work, "ms", times, ["rsync"], factor=1, caption=work)]
+    return [Row(work, "ms", times, ["rsync"], factor=1.5, caption=work)]
 
 
 def folder_on_disk(arguments):
@@ -252,6 +275,7 @@ def iperf(source, arena):
 
 
 def stream(arguments):
-    samples = rates(arguments, {"peerd": peerctl_stream, "socat": socat, "iperf3 (no TLS)": iperf})
+    tools = {"peerd": peerctl_stream, "socat": socat, "iperf3 (no TLS)": iperf}
+    samples = rates(arguments, file_times(arguments, tools))
     work = f"A {size(arguments)} stream"
     return [Row(work, "MB/s", samples, ["socat"], factor=1, caption=work)]

@@ -1,4 +1,5 @@
 import ControlProtocol
+import Glibc
 import Model
 
 extension RequestOutcome {
@@ -39,7 +40,10 @@ extension RequestOutcome {
     }
 
     var problem: String? {
-        if let error { return error.message.contains(label) ? error.message : "\(label): \(error.message)" }
+        if let error {
+            // `contains` would link the library of regular expressions, which slows every start.
+            return strstr(error.message, label) != nil ? error.message : "\(label): \(error.message)"
+        }
         return exitStatus.flatMap { $0 == 0 ? nil : "\(label) answered with exit status \($0)" }
     }
 }

@@ -43,13 +43,19 @@ extension Collection<UInt8> {
         withMemory { ours in
             other.withMemory { theirs in
                 guard offset >= 0, theirs.count <= ours.count - offset else { return false }
-                var index = 0
-                while theirs.count - index >= 8 {
-                    let word = ours.loadUnaligned(fromByteOffset: offset + index, as: UInt64.self)
-                    if word != theirs.loadUnaligned(fromByteOffset: index, as: UInt64.self) { return false }
-                    index += 8
+                guard theirs.count >= 8 else {
+                    return theirs.indices.allSatisfy { ours[offset + $0] == theirs[$0] }
                 }
-                return (index..<theirs.count).allSatisfy { ours[offset + $0] == theirs[$0] }
+                func isSame(at index: Int) -> Bool {
+                    ours.loadUnaligned(fromByteOffset: offset &+ index, as: UInt64.self)
+                        == theirs.loadUnaligned(fromByteOffset: index, as: UInt64.self)
+                }
+                var index = 0
+                while theirs.count &- index > 8 {
+                    guard isSame(at: index) else { return false }
+                    index &+= 8
+                }
+                return isSame(at: theirs.count &- 8)
             }
         }
     }

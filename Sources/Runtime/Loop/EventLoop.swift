@@ -16,6 +16,9 @@ package protocol EventLoop: AnyObject {
     /// the event produced, and to call back without re-entering the caller.
     func afterThisEvent(_ work: @escaping () -> Void)
 
+    /// Says that a call has just passed, whose answer or successor may be only microseconds away.
+    func expectEventSoon()
+
     func makeAlarm(_ handler: @escaping () -> Void) -> any Alarm
 
     func watch(_ descriptor: FileDescriptor, for interest: Readiness, handler: @escaping (Readiness) -> Void)
@@ -63,6 +66,8 @@ package protocol Worker<State>: AnyObject {
 }
 
 extension EventLoop {
+    package func expectEventSoon() {}
+
     package func randomNonce() -> Nonce { Nonce(max(1, randomBits())) }
 
     /// From 0 up to 1.

@@ -309,18 +309,16 @@ package final class MessageSender {
         let limit = output.count + room
         var current: (burst: Burst, deadline: SessionTime?)?
         while started < last, output.count < limit, unwrittenBody.isEmpty {
-            var entry = entries[started]
-            guard fitsLane(entry.record) else { return }
-            if current?.burst !== entry.burst {
-                current = (entry.burst, lane == nil ? nil : multiplexer?.time(at: entry.burst.deadline) ?? 0)
+            guard fitsLane(entries[started].record) else { return }
+            if case let burst = entries[started].burst, current?.burst !== burst {
+                current = (burst, lane == nil ? nil : multiplexer?.time(at: burst.deadline) ?? 0)
             }
-            let body = entry.record.message.body
-            entry.startOffset = offset
-            entry.record.writeHead(to: &output, deadline: current?.deadline)
+            let body = entries[started].record.message.body
+            entries[started].startOffset = offset
+            entries[started].record.writeHead(to: &output, deadline: current?.deadline)
             offset = base + Int64(output.count + body.count)
             if body.count <= limit - output.count { output += body } else { unwrittenBody = body[...] }
-            entry.endOffset = offset
-            entries[started] = entry
+            entries[started].endOffset = offset
             started += 1
         }
     }

@@ -18,7 +18,7 @@ from .trial import LEAD_SECONDS, LONGEST_WAIT_SECONDS
 
 FULL = sandbox.PROJECT / ".build/bench/bad-links.json"
 SUBSET = FULL.with_stem("bad-links-subset")
-CHART = sandbox.PROJECT / "docs/bad-links.svg"
+CHART = sandbox.PROJECT / "docs/reference/bad-links.svg"
 
 
 def _source(cases):
