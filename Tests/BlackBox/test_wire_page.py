@@ -1,4 +1,4 @@
-"""peerd against `page_peer`, which knows only what docs/wire-protocol.md says."""
+"""peerd against `page_peer`, which knows only what docs/internals/wire-protocol.md says."""
 
 import json
 import re
@@ -11,12 +11,13 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from harness.values import counted, put, wait_known
 from harness.waiting import wait_until
 from page_peer import codec, discovery, identity
 from page_peer.link import Link
 
 HERE = Path(__file__).parent
-PAGE = (HERE.parents[1] / "docs/wire-protocol.md").read_text()
+PAGE = (HERE.parents[1] / "docs/internals/wire-protocol.md").read_text()
 
 
 class PagePeer:
@@ -148,6 +149,68 @@ def test_a_repeat_has_a_receipt_and_is_stored_once(lab, alice):
     peer.leave()
 
     assert alice.bodies() == [b"once", b"next"]
+
+
+@pytest.mark.parametrize("leads", [True, False], ids=["leading", "following"])
+def test_a_session_resumes_and_each_side_replays_what_the_other_lacks(lab, alice, leads):
+    peer = PagePeer(lab, alice, "dial", leads=leads)
+    peer.send("before")
+    peer.wait_for("delivered")
+    peer.send("/cut\nlost on the way")
+    peer.wait_for("cut")
+    control, sent = alice.control(), counted(alice, "link_sent_bytes")
+    call = control.submit("message.send", to=peer.id, body="unread" * 100)
+    wait_until(lambda: counted(alice, "link_sent_bytes") > sent + 600, "alice has sent hers")
+
+    peer.send("/redial")
+
+    control.result(call)
+    peer.wait_for("delivered", 2)
+    assert alice.bodies() == [b"before", b"lost on the way"]
+    assert [each["body"] for each in peer.events("message")] == ["unread" * 100]
+    assert counted(alice, "links_total") == 2
+
+
+def test_on_a_lane_a_late_message_is_refused_and_the_next_passes(lab, alice):
+    peer = PagePeer(lab, alice, "dial", "--feature=lanes")
+    peer.send("/within -5 late\n/within 60 in time")
+
+    peer.wait_for("delivered")
+    assert (peer.events("refused"), alice.bodies()) == ([{"reason": "timeout"}], [b"in time"])
+    alice.send(peer, "direct", ttl=60)
+    alice.send(peer, "queued", queue=True)
+    direct, queued = peer.wait_for("lane", 2)
+    assert direct["number"] > 0 and direct["has_deadline"] and queued["number"] == 0
+
+
+@pytest.mark.parametrize("features", [[], ["--feature=chacha-datagrams"]], ids=["plain", "with the feature"])
+@pytest.mark.parametrize("cipher", ["TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"])
+def test_unreliable_messages_pass_as_datagrams_both_ways(lab, alice, cipher, features):
+    events = alice.subscribe(types="message")
+    peer = PagePeer(lab, alice, "dial", "--udp", "--topic=pose", f"--ciphers={cipher}", *features)
+    alice.wait_connected(peer)
+    alice.call("peer.ping", peer=peer.id)
+
+    peer.send("/unreliable there")
+    assert events.next_event("message", delivery="unreliable", topic="pose")["body"] == "there"
+    # One that waits too long for the answer to a probe takes the link.
+    wait_until(
+        lambda: alice.send(peer, "back", delivery="unreliable") and peer.events("datagram"), "one comes"
+    )
+    assert peer.events("datagram")[0] == {"body": "back"}
+
+
+def test_values_are_compared_fetched_and_given(lab, alice):
+    put(alice, "old", "from before")
+    peer = PagePeer(lab, alice, "dial", "--feature=values")
+    alice.wait_connected(peer)
+    alice.trust(peer)
+
+    assert peer.wait_for("value") == [{"writer": "alice", "key": "old", "body": "from before"}]
+    put(alice, "new", "unasked")
+    assert peer.wait_for("value", 2)[1] == {"writer": "alice", "key": "new", "body": "unasked"}
+    peer.send("/set status fine")
+    wait_known(alice, {("page", "status"): "fine"}, keys="status")
 
 
 def test_the_example_id_is_that_of_its_key():

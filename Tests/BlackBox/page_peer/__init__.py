@@ -1,1 +1,1 @@
-"""A small peer that follows docs/wire-protocol.md and shares no code with peerd or the harness."""
+"""A small peer that follows docs/internals/wire-protocol.md and shares no code with peerd or the harness."""

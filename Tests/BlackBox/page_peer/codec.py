@@ -3,6 +3,7 @@
 import struct
 
 HELLO, SELECT, SELECTED, ACK, PING, PONG, PROFILE, CLOSE = range(1, 9)
+PROBE_ANSWER, CLOCK = 12, 13
 NOTHING, OPEN, DATA, CREDIT, END, ABORT = range(128, 134)
 FIRST_NUMBERED = 128
 MAX_PAYLOAD_BYTES = 81_920
@@ -32,6 +33,15 @@ def parse_fields(data):
         values.setdefault(tag, data[3 : 3 + length])
         data = data[3 + length :]
     return values
+
+
+def repeated(data, wanted):
+    """Every value of one tag."""
+    while data:
+        tag, length = struct.unpack_from(">BH", data)
+        if tag == wanted:
+            yield data[3 : 3 + length]
+        data = data[3 + length :]
 
 
 def reason(name):

@@ -11,9 +11,11 @@ ALPN = b"peerd/1"
 
 
 class Link:
-    def __init__(self, connection, key, dialled):
+    def __init__(self, connection, key, dialled, ciphers=None):
         context = SSL.Context(SSL.TLS_METHOD)
         context.set_min_proto_version(SSL.TLS1_3_VERSION)
+        if ciphers:
+            context.set_tls13_ciphersuites(ciphers.encode())
         context.use_certificate(certificate_for(key))
         context.use_privatekey(key)
         # Any certificate will do: the handshake proves that the other side holds its key.
@@ -31,6 +33,9 @@ class Link:
         if self._tls.get_alpn_proto_negotiated() != ALPN:
             raise codec.ProtocolError("the other side did not agree to peerd/1")
         self.peer_id = id_of(self._tls.get_peer_certificate(as_cryptography=True).public_key())
+        self.secret = self._tls.export_keying_material(b"EXPORTER-peerd-link", 32)
+        self.cipher = self._tls.get_cipher_name()
+        self.address = connection.getpeername()[0]
 
     def fileno(self):
         return self._tls.fileno()
@@ -56,6 +61,10 @@ class Link:
         with suppress(SSL.ZeroReturnError, SSL.SysCallError):
             while True:
                 self._tls.recv(65_536)
+        self._tls.close()
+
+    def drop(self):
+        """Ends the connection without a word."""
         self._tls.close()
 
     def _read(self, count):
