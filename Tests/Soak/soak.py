@@ -1,4 +1,4 @@
-"""Eight daemons at work under random faults. docs/testing.md says what is checked."""
+"""Eight daemons at work under random faults. docs/internals/testing.md says what is checked."""
 
 import math
 import os
@@ -13,8 +13,10 @@ from typing import NamedTuple
 from clients import HUNG, SENDERS, Reader, Responder
 from faults import Faults, Member, wait_for_mesh
 from ledger import Ledger
+from shared_state import Mirror, Publisher, Remover, Values
 
 from harness import Lab, sandbox, wait_until
+from harness.fleets import set_rules, token
 from harness.messaging import MIB, outbox
 from harness.transfers import unfinished
 
@@ -33,6 +35,10 @@ WORK = {
     "files": 15,
     "queued files": 10,
     "streams": 15,
+    "values": 80,
+    "versions of the share": 1.5,
+    "mirrorings": 8,
+    "removals": 0.7,
 }
 
 
@@ -56,13 +62,20 @@ class Soak:
     def __init__(self, lab, ledger, seed):
         self.ledger, self.seed = ledger, seed
         self.members = [Member(lab, name, mortal=name in MORTAL) for name in STEADY + MORTAL]
-        for member in self.members:
-            for other in self.members:
-                if other is not member:
-                    member.daemon.trust(other)
+        admin, *others = (member.daemon for member in self.members)
+        admin.call("fleet.create", name="soak")
+        for daemon in others:
+            daemon.call("fleet.join", token=token(admin))
+        set_rules(admin, "Allow=member all *\n", *others)
         self.faults = Faults(self.members, ledger, random.Random(seed))
         self.readers, self.responders = self._clients(Reader), self._clients(Responder)
-        self.senders = self._clients(*SENDERS)
+        own = (self.members[0], self.members, ledger)
+        self.writers = [
+            *self._clients(Values),
+            Publisher(*own, random.Random(f"{seed} publisher")),
+            Remover(lab.daemon("visitor", start=False), *own, random.Random(f"{seed} remover")),
+        ]
+        self.senders = self._clients(*SENDERS) + self._clients(Mirror)[1:] + self.writers
 
     def _clients(self, *kinds):
         return [
@@ -102,6 +115,9 @@ class Soak:
         for reader in self.readers:
             with self._noting_failure():
                 self._wait_read(reader)
+        for writer in self.writers:
+            with self._noting_failure():
+                writer.wait_agreed()
         usages = self._usages_at_rest()
         self.ledger.audit()
         for name, usage in usages.items():
