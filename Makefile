@@ -1,4 +1,4 @@
-# docs/operating.md describes install, uninstall and deb, and docs/testing.md the other targets.
+# docs/guides/operating.md describes install, uninstall and deb, and docs/internals/testing.md the other targets.
 
 VENV := .build/venv
 TOOLS := $(VENV)/bin
@@ -41,7 +41,7 @@ JOBS ?= $(shell echo $$((2 * $$(nproc))))
 
 .PHONY: build test lint unit-test simulation-test black-box-test format demo bench clean build-packages test-tools
 .PHONY: outside install uninstall deb simulate test-slow test-upgrade test-systemd test-radio soak fuzz
-.PHONY: test-fresh test-arm64
+.PHONY: test-fresh test-arm64 reference
 .NOTPARALLEL:
 
 # Nothing is built if PEERD_BIN names binaries to use, or if the last build is current. So
@@ -143,6 +143,9 @@ test-systemd: deb test-tools
 test-radio: $(BINARIES)
 	@scripts/install-packages.sh $(RADIO_TEST_PACKAGES)
 	scripts/radio-vm.sh python3 -m pytest Tests/Radio $(PYTEST_ARGS)
+
+reference: $(BINARIES)
+	scripts/make-reference.py
 
 format: test-tools
 	swift format --in-place --recursive --parallel Package.swift Sources Tests $(SWIFT_EXAMPLES)

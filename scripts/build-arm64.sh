@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: build-arm64.sh release|tests
 #
-# Cross-compiles the programs or the unit tests into .build/arm64. Run it through in-cross-root.sh.
+# Cross-compiles the programs into .build/arm64, or the unit tests, which it then runs. Run it through in-cross-root.sh.
 set -euo pipefail
 
 output=$PWD/.build/arm64
@@ -23,5 +23,8 @@ cat >"$output/$1.json" <<END
 END
 swift build --scratch-path "$output" --destination "$output/$1.json" -Xswiftc -warnings-as-errors "${flags[@]}"
 
-# The tests load Swift's libraries, which the machine that runs them does not have.
-if [[ $1 == tests ]]; then (cd "$runtime/linux" && tar --create --dereference --file "$output/runtime.tar" ./*.so); fi
+# A whole emulated machine would take over half an hour for them.
+if [[ $1 == tests ]]; then
+    qemu-aarch64 -cpu cortex-a72 -E "LD_LIBRARY_PATH=$runtime/linux" "$output/debug/peerdPackageTests.xctest" \
+        --testing-library swift-testing
+fi

@@ -39,7 +39,7 @@ awk '
     /^```/ && inside { print "}"; inside = 0; next }
     inside && !/^import / { print }
     /^```swift$/ { print "func exampleAtLine" NR "() async throws {"; inside = 1 }
-' "$programs/docs/swift.md" >"$work/thermostat/Tests/Library/Page.swift"
+' "$(find "$programs/docs" -name swift.md)" >"$work/thermostat/Tests/Library/Page.swift"
 
 swift build --package-path "$work/thermostat" --build-tests --disable-dependency-cache -Xswiftc -warnings-as-errors
 

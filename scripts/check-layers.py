@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks what the compiler does not of the layers in docs/architecture.md.
+"""Checks what the compiler does not of the layers in docs/internals/architecture.md.
 
 SwiftPM lets a target import any module that happens to be built, and knows nothing of folders.
 """

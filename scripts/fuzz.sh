@@ -2,7 +2,7 @@
 # Usage: fuzz.sh [--check]
 #
 # Builds the targets in Tests/Fuzz with libFuzzer and the address sanitizer, runs them, and fails on a
-# finding. With --check it only type-checks them. docs/testing.md describes the variables.
+# finding. With --check it only type-checks them. docs/internals/testing.md describes the variables.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."

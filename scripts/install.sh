@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: install.sh install|uninstall
 #
-# Does the work of `make install` and `make uninstall`. docs/operating.md lists the variables.
+# Does the work of `make install` and `make uninstall`. docs/guides/operating.md lists the variables.
 set -euo pipefail
 umask 022
 
@@ -119,7 +119,7 @@ case ${1-} in
                 systemctl try-restart peerd.service
                 echo "To run it now and at every boot: sudo systemctl enable --now peerd"
             else
-                echo "systemd does not take peerd.service from $units; see docs/operating.md"
+                echo "systemd does not take peerd.service from $units; see docs/guides/operating.md"
             fi
         fi
         ;;

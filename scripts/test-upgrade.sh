@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Tests today's binaries against one release: first Tests/Upgrade, then the release's own black-box tests.
-# The first argument is the released commit, and the others go to pytest. docs/testing.md has the variables.
+# The first argument is the released commit, and the others go to pytest. docs/internals/testing.md has the variables.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,10 +1,10 @@
-"""The package and the unit tests on arm64, under emulation."""
+"""The package on arm64, under emulation."""
 
 import re
 
 from board import ADDRESS
 
-from harness import sandbox, wait_until
+from harness import wait_until
 from harness.shares import noise
 from harness.trees import write
 from harness.values import put
@@ -69,16 +69,3 @@ def test_the_programs_load_with_pages_of_any_size_and_lintian_finds_nothing_wron
 
     assert set(re.findall(r"(?m)^ +LOAD .* (0x\w+)$", segments)) == {"0x10000"}
     host.run("lintian", "--fail-on", "error,warning", package, timeout=200)
-
-
-def test_the_unit_tests_pass(pi):
-    build = sandbox.PROJECT / ".build/arm64"
-    pi.copy_in(build / "debug/peerdPackageTests.xctest", "/root/tests")
-    pi.run("tar", "-x", "-C", "/root", input=(build / "runtime.tar").read_bytes())
-
-    result = pi.run(
-        "env", "LD_LIBRARY_PATH=/root", "/root/tests", "--testing-library", "swift-testing", timeout=1500
-    )
-
-    [count] = re.findall(r"Test run with (\d+) tests passed", result.out + result.err)
-    assert int(count) > 400

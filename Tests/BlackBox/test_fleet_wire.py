@@ -1,4 +1,4 @@
-"""Peers that the tests play against a fleet, as docs/wire-protocol.md describes it."""
+"""Peers that the tests play against a fleet, as docs/internals/wire-protocol.md describes it."""
 
 import base64
 import hashlib

@@ -10,7 +10,7 @@ from harness.sandbox import PROJECT
 
 PAGES = [
     page
-    for pattern in ["README.md", "docs/*.md", "examples/*.md", "examples/*/*.md"]
+    for pattern in ["README.md", "docs/*/*.md", "examples/*.md", "examples/*/*.md"]
     for page in sorted(PROJECT.glob(pattern))
 ]
 

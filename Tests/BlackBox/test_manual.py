@@ -1,10 +1,12 @@
 """Types the console blocks of the README and of the guides, and compares what the terminals show.
 
 A command ends before the next begins, unless its comment is "waits for ..." or "runs until Ctrl-C". Those
-end with their paragraph. A `bash` block is saved under the name that starts its second line.
+end with their paragraph, and one that "exits after one message" once the next has published that. A `bash`
+block is saved under the name that starts its second line, and an `ini` block under that of its first.
 """
 
 import re
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -12,11 +14,14 @@ import pytest
 
 from harness import sandbox, wait_until
 from harness.fleets import wait_members
+from harness.messaging import befriend
 from harness.pages import blocks
 from harness.screen import ENTER, Screen, ctrl
+from harness.ssh import SSHServer
+from harness.trees import write
 from harness.values import known
 
-PAGES = ["README.md", "docs/getting-started.md"]
+PAGES = ["README.md", "docs/guides/getting-started.md"]
 IDS = {"alice": "yuffgtmm", "bob": "4yvdls6o"}
 FLEET_IDS = {"office": "yuffgtmm", "lobby": "4yvdls6o", "gate": "m2kd5rwa"}
 VARYING = {
@@ -27,7 +32,7 @@ VARYING = {
     "FLEET": r"(?<=the fleet shops \()\w{8}",
     "TOKEN": r"(?<=withdrew its token )\w{8}",
 }
-NOT_READY = "no daemon is running|run `peerctl (respond|listen)` there"
+NOT_READY = "no daemon is running"
 # The tests are root already.
 PRELUDE = 'sudo() { "$@"; }; set -o pipefail; '
 
@@ -46,6 +51,7 @@ class Command:
         self.machine, self.line, self.shown = machine, line, shown
         self.runs_on = line.endswith("# runs until Ctrl-C")
         self.waits = "# waits for " in line
+        self.subscribes = line.endswith("# exits after one message")
         self.answers = re.findall(r"(?m)\[y/n\] (\w)$", shown)
         self.screen = None
 
@@ -72,10 +78,10 @@ class Reader(ExitStack):
         left = []
         for name, line, shown in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             command = Command(self.machines[name], line, shown)
-            if command.runs_on or command.waits:
+            if command.runs_on or command.waits or command.subscribes:
                 self.start(command)
                 left.append(command)
-                if command.waits:
+                if command.waits or shown.startswith("peerctl: listening"):
                     command.screen.wait_for(shown.splitlines()[0])
             else:
                 wait_until(lambda: self.attempt(command, left), f"`{line}` finds the others ready")
@@ -89,12 +95,12 @@ class Reader(ExitStack):
                     wait_until(command.has_caught_up, f"the cursor of `{command.line}` moves")
                 command.screen.type(ctrl("c"))
             command.screen.wait_until(command.has_ended, f"`{command.line}` ends")
-            if command.waits:
+            if not command.runs_on:
                 self.check(command)
 
     def start(self, command):
         self.before(command)
-        screen = Screen(command.machine, "bash", "-c", PRELUDE + command.line, columns=120)
+        screen = Screen(command.machine, "bash", "-c", PRELUDE + command.line, columns=160)
         command.screen = self.enter_context(screen)
 
     def attempt(self, command, left):
@@ -102,6 +108,10 @@ class Reader(ExitStack):
         self.start(command)
         everyone = [*left, command]
         command.screen.wait_until(lambda: [each.has_ended() for each in everyone][-1], "the command ends")
+        if any(each.subscribes and not each.has_ended() for each in left):
+            # What is published again has no reader, or else the key of the first.
+            time.sleep(0.1)
+            return False
         return not (left and re.search(NOT_READY, command.screen.text))
 
     def matches(self, command):
@@ -130,8 +140,56 @@ def test_the_page_shows_what_happens(lab, alice, bob, page):
             reader.follow(paragraph)
 
 
+def follow_guide(name, alice, bob):
+    text = (sandbox.PROJECT / f"docs/guides/{name}.md").read_text()
+    for settings in blocks(text, "ini"):
+        (bob.host.directory / settings.split()[1]).write_text(settings)
+    paragraphs = [each for block in blocks(text, "console") for each in block.split("\n\n")]
+    assert paragraphs
+
+    def settle(command):
+        """A person is slower than a share's version takes to arrive."""
+        if "peerctl mirror" in command.line:
+            [version] = (share["version"] for share in alice.call("share.list")["shares"])
+            wait_until(
+                lambda: [share["version"] for share in bob.call("share.list")["shares"]] == [version],
+                "bob knows of the version",
+            )
+
+    with Reader({"alice": alice, "bob": bob}, IDS, before=settle) as reader:
+        for paragraph in paragraphs:
+            reader.follow(paragraph)
+
+
+@pytest.mark.parametrize("name", ["publish-subscribe", "folders"])
+def test_a_guide_for_friends_shows_what_happens(alice, bob, name):
+    befriend(alice, bob)
+    follow_guide(name, alice, bob)
+
+
+@pytest.mark.needs_root
+def test_the_guide_to_streams_shows_what_happens(alice, friend):
+    write(alice.host.directory / "photos/door.jpg", b"door")
+    options = SSHServer(friend.host).client()[3:]
+    etc = alice.host.own_etc()
+    write(etc / "ssh/ssh_config", "".join(f"{option[2:]}\n" for option in options).encode())
+    (etc / "hosts").write_text("127.0.0.1 localhost\n")
+    follow_guide("streams", alice, friend)
+
+
+def test_the_guide_to_trouble_shows_what_happens(lab):
+    hosts = [lab.host(name) for name in IDS]
+    hosts[1].link.drop_mdns()
+    follow_guide("troubleshooting", *(lab.daemon(host.name, host) for host in hosts))
+
+
+def test_the_generated_pages_are_current(lab):
+    script = sandbox.PROJECT / "scripts/make-reference.py"
+    lab.host(plugged=False).run(script, "--check", env={"PEERD_BIN": str(sandbox.SCRATCH / "bin")})
+
+
 def test_the_fleets_guide_shows_what_happens(lab):
-    text = (sandbox.PROJECT / "docs/fleet.md").read_text()
+    text = (sandbox.PROJECT / "docs/guides/fleet.md").read_text()
     office, lobby, gate = machines = [lab.daemon(name) for name in FLEET_IDS]
     (lobby.host.directory / "signage.log").write_text(
         "".join(f"slide {number} shown\n" for number in range(9))

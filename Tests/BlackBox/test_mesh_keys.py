@@ -30,7 +30,7 @@ def rekey(daemon, *keys):
 
 
 def proof(key, link, role=None):
-    """As docs/wire-protocol.md gives it."""
+    """As docs/internals/wire-protocol.md gives it."""
     role = role or ("dialler" if link.is_dialler else "listener")
     return hmac.digest(
         bytes.fromhex(key), f"peerd mesh key {role} peerd\0".encode() + link.ids + link.secret, "sha256"

@@ -26,7 +26,7 @@ def test_each_metric_is_typed_explained_and_documented(alice, bob):
     for family in families(alice):
         assert family.type in ["counter", "gauge"] and family.documentation and family.samples
 
-    documented = re.findall(r"^\| `(peerd_\w+)`", (PROJECT / "docs/troubleshooting.md").read_text(), re.M)
+    documented = re.findall(r"^- `(peerd_\w+)`", (PROJECT / "docs/reference/metrics.md").read_text(), re.M)
     assert {sample.name for sample in samples(alice)} == set(documented)
     assert alice.peerctl("metrics", "--json").json["text"].startswith("# HELP peerd_")
 

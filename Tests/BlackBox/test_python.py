@@ -27,7 +27,7 @@ import peerd  # noqa: E402
 from peerd import errors  # noqa: E402
 from peerd._connection import Connection  # noqa: E402
 
-PAGE = blocks((sandbox.PROJECT / "docs/python.md").read_text(), "python")
+PAGE = blocks((sandbox.PROJECT / "docs/guides/python.md").read_text(), "python")
 
 
 @pytest.fixture

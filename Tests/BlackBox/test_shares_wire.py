@@ -1,4 +1,4 @@
-"""A publisher that the tests play, as docs/wire-protocol.md describes it."""
+"""A publisher that the tests play, as docs/internals/wire-protocol.md describes it."""
 
 import os
 import struct

@@ -121,7 +121,7 @@ def test_until_closed_takes_no_break_for_an_end(alice, friend):
 
 @pytest.fixture
 def rsync(alice, friend, here):
-    """The recipe of docs/peerctl.md, with bob's module `photos` in `here`."""
+    """The recipe of docs/guides/streams.md, with bob's module `photos` in `here`."""
     (here / "photos").mkdir()
     # As root, rsync would otherwise turn into nobody.
     (here / "rsyncd.conf").write_text(

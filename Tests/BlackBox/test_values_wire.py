@@ -1,4 +1,4 @@
-"""Records that the tests sign, and spoil, as docs/wire-protocol.md describes them."""
+"""Records that the tests sign, and spoil, as docs/internals/wire-protocol.md describes them."""
 
 import struct
 

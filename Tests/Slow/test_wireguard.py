@@ -15,7 +15,7 @@ from harness.transfers import partials
 from harness.trees import write
 from harness.values import put, wait_known
 
-PAGE = ("docs/scale.md", "Across sites, over WireGuard")
+PAGE = ("docs/guides/networks.md", "Join sites over WireGuard")
 
 
 class Gateway:

@@ -17,7 +17,7 @@ ExecStart=sh -c 'cat /var/lib/peerd-mirror/slides/page; exec sleep infinity'
 WantedBy=multi-user.target"""
 KIOSK = "examples/kiosk/README.md"
 ROBOTS = "examples/robots/README.md"
-CLONING = ("docs/fleet.md", "Make a disk image")
+CLONING = ("docs/guides/fleet.md", "Make a disk image")
 
 
 def commands_of(machine, page, heading, block):

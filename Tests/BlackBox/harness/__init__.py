@@ -1,4 +1,4 @@
-"""Runs real peerd binaries on private networks. docs/testing.md shows how to write a test."""
+"""Runs real peerd binaries on private networks. docs/internals/testing.md shows how to write a test."""
 
 from .control import CallError, body_of
 from .lab import Lab

@@ -1,4 +1,4 @@
-"""The frames of docs/wire-protocol.md."""
+"""The frames of docs/internals/wire-protocol.md."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""Signed records, as docs/wire-protocol.md describes them."""
+"""Signed records, as docs/internals/wire-protocol.md describes them."""
 
 import struct
 

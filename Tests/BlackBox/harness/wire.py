@@ -1,4 +1,4 @@
-"""A second implementation of docs/wire-protocol.md, which will send whatever it is told to."""
+"""A second implementation of docs/internals/wire-protocol.md, which will send whatever it is told to."""
 
 import contextlib
 import random

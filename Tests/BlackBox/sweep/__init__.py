@@ -1,1 +1,1 @@
-"""Fails each file-system call of a transfer in turn, or kills its process there. See docs/testing.md."""
+"""Fails each file-system call of a transfer in turn, or kills its process there."""
