@@ -1,3 +1,4 @@
+import Glibc
 import Linux
 import Model
 
@@ -8,6 +9,7 @@ package struct PartialFolder: Sendable {
     private static let greatestGrowth: Int64 = 4
 
     private var archive: FileDescriptor?
+    private let root: Directory
     private var unpacker: Unpacker
     private var missingBytes: Int64
     private let isResumed: Bool
@@ -16,6 +18,7 @@ package struct PartialFolder: Sendable {
     init(archive: PartialFile, size: Int64?, into root: Directory, leavingHoles: Bool) throws(SystemError) {
         // What has no size cannot be recognised when it is sent again.
         self.archive = size == nil ? nil : archive.file
+        self.root = root
         unpacker = try Unpacker(size: size, into: root, leavingHoles: leavingHoles)
         missingBytes = (size ?? 0) - archive.existingBytes
         isResumed = archive.existingBytes > 0
@@ -27,12 +30,27 @@ package struct PartialFolder: Sendable {
 
     package mutating func append(_ pieces: [ArraySlice<UInt8>]) throws {
         let count = Int64(pieces.reduce(0) { $0 + $1.count })
-        if try archive?.hasRoom(for: 2 * missingBytes + Self.greatestGrowth * count) == false {
-            try archive.take()?.set(size: 0)
+        if try archive != nil && !keep(pieces, count: count) { try archive.take()?.set(size: 0) }
+        // An offer gives only the archive's size, so what the files need is judged by those that have come.
+        if archive == nil, missingBytes > 0, let share = unpacker.contentShare {
+            try root.descriptor.requireRoom(for: Int64(Double(missingBytes) * share))
         }
-        try archive?.append(pieces, leavingHoles: leavesHoles)
         missingBytes -= count
         for piece in pieces { unpacker.add(piece) }
+    }
+
+    /// Adds them to the archive. False if the disk has no room for that, or no file of that size.
+    private func keep(_ pieces: [ArraySlice<UInt8>], count: Int64) throws -> Bool {
+        guard let archive, try archive.hasRoom(for: 2 * missingBytes + Self.greatestGrowth * count) else {
+            return false
+        }
+        do throws(SystemError) {
+            for piece in pieces { try archive.writeAtEnd(piece, leavingHoles: leavesHoles) }
+        } catch {
+            guard [ENOSPC, EDQUOT, EFBIG].contains(error.code) else { throw error }
+            return false
+        }
+        return true
     }
 
     package mutating func endInput() { unpacker.endInput() }

@@ -47,6 +47,7 @@ struct Unpacker: Sendable {
     /// Where the last entry went.
     private var parent: Folder
     private var cost: Int64 = 0
+    private var contentBytes: Int64 = 0
 
     init(size: Int64?, into root: Directory, leavingHoles: Bool) throws(SystemError) {
         self.root = root
@@ -57,6 +58,9 @@ struct Unpacker: Sendable {
     }
 
     private var inputEnd: Int64 { position + Int64(input.count) }
+
+    /// How much of the archive has been files' content. Nil until there is enough of it to go by.
+    var contentShare: Double? { position < Self.pieceBytes ? nil : Double(contentBytes) / Double(position) }
 
     mutating func add(_ bytes: ArraySlice<UInt8>) { if reader != nil { input.append(bytes) } }
 
@@ -111,12 +115,13 @@ struct Unpacker: Sendable {
         guard !entry.isDirectory, let name = entry.path.last else {
             try enter(entry.path)
             parent.modified = entry.modified
-            return try root.descriptor.requireRoom(for: 0)
+            return
         }
         try enter(entry.path.dropLast())
         var source: FileDescriptor?
         var range = entry.content
         if let original = entry.linkTarget {
+            try root.descriptor.requireRoom(for: 0)
             guard let file = try link(original, as: name) else { return }
             source = file
             range = try 0..<file.status().size
@@ -164,7 +169,10 @@ struct Unpacker: Sendable {
         }
         try target.append([bytes], leavingHoles: leavesHoles)
         let end = range.lowerBound + Int64(bytes.count)
-        if current.source == nil { skip(to: end) }
+        if current.source == nil {
+            skip(to: end)
+            contentBytes += Int64(bytes.count)
+        }
         cost += Int64(bytes.count)
         copy?.range = end..<range.upperBound
         guard end == range.upperBound else { return true }
@@ -202,6 +210,8 @@ struct Unpacker: Sendable {
 
     /// An earlier entry may have made it, but a disk that ignores case must not merge two folders.
     private mutating func makeFolder(_ name: FileName) throws {
+        try root.descriptor.requireRoom(for: 0)
+        cost += Self.entryCost
         do {
             try parent.directory.makeDirectory(name, mode: 0o750)
         } catch {

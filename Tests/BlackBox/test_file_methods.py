@@ -231,6 +231,14 @@ def test_too_little_space_is_refused_before_any_byte_is_sent(lab, alice, cramped
     assert Sending(alice, write(lab.directory / "less", bytes(10 * MIB)), to="bob").outcome() == "delivered"
 
 
+def test_a_folder_that_nearly_fits_is_refused_by_its_first_files(lab, alice, cramped):
+    entries = (entry(str(number), os.urandom(MIB)) for number in range(24))
+    folder = write(lab.directory / "folder", archive(*entries))
+
+    assert Sending(alice, folder, to="bob", folder=True).outcome() == "no_space"
+    assert [each["done"] < 8 * MIB for each in transfers(cramped, "failed")] == [True]
+
+
 @pytest.mark.parametrize(("count", "size"), [(4000, 4 * KIB), (1, 16 * MIB)])
 def test_a_folder_needs_no_more_room_than_its_files_take(lab, alice, cramped, count, size):
     folder = lab.directory / "folder"

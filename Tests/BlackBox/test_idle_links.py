@@ -3,8 +3,8 @@
 from harness import wait_until
 from harness.capture import Capture
 
-# A frame's header, in a TLS record.
-BEAT_BYTES = 26
+# A frame of one number, in a TLS record.
+BEAT_BYTES = 34
 
 
 def test_the_dialler_alone_sends_beats_and_they_get_no_answer(lab):

@@ -20,7 +20,8 @@ enum WireSample {
         return [
             .hello(hello), .select(Selection(generation: 9, held: Nonce(7), received: 0, fresh: Nonce(8))),
             .selected(session: Nonce(7), received: 0), .ack(received: 1), .ping(1), .pong(1),
-            .profile(hello.profile), .close(.sleeping), .waiting, .probeAnswer, .clock(5), .beat,
+            .profile(hello.profile), .close(.sleeping), .waiting, .probeAnswer, .clock(5),
+            .beat(intervalMilliseconds: 2600),
             .unknown(type: 99),
             .invitation(Invitation(context: [1], certificates: [[2], [3]])), .pairing(.confirm),
             .pairing(.commit([UInt8](repeating: 1, count: 32))),

@@ -17,8 +17,8 @@ package protocol Carrier: AnyObject {
     /// How often an idle link must carry a beat, if it is to send no keepalives. Nil if beats would save nothing.
     var beatInterval: Duration? { get }
 
-    /// The link will carry beats, so its own keepalives can wait longer.
-    func expectBeats()
+    /// The link carries beats this often. If that is often enough, its own keepalives can wait longer.
+    func expectBeats(every interval: Duration)
     /// Only for a dialled one, at its first `onReady`.
     func checkConnected() throws
     /// Empty at the end; nil if there is nothing yet.
@@ -40,7 +40,7 @@ extension Carrier {
     package var trialBytes: Int? { nil }
     package var progress: LinkProgress? { nil }
     package var beatInterval: Duration? { nil }
-    package func expectBeats() {}
+    package func expectBeats(every interval: Duration) {}
     package func yieldToDatagrams() {}
     package func retune() {}
 }

@@ -101,10 +101,7 @@ package final class Link {
 
     /// Call after the hellos, if both have the feature. Keepalives take two packets each way, since a kernel does not
     /// count the other's as a sign of life. A beat from the dialler takes one each way.
-    package func startBeats() {
-        carrier?.expectBeats()
-        if isOutgoing { beatIfIdle() }
-    }
+    package func startBeats() { if isOutgoing { beatIfIdle() } }
 
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.
     package func close(reason: PeerError.Name? = nil) {
@@ -127,8 +124,9 @@ package final class Link {
 
     private func beatIfIdle() {
         guard let interval = carrier?.beatInterval else { return }
+        carrier?.expectBeats(every: interval)
         if runtime.now >= lastTraffic + interval {
-            if unsent.isEmpty { send(.beat) }
+            if unsent.isEmpty { send(.beat(intervalMilliseconds: UInt64(interval / .milliseconds(1)))) }
             lastTraffic = runtime.now
         }
         beats.fire(at: lastTraffic + interval)
@@ -165,7 +163,8 @@ package final class Link {
         // Whoever hears bytes for long answers with a ping, which would undo what beats save.
         var isOnlyBeats: Bool?
         while self.carrier != nil, let frame = try decoder.next() {
-            if case .beat = frame {
+            if case .beat(let interval) = frame {
+                carrier.expectBeats(every: .milliseconds(UInt32(clamping: interval)))
                 isOnlyBeats = isOnlyBeats ?? true
             } else {
                 isOnlyBeats = false

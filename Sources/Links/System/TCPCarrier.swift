@@ -39,7 +39,7 @@ final class TCPCarrier: Carrier {
     private var watch: (any Watch)?
     private let remote: IPAddress
     private var trial: Trial?
-    private var hasBeats = false
+    private var expectedBeatInterval: Duration?
     private var sentBytes: Int64 = 0
     private var pacingCap = PacingCap()
     private var pacingLimit: Int?
@@ -95,10 +95,11 @@ final class TCPCarrier: Carrier {
     }
 
     /// A beat's acknowledgement must come before the keepalive that it stands in for.
-    var beatInterval: Duration? { .seconds(keepaliveSeconds) - .milliseconds(400) }
+    var beatInterval: Duration? { .seconds(keepaliveSeconds(withBeats: true)) - .milliseconds(400) }
 
-    func expectBeats() {
-        hasBeats = true
+    func expectBeats(every interval: Duration) {
+        guard interval != expectedBeatInterval else { return }
+        expectedBeatInterval = interval
         retune()
     }
 
@@ -157,7 +158,9 @@ final class TCPCarrier: Carrier {
     }
 
     private func tune(_ socket: FileDescriptor) throws(SystemError) {
-        try TCPSocket.tune(socket, silence: tolerableSilence, idleSeconds: keepaliveSeconds)
+        let hasBeats = expectedBeatInterval.map { $0 < .seconds(keepaliveSeconds(withBeats: true)) } ?? false
+        try TCPSocket.tune(
+            socket, silence: tolerableSilence, idleSeconds: keepaliveSeconds(withBeats: hasBeats))
         try TCPSocket.limitUnsent(to: writeBytes, on: socket)
         guard let name = runtime.settings.congestionControl else {
             localPeer.congestionFailure = nil
@@ -199,8 +202,8 @@ final class TCPCarrier: Carrier {
 
     /// How long it is silent before its first keepalive. A lost beat is sent again far sooner than a lost keepalive,
     /// so with beats there need be time for fewer keepalives.
-    private var keepaliveSeconds: Int {
-        (max(2, Int(tolerableSilence.components.seconds)) + 1) / (hasBeats ? 2 : 3)
+    private func keepaliveSeconds(withBeats: Bool) -> Int {
+        (max(2, Int(tolerableSilence.components.seconds)) + 1) / (withBeats ? 2 : 3)
     }
 
     /// A trial's packets have the very size that it vouches for. Later ones leave room for any TCP options.

@@ -20,8 +20,8 @@ package enum Frame: Equatable, Sendable {
     case probeAnswer
     case clock(SessionTime)
     case enrolment(EnrolmentStep)
-    /// It only shows the other side's kernel, and by its acknowledgement ours, that the link is alive.
-    case beat
+    /// It shows the other side's kernel, and by its acknowledgement ours, that the link is alive.
+    case beat(intervalMilliseconds: UInt64)
     case unknown(type: UInt8)
     case numbered(NumberedFrame)
 }

@@ -60,7 +60,7 @@ extension Frame {
         case .enrolment(let step):
             output += step.encoded
             return 14
-        case .beat: return 15
+        case .beat(let interval): return numbers(15, interval)
         case .unknown(let type): return type
         case .numbered(let frame): return frame.writePayload(to: &output)
         }
@@ -87,7 +87,7 @@ extension Frame {
         case 12: self = .probeAnswer
         case 13: self = .clock(try reader.uint64())
         case 14: self = try EnrolmentStep(reader: &reader).map(Frame.enrolment) ?? .unknown(type: 0)
-        case 15: self = .beat
+        case 15: self = .beat(intervalMilliseconds: try reader.uint64())
         case 128...: self = .numbered(try NumberedFrame(type: type, reader: &reader))
         default: self = .unknown(type: type)
         }

@@ -8,7 +8,7 @@ import Store
 
 /// Takes peers' files: at once where `Policy` allows them, and otherwise as offers to our user.
 final class Downloads {
-    /// Each holds two descriptors and at least 64 KiB. Past this, a peer that has its few waits for one to end.
+    /// Each holds up to six descriptors and at least 64 KiB. Past this, a peer that has its few waits for one to end.
     /// No peer ever waits for another's, which may be quiet for as long as they like.
     private static let maxRunning = 256
     private static let assuredPerPeer = 4
