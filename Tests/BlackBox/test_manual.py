@@ -100,7 +100,9 @@ class Reader(ExitStack):
 
     def start(self, command):
         self.before(command)
-        screen = Screen(command.machine, "bash", "-c", PRELUDE + command.line, columns=160)
+        # A person's terminal stays open, and so does not hang up on a ProxyCommand that outlives its ssh.
+        line = command.line + (" 2>&1 | cat" if "ProxyCommand" in command.line else "")
+        screen = Screen(command.machine, "bash", "-c", PRELUDE + line, columns=160)
         command.screen = self.enter_context(screen)
 
     def attempt(self, command, left):

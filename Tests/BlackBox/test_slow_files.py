@@ -109,14 +109,17 @@ def test_a_stuck_disk_takes_in_little_and_its_threads_end_afterwards(lab, alice,
     before = friend.peak_memory()
     hold = held(lab, friend, "fstatfs", None)
 
-    def fill(feed):
+    # Zeros are compressed, so 300 MB of them fit the buffers on the way. So only one file has them.
+    pieces = [bytes(MIB), *[os.urandom(MIB)] * (len(sends) - 1)]
+
+    def fill(feed, piece):
         feed.settimeout(1)
         with feed, pytest.raises(TimeoutError):
             while True:
-                feed.sendall(bytes(MIB))
+                feed.sendall(piece)
 
     with ThreadPoolExecutor(len(sends)) as pool:
-        list(pool.map(fill, [feed for _, feed in sends]))
+        list(pool.map(fill, [feed for _, feed in sends], pieces))
     assert friend.peak_memory() - before < 24 * MIB
     busy = threads(friend)
     hold.detach()
