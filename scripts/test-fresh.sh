@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 if [[ ${1-} != --inside ]]; then
     image=$(scripts/debian-root.sh fresh-root trixie --variant=apt --include=make,git)
     work=$(mktemp --directory "$image.XXXXXX")
-    trap 'rm -rf --one-file-system "$work"' EXIT
+    trap 'echo "The system is left in $work/root, for you to look at and delete" >&2' ERR
     cp --archive "$image" "$work/root"
     git clone --quiet --bare . "$work/root/srv/peerd.git"
     # It installs packages through this machine's network, and so needs its resolver and its authorities.
@@ -18,6 +18,7 @@ if [[ ${1-} != --inside ]]; then
     # No package may start its service on that network.
     printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$work/root/usr/sbin/policy-rc.d"
     unshare --mount --pid --fork --kill-child scripts/test-fresh.sh --inside "$work/root"
+    rm -rf --one-file-system "$work"
     exit
 fi
 

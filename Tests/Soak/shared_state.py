@@ -66,9 +66,9 @@ class Publisher(Client):
         folder = self.member.daemon.host.directory / "slides"
         while True:
             self.version += 1
-            write(folder / "version", b"%d" % self.version)
+            write(folder / "version", b"%d" % self.version, time_ns=time.time_ns())
             for number in range(_SLIDES):
-                write(folder / str(number), slide(self.version, number))
+                write(folder / str(number), slide(self.version, number), time_ns=time.time_ns())
             result = peerctl(self.member, "share", "slides", folder)
             assert result.returncode == 0, result.stderr
             self.ledger.count("versions of the share")

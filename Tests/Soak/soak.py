@@ -171,6 +171,9 @@ class Soak:
             yield
         except AssertionError as error:
             self.ledger.fail(str(error))
+            for member in self.members:
+                for transfer in unfinished(member.daemon):
+                    self.ledger.say(f"{member.name} has not finished {transfer}")
 
     def save_logs(self):
         shutil.rmtree(LOGS, ignore_errors=True)

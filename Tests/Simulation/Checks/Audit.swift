@@ -87,10 +87,8 @@ struct Audit {
         var announced: Set<String> = []
         var after: Int? = 0
         while let start = after {
-            guard let page = ask(machine, Methods.messageList, { $0.after = start }) else {
-                Verdict.fail("\(machine.name) lists no inbox")
-            }
-            after = page.hasMore ? page.next : nil
+            let page = inboxPage(of: machine, after: start)
+            after = page.next
             for message in page.messages {
                 guard let file = message.file else {
                     world.ledger.noteArrival(of: message, at: machine)
@@ -109,6 +107,15 @@ struct Audit {
         for path in visibleFiles(in: machine.disk.path + "/received") where !announced.contains(path) {
             Verdict.broke(.successIsTrue, "\(machine.name) shows \(path), which has no message")
         }
+    }
+
+    // Swift 6.0's optimiser crashes if this is part of its caller.
+    @inline(never)
+    private func inboxPage(of machine: Machine, after start: Int) -> (messages: [ReceivedMessage], next: Int?)
+    {
+        let page = ask(machine, Methods.messageList) { $0.after = start }
+        if page == nil { Verdict.fail("\(machine.name) lists no inbox") }
+        return (page?.messages ?? [], page?.hasMore == true ? page?.next : nil)
     }
 
     private func visibleFiles(in directory: String) -> [String] {
