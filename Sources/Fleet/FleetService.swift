@@ -21,7 +21,8 @@ package final class FleetService: Service, Enroller {
     /// The file's token, once it has been refused for good.
     private var spentToken: JoinToken?
     private var ownRecord: Member?
-    /// The session with each member for which catching up has begun.
+    /// The session with each peer, even while we are in no fleet. Catching up ends once for each session, so it must
+    /// not begin at a later link of one that is older than our membership.
     private var sessions: [PeerID: Nonce] = [:]
 
     package init(mesh: Mesh, storage: Storage, clock: QueueClock, stateDirectory: String) throws {
@@ -86,10 +87,9 @@ package final class FleetService: Service, Enroller {
 
     package func handle(_ event: PeerEvent, of peer: Peer) {
         switch event {
-        case .linkActivated where sharesRecords(with: peer) && sessions[peer.id] != peer.multiplexer?.id:
+        case .linkActivated where sessions[peer.id] != peer.multiplexer?.id:
             sessions[peer.id] = peer.multiplexer?.id
-            peer.beginCatchingUp()
-        case .linkActivated: if keeper.state != nil { sessions[peer.id] = peer.multiplexer?.id }
+            if sharesRecords(with: peer) { peer.beginCatchingUp() }
         case .sessionEnded, .removed: sessions[peer.id] = nil
         case .changed:
             if peer.isCatchingUp, !sharesRecords(with: peer) { peer.endCatchingUp() }

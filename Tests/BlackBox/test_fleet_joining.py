@@ -257,3 +257,18 @@ def test_moving_from_a_mesh_key_loses_no_message(lab):
 
     assert other.bodies() == [each.encode() for each in sent]
     assert all(each["trusted"] for each in stream.events_so_far("message"))
+
+
+def test_a_session_from_before_the_join_goes_on_after_a_change_of_link(lab):
+    office, lobby = founded(lab, admit="anyone"), lab.daemon("lobby", admit="anyone")
+    gate = lab.daemon("gate", admit="anyone")
+    gate.wait_connected(lobby)
+    for daemon in [lobby, gate]:
+        daemon.call("fleet.join", token=token(office, "admin"))
+    wait_members(gate, lobby, office)
+    lobby.send(gate, "before")
+
+    gate.host.reset_tcp_connections()
+
+    lobby.peerctl("send-file", "gate", "--name=after", "-", input="x")
+    assert gate.bodies() == [b"before", b"after"]
