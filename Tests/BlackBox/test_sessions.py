@@ -121,6 +121,9 @@ def test_a_reset_connection_resumes_the_session_with_nothing_lost_or_repeated(al
     events = {alice: alice.subscribe(types=["peer.*"]), bob: bob.subscribe(types=["peer.*"])}
     controls, sent = {alice: alice.control(), bob: bob.control()}, []
     for victim in [alice, bob, alice]:
+        # Copies by UDP can finish a round before its new link is up.
+        wait_until(lambda: alice.is_connected(bob) and bob.is_connected(alice), "there is a link")
+        wait_until(victim.host.tcp_connections, "it has a connection to reset")
         bodies = [str(len(sent) + n) for n in range(50)]
         sent += bodies
         # With nothing getting through to it, the other side's frames are in flight when the reset comes.

@@ -18,5 +18,5 @@ EXPECTED_FAILURES: dict[str, str] = tomllib.loads(
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if item.nodeid in EXPECTED_FAILURES:
-            item.add_marker(pytest.mark.xfail(reason=EXPECTED_FAILURES[item.nodeid], strict=True))
+        if reason := EXPECTED_FAILURES.get(item.nodeid):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=not reason.startswith("Sometimes: ")))

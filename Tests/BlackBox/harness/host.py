@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import kernel, sandbox
 from .process import Process
-from .waiting import PATIENCE
+from .waiting import PATIENCE, wait_until
 
 NOBODY = 65534
 
@@ -110,7 +110,10 @@ class Host:
         return sorted(tuple(line.split()[2:4]) for line in lines)
 
     def reset_tcp_connections(self):
-        assert self.run("ss", "-Htn", "--kill", "state", "established").out, "no connection was reset"
+        """Waits for one if there is none, since datagrams can carry a session between its links."""
+        wait_until(
+            lambda: self.run("ss", "-Htn", "--kill", "state", "established").out, "a connection is reset"
+        )
 
     @contextmanager
     def network(self):
