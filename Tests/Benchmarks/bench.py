@@ -153,7 +153,7 @@ def saved_rows():
 def write_results(rows, publish):
     import chart
 
-    (RESULTS / "table.md").write_text(report.table(rows) + "\n")
+    (RESULTS / "table.md").write_text(report.table(rows, has_targets=False) + "\n")
     for path in [RESULTS / "chart.svg", *([CHART] if publish else [])]:
         path.write_text(chart.draw(rows))
 

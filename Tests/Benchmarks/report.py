@@ -83,9 +83,9 @@ def markdown(headings, lines):
     return "\n".join(f"| {' | '.join(cells)} |" for cells in [headings, ["---"] * len(headings), *lines])
 
 
-def table(rows):
+def table(rows, has_targets=True):
     def cells(row):
-        return [
+        cells = [
             f"{row.work}, {row.unit}",
             spread(row.samples["peerd"]),
             "; ".join(f"{tool} {spread(row.samples[tool])}" for tool in row.others),
@@ -94,8 +94,10 @@ def table(rows):
             "" if row.ratio is None else f"{math.floor(100 * row.ratio) / 100:.2f}",
             row.verdict,
         ]
+        return cells if has_targets else [*cells[:3], cells[4] if row.rivals else ""]
 
-    return markdown(["Work", "peerd", "Beside", "Target", "Ratio", "Result"], map(cells, rows))
+    headings = ["Target", "Ratio", "Result"] if has_targets else ["Ratio"]
+    return markdown(["Work", "peerd", "Beside", *headings], map(cells, rows))
 
 
 def save(path, rows, changed_sizes):
