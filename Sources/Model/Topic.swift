@@ -21,6 +21,9 @@ package struct Topic: Hashable, Sendable {
 }
 
 extension Topic {
+    /// A key of the daemon's own, which no client or rule can spell.
+    package var isReserved: Bool { text.utf8.first == UInt8(ascii: "*") }
+
     /// A value's key is spelt as a topic, but is never empty.
     package init(key text: String) throws(PeerError) {
         guard (1...Limits.topicBytes).contains(text.utf8.count) else {

@@ -63,15 +63,14 @@ package struct ValueRecord: Equatable, Sendable {
 
     private init(fields: Fields, body: ArraySlice<UInt8>) throws {
         let text = try fields.text(1)
-        let isReserved = text.utf8.first == UInt8(ascii: "*")
-        _ = try isReserved ? Topic(String(text.unicodeScalars.dropFirst())) : Topic(key: text)
         key = Topic(unchecked: text)
+        _ = try key.isReserved ? Topic(String(text.unicodeScalars.dropFirst())) : Topic(key: text)
         version = try fields.number(2, as: Int64.self)
         guard (1...Limits.valueVersion).contains(version) else {
             throw ProtocolViolation("its version is out of range")
         }
         let isUnset = try fields.flag(3)
-        let limit = isUnset ? 0 : isReserved ? Checkpoint.maxBytes : Limits.valueBytes
+        let limit = isUnset ? 0 : key.isReserved ? Checkpoint.maxBytes : Limits.valueBytes
         guard body.count <= limit else { throw ProtocolViolation("it is too large") }
         self.body = isUnset ? nil : Array(body)
         lineage = Lineage(eras: (fields.values(4).first ?? []).bigEndianWords)

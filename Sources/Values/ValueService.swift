@@ -149,7 +149,7 @@ package final class ValueService: Service {
 
     private func follow(_ commit: ValueLedger.Commit) {
         spreader.spread(commit)
-        for change in commit.changes where change.key.text.utf8.first != UInt8(ascii: "*") {
+        for change in commit.changes where !change.key.isReserved {
             if change.isSet {
                 log.noteLasting(change.key, of: change.writer)
             } else if change.wasSet {
@@ -160,9 +160,7 @@ package final class ValueService: Service {
                         time: runtime.loop.date))
             }
         }
-        for key in commit.changes.map(\.key).filter({ $0.text.utf8.first == UInt8(ascii: "*") })
-            .withoutRepeats
-        { onOwnKey?(key) }
+        for key in commit.changes.map(\.key).filter(\.isReserved).withoutRepeats { onOwnKey?(key) }
         for id in commit.refused {
             let writer = PeerLabel(id: id, name: try? DisplayName(name(of: id)))
             runtime.health.report(.valuesFull(writer: writer, isHeld: false), lifetime: .seconds(600))

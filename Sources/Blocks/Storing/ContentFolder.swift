@@ -17,8 +17,14 @@ struct ContentFolder: Sendable {
         try directory.statusIfPresent(of: Self.name(of: digest))?.size == size
     }
 
+    /// Nil unless it is there, and has the content's size.
+    mutating func open(whole content: Content) throws(SystemError) -> FileDescriptor? {
+        let digest = content.digest
+        return try has(digest, size: content.size) ? open(digest) : nil
+    }
+
     /// Nil if it is not there.
-    mutating func open(_ digest: [UInt8]) throws(SystemError) -> FileDescriptor? {
+    private mutating func open(_ digest: [UInt8]) throws(SystemError) -> FileDescriptor? {
         if recent?.digest != digest {
             let file = try unlessMissing { [directory] () throws(SystemError) in
                 try directory.file(Self.name(of: digest), flags: O_RDONLY)

@@ -60,11 +60,7 @@ extension ContentFolder {
     /// The manifest is checked against its hashes first.
     mutating func manifest(of version: ShareVersion) throws -> ManifestReader {
         let content = try manifestContent(of: version)
-        guard try isIntact(content), try has(content.digest, size: content.size),
-            let file = try open(content.digest)
-        else {
-            throw PeerError.damaged
-        }
+        guard try isIntact(content), let file = try open(whole: content) else { throw PeerError.damaged }
         return try ManifestReader(file)
     }
 }

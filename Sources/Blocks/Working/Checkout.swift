@@ -47,11 +47,7 @@ package struct Checkout: Sendable {
         }
         let (entry, content) = page[place]
         guard content.size > 0 else { return }
-        guard try contents.has(content.digest, size: content.size),
-            let stored = try contents.open(content.digest)
-        else {
-            throw PeerError.damaged
-        }
+        guard let stored = try contents.open(whole: content) else { throw PeerError.damaged }
         do {
             let isClone = file.clone(stored)
             if !isClone { try file.set(size: content.size) }

@@ -61,11 +61,11 @@ package final class ShareMethods: MethodGroup {
     private func fill(_ page: SharesReply, room: Int, for call: Call<SharesReply>) {
         shares.catalogue.nextName(after: page.next) { [self] result in
             guard let found = call.value(of: result), call.connection != nil else { return }
-            var page = page
-            // A page may end only with a name that the user may see.
-            page.hasMore = found != nil
             guard let text = found else { return call.reply(SharesReply { $0.shares = page.shares }) }
+            var page = page
+            page.hasMore = true
             page.next = text
+            // A page may end only with a name that the user may see.
             guard let name = try? Label(text), call.user.may(.read, on: text) else {
                 return fill(page, room: room, for: call)
             }

@@ -27,7 +27,7 @@ extension FileDescriptor {
             let (count, isHole) = Self.firstRun(of: rest, at: end)
             end += Int64(count)
             if isHole {
-                try systemCall("write") { ftruncate(raw, off_t(end)) }
+                try set(size: end)
                 try systemCall("seek") { lseek(raw, off_t(end), SEEK_SET) }
             } else {
                 try writeAll(slice: rest.prefix(count))
@@ -45,11 +45,9 @@ extension FileDescriptor {
         while !rest.isEmpty {
             let place = offset + Int64(bytes.count - rest.count)
             let (count, isHole) = Self.firstRun(of: rest, at: place)
-            if !isHole {
-                try write(rest.prefix(count), at: place)
-            } else if !isBlank, !Self.isZeros(try read(count, at: place)[...]) {
-                try write(rest.prefix(count), at: place)
-            }
+            var isInPlace = isHole
+            if isHole, !isBlank { isInPlace = Self.isZeros(try read(count, at: place)[...]) }
+            if !isInPlace { try write(rest.prefix(count), at: place) }
             rest = rest.dropFirst(count)
         }
     }

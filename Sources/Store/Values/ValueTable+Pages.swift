@@ -61,13 +61,13 @@ extension ValueTable {
         var reach = span.upperBound
         var rows = 0
         func consider(_ row: Database.Row) -> Bool {
-            let key = row.text(2)
+            let key = Topic(unchecked: row.text(2))
             rows += 1
             reach = row.int(0)
-            if !row.isNull(3), query.writer ?? row.int(1) == row.int(1), key.utf8.first != UInt8(ascii: "*"),
-                query.keys.matches(topic: key)
+            if !row.isNull(3), query.writer ?? row.int(1) == row.int(1), !key.isReserved,
+                query.keys.matches(topic: key.text)
             {
-                found.append((row.int(0), Topic(unchecked: key)))
+                found.append((row.int(0), key))
             }
             return true
         }

@@ -161,7 +161,7 @@ extension TopicScope {
     /// No rule can spell a key of the daemon's own. Those of a share go by its name, and the others go wherever any value
     /// of their writer does.
     package func admits(key: Topic) -> Bool {
-        guard key.text.utf8.first == UInt8(ascii: "*") else { return matches(key.text) }
+        guard key.isReserved else { return matches(key.text) }
         return key.shareName.map(matches) ?? !isEmpty
     }
 }

@@ -14,13 +14,17 @@ from ._model import Body, Object, Value
 MAX_LINE_BYTES = 24 << 20
 
 
+def _too_large() -> errors.TooLarge:
+    return errors.TooLarge(f"the call passes the limit of {MAX_LINE_BYTES >> 20} MiB for a line")
+
+
 def request_line(number: int, method: str, params: Object) -> bytes:
     given = {key: value for key, value in params.items() if value is not None}
     line = json.dumps(
         {"id": number, "method": method, "params": given}, separators=(",", ":"), allow_nan=False
     )
     if len(line) > MAX_LINE_BYTES:
-        raise errors.TooLarge(f"the call passes the limit of {MAX_LINE_BYTES >> 20} MiB for a line")
+        raise _too_large()
     return line.encode() + b"\n"
 
 
@@ -38,7 +42,7 @@ def publishing_line(start: str, body: Body) -> str:
         line = f'{start},"body_base64":"{binascii.b2a_base64(body, newline=False).decode()}"}}}}\n'
     if len(line) > MAX_LINE_BYTES:
         # The daemon's error would have no ID, and so would end every call on the connection.
-        raise errors.TooLarge(f"the call passes the limit of {MAX_LINE_BYTES >> 20} MiB for a line")
+        raise _too_large()
     return line
 
 
