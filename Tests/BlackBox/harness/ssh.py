@@ -5,7 +5,12 @@ import shutil
 from . import sandbox
 
 # sshd insists on a user of its name, and takes root's home and shell from here.
-_ACCOUNTS = "root:x:0:0::{home}:/bin/sh\nsshd:x:65534:65534::/run/sshd:/bin/false\n"
+# The whole host sees this file, and an rsync daemon there needs nobody.
+_ACCOUNTS = """\
+root:x:0:0::{home}:/bin/sh
+sshd:x:65534:65534::/run/sshd:/bin/false
+nobody:x:65534:65534::/nonexistent:/bin/false
+"""
 
 
 class SSHServer:
