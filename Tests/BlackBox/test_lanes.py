@@ -22,7 +22,8 @@ def joined(lab, options=""):
 
 @pytest.mark.parametrize("same_connection", [False, True], ids=["queued", "on one connection"])
 def test_timeouts_do_not_restart_a_large_message(lab, same_connection):
-    alice, bob, link = joined(lab, "-r 1")
+    # The usual queue holds four frames at this rate. What overflows is sent again, and would count twice.
+    alice, bob, link = joined(lab, "-r 1 -q 1000")
     control = alice.control()
     before, _ = link.counts()
     large = control.submit("message.send", to=bob.id, body="x" * 256 * KIB, queue=not same_connection)
@@ -36,7 +37,7 @@ def test_timeouts_do_not_restart_a_large_message(lab, same_connection):
     control.result(large)
     assert [len(body) for body in bob.bodies() if body.startswith(b"x")] == [256 * KIB]
     if same_connection:
-        assert (link.counts()[0] - before).bytes < 400 * KIB
+        assert (link.counts()[0] - before).bytes < 350 * KIB
 
 
 def test_a_slow_subscriber_holds_up_only_its_own_senders(alice, friend):
