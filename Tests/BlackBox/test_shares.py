@@ -8,7 +8,7 @@ import pytest
 from harness import wait_until
 from harness.fleets import enrolled, founded, set_rules
 from harness.messaging import KIB, MIB, befriend
-from harness.shares import mirrors, noise, received_bytes, room_taken, slides, tree
+from harness.shares import mirrors, noise, received_bytes, room_taken, slides, tree, versions
 from harness.tracer import Tracer
 from harness.trees import ODD_NAMES, named, write
 from harness.values import counted, keyed
@@ -37,10 +37,6 @@ def update(office, kiosk, source, copy, *options):
     kiosk.peerctl("mirror", "slides", copy)
     assert tree(copy) == tree(source)
     return received_bytes(kiosk) - before
-
-
-def versions(daemon):
-    return [each["version"] for each in daemon.call("share.list", name="slides")["shares"]]
 
 
 def test_a_mirror_has_all_that_the_folder_has(pair, source, copy):

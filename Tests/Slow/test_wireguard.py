@@ -10,7 +10,7 @@ from harness import sandbox, wait_until
 from harness.fleets import token, wait_members
 from harness.messaging import numbered, send_all
 from harness.pages import blocks, section
-from harness.shares import noise, slides, tree
+from harness.shares import noise, slides, tree, versions
 from harness.transfers import partials
 from harness.trees import write
 from harness.values import put, wait_known
@@ -84,7 +84,7 @@ def test_a_fleet_spans_two_sites_and_survives_the_tunnels_restart(lab, office_is
         source = slides(lab.directory / "slides", version, size=200_000)
         office.peerctl("share", "slides", source)
         for kiosk in [lobby, gate]:
-            wait_until(lambda: kiosk.call("share.list")["shares"][0]["version"] == version, "it is known")
+            wait_until(lambda: versions(kiosk) == [version], "it is known")
             kiosk.peerctl("mirror", "slides", "slides", timeout=60)
             assert tree(kiosk.host.directory / "slides") == tree(source)
 

@@ -40,6 +40,11 @@ def received_bytes(daemon):
     return counted(daemon, "link_received_bytes")
 
 
+def versions(daemon):
+    """Of the share `slides`, one for each publisher."""
+    return [each["version"] for each in daemon.call("share.list", name="slides")["shares"]]
+
+
 def mirrors(daemon, name):
     """Each mirror's version, by its machine's name."""
     shares = daemon.call("share.list", name=name)["shares"]
