@@ -74,8 +74,7 @@ package final class Peer {
     private var allowance = TokenBucket(perSecond: Quota.bytesPerSecond, burst: .seconds(4))
     private var messagesAndProbes: UInt64 = 0
     private var heldChannels: [Channel] = []
-    private var refusalLog = TokenBucket(perSecond: 1, burst: .seconds(20))
-    private var unloggedRefusals = 0
+    private var refusalLog = RefusalLog()
     private var recordChecks = TokenBucket(perSecond: 1, burst: .seconds(10))
     /// How it stood when services were last told.
     private var announced: (state: SessionState, subject: Subject)
@@ -149,15 +148,9 @@ package final class Peer {
     package func attempt(_ action: Policy.Action, on topic: String) -> Policy.Decision {
         let decision = may(action, on: topic)
         guard decision == .refused(.notAllowed), let name = action.inRules else { return decision }
-        guard refusalLog.readyAt <= runtime.now else {
-            unloggedRefusals += 1
-            return decision
+        if let line = refusalLog.line(refusing: label, name, on: topic, now: runtime.now) {
+            log(.warning, line)
         }
-        refusalLog.spend(1, now: runtime.now)
-        let others =
-            unloggedRefusals > 0 ? " (and \(unloggedRefusals) other tries since the last such line)" : ""
-        unloggedRefusals = 0
-        log(.warning, "refused \(label): no rule allows it \(name.phrase(on: topic))\(others)")
         return decision
     }
 
