@@ -20,8 +20,7 @@ extension LinkBinding {
     }
 
     package func shows(_ token: JoinToken, by proof: [UInt8]) -> Bool {
-        let expected = self.proof(of: token)
-        return proof.count == expected.count && CRYPTO_memcmp(proof, expected, expected.count) == 0
+        isSameDigest(proof, as: self.proof(of: token))
     }
 
     private func statement(_ purpose: String, fleet: PeerID) -> [UInt8] {

@@ -1,4 +1,3 @@
-import COpenSSL
 import Model
 
 /// A secret that only the two ends of one TLS connection share (RFC 8446 §7.5). Whatever is derived
@@ -22,9 +21,7 @@ package struct LinkBinding: Sendable {
     {
         keys.first { key in
             let expected = proof(of: key, service: service, byDialler: byDialler)
-            return proofs.contains {
-                $0.count == expected.count && CRYPTO_memcmp($0, expected, expected.count) == 0
-            }
+            return proofs.contains { isSameDigest($0, as: expected) }
         }
     }
 }
@@ -34,13 +31,4 @@ extension MeshKey {
     package var fingerprint: [UInt8] {
         Array(hmac(key: bytes, Array("peerd mesh key fingerprint".utf8)).prefix(16))
     }
-}
-
-/// HMAC-SHA-256.
-func hmac(key: [UInt8], _ message: [UInt8]) -> [UInt8] {
-    var digest = [UInt8](repeating: 0, count: 32)
-    // Only a lack of memory fails it, and a digest of zeros must never pass for a real one.
-    let result = HMAC(EVP_sha256(), key, Int32(key.count), message, message.count, &digest, nil)
-    precondition(result != nil, "out of memory")
-    return digest
 }

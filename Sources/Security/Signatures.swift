@@ -1,19 +1,6 @@
 import COpenSSL
 import Model
 
-/// SHA-256.
-package func sha256(_ bytes: [UInt8]) -> [UInt8] { sha256(slice: bytes[...]) }
-
-package func sha256(slice bytes: ArraySlice<UInt8>) -> [UInt8] {
-    var digest = [UInt8](repeating: 0, count: 32)
-    // Only a lack of memory fails it, and a digest of zeros must never pass for a real one.
-    let status = bytes.withUnsafeBytes {
-        EVP_Digest($0.baseAddress, $0.count, &digest, nil, EVP_sha256(), nil)
-    }
-    precondition(status == 1, "out of memory")
-    return digest
-}
-
 extension Identity {
     /// The `SubjectPublicKeyInfo` in DER, of which the ID is the hash.
     package var publicKey: [UInt8] { certificate.publicKey }
