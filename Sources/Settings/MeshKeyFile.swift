@@ -1,4 +1,3 @@
-import Linux
 import Model
 
 extension Settings {
@@ -19,13 +18,5 @@ extension Settings {
             }
         }
         return lines.count
-    }
-
-    /// The keys that systemd has passed as the credential `mesh-key`, if any.
-    mutating func loadMeshKeyCredential() throws {
-        guard let path = Process.environment("CREDENTIALS_DIRECTORY").map({ $0 + "/mesh-key" }),
-            try Files.status(of: path) != nil
-        else { return }
-        try addMeshKeys(from: path)
     }
 }

@@ -26,13 +26,4 @@ extension Settings {
         let text = try ConfigFile.lines(of: path).map(\.text).joined()
         do { joinToken = try JoinToken(text) } catch { throw PeerError.invalid("\(path): \(error)") }
     }
-
-    /// The token that systemd has passed as the credential `join-token`, unless `JoinTokenFile=` gives one.
-    mutating func loadJoinTokenCredential() throws {
-        guard joinToken == nil,
-            let path = Process.environment("CREDENTIALS_DIRECTORY").map({ $0 + "/join-token" }),
-            try Files.status(of: path) != nil
-        else { return }
-        try loadJoinToken(from: path)
-    }
 }

@@ -51,13 +51,22 @@ package struct SettingsSource {
             }
         }
         do {
-            try settings.loadMeshKeyCredential()
-            try settings.loadJoinTokenCredential()
+            if let path = try Self.credential("mesh-key") { try settings.addMeshKeys(from: path) }
+            if settings.joinToken == nil, let path = try Self.credential("join-token") {
+                try settings.loadJoinToken(from: path)
+            }
         } catch {
             problems.append("\(error)")
         }
         guard problems.isEmpty else { throw Problems(lines: problems) }
         return settings
+    }
+
+    /// The path of the credential, if systemd has passed one of that name.
+    private static func credential(_ name: String) throws(SystemError) -> String? {
+        guard let directory = Process.environment("CREDENTIALS_DIRECTORY") else { return nil }
+        let path = directory + "/" + name
+        return try Files.status(of: path) == nil ? nil : path
     }
 
     private func files() throws(SystemError) -> [String] {
