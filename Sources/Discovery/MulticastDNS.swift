@@ -34,10 +34,8 @@ package final class MulticastDNS {
         twinWatch = TwinWatch(instance: type.child(ownID.description))
     }
 
-    /// The interfaces to use, all up. Nothing is sent on a path that is gone. `mtus` is by index.
-    package func setInterfaces(_ interfaces: [NetworkInterface], mtus: [Int: Int] = [:], now: Instant)
-        -> [Action]
-    {
+    /// The interfaces to use, all up. Nothing is sent on a path that is gone.
+    package func setInterfaces(_ interfaces: [NetworkInterface], now: Instant) -> [Action] {
         var unclaimed = Dictionary(uniqueKeysWithValues: stations.map { ($0.interface.index, $0) })
         var indexes: Set<Int> = []
         stations = interfaces.filter {
@@ -45,7 +43,7 @@ package final class MulticastDNS {
         }
         .map { interface in
             let station = unclaimed.removeValue(forKey: interface.index) ?? Station(interface: interface)
-            station.update(interface, mtu: mtus[interface.index], now: now)
+            station.update(interface, now: now)
             return station
         }
         for index in unclaimed.keys { directory.forget(interface: index) }

@@ -22,10 +22,10 @@ final class Station {
     private var browsers: [Browser] { (peers.map { [$0] } ?? []) + scans.values.joined() }
 
     /// A new address may mean a new network, and a lost one that we have left the old (RFC 6762 §8, §10.3).
-    func update(_ new: NetworkInterface, mtu: Int?, now: Instant) {
+    func update(_ new: NetworkInterface, now: Instant) {
         let (before, after) = (Set(interface.addresses), Set(new.addresses))
         interface = new
-        packets = Packets(mtu: mtu)
+        packets = Packets(mtu: new.mtu)
         guard before != after else { return }
         paths = MulticastPath.all(on: new)
         responders = responders.filter { paths.contains($0.key) }

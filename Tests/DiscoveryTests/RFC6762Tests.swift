@@ -102,7 +102,8 @@ struct RFC6762Tests {
         moved.addresses = [.init(ip: ip("10.0.0.1"), prefixBits: 24)]
         #expect(bench.mdns.setInterfaces([moved], now: bench.now).responses.count == 1)
         #expect(bench.wait(.seconds(60)).responses.count == 4)
-        #expect(bench.mdns.setInterfaces([moved], mtus: [2: 1280], now: bench.now) == [])
+        moved.mtu = 1280
+        #expect(bench.mdns.setInterfaces([moved], now: bench.now) == [])
     }
 
     @Test func theDenialOfAFamilyIsWithdrawnWhenItArrives() throws {
@@ -130,7 +131,8 @@ struct RFC6762Tests {
         link.addresses += (1...7).map { .init(ip: ip("2001:db8::\($0)"), prefixBits: 64) }
         let path = MulticastPath(interface: 2, family: .v6)
         let info = (100..<280).map { "\($0)=x" }
-        var actions = bench.mdns.setInterfaces([link], mtus: [2: mtu], now: bench.now)
+        link.mtu = mtu
+        var actions = bench.mdns.setInterfaces([link], now: bench.now)
         actions += bench.mdns.advertise(own.advertisement(info: info), now: bench.now)
         for number in 2...60 { bench.hear(Sample(number).all, on: path) }
         actions += bench.wait(.seconds(100)) + bench.mdns.advertise(nil, now: bench.now)

@@ -41,8 +41,12 @@ package protocol ListeningPort: AnyObject {
 
 /// Hears the mDNS group on one interface and family, for as long as it is kept.
 package protocol MulticastMembership: AnyObject {
-    /// Follows the interface's present addresses, and returns its MTU if that is known.
-    func adapt(to interface: NetworkInterface) throws(SystemError) -> Int?
+    /// Sends from one of the interface's present addresses from now on.
+    func chooseSource(on interface: NetworkInterface) throws(SystemError)
     /// Sends to the group unless `endpoint` is given.
     func send(_ packet: [UInt8], to endpoint: Endpoint?) throws(SystemError)
+}
+
+extension MulticastMembership {
+    package func chooseSource(on interface: NetworkInterface) {}
 }

@@ -36,13 +36,12 @@ package final class MulticastDiscovery {
         let interfaces = localPeer.interfaces.forDiscovery
         let previous = memberships
         memberships = [:]
-        var mtus: [Int: Int] = [:]
         for interface in interfaces {
             var failures: [IPAddress.Family: SystemError] = [:]
             for path in MulticastPath.all(on: interface) {
                 do throws(SystemError) {
                     let membership = if let kept = previous[path] { kept } else { try join(path) }
-                    mtus[path.interface] = try membership.adapt(to: interface)
+                    try membership.chooseSource(on: interface)
                     memberships[path] = membership
                 } catch {
                     failures[path.family] = error
@@ -63,7 +62,7 @@ package final class MulticastDiscovery {
         let usable = interfaces.filter { interface in
             memberships.keys.contains { $0.interface == interface.index }
         }
-        perform(mdns.setInterfaces(usable, mtus: mtus, now: runtime.now))
+        perform(mdns.setInterfaces(usable, now: runtime.now))
     }
 
     /// Advertises and browses as the settings say, or does neither while we are not awake.

@@ -74,11 +74,10 @@ final class SystemMembership: MulticastMembership {
         }
     }
 
-    func adapt(to interface: NetworkInterface) throws(SystemError) -> Int? {
+    func chooseSource(on interface: NetworkInterface) throws(SystemError) {
         if let source = interface.addresses.first(where: { $0.ip.family == family }) {
             try socket.setSource(source.ip, interface: interface.index)
         }
-        return socket.mtu(ofInterface: interface.name)
     }
 
     func send(_ packet: [UInt8], to endpoint: Endpoint?) throws(SystemError) {

@@ -52,14 +52,6 @@ package struct MulticastSocket {
         try descriptor.setOption(IPPROTO_IP, IP_MULTICAST_IF, to: request)
     }
 
-    /// Nil if the interface has just gone or been renamed.
-    package func mtu(ofInterface name: String) -> Int? {
-        var request = ifreq()
-        withUnsafeMutableBytes(of: &request.ifr_ifrn) { $0.copyBytes(from: name.utf8.prefix($0.count - 1)) }
-        guard ioctl(descriptor.raw, UInt(SIOCGIFMTU), &request) == 0 else { return nil }
-        return Int(request.ifr_ifru.ifru_mtu)
-    }
-
     /// Sends to the group unless `endpoint` is given.
     package func send(_ packet: [UInt8], to endpoint: Endpoint? = nil) throws(SystemError) {
         try descriptor.sendDatagram(packet, to: endpoint.map(SocketAddress.init) ?? group)
