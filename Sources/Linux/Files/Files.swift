@@ -120,18 +120,16 @@ package enum Files {
     }
 
     package static func names(in directory: String) throws(SystemError) -> [String] {
-        guard let stream = opendir(directory) else { throw SystemError("list \(directory)", code: errno) }
-        defer { closedir(stream) }
         var names: [String] = []
-        while let entry = try nextEntry(of: stream, in: directory),
-            let offset = MemoryLayout<dirent>.offset(of: \.d_name)
-        {
-            names.append(
-                String(
-                    cString: UnsafeRawPointer(entry).advanced(by: offset).assumingMemoryBound(to: CChar.self))
-            )
+        do {
+            try Directory(path: directory).forEachEntry { bytes in
+                names.append(String(decoding: bytes, as: UTF8.self))
+                return true
+            }
+        } catch {
+            throw SystemError("list \(directory)", code: error.code)
         }
-        return names.filter { $0 != "." && $0 != ".." }
+        return names
     }
 
     /// As `FileDescriptor.space`, for the file system that holds `path`.
@@ -174,17 +172,6 @@ package enum Files {
         guard let resolved = realpath(path, nil) else { throw SystemError("examine \(path)", code: errno) }
         defer { free(resolved) }
         return String(cString: resolved)
-    }
-
-    /// Nil at the end, which only `errno` tells from a failure.
-    private static func nextEntry(of stream: OpaquePointer, in directory: String) throws(SystemError)
-        -> UnsafeMutablePointer<dirent>?
-    {
-        errno = 0
-        let entry = readdir(stream)
-        let code = errno
-        guard entry != nil || code == 0 else { throw SystemError("list \(directory)", code: code) }
-        return entry
     }
 
     private static func checkForBrokenLink(atOrAbove path: String) throws(SystemError) {
