@@ -20,7 +20,14 @@ extension FileDescriptor {
         return end - index
     }
 
-    /// Shorter only at the end of the file.
+    /// Reads once, and so may give less than there is, as in /proc. Empty at the end of the file.
+    package func read(upTo limit: Int, at offset: Int64) throws(SystemError) -> [UInt8] {
+        var bytes = [UInt8](unsafeUninitializedCapacity: limit) { _, count in count = limit }
+        bytes.removeLast(limit - (try systemCall("read") { pread(raw, &bytes, limit, off_t(offset)) }))
+        return bytes
+    }
+
+    /// Reads as often as it takes, and so is shorter only at the end of the file.
     package func read(_ count: Int, at offset: Int64) throws(SystemError) -> [UInt8] {
         var bytes = [UInt8](unsafeUninitializedCapacity: count) { _, initialized in initialized = count }
         bytes.removeLast(count - (try fill(&bytes, from: 0, at: offset)))

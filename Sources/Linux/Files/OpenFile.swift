@@ -20,13 +20,6 @@ extension FileDescriptor {
         }
     }
 
-    /// Empty at the end of the file.
-    package func read(upTo limit: Int, at offset: Int64) throws(SystemError) -> [UInt8] {
-        var bytes = [UInt8](unsafeUninitializedCapacity: limit) { _, count in count = limit }
-        bytes.removeLast(limit - (try systemCall("read") { pread(raw, &bytes, limit, off_t(offset)) }))
-        return bytes
-    }
-
     /// Whether the content ends where `status` says. It does not in /proc and /sys, nor on some FUSE mounts.
     /// A file that has been written to since `status` counts as true to its size.
     package func isTrueToSize(_ status: FileStatus) throws(SystemError) -> Bool {
