@@ -71,6 +71,6 @@ package struct Program: Sendable {
 
     /// Ends with nil. The caller frees each.
     private static func cStrings(_ words: [[UInt8]]) -> [UnsafeMutablePointer<CChar>?] {
-        words.map { strdup($0.map(CChar.init(truncatingIfNeeded:)) + [0]) } + [nil]
+        words.map { strdup($0.cString) } + [nil]
     }
 }

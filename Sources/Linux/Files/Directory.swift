@@ -48,9 +48,7 @@ package struct Directory: Sendable {
     }
 
     package func makeLink(_ name: FileName, to target: [UInt8]) throws(SystemError) {
-        try systemCall("create \(name)") {
-            symlinkat(target.map { CChar(truncatingIfNeeded: $0) } + [0], descriptor.raw, name.cString)
-        }
+        try systemCall("create \(name)") { symlinkat(target.cString, descriptor.raw, name.cString) }
     }
 
     /// Where the symbolic link `name` leads.
@@ -207,8 +205,4 @@ package func unlessMissing<Value>(_ body: () throws(SystemError) -> Value) throw
         guard error.code == ENOENT else { throw error }
         return nil
     }
-}
-
-extension FileName {
-    var cString: [CChar] { bytes.map { CChar(truncatingIfNeeded: $0) } + [0] }
 }

@@ -91,8 +91,7 @@ package struct FilePath: Hashable, Sendable, CustomStringConvertible {
     private func call(_ verb: String, in base: Directory?, _ body: (Int32, [CChar]) -> Int32)
         throws(SystemError) -> Int32
     {
-        let text = bytes.isEmpty ? Array(".".utf8) + [0] : bytes + [0]
-        let path = text.withUnsafeBytes { Array($0.bindMemory(to: CChar.self)) }
+        let path = (bytes.isEmpty ? Array(".".utf8) : bytes).cString
         return try systemCall("\(verb) \(self)") { body(base?.descriptor.raw ?? AT_FDCWD, path) }
     }
 }
