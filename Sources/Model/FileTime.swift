@@ -4,6 +4,7 @@ package struct FileTime: Hashable, Sendable {
     package let nanoseconds: Int
 
     package init(seconds: Int64, nanoseconds: Int = 0) {
-        (self.seconds, self.nanoseconds) = (seconds, min(max(0, nanoseconds), 999_999_999))
+        self.seconds = seconds
+        self.nanoseconds = min(max(0, nanoseconds), 999_999_999)
     }
 }

@@ -11,7 +11,9 @@ package struct Route: Hashable, Sendable {
     package let info: DiscoveryInfo
 
     package init(via relays: [PeerID] = [], to peer: PeerID, name: DisplayName?, info: DiscoveryInfo) {
-        (path, self.name, self.info) = (relays + [peer], name, info)
+        path = relays + [peer]
+        self.name = name
+        self.info = info
     }
 
     package var destination: PeerID { path[path.count - 1] }

@@ -19,7 +19,9 @@ package final class Identity: @unchecked Sendable {
             EVP_PKEY_free(key)
             throw error
         }
-        (self.key, self.certificate, id) = (key, made.0, made.1)
+        self.key = key
+        self.certificate = made.0
+        id = made.1
     }
 
     deinit { EVP_PKEY_free(key) }

@@ -14,7 +14,10 @@ package struct SettingKey: Sendable {
         _ name: String, _ placeholder: String, _ summary: String, repeats: Bool = false,
         apply: @escaping @Sendable (inout Settings, String) throws -> Void
     ) {
-        (self.name, self.placeholder, self.summary, self.apply) = (name, placeholder, summary, apply)
+        self.name = name
+        self.placeholder = placeholder
+        self.summary = summary
+        self.apply = apply
         self.repeats = repeats
     }
 

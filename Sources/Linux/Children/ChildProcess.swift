@@ -46,7 +46,8 @@ package final class ChildProcess {
         let id = try program.spawn(
             variables: variables, input: input, output: output, errorOutput: errorOutput,
             leadsGroup: leadsGroup)
-        (self.id, target) = (id, leadsGroup ? -id : id)
+        self.id = id
+        target = leadsGroup ? -id : id
         do {
             end = FileDescriptor(owning: try systemCall("watch a process") { open_process(id) })
             try SignalRelay.add(target)

@@ -17,7 +17,9 @@ package struct Program: Sendable {
         guard let path = files.first(where: { access($0, X_OK) == 0 }) else {
             throw SystemError("run \(name.quoted)", code: files.isEmpty ? ENOENT : EACCES)
         }
-        (self.name, self.path, arguments) = (name, path, words)
+        self.name = name
+        self.path = path
+        arguments = words
     }
 
     /// The child has every signal unblocked and at its default, and none of the descriptors that we opened.

@@ -6,7 +6,9 @@ package struct BluetoothEndpoint: Hashable, Sendable, CustomStringConvertible {
     package let psm: UInt16
 
     package init(address: [UInt8], isRandom: Bool, psm: UInt16) {
-        (self.address, self.isRandom, self.psm) = (address, isRandom, psm)
+        self.address = address
+        self.isRandom = isRandom
+        self.psm = psm
     }
 
     package var description: String {

@@ -9,7 +9,9 @@ package struct Ticket: Hashable, Sendable, CustomStringConvertible {
     package let addresses: [IPAddress]
 
     package init(id: PeerID, port: UInt16, addresses: [IPAddress]) {
-        (self.id, self.port, self.addresses) = (id, port, Array(addresses.prefix(Self.maxAddresses)))
+        self.id = id
+        self.port = port
+        self.addresses = Array(addresses.prefix(Self.maxAddresses))
     }
 
     package init(_ text: String) throws(PeerError) {
