@@ -17,7 +17,7 @@ extension ServiceInstance {
     /// Lists each instance once, however many of `caches` hold it.
     static func merged(from caches: [InstanceCache]) -> [ServiceInstance] {
         let sightings = caches.flatMap { cache in
-            cache.instances.values.filter { $0.farewell == nil }.map {
+            cache.instances.values.filter { $0.leavesAt == nil }.map {
                 (interface: cache.interface, seen: $0)
             }
         }

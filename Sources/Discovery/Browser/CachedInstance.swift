@@ -18,7 +18,7 @@ final class CachedInstance {
     private(set) var text: Lease<[UInt8]>?
     private(set) var addresses: [Lease<IPAddress>] = []
     /// When a goodbye takes effect.
-    private(set) var farewell: Instant?
+    private(set) var leavesAt: Instant?
     private var inquiry: Inquiry?
     private var hasBeenResolved = false
     private var quietUntil: Instant
@@ -35,13 +35,13 @@ final class CachedInstance {
 
     var isResolved: Bool { service != nil && text != nil && !addresses.isEmpty }
     /// Resolved, and in no doubt: there is no need for its owner to answer a browse.
-    var isSettled: Bool { isResolved && inquiry == nil && farewell == nil }
+    var isSettled: Bool { isResolved && inquiry == nil && leavesAt == nil }
 
     var sighting: Sighting? {
         guard let service, let text, isResolved else { return nil }
         return Sighting(
             port: service.value.port, text: text.value, addresses: addresses.map(\.value),
-            isLeaving: farewell != nil)
+            isLeaving: leavesAt != nil)
     }
 
     var deadline: Instant? {
@@ -49,7 +49,7 @@ final class CachedInstance {
             inquiry?.next, service?.nextRefresh, text?.nextRefresh,
             addresses.lazy.compactMap(\.nextRefresh).min())
         return .earliest(
-            farewell ?? question.map { max($0, quietUntil) }, inquiry?.ends, service?.expires, text?.expires,
+            leavesAt ?? question.map { max($0, quietUntil) }, inquiry?.ends, service?.expires, text?.expires,
             addresses.lazy.map(\.expires).min())
     }
 
@@ -60,10 +60,10 @@ final class CachedInstance {
         let (ttl, now) = (record.ttlSeconds, moment.now)
         switch record.content {
         case .pointer where ttl == 0:
-            farewell = farewell ?? now + .seconds(1)
+            leavesAt = leavesAt ?? now + .seconds(1)
         case .pointer:
             pointer = Lease((), ttlSeconds: ttl, at: moment)
-            farewell = nil
+            leavesAt = nil
             if inquiry?.purpose == .search {
                 inquiry = Inquiry(.resolve, firstAt: now + moment.shortDelay, now: now)
             }
@@ -108,7 +108,7 @@ final class CachedInstance {
     /// Drops what has expired and decides what to ask next. False if the instance should be forgotten.
     func review(needsText: Bool, at moment: Moment) -> Bool {
         let now = moment.now
-        if let farewell, farewell <= now { return false }
+        if let leavesAt, leavesAt <= now { return false }
         let endedInquiry = inquiry.flatMap { $0.ends <= now ? $0.purpose : nil }
         if endedInquiry == .reconfirm || service.map({ $0.expires <= now }) == true {
             (service, text, addresses) = (nil, nil, [])
@@ -138,7 +138,7 @@ final class CachedInstance {
 
     /// The questions to send now, which then count as asked.
     func takeQuestions(at moment: Moment) -> [DNSQuestion] {
-        guard farewell == nil, quietUntil <= moment.now else { return [] }
+        guard leavesAt == nil, quietUntil <= moment.now else { return [] }
         let questions = questions(dueBy: moment.now)
         if !questions.isEmpty { markAsked(upTo: moment.now, at: moment) }
         return questions

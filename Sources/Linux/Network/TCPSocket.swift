@@ -71,7 +71,8 @@ package enum TCPSocket {
     }
 
     /// Has the kernel fail the connection once it has been silent for `silence`, rounded down to
-    /// whole seconds, and probe it after `idleSeconds`. While few packets are in flight, it does not double its wait for each that is lost again.
+    /// whole seconds, and probe it after `idleSeconds`. While few packets are in flight, it does not double
+    /// its wait for each that is lost again.
     package static func tune(_ socket: FileDescriptor, silence: Duration, idleSeconds: Int)
         throws(SystemError)
     {

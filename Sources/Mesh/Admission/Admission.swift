@@ -196,10 +196,8 @@ package final class Admission: Service {
             guard peer.run == run,
                 let reason = objection(toSessionWith: peer, as: peer.standing, run: run, profile: profile)
             else { return }
-            peer.log(
-                .info,
-                "closed the session with \(peer.label), which is \(reason == .removed ? "removed from the fleet" : "not trusted")"
-            )
+            let cause = reason == .removed ? "removed from the fleet" : "not trusted"
+            peer.log(.info, "closed the session with \(peer.label), which is \(cause)")
             peer.giveUp(reason == .removed ? .removed : .ours(reason, admit: roster.policy.admit))
             peer.leave(reason)
         }
