@@ -35,29 +35,43 @@ package struct AnnouncedFile: Hashable, Sendable {
 }
 
 package struct Message: Hashable, Sendable {
+    /// Few messages have either. Kept apart, they add one word to the others, and cost little to copy.
+    private enum Extras: Hashable, Sendable {
+        case none
+        indirect case some(key: String?, file: AnnouncedFile?)
+    }
+
     package let id: MessageID
     package let topic: Topic
-    package let body: [UInt8]
-    /// Chosen by a sender that may retry; the recipient stores one message for each.
-    package let key: String?
-    /// It never travels.
-    package let file: AnnouncedFile?
+    package fileprivate(set) var body: [UInt8]
+    private let extras: Extras
 
     package init(id: MessageID, topic: Topic, body: [UInt8], key: String? = nil, file: AnnouncedFile? = nil) {
         self.id = id
         self.topic = topic
         self.body = body
-        self.key = key
-        self.file = file
+        extras = key == nil && file == nil ? .none : .some(key: key, file: file)
     }
+
+    /// Chosen by a sender that may retry; the recipient stores one message for each.
+    package var key: String? { if case .some(let key, _) = extras { key } else { nil } }
+    /// It never travels.
+    package var file: AnnouncedFile? { if case .some(_, let file) = extras { file } else { nil } }
 }
 
 /// A message on its way to one recipient.
 package struct MessageRecord: Equatable, Sendable {
-    package let message: Message
+    package private(set) var message: Message
     /// Rises with each message of the run that is given to this recipient, so that one number tells
     /// the recipient which it already has. The ID's counter cannot: a name may be resolved late.
     package var order: UInt64
 
-    package init(_ message: Message, order: UInt64) { (self.message, self.order) = (message, order) }
+    package init(_ message: Message, order: UInt64) {
+        self.message = message
+        self.order = order
+    }
+
+    package static func dropBodies(of records: inout [MessageRecord], at indices: Range<Int>) {
+        for index in indices { records[index].message.body = [] }
+    }
 }

@@ -17,10 +17,23 @@ package struct Queue<Element>: RandomAccessCollection, MutableCollection {
 
     @inlinable package mutating func append(_ element: Element) { storage.append(element) }
 
+    @inlinable package mutating func append(contentsOf elements: some Sequence<Element>) {
+        storage.append(contentsOf: elements.lazy.map { $0 })
+    }
+
     @inlinable package mutating func popFirst() -> Element? {
         guard head < storage.count else { return nil }
-        let element = storage[head].take()
-        head += 1
+        defer { advance(by: 1) }
+        return storage[head].take()
+    }
+
+    @inlinable package mutating func removeFirst(_ count: Int) {
+        for index in head..<head + count { storage[index] = nil }
+        advance(by: count)
+    }
+
+    @inlinable mutating func advance(by count: Int) {
+        head += count
         if head == storage.count {
             storage.removeAll(keepingCapacity: storage.capacity <= 16)
             head = 0
@@ -28,7 +41,6 @@ package struct Queue<Element>: RandomAccessCollection, MutableCollection {
             storage.removeFirst(head)
             head = 0
         }
-        return element
     }
 }
 

@@ -11,21 +11,34 @@ package final class MessageSender {
         case failed(PeerError.Name, mayHaveArrived: Bool)
     }
 
-    /// Messages that were sent together.
+    /// Messages that were sent together. They stay in their array, since copying one costs more than writing it.
     private final class Burst {
+        private(set) var records: [MessageRecord]
         let deadline: Instant
         let isChained: Bool
-        let report: (Range<Int>, Outcome) -> Void
+        /// Nil for a message that has failed, but keeps its place because the recipient will speak for it.
+        private let report: ((Range<Int>, Outcome) -> Void)?
 
-        init(deadline: Instant, isChained: Bool, report: @escaping (Range<Int>, Outcome) -> Void) {
+        init(
+            _ records: [MessageRecord], deadline: Instant, isChained: Bool,
+            report: ((Range<Int>, Outcome) -> Void)?
+        ) {
+            self.records = records
             self.deadline = deadline
             self.isChained = isChained
             self.report = report
         }
+
+        var isWithdrawn: Bool { report == nil }
+
+        /// Frees their bodies, which the owner stops counting, and reports them.
+        func end(_ indices: Range<Int>, as outcome: Outcome) {
+            if indices.count < records.count { MessageRecord.dropBodies(of: &records, at: indices) }
+            report?(indices, outcome)
+        }
     }
 
     private struct Entry {
-        let record: MessageRecord
         let burst: Burst
         let index: Int
         /// Where it starts and ends in the current channel. These hold only for the started entries.
@@ -33,8 +46,12 @@ package final class MessageSender {
         var endOffset: Int64 = 0
         var leftEarlier = false
 
+        var id: MessageID { burst.records[index].message.id }
+        var order: UInt64 { burst.records[index].order }
+        var bodyBytes: Int { burst.records[index].message.body.count }
+
         func fail(_ reason: PeerError.Name) {
-            burst.report(index..<index + 1, .failed(reason, mayHaveArrived: leftEarlier))
+            burst.end(index..<index + 1, as: .failed(reason, mayHaveArrived: leftEarlier))
         }
     }
 
@@ -46,8 +63,6 @@ package final class MessageSender {
 
     private let kind: Channel.Kind
     private let laneNumber: Int?
-    /// The burst of the entries that have failed, but keep their places because the recipient will speak for them.
-    private let withdrawn = Burst(deadline: Instant(microseconds: .max), isChained: false) { _, _ in }
     private var entries = Queue<Entry>()
     private weak var multiplexer: Multiplexer?
     private var channel: Channel?
@@ -78,10 +93,8 @@ package final class MessageSender {
         _ records: [MessageRecord], deadline: Instant, isChained: Bool = false,
         report: @escaping (Range<Int>, Outcome) -> Void
     ) {
-        let burst = Burst(deadline: deadline, isChained: isChained, report: report)
-        for index in records.indices {
-            entries.append(Entry(record: records[index], burst: burst, index: index))
-        }
+        let burst = Burst(records, deadline: deadline, isChained: isChained, report: report)
+        entries.append(contentsOf: records.indices.lazy.map { Entry(burst: burst, index: $0) })
         self.deadline = .earliest(self.deadline, deadline)
         advance()
     }
@@ -104,7 +117,7 @@ package final class MessageSender {
             deadline = .earliest(deadline, lane.deadline)
             lane.entries = Queue()
         }
-        for entry in all.sorted(by: { $0.record.order < $1.record.order }) { entries.append(entry) }
+        for entry in all.sorted(by: { $0.order < $1.order }) { entries.append(entry) }
     }
 
     /// Frees the channel. Call it only while idle.
@@ -118,7 +131,7 @@ package final class MessageSender {
 
     package func failAll(_ reason: PeerError.Name) { fail(reason) { _ in true } }
 
-    package func withdraw(_ id: MessageID) { fail(.cancelled) { $0.record.message.id == id } }
+    package func withdraw(_ id: MessageID) { fail(.cancelled) { $0.id == id } }
 
     package func withdrawChained() { fail(.cancelled, where: \.burst.isChained) }
 
@@ -127,13 +140,13 @@ package final class MessageSender {
     /// What `withdrawUnchained` would free, if calls to this have seen no byte leave and no receipt come for
     /// `duration`. Otherwise it is 0.
     package func stalledBytes(for duration: Duration, now: Instant) -> Int {
-        guard let order = entries.first?.record.order else { return 0 }
+        guard let order = entries.first?.order else { return 0 }
         guard let lastMove, lastMove.order == order, lastMove.framedBytes == channel?.framedBytes else {
             lastMove = (order, channel?.framedBytes, now)
             return 0
         }
         guard now - lastMove.at >= duration else { return 0 }
-        return entries.reduce(0) { $0 + ($1.burst.isChained ? 0 : $1.record.message.body.count) }
+        return entries.reduce(0) { $0 + ($1.burst.isChained ? 0 : $1.bodyBytes) }
     }
 
     // MARK: Failures
@@ -146,7 +159,7 @@ package final class MessageSender {
     }
 
     private func fail(_ reason: PeerError.Name, where condition: (Entry) -> Bool) {
-        func isChosen(_ entry: Entry) -> Bool { entry.burst !== withdrawn && condition(entry) }
+        func isChosen(_ entry: Entry) -> Bool { !entry.burst.isWithdrawn && condition(entry) }
         guard entries.contains(where: isChosen) else { return }
         if lane == nil, entries.prefix(started).contains(where: isChosen) { abandonChannel() }
         let framed = channel?.framedBytes ?? 0
@@ -183,15 +196,14 @@ package final class MessageSender {
     }
 
     private func placeholder(for entry: Entry) -> Entry {
-        let record = MessageRecord(Message(id: entry.record.message.id, topic: .none, body: []), order: 0)
-        return Entry(record: record, burst: withdrawn, index: 0, endOffset: entry.endOffset)
+        let record = MessageRecord(Message(id: entry.id, topic: .none, body: []), order: 0)
+        let burst = Burst([record], deadline: Instant(microseconds: .max), isChained: false, report: nil)
+        return Entry(burst: burst, index: 0, endOffset: entry.endOffset)
     }
 
     /// Once only withdrawn messages are on it, an abort harms no other, and keeps a later link from carrying them.
     private func dropChannelIfSpent() {
-        guard started > 0 || isTorn, entries.prefix(started).allSatisfy({ $0.burst === withdrawn }) else {
-            return
-        }
+        guard started > 0 || isTorn, entries.prefix(started).allSatisfy(\.burst.isWithdrawn) else { return }
         abandonChannel()
     }
 
@@ -200,10 +212,10 @@ package final class MessageSender {
         for index in 0..<started where entries[index].endOffset <= channel.framedBytes {
             entries[index].leftEarlier = true
         }
-        if entries.prefix(started).contains(where: { $0.burst === withdrawn }) {
+        if entries.prefix(started).contains(where: \.burst.isWithdrawn) {
             let all = entries
             entries = Queue()
-            for entry in all where entry.burst !== withdrawn { entries.append(entry) }
+            for entry in all where !entry.burst.isWithdrawn { entries.append(entry) }
         }
         channel.abort(.cancelled)
         self.channel = nil
@@ -249,16 +261,25 @@ package final class MessageSender {
 
     private func confirm(_ count: Int) {
         var remaining = count
-        while remaining > 0, let first = entries.popFirst() {
-            var end = first.index + 1
-            remaining -= 1
-            while remaining > 0, entries[0].burst === first.burst, entries[0].index == end {
-                _ = entries.popFirst()
-                end += 1
-                remaining -= 1
-            }
-            first.burst.report(first.index..<end, .delivered)
+        while remaining > 0, let first = entries.first {
+            let length = runLength(from: 0, limit: remaining)
+            entries.removeFirst(length)
+            remaining -= length
+            first.burst.end(first.index..<first.index + length, as: .delivered)
         }
+    }
+
+    /// How many entries, from the one at `position`, follow each other in its burst.
+    private func runLength(from position: Int, limit: Int) -> Int {
+        let entries = entries
+        let first = entries[position]
+        var length = 1
+        while length < limit, entries[position + length].index == first.index + length,
+            entries[position + length].burst === first.burst
+        {
+            length += 1
+        }
+        return length
     }
 
     private func refuseFirst(_ reason: PeerError.Name) {
@@ -280,9 +301,9 @@ package final class MessageSender {
             deadline = nil
             return
         }
-        if started == 0, let lane, lane.run != first.record.message.id.run { abandonChannel() }
+        if started == 0, let lane, lane.run != first.id.run { abandonChannel() }
         if channel == nil, let multiplexer {
-            lane = laneNumber.map { Lane(number: $0, run: first.record.message.id.run) }
+            lane = laneNumber.map { Lane(number: $0, run: first.id.run) }
             channel = multiplexer.open(kind, header: lane?.header ?? [])
             channel?.onChange = { [weak self] in self?.channelChanged() }
         }
@@ -293,33 +314,44 @@ package final class MessageSender {
                 continue
             }
             let last = isCautious ? 1 : entries.count
-            guard started < last, fitsLane(entries[started].record) else { return }
+            guard started < last, fitsLane(entries[started].id) else { return }
             channel.write { start(upTo: last, room: room, in: &$0) }
         }
     }
 
     /// A message of another run waits for a channel of its own.
-    private func fitsLane(_ record: MessageRecord) -> Bool {
-        lane.map { $0.run == record.message.id.run } ?? true
-    }
+    private func fitsLane(_ id: MessageID) -> Bool { lane.map { $0.run == id.run } ?? true }
 
-    /// Stops once `room` is used, or at a body that does not fit it.
+    /// Starts messages of one burst. Stops once `room` is used, or at a body that does not fit it.
     private func start(upTo last: Int, room: Int, in output: inout [UInt8]) {
+        let first = entries[started]
+        let records = first.burst.records
+        let deadline = lane == nil ? nil : multiplexer?.time(at: first.burst.deadline) ?? 0
         let base = offset - Int64(output.count)
         let limit = output.count + room
-        var current: (burst: Burst, deadline: SessionTime?)?
-        while started < last, output.count < limit, unwrittenBody.isEmpty {
-            guard fitsLane(entries[started].record) else { return }
-            if case let burst = entries[started].burst, current?.burst !== burst {
-                current = (burst, lane == nil ? nil : multiplexer?.time(at: burst.deadline) ?? 0)
+        var endOffsets: [Int64] = []
+        for index in first.index..<first.index + runLength(from: started, limit: last - started) {
+            guard output.count < limit, fitsLane(records[index].message.id) else { break }
+            records[index].writeHead(to: &output, deadline: deadline)
+            let body = records[index].message.body
+            endOffsets.append(base + Int64(output.count + body.count))
+            guard body.count <= limit - output.count else {
+                unwrittenBody = body[...]
+                break
             }
-            let body = entries[started].record.message.body
-            entries[started].startOffset = offset
-            entries[started].record.writeHead(to: &output, deadline: current?.deadline)
-            offset = base + Int64(output.count + body.count)
-            if body.count <= limit - output.count { output += body } else { unwrittenBody = body[...] }
-            entries[started].endOffset = offset
-            started += 1
+            output += body
+        }
+        Self.place(&entries, from: started, at: offset, endOffsets: endOffsets)
+        started += endOffsets.count
+        offset = endOffsets.last ?? offset
+    }
+
+    private static func place(
+        _ entries: inout Queue<Entry>, from position: Int, at offset: Int64, endOffsets: [Int64]
+    ) {
+        for (step, end) in endOffsets.enumerated() {
+            entries[position + step].startOffset = step == 0 ? offset : endOffsets[step - 1]
+            entries[position + step].endOffset = end
         }
     }
 }
