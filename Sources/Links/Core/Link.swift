@@ -161,17 +161,19 @@ package final class Link {
         }
         lastTraffic = runtime.now
         // Whoever hears bytes for long answers with a ping, which would undo what beats save.
-        var isOnlyBeats: Bool?
+        var hasOtherFrames = false
+        var beatInterval: Duration?
         while self.carrier != nil, let frame = try decoder.next() {
             if case .beat(let interval) = frame {
-                carrier.expectBeats(every: .milliseconds(UInt32(clamping: interval)))
-                isOnlyBeats = isOnlyBeats ?? true
+                beatInterval = .milliseconds(UInt32(clamping: interval))
             } else {
-                isOnlyBeats = false
+                hasOtherFrames = true
                 delegate?.link(self, received: frame)
             }
         }
-        if !ciphertext.isEmpty, isOnlyBeats != true { delegate?.linkHeardBytes(self) }
+        // Only the last counts, since each change takes several system calls.
+        if let beatInterval { self.carrier?.expectBeats(every: beatInterval) }
+        if !ciphertext.isEmpty, hasOtherFrames || beatInterval == nil { delegate?.linkHeardBytes(self) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
     }
