@@ -107,7 +107,7 @@ package final class Invitations {
     /// Passes on the context of an invitation that needed no answer.
     func announce(_ invitation: Invitation, from peer: Peer, name: DisplayName?) {
         guard let name, !peer.quota.isMetered || allowance.readyAt <= loop.now else { return }
-        allowance.spend(1, now: loop.now)
+        if peer.quota.isMetered { allowance.spend(1, now: loop.now) }
         onEvent?(.received(Notice(invitation, from: peer.subject, name: name, isPending: false, loop: loop)))
     }
 }

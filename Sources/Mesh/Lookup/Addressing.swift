@@ -111,7 +111,9 @@ package final class Addressing {
             if remaining == 0 { completion(.success(outcomes.compactMap { $0 })) }
         }
         return resolve(recipients, need: need, timeout: timeout) { result in
-            guard case .success(let count) = result else { return completion(result.map { _ in [] }) }
+            guard case .success(let count) = result, count > 0 else {
+                return completion(result.map { _ in [] })
+            }
             outcomes = Array(repeating: nil, count: count)
             remaining = count
         } onEach: { index, resolution in

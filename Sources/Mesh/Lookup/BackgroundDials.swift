@@ -7,6 +7,10 @@ final class BackgroundDials {
     private enum State {
         case dialling
         case refused(ReachFailure, until: Instant)
+
+        func isCurrent(at now: Instant) -> Bool {
+            if case .refused(_, let until) = self { now < until } else { true }
+        }
     }
 
     /// A refusal ends the dialling at once, so without a pause every send would dial again.
@@ -23,6 +27,7 @@ final class BackgroundDials {
 
     /// Returns a refusal if every one of them has just given one, so that waiting is of no use.
     func dial(_ peers: [Peer]) -> ReachFailure? {
+        if !peers.isEmpty { states = states.filter { $0.value.isCurrent(at: loop.now) } }
         let refusals = peers.compactMap { dial($0.id) }
         return refusals.count == peers.count ? refusals.first : nil
     }
@@ -30,8 +35,8 @@ final class BackgroundDials {
     private func dial(_ id: PeerID) -> ReachFailure? {
         switch states[id] {
         case .dialling: return nil
-        case .refused(let failure, let until) where loop.now < until: return failure
-        case .refused, nil: states[id] = .dialling
+        case .refused(let failure, _): return failure
+        case nil: states[id] = .dialling
         }
         lookup.find(id.description, need: .connection, timeout: Limits.sendTimeout) {
             [weak self, loop] result in
