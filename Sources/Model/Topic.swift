@@ -11,8 +11,12 @@ package struct Topic: Hashable, Sendable {
         guard text.utf8.count <= Limits.topicBytes else {
             throw .invalid("the topic has \(text.utf8.count) bytes; the limit is \(Limits.topicBytes)")
         }
+        try self.init(text, called: "topic")
+    }
+
+    private init(_ text: String, called noun: String) throws(PeerError) {
         guard !text.unicodeScalars.contains(where: { $0.isControl || $0 == "*" }) else {
-            throw .invalid("the topic \(text.quoted) contains a control character or \"*\"; remove it")
+            throw .invalid("the \(noun) \(text.quoted) contains a control character or \"*\"; remove it")
         }
         self.text = text
     }
@@ -29,9 +33,6 @@ extension Topic {
         guard (1...Limits.topicBytes).contains(text.utf8.count) else {
             throw .invalid("the key has \(text.utf8.count) bytes; use 1 to \(Limits.topicBytes)")
         }
-        guard !text.unicodeScalars.contains(where: { $0.isControl || $0 == "*" }) else {
-            throw .invalid("the key \(text.quoted) contains a control character or \"*\"; remove it")
-        }
-        self.text = text
+        try self.init(text, called: "key")
     }
 }

@@ -63,7 +63,7 @@ extension Database {
     func growFile() throws(StoreError) {
         let needed = try size()
         do {
-            guard let status = try Files.status(of: path), Int64(status.size) < needed else { return }
+            guard let status = try Files.status(of: path), status.size < needed else { return }
             // With a margin, so that few commits have to do this.
             try Files.allocate(Int64(status.size)..<needed + Self.margin(for: needed), in: path)
         } catch {

@@ -3,19 +3,9 @@ import Glibc
 
 /// Whole-file and directory operations, by path.
 package enum Files {
-    package struct Status: Sendable {
-        package let size: Int
-        package let mode: mode_t
-        package let owner: uid_t
-        package let group: gid_t
-
-        package var isSocket: Bool { mode & S_IFMT == S_IFSOCK }
-        package var isDirectory: Bool { mode & S_IFMT == S_IFDIR }
-    }
-
     /// Nil if nothing is there. A link that leads nowhere, at `path` or above it, is an error: what it leads
     /// to may be on a volume that is not mounted, and must not be taken for something yet to be made.
-    package static func status(of path: String) throws(SystemError) -> Status? {
+    package static func status(of path: String) throws(SystemError) -> FileStatus? {
         var info = stat()
         do {
             try systemCall("examine \(path)") { stat(path, &info) }
@@ -24,9 +14,7 @@ package enum Files {
             try checkForBrokenLink(atOrAbove: path)
             return nil
         }
-        return Status(
-            size: Int(clamping: max(0, info.st_size)), mode: info.st_mode, owner: info.st_uid,
-            group: info.st_gid)
+        return FileStatus(info)
     }
 
     /// False if it cannot be told, so that the caller goes on and meets the error.

@@ -80,8 +80,6 @@ final class VirtualNetwork: Network {
             self.onPacket = onPacket
         }
 
-        func adapt(to interface: NetworkInterface) -> Int? { 1500 }
-
         func send(_ packet: [UInt8], to endpoint: Endpoint?) {
             let source = Endpoint(address: network.address, port: 5353)
             for target in network.subnet.hosts.values
