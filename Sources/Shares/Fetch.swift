@@ -89,8 +89,7 @@ final class Fetch {
         {
             let channel = multiplexer.open(
                 .blocks, header: BlockMessage.header(name: share.name, id: local.id))
-            let start = Int(loop.randomBits() % UInt64(release.version.blocks))
-            let source = Source(peer, channel: channel, cursor: start, now: loop.now)
+            let source = Source(peer, channel: channel, cursor: randomBlock(), now: loop.now)
             channel.onChange = { [weak self, weak source] in
                 guard let self, let source else { return }
                 if BlockMessage.isBlockComing(on: source.channel) {
@@ -209,6 +208,8 @@ final class Fetch {
             unasked = plan.wanted
             wantedBytes = plan.wantedBytes
             storedBytes = 0
+            // The part before has left each cursor where every other mirror has it too.
+            for source in sources { source.cursor = randomBlock() }
             local.present.formUnion(plan.present)
             share.onBlocks?(local.id, Set(plan.present.usedWords))
         }
@@ -250,6 +251,9 @@ final class Fetch {
             // The publisher is never kept waiting for room, since it may be all that brings new blocks in.
             let allowance =
                 min(max(3, source.pace.recent(now: now)), BlockMessage.maxWanted / 2) - source.asked.count
+            // Mirrors that each took the next rare block would catch up with one another, and from
+            // then on ask the publisher for the same ones.
+            if isPublisher, !others.isEmpty, allowance > 0 { source.cursor = randomBlock() }
             var numbers: [Int] = []
             while numbers.count < (isPublisher ? allowance : min(allowance, room)) {
                 let start = numbers.last ?? source.cursor
@@ -270,6 +274,8 @@ final class Fetch {
             source.ask(for: numbers, now: now)
         }
     }
+
+    private func randomBlock() -> Int { Int(loop.randomBits() % UInt64(release.version.blocks)) }
 
     /// A block that just one other source has owed for too long.
     private func lateBlock(for source: Source, now: Instant) -> Int? {
