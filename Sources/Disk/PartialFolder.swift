@@ -25,6 +25,9 @@ package struct PartialFolder: Sendable {
         leavesHoles = leavingHoles
     }
 
+    /// The memory taken by what it has been given and has yet to unpack.
+    package var heldBytes: Int { unpacker.heldBytes }
+
     /// Takes bytes that were read from the archive that an earlier attempt left.
     package mutating func replay(_ bytes: [UInt8]) { unpacker.add(bytes[...]) }
 

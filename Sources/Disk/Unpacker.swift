@@ -59,6 +59,9 @@ struct Unpacker: Sendable {
 
     private var inputEnd: Int64 { position + Int64(input.count) }
 
+    /// The memory that its input takes. An entry's headers, up to 512 KiB, are held until all have come.
+    var heldBytes: Int { input.footprint }
+
     /// How much of the archive has been files' content. Nil until there is enough of it to go by.
     var contentShare: Double? { position < Self.pieceBytes ? nil : Double(contentBytes) / Double(position) }
 

@@ -35,6 +35,8 @@ final class Download {
     private var pieces: [ArraySlice<UInt8>] = []
     /// The size of those, and of what is with the worker.
     private let unwritten: MemoryClaim
+    /// What a folder holds between steps. It must not narrow the window, since only more bytes free it.
+    private let unpackerInput: MemoryClaim
 
     init(
         _ transfer: Transfer, channel: Channel, directory: ReceiveDirectory, arrivals: Arrivals,
@@ -51,6 +53,7 @@ final class Download {
         naming = workers.naming(in: key.sender)
         files = WorkerOwned(OpenFiles(), on: workers.partial(key))
         unwritten = MemoryClaim(on: share.account)
+        unpackerInput = MemoryClaim(on: share.account)
     }
 
     private var offer: FileOffer { transfer.offer }
@@ -190,8 +193,9 @@ final class Download {
         _ job: @escaping @Sendable (inout OpenFiles) throws -> Value, then next: @escaping (Value) -> Void
     ) {
         onDisk {
-            (try job(&$0), try $0.folder?.step() == true)
-        } then: { [self] (value: Value, hasMore: Bool) in
+            (try job(&$0), try $0.folder?.step() == true, $0.folder?.heldBytes ?? 0)
+        } then: { [self] (value: Value, hasMore: Bool, heldBytes: Int) in
+            unpackerInput.bytes = heldBytes
             if hasMore { unpacking({ _ in value }, then: next) } else { next(value) }
         }
     }
