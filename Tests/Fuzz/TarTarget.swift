@@ -1,14 +1,18 @@
+import Glibc
+import Linux
 import Model
 
 @testable import Disk
 
-/// An archive, built field by field so that its checksums are right, and then perhaps damaged.
+/// An archive, built field by field so that its checksums are right, and then perhaps damaged. It is
+/// read, and then unpacked both in one piece and in many.
 enum TarTarget: FuzzTarget {
     /// An `entry` ends one: its argument is the type and its payload the content.
     private enum Action: UInt8, CaseIterable { case entry, field, paxRecord, bytes, cut }
 
     static let name = "tar"
     static let maxBytes = 6000
+    private static let folderName = FileName(own: "unpacked")
 
     static var words: [[UInt8]] {
         let texts = [
@@ -39,6 +43,19 @@ enum TarTarget: FuzzTarget {
 
     static func run(_ input: [UInt8]) throws {
         let archive = archive(Step.all(in: input).prefix(64))
+        let entries = try checkedEntries(of: archive)
+        let size: Int64? = input.count % 2 == 0 ? Int64(archive.count) : nil
+        var random = SeededRandom(seed: UInt64(input.count))
+        let whole = try unpack(archive, size: size, expecting: entries) { archive.count }
+        let inPieces = try unpack(archive, size: size, expecting: entries) {
+            Int.random(in: 1...700, using: &random)
+        }
+        check(whole == inPieces, "how bytes arrive does not matter")
+    }
+
+    /// Nil if the archive is refused.
+    private static func checkedEntries(of archive: [UInt8]) throws -> [TarReader.Entry]? {
+        var entries: [TarReader.Entry] = []
         var (reader, reached) = (TarReader(size: Int64(archive.count)), Int64(0))
         func read(_ range: Range<Int64>) -> [UInt8] {
             check(
@@ -58,11 +75,53 @@ enum TarTarget: FuzzTarget {
                     check(!isSpecial, "a path stays inside the folder")
                 }
                 reached = entry.content.upperBound
+                entries.append(entry)
             }
         } catch let error as PeerError {
-            check(error.name == .invalidArchive, "a refusal has its name")
-            checkPrintable(error.message)
+            checkRefusal(error)
+            return nil
         }
+        return entries
+    }
+
+    /// Returns the refusal, if there is one. `entries` is nil if there must be.
+    private static func unpack(
+        _ archive: [UInt8], size: Int64?, expecting entries: [TarReader.Entry]?, pieceBytes: () -> Int
+    ) throws -> String? {
+        let work = try Directory(path: ".")
+        try work.remove(folderName)
+        let root = try work.directory(folderName, creating: 0o700)
+        var unpacker = try Unpacker(size: size, into: root, leavingHoles: false)
+        var rest = archive[...]
+        do {
+            while !rest.isEmpty {
+                let piece = rest.prefix(pieceBytes())
+                rest = rest.dropFirst(piece.count)
+                unpacker.add(piece)
+                while try unpacker.step() {}
+            }
+            // A good archive's end would sync the whole disk, which is too slow here.
+            if entries == nil { unpacker.endInput() }
+            while try unpacker.step() {}
+        } catch let error as PeerError {
+            checkRefusal(error)
+            return error.message
+        }
+        check(entries != nil, "an archive that cannot be read is not unpacked")
+        for entry in entries ?? [] where !entry.isDirectory && entry.linkTarget == nil {
+            var folder = root
+            for name in entry.path.dropLast() { folder = try folder.directory(name) }
+            let content = Array(archive[Int(entry.content.lowerBound)..<Int(entry.content.upperBound)])
+            let file = try folder.file(entry.path[entry.path.count - 1], flags: O_RDONLY)
+            let written = try file.read(content.count + 1, at: 0)
+            check(written == content, "a file has its entry's content")
+        }
+        return nil
+    }
+
+    private static func checkRefusal(_ error: PeerError) {
+        check(error.name == .invalidArchive, "a refusal has its name")
+        checkPrintable(error.message)
     }
 
     private static func archive(_ steps: ArraySlice<Step>) -> [UInt8] {
