@@ -27,21 +27,18 @@ package struct MirrorReport {
 
 /// The lasting values that shares are made of.
 package struct Catalogue {
-    private static let releasePrefix = "*share/"
-    private static let reportPrefix = "*mirror/"
-
     let values: ValueService
 
     /// The share that a key of the daemon's own is about.
     static func name(of key: Topic) -> (name: Label, isRelease: Bool)? {
-        guard let text = key.shareName, let name = try? Label(text) else { return nil }
-        return (name, key.text.hasPrefix(releasePrefix))
+        guard let parts = ShareKey(key), let name = try? Label(parts.name) else { return nil }
+        return (name, parts.kind == .release)
     }
 
     /// One for each publisher, and the newest first.
     package func releases(of name: Label, completion: @escaping (Result<[ShareRelease], StoreError>) -> Void)
     {
-        values.readOwn(Topic(unchecked: Self.releasePrefix + name.text)) { result in
+        values.readOwn(ShareKey.Kind.release.key(for: name)) { result in
             completion(
                 result.map { values in
                     values.compactMap { value in
@@ -55,15 +52,16 @@ package struct Catalogue {
     }
 
     package func reports(of name: Label, completion: @escaping (Result<[MirrorReport], StoreError>) -> Void) {
-        values.readOwn(Topic(unchecked: Self.reportPrefix + name.text)) { result in
+        values.readOwn(ShareKey.Kind.report.key(for: name)) { result in
             completion(result.map { $0.compactMap(Self.report) })
         }
     }
 
     /// The first name after `after` under which something is published. Nil if there is none.
     package func nextName(after: String, completion: @escaping (Result<String?, StoreError>) -> Void) {
-        values.nextOwnKey(startingWith: Self.releasePrefix, after: Self.releasePrefix + after) { result in
-            completion(result.map { $0?.shareName })
+        let prefix = ShareKey.Kind.release.prefix
+        values.nextOwnKey(startingWith: prefix, after: prefix + after) { result in
+            completion(result.map { key in key.flatMap { ShareKey($0)?.name } })
         }
     }
 
@@ -71,8 +69,7 @@ package struct Catalogue {
     func publish(
         _ version: ShareVersion?, as name: Label, completion: @escaping (Result<Int64, ValueFailure>) -> Void
     ) {
-        values.write(
-            Topic(unchecked: Self.releasePrefix + name.text), body: version?.encoded, completion: completion)
+        values.write(ShareKey.Kind.release.key(for: name), body: version?.encoded, completion: completion)
     }
 
     /// Says that `machine`, which is this one, has the release, or with nil that it has no mirror. It writes only a change.
@@ -80,7 +77,7 @@ package struct Catalogue {
         _ release: ShareRelease?, of name: Label, by machine: PeerID,
         completion: @escaping (ValueFailure?) -> Void
     ) {
-        let key = Topic(unchecked: Self.reportPrefix + name.text)
+        let key = ShareKey.Kind.report.key(for: name)
         let body = release.map { release in
             var body = release.publisher.bytes
             body.append(bigEndian: UInt64(release.number))

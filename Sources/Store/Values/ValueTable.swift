@@ -162,14 +162,6 @@ extension TopicScope {
     /// of their writer does.
     package func admits(key: Topic) -> Bool {
         guard key.isReserved else { return matches(key.text) }
-        return key.shareName.map(matches) ?? !isEmpty
-    }
-}
-
-extension Topic {
-    /// The name in the key of a share's version, or of a mirror's report.
-    package var shareName: String? {
-        guard let (kind, name) = text.cut(at: "/"), kind == "*share" || kind == "*mirror" else { return nil }
-        return name
+        return ShareKey(key).map { matches($0.name) } ?? !isEmpty
     }
 }
