@@ -136,9 +136,7 @@ package final class FleetRecords: Service {
 
     private static func checkedParcel(_ encoded: [[UInt8]], publicKey: [UInt8]) -> CheckedParcel? {
         let parcel = ValueMessage.Parcel(publicKey: publicKey, name: "", records: encoded)
-        let (checked, forged) = RecordChecker().check([
-            (PeerID(bytes: sha256(publicKey)) ?? .placeholder, parcel)
-        ])
+        let (checked, forged) = RecordChecker().check([(parcel.writer, parcel)])
         return forged == 0 ? checked.first : nil
     }
 

@@ -2,7 +2,6 @@ import Mesh
 import Model
 import Replication
 import Runtime
-import Security
 import Session
 import Store
 
@@ -182,7 +181,7 @@ final class Taker {
     }
 
     private func store(_ parcels: [ValueMessage.Parcel]) {
-        let named = parcels.map { (writer: PeerID(bytes: sha256($0.publicKey)) ?? .placeholder, parcel: $0) }
+        let named = parcels.map { (writer: $0.writer, parcel: $0) }
         let taken = named.filter { scope.takes($0.writer, from: peer) }
         waste.spend(named.count - taken.count, now: loop.now)
         isBusy = true

@@ -10,6 +10,11 @@ struct CheckedParcel: Sendable {
     var records: [SealedRecord]
 }
 
+extension ValueMessage.Parcel {
+    /// The ID of its key.
+    var writer: PeerID { PeerID(bytes: sha256(publicKey)) ?? .placeholder }
+}
+
 /// Checks signatures, on a worker of its own.
 final class RecordChecker {
     /// Reading a key takes longer than a check does.
