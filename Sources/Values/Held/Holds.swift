@@ -132,8 +132,8 @@ final class Holds {
         let keys = Array(unversioned.keys.prefix(Self.keysPerRead))
         guard !lasting.writers.isEmpty else { return publish(keys, passing: keys.map { _ in 0 }) }
         isReading = true
-        lasting.storage.read { store throws(StoreError) in
-            try keys.map(store.values.highestVersion)
+        lasting.read { table throws(StoreError) in
+            try keys.map(table.highestVersion)
         } completion: { [self] result in
             isReading = false
             // Presence matters more than the order of versions, so a failing disk does not stop it.

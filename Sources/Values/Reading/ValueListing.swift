@@ -67,12 +67,12 @@ package final class ValueListing {
         query.keys = selection.filter
         query.writer = writer
         query.isNewestOnly = isNewestOnly
-        lasting.storage.read {
-            [query, after = page.next, limit = limit - page.values.count, room] store throws(StoreError) in
-            try store.values.page(after: after, of: query, limit: limit, maxBytes: room)
+        lasting.read {
+            [query, after = page.next, limit = limit - page.values.count, room] table throws(StoreError) in
+            try table.page(after: after, of: query, limit: limit, maxBytes: room)
         } completion: { [self] result in
             if case .success(let found) = result {
-                add(lasting.values(of: found).filter { !isBeatenByHeld($0) })
+                add(lasting.values(of: found.values).filter { !isBeatenByHeld($0) })
                 page.next = found.hasMore ? found.next : Self.firstHeldPlace
                 page.hasMore = found.hasMore || log.heldCount > 0
             }
@@ -95,9 +95,8 @@ package final class ValueListing {
             page.next = Self.firstHeldPlace + seq
             return true
         }
-        lasting.storage.read {
-            [keys = isNewestOnly ? found.map(\.key) : [], writer] store throws(StoreError) in
-            try keys.map { key throws(StoreError) in try store.values.newest(key, of: writer) }
+        lasting.read { [keys = isNewestOnly ? found.map(\.key) : [], writer] table throws(StoreError) in
+            try keys.map { key throws(StoreError) in try table.newest(key, of: writer) }
         } completion: { [self, found] result in
             if case .success(let rivals) = result {
                 let isBeaten = { (index: Int) in

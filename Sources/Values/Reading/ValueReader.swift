@@ -67,15 +67,16 @@ package final class ValueReader {
     ) {
         var query = ValueQuery()
         query.keys = keys
-        lasting.storage.read { [query, lastingPosition] store throws(StoreError) in
-            try store.values.page(after: lastingPosition, of: query, limit: .max, maxBytes: maxBytes)
+        lasting.read { [query, lastingPosition] table throws(StoreError) in
+            try table.page(after: lastingPosition, of: query, limit: .max, maxBytes: maxBytes)
         } completion: { [self] result in
             if case .success(let page) = result {
                 // The records that came last may have been deleted since.
                 lastingPosition = page.hasMore ? page.next : max(page.next, lasting.lastSeq)
                 hasReadPresent = hasReadPresent || !page.hasMore
             }
-            completion(result.map { lasting.values(of: $0).filter(selection().matches).map(ValueChange.set) })
+            completion(
+                result.map { lasting.values(of: $0.values).filter(selection().matches).map(ValueChange.set) })
         }
     }
 }

@@ -20,8 +20,6 @@ package struct ValueSelection {
 
 extension LastingValues {
     /// Leaves out those that are no longer kept.
-    func values(of page: ValuePage) -> [Value] { values(of: page.values) }
-
     func values(of all: [StoredValue]) -> [Value] {
         all.compactMap { stored in
             guard let writer = writer(numbered: stored.writer), keptKeys(of: writer).admits(key: stored.key),
