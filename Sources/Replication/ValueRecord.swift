@@ -5,7 +5,6 @@ import Session
 package struct ValueRecord: Equatable, Sendable {
     /// Keys that start with `*` are the daemon's own, since no user can spell one. This one is the `Checkpoint`'s.
     package static let checkpointKey = Topic(unchecked: "*")
-    package static let linkBytes = 32
 
     private static let maxSignatureBytes = 72
 

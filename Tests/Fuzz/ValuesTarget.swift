@@ -11,7 +11,7 @@ enum ValuesTarget: FuzzTarget {
         var record = ValueRecord(
             key: try Topic("a/b"), version: 2, body: [1, 2], lineage: Lineage(eras: [9, 8]))
         record.lineage.overruled = 7
-        record.previous = Array(repeating: 3, count: ValueRecord.linkBytes)
+        record.previous = Array(repeating: 3, count: 32)
         record.signature = Array(repeating: 4, count: 70)
         let offer = ValueMessage.Offer(writer: .placeholder, slot: 1, version: 2, fingerprint: 3)
         let messages: [ValueMessage] = [
