@@ -26,7 +26,7 @@ package final class PublishingService: Service {
         }
     }
 
-    private struct Question: Hashable {
+    private struct Query: Hashable {
         let topic: Topic
         let manner: Manner
     }
@@ -45,7 +45,7 @@ package final class PublishingService: Service {
     private let own: OwnFilters
     private let others: PeerFilters
     private var ownListening: Listening?
-    private var answers: [Question: Subscribers] = [:]
+    private var answers: [Query: Subscribers] = [:]
     private var distinctAnswers: [[PeerID]: Subscribers] = [:]
     private var areInterestsStale = false
     private lazy var announcement = CoalescedTask(loop: localPeer.runtime.loop) { [weak self] in
@@ -69,8 +69,8 @@ package final class PublishingService: Service {
     package func subscribers(to topic: Topic, _ manner: Manner) -> Subscribers {
         hasPublished = true
         refreshInterests()
-        let question = Question(topic: topic, manner: manner)
-        if let answer = answers[question] { return answer }
+        let query = Query(topic: topic, manner: manner)
+        if let answer = answers[query] { return answer }
         if answers.count >= Self.maxAnswers { forgetAnswers() }
         let listening = ownListening ?? Listening(own.filters(forOwnID: localPeer.id))
         ownListening = listening
@@ -82,7 +82,7 @@ package final class PublishingService: Service {
             + (Self.matches(topic, listening, by: manner.delivery) ? [localPeer.id] : [])
         let answer = distinctAnswers[ids] ?? Subscribers(ids)
         distinctAnswers[ids] = answer
-        answers[question] = answer
+        answers[query] = answer
         return answer
     }
 

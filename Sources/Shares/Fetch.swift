@@ -7,7 +7,7 @@ import Session
 /// Gets one version from all the peers that have any of it.
 final class Fetch {
     /// A source that has been asked, and sends no byte for this long, holds nothing up any more.
-    private static let patience = Duration.seconds(5)
+    private static let stallTimeout = Duration.seconds(5)
     /// Once everything has been asked for, a source that is idle is asked for what another has owed this long.
     private static let lateness = Duration.seconds(2)
     /// How long a peer is left alone after its channel has failed, and after it has sent a wrong block.
@@ -46,7 +46,7 @@ final class Fetch {
     private var receivedBytes: Int64 = 0
     private var pace = Pace()
     private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.advance() }
-    private lazy var tick = Timer(on: loop) { [weak self] in self?.lookAround() }
+    private lazy var tick = Timer(on: loop) { [weak self] in self?.reviewSources() }
 
     init(
         _ release: ShareRelease, into local: LocalVersion, of share: Share,
@@ -62,7 +62,7 @@ final class Fetch {
             assembly.set(try Assembly(of: version, in: store, meter: meter))
         } then: { _ in
         }
-        lookAround()
+        reviewSources()
     }
 
     /// It changes whenever the fetch gets further. Nil while only our own disk is at work.
@@ -102,13 +102,13 @@ final class Fetch {
         }
     }
 
-    private func lookAround() {
+    private func reviewSources() {
         let roster = share.around.roster
         resting = resting.filter { $0.value > loop.now }
         for peer in roster.connected { review(peer) }
         // While our own disk is behind, no source is read, and none is to blame.
         for source in sources
-        where loop.now - source.lastHeard >= Self.patience && claim.bytes < Self.bufferBytes {
+        where loop.now - source.lastHeard >= Self.stallTimeout && claim.bytes < Self.bufferBytes {
             stall(source)
         }
         if sources.contains(where: \.hasAll) {

@@ -21,7 +21,7 @@ final class Download {
     private let channel: Channel
     private let directory: ReceiveDirectory
     private let arrivals: Arrivals
-    private let share: DownloadShare
+    private let memory: DownloadMemory
     private let naming: DiskWorker
     private let files: WorkerOwned<OpenFiles>
     private let completion: (TransferFailure?) -> Void
@@ -40,20 +40,20 @@ final class Download {
 
     init(
         _ transfer: Transfer, channel: Channel, directory: ReceiveDirectory, arrivals: Arrivals,
-        workers: ReceiveWorkers, share: DownloadShare,
+        workers: ReceiveWorkers, memory: DownloadMemory,
         completion: @escaping (TransferFailure?) -> Void
     ) {
         self.transfer = transfer
         self.channel = channel
         self.directory = directory
         self.arrivals = arrivals
-        self.share = share
+        self.memory = memory
         self.completion = completion
         key = PartialFile.Key(sender: transfer.peer.id, token: transfer.offer.token)
         naming = workers.naming(in: key.sender)
         files = WorkerOwned(OpenFiles(), on: workers.partial(key))
-        unwritten = MemoryClaim(on: share.account)
-        unpackerInput = MemoryClaim(on: share.account)
+        unwritten = MemoryClaim(on: memory.account)
+        unpackerInput = MemoryClaim(on: memory.account)
     }
 
     private var offer: FileOffer { transfer.offer }
@@ -87,7 +87,7 @@ final class Download {
             }
         case .askForBytes(let offset):
             FileReply.start(at: offset).write(to: channel)
-            channel.window = share.window(after: 0)
+            channel.window = memory.window(after: 0)
             transfer.enter(.running)
         case .sum(let range):
             unpacking {
@@ -147,7 +147,7 @@ final class Download {
 
     /// Returns how many bytes it took. It takes none while a window's worth waits for the disk.
     private func takeChunks() throws(PeerError) -> Int {
-        let room = share.window(after: takenBytes) - unwritten.bytes
+        let room = memory.window(after: takenBytes) - unwritten.bytes
         guard room > 0 else { return 0 }
         var count = 0
         // The channel's credit does not bound what segments unpack to.
@@ -168,7 +168,7 @@ final class Download {
         }
         takenBytes += Int64(count)
         unwritten.bytes += count
-        channel.window = max(0, share.window(after: takenBytes) - unwritten.bytes)
+        channel.window = max(0, memory.window(after: takenBytes) - unwritten.bytes)
         return count
     }
 

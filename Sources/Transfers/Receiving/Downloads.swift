@@ -25,7 +25,7 @@ final class Downloads {
     private let workers: ReceiveWorkers
     private var waiting: [(transfer: Transfer, channel: Channel)] = []
     private var running: [Download] = []
-    private var shares: [PeerID: DownloadShare] = [:]
+    private var memories: [PeerID: DownloadMemory] = [:]
     /// The numbers of transfers accepted only because the sender is trusted. They stop if trust is withdrawn.
     private var autoAccepted: Set<Int> = []
     private lazy var sweeper = Timer(on: runtime.loop) { [weak self] in self?.sweep() }
@@ -107,12 +107,12 @@ final class Downloads {
     private func startNext() {
         while let index = waiting.firstIndex(where: { mayStart($0.transfer) }) {
             let (transfer, channel) = waiting.remove(at: index)
-            let share = shares[transfer.peer.id] ?? DownloadShare(in: runtime.memory)
-            shares[transfer.peer.id] = share
-            share.downloads += 1
+            let memory = memories[transfer.peer.id] ?? DownloadMemory(in: runtime.memory)
+            memories[transfer.peer.id] = memory
+            memory.downloads += 1
             let download = Download(
                 transfer, channel: channel, directory: received.directory, arrivals: arrivals,
-                workers: workers, share: share
+                workers: workers, memory: memory
             ) { [weak self] in self?.end(transfer, failure: $0) }
             running.append(download)
             download.start()
@@ -123,7 +123,7 @@ final class Downloads {
     /// Two transfers of the same content would share a partial file, and two with one ID could both arrive.
     private func mayStart(_ transfer: Transfer) -> Bool {
         let sender = transfer.peer.id
-        guard running.count < Self.maxRunning || shares[sender]?.downloads ?? 0 < Self.assuredPerPeer else {
+        guard running.count < Self.maxRunning || memories[sender]?.downloads ?? 0 < Self.assuredPerPeer else {
             return false
         }
         return !running.contains {
@@ -136,8 +136,8 @@ final class Downloads {
     private func end(_ transfer: Transfer, failure: TransferFailure?) {
         if let index = running.firstIndex(where: { $0.transfer === transfer }) {
             let sender = running.remove(at: index).key.sender
-            shares[sender]?.downloads -= 1
-            if shares[sender]?.downloads == 0 { shares[sender] = nil }
+            memories[sender]?.downloads -= 1
+            if memories[sender]?.downloads == 0 { memories[sender] = nil }
         }
         waiting.removeAll { $0.transfer === transfer }
         autoAccepted.remove(transfer.number)

@@ -6,7 +6,7 @@ import Runtime
 /// same records from several peers.
 final class Intake {
     /// A peer that has said nothing for this long holds no other up.
-    static let patience = Duration.seconds(1)
+    static let maxSilence = Duration.seconds(1)
     /// Nor does one that is merely slow, after this long.
     private static let longestHold = Duration.seconds(10)
     private static let maxComparing = 4
@@ -56,8 +56,8 @@ final class Intake {
         let now = loop.now
         while !waiting.isEmpty {
             let moving = comparing.count { $0.taker.isMoving(now: now) && now - $0.start < Self.longestHold }
-            guard moving == 0 || (moving < Self.maxComparing && now - lastStart >= Self.patience) else {
-                return timer.fire(noLaterThan: now + Self.patience / 4)
+            guard moving == 0 || (moving < Self.maxComparing && now - lastStart >= Self.maxSilence) else {
+                return timer.fire(noLaterThan: now + Self.maxSilence / 4)
             }
             let taker = waiting.removeFirst()
             guard taker.takeTurn() else { continue }

@@ -73,7 +73,7 @@ final class Taker {
     /// A guest's bytes stay in the channel, where its credit bounds them.
     private var isOpen: Bool { channel.failure == nil && scope.dealings(with: peer).isHeard }
 
-    func isMoving(now: Instant) -> Bool { isOpen && (isBusy || now - lastProgress < Intake.patience) }
+    func isMoving(now: Instant) -> Bool { isOpen && (isBusy || now - lastProgress < Intake.maxSilence) }
 
     /// If the session goes on, the peer then opens a new channel, which starts with a summary.
     func close(_ reason: PeerError.Name = .cancelled) {
@@ -273,7 +273,7 @@ final class Taker {
                 if intake.reserve(offer, for: self) { asked.append(offer) } else { postponed.append(offer) }
             }
             if !asked.isEmpty { request(.want(asked)) }
-            if !postponed.isEmpty { postponement.fire(noLaterThan: loop.now + Intake.patience / 2) }
+            if !postponed.isEmpty { postponement.fire(noLaterThan: loop.now + Intake.maxSilence / 2) }
         }
     }
 

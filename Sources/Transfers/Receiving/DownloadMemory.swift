@@ -2,7 +2,7 @@ import Model
 import Session
 
 /// The memory that one peer's downloads share, for what is on its way and what waits for the disk.
-final class DownloadShare {
+final class DownloadMemory {
     private static let maxBytes = 8 << 20
     private static let largestWindow = 2 << 20
     private static let firstWindow = 256 << 10
