@@ -55,9 +55,7 @@ final class Share {
         self.around = around
         store = ShareStore(name, in: directory)
         jobs = JobLine(loop: around.runtime.loop)
-        hasLitter =
-            found != nil
-            && (found?.hasLitter == true || (found?.whole.isEmpty == true && found?.partial.isEmpty == true))
+        if let found { hasLitter = found.hasLitter || (found.whole.isEmpty && found.partial.isEmpty) }
         for version in found?.whole ?? [] {
             versions[version.id] = LocalVersion(id: version.id, isWhole: true)
         }
@@ -82,12 +80,9 @@ final class Share {
     /// Frees what is kept only in case it is wanted again.
     func dropSpares() {
         spares = []
-        for release in releases
-        where release.publisher != around.ownID() && versions[release.version.id]?.pins == 0 {
-            guard fetches[release.version.id] == nil, release.version.id != ownRelease?.version.id else {
-                continue
-            }
-            versions[release.version.id] = nil
+        for id in releases.map(\.version.id)
+        where id != ownRelease?.version.id && versions[id]?.pins == 0 && fetches[id] == nil {
+            versions[id] = nil
             hasLitter = true
         }
         review()
