@@ -21,6 +21,8 @@ package struct ShareStore: Sendable {
     static let incomingName = FileName(own: "incoming")
     private static let labelName = FileName(own: "name")
     private static let contentsName = FileName(own: "contents")
+    /// A share's folder is named by this much of the hash of its name.
+    private static let folderHashBytes = 20
 
     private let name: Label
     private let parent: String
@@ -30,13 +32,16 @@ package struct ShareStore: Sendable {
     package init(_ name: Label, in parent: String) {
         self.name = name
         self.parent = parent
-        folderName = FileName(own: Base32.encode(Array(sha256(Array(name.text.utf8)).prefix(20))))
+        let hash = sha256(Array(name.text.utf8)).prefix(Self.folderHashBytes)
+        folderName = FileName(own: Base32.encode(Array(hash)))
     }
 
     package static func findAll(in parent: String) throws -> [Found] {
         guard try Files.status(of: parent) != nil else { return [] }
         let all = try Directory(path: parent)
         return try Files.names(in: parent).sorted().compactMap { entry in
+            // Anything else, such as a disk's `lost+found`, may not be ours to open.
+            guard Base32.decode(entry)?.count == folderHashBytes else { return nil }
             let folder = try all.directory(FileName(own: entry))
             let text = try unlessMissing { () throws(SystemError) in
                 try folder.file(labelName, flags: O_RDONLY).read(256, at: 0)
