@@ -9,16 +9,18 @@ package struct Received<Value: JSONRecord>: Sendable {
 
     /// Decodes the fields each time that it is read.
     package var value: Value { get throws(CallFailure) { try fields.decoded() } }
+
+    /// Decodes one member alone.
+    func member<Member: JSONConvertible>(_ key: String, as type: Member.Type) throws(CallFailure) -> Member {
+        do { return try fields.required(key, as: type) } catch { throw .unreadable(error.message) }
+    }
 }
 
 extension Received where Value: ItemHolder {
     package var items: [Received<Value.Item>] {
         get throws(CallFailure) {
-            do {
-                return try fields.required(Value.itemsKey, as: [JSONObject].self).map { .init($0) }
-            } catch {
-                throw .unreadable(error.message)
-            }
+            let objects = try member(Value.itemsKey, as: [JSONObject].self)
+            return objects.map { Received<Value.Item>($0) }
         }
     }
 

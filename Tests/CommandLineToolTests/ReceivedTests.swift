@@ -25,6 +25,18 @@ struct ReceivedTests {
         #expect(throws: CallFailure.self) { try paging.take(page(count: 1, next: 5, hasMore: true)) }
     }
 
+    /// The two accented names are one text in two Unicode forms.
+    @Test(arguments: [("a", "b", true), ("a", "a", false), ("b", "a", false), ("e\u{301}", "\u{E9}", true)])
+    func pagesOfSharesMustAdvanceInTheOrderOfBytes(after: String, next: String, advances: Bool) {
+        var paging = Paging(after: after)
+        let page = SharesReply {
+            $0.hasMore = true
+            $0.next = next
+        }
+        let shares = try? paging.take(Received<SharesReply>(page.fields))
+        #expect((shares != nil) == advances)
+    }
+
     @Test func filteringKeepsWhatALaterDaemonAdds() throws {
         let peers = ["a", "b"].map { name in PeerSummary { $0.name = name }.fields.appending(["later": 1]) }
         var reply = Received<PeersReply>(["later": 2, "peers": peers])

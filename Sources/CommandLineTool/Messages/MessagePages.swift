@@ -5,8 +5,8 @@ import Model
 /// A list of messages that the daemon gives a page at a time. Each is printed as it comes.
 struct MessagePages<Message: Record> {
     let context: Context
-    let start: Paging
-    let fetch: (Client, Paging) throws -> Received<Page<Message>>
+    let start: Paging<Int>
+    let fetch: (Client, Paging<Int>) throws -> Received<Page<Message>>
 
     /// `rows` gives the table's rows for one message. A terminal is told `whyEmpty` if there is none.
     func show(heading: [String], whyEmpty: String, rows: (Message) -> [[Cell]]) throws {

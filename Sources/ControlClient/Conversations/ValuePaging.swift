@@ -17,14 +17,17 @@ extension ValueSummary {
 
 /// Gathers the pages of `value.list`. A value that changes meanwhile comes twice, and the later one counts.
 package struct ValuePaging: Sendable {
-    private var parameters: ValueListParameters
-    private var isAtEnd = false
+    private let parameters: ValueListParameters
+    private var paging = Paging(after: 0)
     private var found: [ValueSummary.Name: (value: ValueSummary, fields: JSONObject)] = [:]
 
     package init(_ parameters: ValueListParameters) { self.parameters = parameters }
 
     /// Nil once there are no more pages.
-    package var nextCall: Call? { isAtEnd ? nil : Call(Methods.valueList, parameters) }
+    package var nextCall: Call? {
+        guard paging.hasMore else { return nil }
+        return Call(Methods.valueList, parameters) { $0.after = paging.after }
+    }
 
     /// In the order of their keys, and the newest of a key first.
     package var values: [(value: ValueSummary, fields: JSONObject)] {
@@ -35,14 +38,8 @@ package struct ValuePaging: Sendable {
     }
 
     package mutating func take(_ result: JSONObject) throws(CallFailure) {
-        let page = Received<ValuesReply>(result)
-        let reply = try page.value
-        guard !reply.hasMore || reply.next > parameters.after else {
-            throw .unreadable("its pages do not advance")
-        }
-        parameters.after = reply.next
-        isAtEnd = !reply.hasMore
-        for (value, item) in zip(reply.values, try page.items) {
+        for item in try paging.take(Received<ValuesReply>(result)) {
+            let value = try item.value
             found[parameters.isNewestOnly ? value.keyAlone : value.identity] = (value, item.fields)
         }
     }

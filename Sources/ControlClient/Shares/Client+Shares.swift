@@ -4,15 +4,14 @@ extension Client {
     /// All the pages of `share.list`.
     package func listShares(named name: String?) throws(CallFailure) -> [Received<ShareSummary>] {
         var shares: [Received<ShareSummary>] = []
-        var page = SharesReply()
-        repeat {
-            let reply = try call(Methods.shareList) { [after = page.next] in
+        var paging = Paging(after: "")
+        while paging.hasMore {
+            let page = try call(Methods.shareList) {
                 $0.name = name
-                $0.after = after
+                $0.after = paging.after
             }
-            page = try reply.value
-            shares += try reply.items
-        } while page.hasMore
+            shares += try paging.take(page)
+        }
         return shares
     }
 }
