@@ -3,7 +3,7 @@ import Model
 
 /// An object from the daemon. Its `fields` are as they came, with any that a later daemon has added.
 package struct Received<Value: JSONRecord>: Sendable {
-    package private(set) var fields: JSONObject
+    package let fields: JSONObject
 
     package init(_ fields: JSONObject) { self.fields = fields }
 
@@ -22,10 +22,6 @@ extension Received where Value: ItemHolder {
             let objects = try member(Value.itemsKey, as: [JSONObject].self)
             return objects.map { Received<Value.Item>($0) }
         }
-    }
-
-    package mutating func keepItems(where isKept: (Value.Item) -> Bool) throws {
-        fields[Value.itemsKey] = try items.filter { try isKept($0.value) }.map(\.fields).json
     }
 }
 

@@ -37,13 +37,6 @@ struct ReceivedTests {
         #expect((shares != nil) == advances)
     }
 
-    @Test func filteringKeepsWhatALaterDaemonAdds() throws {
-        let peers = ["a", "b"].map { name in PeerSummary { $0.name = name }.fields.appending(["later": 1]) }
-        var reply = Received<PeersReply>(["later": 2, "peers": peers])
-        try reply.keepItems { $0.name == "b" }
-        #expect(reply.fields == ["later": 2, "peers": [peers[1]]])
-    }
-
     @Test(arguments: [
         (PeerError.Name.notFound, true, ReplyFallback.drop),
         (.invalidParams, true, .resendWithoutErrorOutput),
