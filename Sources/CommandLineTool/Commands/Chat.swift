@@ -24,10 +24,7 @@ extension Command {
             let session = try ChatSession(
                 context, topic: topic(of: invocation), history: invocation.value(of: history) ?? 20,
                 isTrustedOnly: invocation.has(trusted),
-                show: {
-                    // Losing the reader is no reason to leave lines unsent.
-                    do { try print($0, in: context) } catch is Console.ReaderGone {}
-                })
+                show: { line in try ignoringReaderGone { try print(line, in: context) } })
             if console.input.isTerminal, console.isTerminal, Screen.isPossible, !context.wantsJSON {
                 try converse(in: session, on: console)
             } else {

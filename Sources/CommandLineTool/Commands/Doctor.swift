@@ -9,7 +9,7 @@ extension Command {
         examples: ["peerctl doctor"],
         run: { context in
             let result = try context.call(Methods.daemonDoctor)
-            do {
+            try ignoringReaderGone {
                 try context.show(result) { reply in
                     let verdict =
                         reply.turnedAway.isEmpty
@@ -18,8 +18,6 @@ extension Command {
                     return (reports.isEmpty ? [verdict] : Array(reports.joined(separator: [""])))
                         + context.console.lines(for: reply.turnedAway)
                 }
-            } catch is Console.ReaderGone {
-                // The exit status is still the verdict.
             }
             if try !result.value.findings.isEmpty { throw AlreadyReported(status: .failed) }
         })

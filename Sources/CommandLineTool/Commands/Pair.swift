@@ -26,8 +26,7 @@ private func compareCodes(_ context: Context) throws {
     let pairing = try started.value
     let label = pairing.peer.label(name: pairing.name ?? "")
     let code = "\(pairing.code.printable.prefix(3)) \(pairing.code.printable.dropFirst(3))"
-    // Losing the reader must not end in exit status 0 with nothing paired.
-    do { try context.show(started) { _ in ["pairing code: \(code)"] } } catch is Console.ReaderGone {}
+    try ignoringReaderGone { try context.show(started) { _ in ["pairing code: \(code)"] } }
 
     let answer = try Questioner(console).answer(
         to: "Does \(label) show \(code) too?", watching: client, until: SystemClock.now + timeout)

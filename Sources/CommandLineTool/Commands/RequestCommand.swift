@@ -48,9 +48,7 @@ private func ask(_ context: Context) throws {
 private func show(_ event: DaemonEvent, in context: Context) throws {
     let console = context.console
     // The exit status is the responders' verdict, whether or not their answers are read.
-    func write(_ bytes: [UInt8]) throws {
-        do { try console.write(bytes) } catch is Console.ReaderGone {}
-    }
+    func write(_ bytes: [UInt8]) throws { try ignoringReaderGone { try console.write(bytes) } }
     if context.wantsJSON { return try write(event.fields.json.line) }
     guard case .answer(let answer) = try event.content else { return }
     let isNamed = Recipients.mayBeSeveral(context.invocation)

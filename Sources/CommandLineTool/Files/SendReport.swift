@@ -49,8 +49,7 @@ struct SendReport {
                     + " so there it is \(FilePath(name).quoted)")
         }
         if context.wantsJSON {
-            // Nobody reading the results is no reason to cancel the other paths.
-            do { try context.console.print(json: naming(source, in: result)) } catch is Console.ReaderGone {}
+            try ignoringReaderGone { try context.console.print(json: naming(source, in: result)) }
         } else if progress.isShown {
             for outcome in reply.results {
                 let name = source.name.bytes.escaped

@@ -78,10 +78,8 @@ final class Prompter {
             return context.console.printError("Too late: \(item.title) no longer waits.")
         }
         answers += 1
-        do {
+        try ignoringReaderGone {
             try context.show(result.appending(["outcome": outcome])) { ["\(outcome) \(item.title)"] }
-        } catch is Console.ReaderGone {
-            // That is no reason to leave the remaining answers unused, and exit 0.
         }
     }
 

@@ -113,10 +113,7 @@ final class LineSender {
         }
     }
 
-    /// Losing the reader of the results is no reason to leave lines unsent.
-    private func print(_ result: JSONObject) throws {
-        do { try context.show(result) } catch is Console.ReaderGone {}
-    }
+    private func print(_ result: JSONObject) throws { try ignoringReaderGone { try context.show(result) } }
 
     /// Lines behind the failed one have already left, so the report should know what became of them.
     private func collectStragglers() {

@@ -72,3 +72,9 @@ struct Console {
     /// A failure is dropped, since there is nowhere left to report it.
     func writeError(_ bytes: [UInt8]) { try? FileDescriptor.standardError.writeAll(bytes) }
 }
+
+/// For output that precedes more work or a verdict. Otherwise losing the reader ends the command with exit
+/// status 0.
+func ignoringReaderGone(_ write: () throws -> Void) throws {
+    do { try write() } catch is Console.ReaderGone {}
+}
