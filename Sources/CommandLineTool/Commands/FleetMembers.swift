@@ -98,7 +98,9 @@ extension Command {
                 $0.action = context.invocation.text(of: action)
                 $0.topic = Topic(unchecked: context.invocation.text(of: topic))
             }
-            try context.show(reply) { ["\($0.isAllowed ? "yes" : "no"): \($0.reason.printable)"] }
+            try ignoringReaderGone {
+                try context.show(reply) { ["\($0.isAllowed ? "yes" : "no"): \($0.reason.printable)"] }
+            }
             guard try reply.value.isAllowed else { throw AlreadyReported(status: .refused) }
         })
 }

@@ -92,8 +92,10 @@ private func publishFolder(_ context: Context) throws {
     let reply = try bar.showing {
         try folder.publish(as: share, checksAll: invocation.has(checksAll), on: daemon)
     }
-    try context.show(reply) {
-        [($0.isNew == true ? "published " : "nothing has changed since ") + $0.share.sentence]
+    try ignoringReaderGone {
+        try context.show(reply) {
+            [($0.isNew == true ? "published " : "nothing has changed since ") + $0.share.sentence]
+        }
     }
     guard invocation.has(waits) else { return }
     _ = try daemon.call(Methods.shareWait) {

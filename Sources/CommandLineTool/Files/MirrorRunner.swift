@@ -82,9 +82,8 @@ struct MirrorRunner {
         let version = try outcome.share.value.share
         if outcome.hasChanged || tellsUnchanged {
             let fields = outcome.share.fields.appending(["changed": outcome.hasChanged] as JSONObject)
-            try context.show(fields) {
-                ["\(path) \(outcome.hasChanged ? "is now" : "is already") \(version.sentence)"]
-            }
+            let line = "\(path) \(outcome.hasChanged ? "is now" : "is already") \(version.sentence)"
+            try ignoringReaderGone { try context.show(fields) { [line] } }
         }
         guard outcome.hasChanged else { return }
         if let command {
