@@ -23,4 +23,10 @@ struct ShareTests {
         try await alice.unshare("slides")
         #expect(try await alice.shares().isEmpty)
     }
+
+    @Test(arguments: ["", ".\0more"])
+    func whatIsNoPathDoesNotStandForTheWorkingDirectory(path: String) async {
+        #expect(await failure { try await alice.share("none", folder: path) }?.code == .unsendable)
+        #expect(await failure { try await bob.mirror("none", into: path) }?.code == .invalidParams)
+    }
 }

@@ -17,11 +17,8 @@ final class Upload: Sendable {
     init(of path: String, name: String?, links: PeerLinkHandling, over connection: AsyncConnection)
         async throws(PeerError)
     {
-        guard !path.isEmpty, !path.utf8.contains(0) else {
-            throw PeerError(code: .unsendable, message: "\(path.quoted) is not a path")
-        }
         // To `FileSource`, a dash is standard input.
-        let path = FilePath(Array((path == "-" ? "./-" : path).utf8))
+        let path = try FilePath(checking: path == "-" ? "./-" : path, failingWith: .unsendable)
         let rules = SendRules(
             followsLinks: links.contains(.follow), skipsLinks: links.contains(.skip), wording: Self.wording)
         // Listing a large folder takes seconds, which a thread of the tasks' pool cannot spare.

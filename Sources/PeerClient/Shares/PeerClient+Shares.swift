@@ -13,9 +13,10 @@ extension PeerClient {
     public func share(_ name: String, folder: String, checkingAll: Bool = false, skippingLinks: Bool = false)
         async throws(PeerError) -> PeerShare
     {
-        try await converse { daemon in
+        let path = try FilePath(checking: folder, failingWith: .unsendable)
+        return try await converse { daemon in
             let publisher = try FolderPublisher(
-                FilePath(Array(folder.utf8)), skipsLinks: skippingLinks, skipOption: "skippingLinks: true")
+                path, skipsLinks: skippingLinks, skipOption: "skippingLinks: true")
             return PeerShare(try publisher.publish(as: name, checksAll: checkingAll, on: daemon).value.share)
         }
     }
@@ -43,8 +44,9 @@ extension PeerClient {
     )
         async throws(PeerError) -> (share: PeerShare, hasChanged: Bool)
     {
-        try await converse { daemon in
-            let mirror = try FolderMirror(FilePath(Array(folder.utf8)))
+        let path = try FilePath(checking: folder, failingWith: .invalidParams)
+        return try await converse { daemon in
+            let mirror = try FolderMirror(path)
             let outcome = try mirror.update(
                 to: name, from: publisher, timeout: timeout?.timeoutParameter, on: daemon)
             try mirror.acknowledge()

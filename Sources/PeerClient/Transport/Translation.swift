@@ -35,6 +35,16 @@ func translating<Value>(_ body: () throws -> Value) throws(PeerError) -> Value {
     do { return try body() } catch { throw PeerError(describing: error) }
 }
 
+extension FilePath {
+    /// Unchecked, an empty path would be the working directory, and one with a NUL would end there.
+    init(checking path: String, failingWith code: PeerError.Code) throws(PeerError) {
+        guard !path.isEmpty, !path.utf8.contains(0) else {
+            throw PeerError(code: code, message: "\(path.quoted) is not a path")
+        }
+        self.init(Array(path.utf8))
+    }
+}
+
 extension Duration {
     /// Any duration may be given. One that is out of range stays so, for the daemon to refuse.
     var parameter: Duration { min(max(self, .seconds(-1)), Limits.longestDuration * 2) }
