@@ -26,7 +26,7 @@ private func makeCall(_ context: Context) throws {
     let client = try context.connect()
     client.submit(Call(methodNamed: name, params: params))
     var isFollowing = false
-    while deadline.map({ SystemClock.now < $0 }) ?? true {
+    while !deadline.hasPassed {
         switch try client.next(until: deadline, orFor: isFollowing ? .closed(context.console.output) : nil) {
         case .event(let event):
             // Until the reply has come, losing the reader must not pass for the call's success.

@@ -138,7 +138,7 @@ private func awaitNewest(_ key: String, in context: Context) throws -> (
             $0.allowsGuests = invocation.has(fromGuests)
         }
     }
-    while deadline.map({ SystemClock.now < $0 }) ?? true {
+    while !deadline.hasPassed {
         guard case .event = try daemon.next(until: deadline), let client = daemon.client else { continue }
         do throws(CallFailure) {
             if let found = try newest(key, on: client, invocation) { return found }

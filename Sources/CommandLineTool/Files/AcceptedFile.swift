@@ -38,7 +38,7 @@ struct AcceptedFile {
         let deadline = context.deadlineFromNow()
         defer { progress.erase() }
         while true {
-            if let deadline, SystemClock.now >= deadline {
+            if deadline.hasPassed {
                 throw context.timedOut(adding: "; the transfer goes on, for `peerctl receive`")
             }
             if case .event(let event) = try client.next(until: .earliest(deadline, progress.nextDrawing)),

@@ -37,7 +37,7 @@ struct MirrorRunner {
             try client.subscribe(to: [.shareChanged])
             nextLook = .zero
         }
-        while deadline.map({ SystemClock.now < $0 }) != false {
+        while !deadline.hasPassed {
             // All the news that waits is read first, so that one look answers it all.
             let activity = try daemon.next(until: .earliest(deadline, daemon.client == nil ? nil : nextLook))
             if case .event(let event) = activity,
@@ -45,8 +45,7 @@ struct MirrorRunner {
             {
                 nextLook = .zero
             }
-            guard case .timedOut = activity, daemon.client != nil, let due = nextLook, SystemClock.now >= due
-            else { continue }
+            guard case .timedOut = activity, daemon.client != nil, nextLook.hasPassed else { continue }
             do {
                 try update(
                     timeout: deadline.map { min($0 - SystemClock.now, Limits.unseenPeerWait) },

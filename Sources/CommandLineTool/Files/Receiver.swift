@@ -39,7 +39,7 @@ final class Receiver {
             try takeAll(from: source)
             guard failures.isEmpty else { throw AlreadyReported(status: .failed) }
             guard isWaiting, moved == 0 else { break }
-            if let deadline, SystemClock.now >= deadline {
+            if deadline.hasPassed {
                 throw PeerError(.timeout, "no file arrived in \(context.replyTimeout.spoken)")
             }
             try show(firstClient.next(until: .earliest(deadline, nextLook)))
@@ -63,7 +63,7 @@ final class Receiver {
         } onLoss: {
             source = nil
         }
-        while deadline.map({ SystemClock.now < $0 }) != false {
+        while !deadline.hasPassed {
             // All the news that waits is read first, so that one look answers it all.
             let activity = try daemon.next(until: .earliest(deadline, source == nil ? nil : nextLook))
             try show(activity)

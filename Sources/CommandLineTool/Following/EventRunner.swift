@@ -62,7 +62,7 @@ struct EventRunner {
             let pause = Self.pause(afterFailures: failures)
             console.note("\(input.title): \(problem); trying again in \(pause.spoken)")
             try Poll.wait(for: [], until: .earliest(deadline, SystemClock.now + pause))
-            if let deadline, SystemClock.now >= deadline { return .timedOut }
+            if deadline.hasPassed { return .timedOut }
         }
     }
 

@@ -20,7 +20,7 @@ struct Holder {
     func run(_ command: UserCommand?) throws {
         let child = try command?.start(
             variables: [:], input: context.console.input, output: nil, leadsGroup: false)
-        while deadline.map({ SystemClock.now < $0 }) ?? true {
+        while !deadline.hasPassed {
             // With a deadline of its own, the client does not give up on a daemon that is frozen, which would end
             // the command.
             let wake = deadline ?? SystemClock.now + .seconds(3600)

@@ -50,7 +50,7 @@ final class Responder {
     }
 
     func run(until deadline: Instant?) throws {
-        while deadline.map({ SystemClock.now < $0 }) ?? true {
+        while !deadline.hasPassed {
             startJobs()
             let wakeup = (running.map(\.job.deadline) + [deadline]).compactMap { $0 }.min()
             let interests = running.flatMap(\.job.interests) + leftoverPipes.map(\.interest)

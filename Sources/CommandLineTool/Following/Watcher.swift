@@ -36,7 +36,7 @@ struct Watcher {
     }
 
     private func next() throws -> DaemonEvent? {
-        if let deadline, SystemClock.now >= deadline { throw timeout }
+        if deadline.hasPassed { throw timeout }
         switch try feed.next(until: deadline, orFor: .closed(context.console.output)) {
         case .event(let event): return event
         case .otherReady: throw Console.ReaderGone()

@@ -31,9 +31,7 @@ final class Prompter {
         if questioner.isOnTerminal { context.console.printError("Waiting for invitations; Ctrl-D ends.") }
         defer { questioner.drop() }
         while answers != wanted {
-            if let deadline, SystemClock.now >= deadline {
-                throw context.timedOut()
-            }
+            if deadline.hasPassed { throw context.timedOut() }
             askIfDue()
             if let answer = try questioner.takeAnswer() {
                 guard answer != .endOfInput else { return }

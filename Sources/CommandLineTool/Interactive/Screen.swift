@@ -49,8 +49,8 @@ final class Screen {
 
     func next(from client: Client) throws -> Input {
         while true {
-            if let frameIsDue, SystemClock.now >= frameIsDue {
-                self.frameIsDue = nil
+            if frameIsDue.hasPassed {
+                frameIsDue = nil
                 return .timeToDraw
             }
             let activity = try client.next(
@@ -59,8 +59,9 @@ final class Screen {
             var keys: [Key] = []
             switch activity {
             case .timedOut:
-                guard let pauseEnds, SystemClock.now >= pauseEnds else { continue }
-                (keys, self.pauseEnds) = (decoder.pause(), nil)
+                guard pauseEnds.hasPassed else { continue }
+                keys = decoder.pause()
+                pauseEnds = nil
             case .otherReady: keys = try readKeys()
             case .event, .reply:
                 scheduleFrame()

@@ -32,8 +32,8 @@ struct LiveListing {
         var shown: [[String]]?
         var due: Instant? = SystemClock.now
         weak var listedOn: Client?
-        while deadline.map({ SystemClock.now < $0 }) ?? true {
-            if let client = daemon.client, client !== listedOn || due.map({ SystemClock.now >= $0 }) == true {
+        while !deadline.hasPassed {
+            if let client = daemon.client, client !== listedOn || due.hasPassed {
                 listedOn = client
                 due = drawsInPlace ? SystemClock.now + Self.redrawInterval : nil
                 do {

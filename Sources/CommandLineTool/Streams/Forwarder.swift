@@ -31,7 +31,7 @@ final class Forwarder {
 
     func run() throws {
         while true {
-            if let until = pausedUntil, SystemClock.now >= until { pausedUntil = nil }
+            if pausedUntil.hasPassed { pausedUntil = nil }
             _ = try streams.turn(
                 until: .earliest(pausedUntil, waiting.first?.until),
                 orForAny: isAccepting ? listeners.map { .readable($0) } : []

@@ -82,9 +82,7 @@ final class StreamListener {
     }
 
     private func turn() throws {
-        if let deadline, SystemClock.now >= deadline {
-            throw context.timedOut()
-        }
+        if deadline.hasPassed { throw context.timedOut() }
         let event = try streams.turn(
             until: .earliest(deadline, dialling.map(\.dialer.deadline).min()),
             orForAny: dialling.map(\.dialer.interest)
