@@ -47,9 +47,7 @@ private func makeCall(_ context: Context) throws {
 private func readParameters(_ context: Context) throws -> JSONObject {
     guard let text = context.invocation[parameters] else { return [:] }
     let limit = Limits.controlLineBytes
-    guard let bytes = text == "-" ? try context.console.readAll(upTo: limit) : Array(text.utf8) else {
-        throw PeerError(.tooLarge, "standard input passes the limit of \(ByteCount.spoken(limit)) a call")
-    }
+    let bytes = try text == "-" ? context.console.readAll(upTo: limit, per: "call") : Array(text.utf8)
     do {
         return try JSONObject(json: JSON(parsing: bytes[...]))
     } catch {

@@ -144,13 +144,7 @@ extension FleetReply {
 }
 
 extension Context {
-    fileprivate func allInput() throws -> [UInt8] {
-        guard let bytes = try console.readAll(upTo: maxInputBytes) else {
-            throw PeerError(
-                .tooLarge, "standard input passes the limit of \(ByteCount.spoken(maxInputBytes))")
-        }
-        return bytes
-    }
+    fileprivate func allInput() throws -> [UInt8] { try console.readAll(upTo: maxInputBytes) }
 }
 
 private func runToken(_ context: Context) throws {

@@ -31,7 +31,7 @@ extension Command {
             }
         },
         run: { context in
-            let body = try context.value(of: words)
+            let body = try context.body(of: words, upTo: Limits.valueBytes, per: "value")
             try context.show(
                 context.call(Methods.valueSet) {
                     $0.key = context.invocation.text(of: key)
@@ -59,7 +59,7 @@ extension Command {
         check: { try $0.checkCommand(holder, isRequired: false) },
         run: { context in
             let invocation = context.invocation
-            let body = try context.value(of: word)
+            let body = try context.body(of: word, upTo: Limits.valueBytes, per: "value")
             let parameters = ValueSetParameters {
                 $0.key = invocation.text(of: key)
                 $0.body = body
@@ -82,19 +82,6 @@ extension Command {
         arguments: [filter], options: [from, fromGuests],
         examples: ["peerctl values", "peerctl values 'status/*' --json"],
         run: listValues)
-}
-
-extension Context {
-    fileprivate func value(of argument: Argument) throws -> [UInt8] {
-        let words = invocation.words(of: argument)
-        guard words == [Array("-".utf8)] else { return Array(words.joined(separator: [32])) }
-        guard let body = try console.readAll(upTo: Limits.valueBytes) else {
-            throw PeerError(
-                .tooLarge, "standard input passes the limit of \(ByteCount.spoken(Limits.valueBytes)) a value"
-            )
-        }
-        return body
-    }
 }
 
 private func printNewest(_ context: Context) throws {

@@ -12,13 +12,12 @@ extension Invocation {
 
 extension Context {
     /// What `Argument.message` stands for.
-    func messageBody() throws -> [UInt8] {
-        guard invocation.messageIsStandardInput else {
-            return Array(invocation.words(of: .message).joined(separator: [32]))
-        }
-        guard let body = try console.readAll(upTo: Limits.messageBytes) else {
-            throw PeerError.overMessageLimit("standard input")
-        }
-        return body
+    func messageBody() throws -> [UInt8] { try body(of: .message, upTo: Limits.messageBytes, per: "message") }
+
+    /// The argument's words joined by spaces, or for a lone dash all of standard input.
+    func body(of argument: Argument, upTo limit: Int, per unit: String) throws -> [UInt8] {
+        let words = invocation.words(of: argument)
+        guard words == [Array("-".utf8)] else { return Array(words.joined(separator: [32])) }
+        return try console.readAll(upTo: limit, per: unit)
     }
 }

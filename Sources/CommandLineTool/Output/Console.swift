@@ -30,15 +30,16 @@ struct Console {
         }
     }
 
-    /// Nil if there is more.
-    func readAll(upTo limit: Int) throws -> [UInt8]? {
+    /// Fails if there is more. `unit` says what the limit is for, such as `message`.
+    func readAll(upTo limit: Int, per unit: String? = nil) throws -> [UInt8] {
         var all: [UInt8] = []
         while all.count <= limit {
             let bytes = try read()
             if bytes.isEmpty { return all }
             all += bytes
         }
-        return nil
+        let ending = unit.map { " a \($0)" } ?? ""
+        throw PeerError(.tooLarge, "standard input passes the limit of \(ByteCount.spoken(limit))\(ending)")
     }
 
     func write(_ bytes: [UInt8]) throws {
