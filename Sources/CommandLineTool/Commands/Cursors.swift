@@ -17,11 +17,10 @@ extension Command {
                 return try context.show(
                     context.call(Methods.cursorDelete) { $0.name = Label(unchecked: name) })
             }
-            let console = context.console
             try context.show(context.call(Methods.cursorList)) {
-                if $0.cursors.isEmpty, console.isTerminal { console.note("there are no cursors") }
-                return console.table(
-                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], $0.cursors.map(row))
+                context.console.table(
+                    heading: ["NAME", "SEQ", "BEHIND", "FROM", "TOPICS"], whyEmpty: "there are no cursors",
+                    $0.cursors.map(row))
             }
         })
 }

@@ -47,8 +47,7 @@ private func rows(for message: QueuedMessage) -> [[Cell]] {
         [
             Cell(message.id), Cell(message.time.local, .dim),
             Cell(recipient.peer.label(name: recipient.name)),
-            Cell(orDash: message.topic), Cell(String(message.size)),
-            Cell(orDash: message.ttl.map { "\(Int($0.inSeconds.rounded(.up)))s" }),
+            Cell(orDash: message.topic), Cell(String(message.size)), Cell(ttl: message.ttl),
             recipient.error.map { Cell($0.message, .yellow) } ?? Cell("waiting"),
         ]
     }

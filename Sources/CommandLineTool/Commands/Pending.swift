@@ -15,9 +15,9 @@ extension Command {
         run: { context in
             let console = context.console
             try context.show(context.call(Methods.pendingList)) { reply in
-                if reply.pending.isEmpty, console.isTerminal { console.note("nothing waits for an answer") }
-                return console.table(
+                console.table(
                     heading: ["ID", "TIME", "KIND", "FROM", "PEER", "CONTEXT"],
+                    whyEmpty: "nothing waits for an answer",
                     reply.pending.map { row(for: $0, onTerminal: console.isTerminal) })
             }
         })

@@ -112,12 +112,10 @@ private func listShares(_ context: Context) throws {
         throw PeerError(.notFound, "no share \(only.quoted) is known here; see `peerctl shares`")
     }
     try context.show([SharesReply.itemsKey: found.map(\.fields)] as JSONObject) {
-        if found.isEmpty, context.console.isTerminal {
-            context.console.note("there are no shares; see `peerctl help share`")
-        }
-        return context.console.table(
+        try context.console.table(
             heading: ["SHARE", "NAME", "ID", "IS", "VERSION", "FILES", "SIZE", "TIME"],
-            try found.flatMap { rows(for: try $0.value) })
+            whyEmpty: "there are no shares; see `peerctl help share`",
+            found.flatMap { rows(for: try $0.value) })
     }
 }
 

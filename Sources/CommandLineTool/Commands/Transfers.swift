@@ -8,11 +8,10 @@ extension Command {
         details: "`peerctl cancel ID` stops one, from either side.",
         examples: ["peerctl transfers"],
         run: { context in
-            let console = context.console
             try context.show(context.call(Methods.transferList)) {
-                if $0.transfers.isEmpty, console.isTerminal { console.note("there are no transfers") }
-                return console.table(
-                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"], $0.transfers.map(row))
+                context.console.table(
+                    heading: ["ID", "WAY", "PEER", "NAME", "SIZE", "DONE", "STATE"],
+                    whyEmpty: "there are no transfers", $0.transfers.map(row))
             }
         })
 }

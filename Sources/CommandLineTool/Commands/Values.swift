@@ -145,11 +145,9 @@ private func listValues(_ context: Context) throws {
     }
     try context.show([ValuesReply.itemsKey: found.map(\.fields)] as JSONObject) {
         let console = context.console
-        if found.isEmpty, console.isTerminal {
-            console.note("there are no such values; see `peerctl help set`")
-        }
         return console.table(
             heading: ["KEY", "FROM", "ID", "VERSION", "KIND", "TIME", "VALUE"],
+            whyEmpty: "there are no such values; see `peerctl help set`",
             found.map { row(for: $0.value, onTerminal: console.isTerminal) })
     }
 }

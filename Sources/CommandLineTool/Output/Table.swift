@@ -39,4 +39,10 @@ extension Console {
         var table = Table(heading: heading, inColour: usesColour)
         return table.lines(for: rows)
     }
+
+    /// The same, but a terminal is told `whyEmpty` if there are no rows.
+    func table(heading: [String], whyEmpty: String, _ rows: [[Cell]]) -> [String] {
+        if rows.isEmpty, isTerminal { note(whyEmpty) }
+        return table(heading: heading, rows)
+    }
 }

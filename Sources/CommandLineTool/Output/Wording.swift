@@ -13,6 +13,9 @@ extension Cell {
     }
 
     init(trusted: Bool) { self.init(trusted ? "trusted" : "guest", trusted ? .green : nil) }
+
+    /// In whole seconds, rounded up.
+    init(ttl: Duration?) { self.init(orDash: ttl.map { "\(Int($0.inSeconds.rounded(.up)))s" }) }
 }
 
 extension PeerID {
