@@ -64,8 +64,7 @@ extension Command {
             let runner = try MirrorRunner(
                 of: invocation.text(of: shareName), from: invocation.value(of: publisher),
                 into: FilePath(invocation.words(of: destination).first ?? []),
-                command: invocation.words(of: handler).isEmpty ? nil : UserCommand(handler, in: context),
-                in: context)
+                command: UserCommand.ifGiven(handler, in: context), in: context)
             try invocation.has(follows) ? runner.follow() : runner.runOnce()
         })
 

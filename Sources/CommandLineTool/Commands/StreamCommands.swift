@@ -82,8 +82,8 @@ extension Command {
             var service: StreamListener.Service?
             if let address: String = invocation.value(of: target) {
                 service = .tcp(try TCPAddress(address).resolve())
-            } else if !invocation.words(of: handler).isEmpty {
-                service = .command(try UserCommand(handler, in: context))
+            } else if let command = try UserCommand.ifGiven(handler, in: context) {
+                service = .command(command)
             }
             let listener = try StreamListener(name: invocation[streamName] ?? "", in: context)
             guard let service else { return try listener.serveOne() }

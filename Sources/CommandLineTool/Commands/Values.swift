@@ -66,7 +66,7 @@ extension Command {
                 $0.isHeld = true
                 $0.isForGuests = invocation.has(toGuests)
             }
-            let command = invocation.words(of: holder).isEmpty ? nil : try UserCommand(holder, in: context)
+            let command = try UserCommand.ifGiven(holder, in: context)
             try Holder(parameters, in: context).run(command)
         })
 

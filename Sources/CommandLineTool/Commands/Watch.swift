@@ -77,7 +77,7 @@ private func follow(_ context: Context) throws {
     let invocation = context.invocation
     let deadline = context.deadlineFromNow()
     let selection = EventSelection(invocation)
-    let command = invocation.runsCommand ? try UserCommand(handler, in: context) : nil
+    let command = try UserCommand.ifGiven(handler, in: context)
     let parameters = SubscribeParameters {
         $0.types = selection.types
         $0.topics = invocation.value(of: topic) ?? []

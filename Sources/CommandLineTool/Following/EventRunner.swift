@@ -72,9 +72,7 @@ struct EventRunner {
             variables: input.variables, file: input.file, input: .holding(input.body), output: nil,
             leadsGroup: false)
         if try Poll.wait(for: [.readable(child.end)], until: deadline) == [true] { return child.wait() }
-        child.terminate()
-        try Poll.wait(for: [.readable(child.end)], until: SystemClock.now + ChildProcess.grace)
-        child.kill()
+        try child.stop()
         return nil
     }
 }

@@ -31,10 +31,7 @@ struct Holder {
                 return
             }
         }
-        child?.terminate()
-        if let child {
-            try Poll.wait(for: [.readable(child.end)], until: SystemClock.now + ChildProcess.grace)
-        }
+        try child?.stop()
         throw context.timedOut()
     }
 }

@@ -35,6 +35,12 @@ struct UserCommand {
         socket = context.socketPath
     }
 
+    /// Nil if the user gave none.
+    static func ifGiven(_ argument: Argument, in context: Context) throws(SystemError) -> UserCommand? {
+        guard !context.invocation.words(of: argument).isEmpty else { return nil }
+        return try UserCommand(argument, in: context)
+    }
+
     var name: String { program.name.quoted }
 
     /// A peerctl that the command runs speaks to the same daemon as this one.
@@ -48,5 +54,14 @@ struct UserCommand {
         return try ChildProcess(
             program, variables: variables.mapValues { Array($0.utf8) }.merging(own) { $1 }, input: input,
             output: output, errorOutput: errorOutput, leadsGroup: leadsGroup)
+    }
+}
+
+extension ChildProcess {
+    /// Asks it to end, and kills it if it has not done so within its grace.
+    func stop() throws(SystemError) {
+        terminate()
+        try Poll.wait(for: [.readable(end)], until: SystemClock.now + ChildProcess.grace)
+        kill()
     }
 }
