@@ -4,20 +4,6 @@ import Model
 
 /// Lists a folder, and finds all that cannot be sent before any of it is.
 struct FolderWalker {
-    /// The first few sentences about entries, and how many there were.
-    struct Remarks {
-        private static let maxKept = 10
-        private var kept: [String] = []
-        private(set) var count = 0
-
-        mutating func add(_ sentence: String) {
-            count += 1
-            if count <= Self.maxKept { kept.append(sentence) }
-        }
-
-        var lines: [String] { kept + (count > kept.count ? ["\(count - kept.count) more like these"] : []) }
-    }
-
     // What a receiver unpacks.
     private static let maxPathBytes = 4095
     private static let maxDepth = 128
