@@ -20,7 +20,7 @@ private func row(for transfer: TransferSummary) -> [Cell] {
     [
         Cell(transfer.id), Cell(transfer.isIncoming ? "from" : "to"), Cell(transfer.peerLabel),
         Cell(transfer.file.shownName), Cell(orDash: transfer.size.map { Double($0).asSize }),
-        Cell(transfer.share),
+        Cell(transfer.progressText),
         transfer.error.map { Cell("\(transfer.state.rawValue): \($0.message)", .yellow) }
             ?? Cell(transfer.state.rawValue, transfer.state == .finished ? .green : nil),
     ]

@@ -14,7 +14,7 @@ extension TransferSummary {
     }
 
     /// `42%`, or what has moved if the size is not known.
-    var share: String {
+    var progressText: String {
         guard let size else { return Double(done).asSize }
         guard size > 0 else { return state == .finished ? "100%" : "0%" }
         return "\(Int(min(1, Double(done) / Double(size)) * 100))%"
@@ -30,7 +30,7 @@ extension TransferSummary {
         case .transferOffered: return [Cell(subject), Cell("waits to be accepted")]
         case .transferStarted: return [Cell(subject), Cell("started")]
         case .transferFinished: return [Cell(subject), Cell(state.rawValue, .green)]
-        default: return [Cell(subject), Cell(share)]
+        default: return [Cell(subject), Cell(progressText)]
         }
     }
 }

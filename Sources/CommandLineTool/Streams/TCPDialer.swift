@@ -4,7 +4,7 @@ import Model
 
 /// Connects to the first of some endpoints that answers, without blocking.
 final class TCPDialer {
-    private static let patience = Duration.seconds(10)
+    private static let connectTimeout = Duration.seconds(10)
 
     /// Call `advance` when the interest is met, or this has passed.
     private(set) var deadline = Instant.zero
@@ -33,7 +33,8 @@ final class TCPDialer {
             do {
                 let socket = try TCPSocket.connect(to: endpoint)
                 TCPEnd.prepare(socket)
-                (attempt, deadline) = ((socket, endpoint), SystemClock.now + Self.patience)
+                attempt = (socket, endpoint)
+                deadline = SystemClock.now + Self.connectTimeout
                 return nil
             } catch {
                 record(error, at: endpoint)

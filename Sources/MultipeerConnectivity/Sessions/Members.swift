@@ -37,7 +37,8 @@ final class Members: Sendable {
         var address = Door.randomAddress()
     }
 
-    private static let patience = Duration.seconds(30)
+    /// For each step by which a peer joins.
+    private static let joinTimeout = Duration.seconds(30)
     private static let maxPasses = 4096
     private static let maxStrangers = 64
     /// Past these, members' introductions are not followed.
@@ -74,17 +75,17 @@ final class Members: Sendable {
         attempt(peer) { [self] in
             guard let topic, let host = peer.host, !isConnected(to: peer) else { return }
             try await listen()
-            let door = admit(peer, for: timeout + Self.patience)
+            let door = admit(peer, for: timeout + Self.joinTimeout)
             defer { state.withLock { $0.passes[door.secret] = nil } }
             let body = try Invitation(card: own, door: door, hasContext: context != nil).body(with: context)
             let deadline = ContinuousClock.now + timeout
-            let reply = try? await patiently {
+            let reply = try? await retryingIfBusy {
                 try await Daemon.client.request(topic, body: body, from: host, timeout: timeout)
             }
             // An app that has stopped advertising cannot reply, but may still accept.
             guard (reply?.exitStatus ?? 0) == 0 else { return }
             try await awaitUse(
-                of: door.secret, by: peer, until: reply == nil ? deadline : .now + Self.patience)
+                of: door.secret, by: peer, until: reply == nil ? deadline : .now + Self.joinTimeout)
         }
     }
 
@@ -98,10 +99,12 @@ final class Members: Sendable {
             {
                 _ = try await Daemon.client.connect(to: ticket)
             }
-            let stream = try await patiently { try await Daemon.client.openStream(door.address, to: host) }
+            let stream = try await retryingIfBusy {
+                try await Daemon.client.openStream(door.address, to: host)
+            }
             let inbox = Door.randomWord()
-            try await greet(on: stream, secret: door.secret, inbox: inbox)
-            let (reader, hello) = try await Self.hello(on: stream)
+            try await sendHello(on: stream, secret: door.secret, inbox: inbox)
+            let (reader, hello) = try await Self.readHello(on: stream)
             guard hello.card.number == peer.number else { return }
             try await join(peer, reader: reader, hello: hello, inbox: inbox)
         }
@@ -212,7 +215,7 @@ final class Members: Sendable {
         defer { state.withLock { $0.strangers -= 1 } }
         guard count <= Self.maxStrangers else { return (try? await incoming.decline()) ?? () }
         guard let stream = try? await incoming.accept(),
-            let (reader, hello) = try? await Self.hello(on: stream)
+            let (reader, hello) = try? await Self.readHello(on: stream)
         else { return }
         let peer = MCPeerID(hello.card, host: incoming.sender.id)
         // A member's introduction may come just after the peer that it introduces.
@@ -222,7 +225,7 @@ final class Members: Sendable {
                 else { return }
                 attempt(peer, isShown: true) { [self] in
                     let inbox = Door.randomWord()
-                    try await greet(on: stream, secret: "", inbox: inbox)
+                    try await sendHello(on: stream, secret: "", inbox: inbox)
                     try await join(peer, reader: reader, hello: hello, inbox: inbox)
                 }
                 return state.withLock { $0.passes[hello.door.secret] = nil }
@@ -231,14 +234,14 @@ final class Members: Sendable {
         }
     }
 
-    private func greet(on stream: PeerStream, secret: String, inbox: String) async throws {
+    private func sendHello(on stream: PeerStream, secret: String, inbox: String) async throws {
         let hello = Hello(
             card: own, door: Door(address: address, secret: secret), certificates: certificates, inbox: inbox)
         try await stream.write(Frame(.hello, json: hello).encoded)
     }
 
-    private static func hello(on stream: PeerStream) async throws -> (FrameReader, Hello) {
-        try await withTimeout(patience) {
+    private static func readHello(on stream: PeerStream) async throws -> (FrameReader, Hello) {
+        try await withTimeout(joinTimeout) {
             var reader = FrameReader(stream)
             let hello = try await reader.expect(.hello).decoded(as: Hello.self)
             guard hello.door.isWellFormed, Door.isWord(hello.inbox) else { throw Link.violation }
@@ -248,7 +251,7 @@ final class Members: Sendable {
 
     private func join(_ peer: MCPeerID, reader: FrameReader, hello: Hello, inbox: String) async throws {
         let isChooser = own.number < peer.number
-        let reader = try await withTimeout(Self.patience) { [callbacks] in
+        let reader = try await withTimeout(Self.joinTimeout) { [callbacks] in
             guard await callbacks.accepts(hello.certificates, of: peer) else { throw MCError(.cancelled) }
             if !isChooser { try await reader.stream.write(Frame(kind: .ready).encoded) }
             var reader = reader
@@ -297,7 +300,7 @@ final class Members: Sendable {
         }
         guard other.door.isWellFormed else { return }
         if own.number > peer.number {
-            _ = admit(peer, secret: other.door.secret, for: Self.patience)
+            _ = admit(peer, secret: other.door.secret, for: Self.joinTimeout)
         } else if known != other.door.address, unconnected < Self.maxUnconnected,
             attempts(at: peer) < Self.maxAttempts
         {
@@ -356,7 +359,7 @@ final class Members: Sendable {
     }
 
     /// A guest may have only so many streams and requests open on a machine, and may have to wait for its turn.
-    private func patiently<Value>(_ work: () async throws -> Value) async throws -> Value {
+    private func retryingIfBusy<Value>(_ work: () async throws -> Value) async throws -> Value {
         for _ in 0..<100 {
             do { return try await work() } catch let error as PeerError where error.code == .busy {
                 try await Task.sleep(for: .milliseconds(50))
