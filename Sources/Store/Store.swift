@@ -26,7 +26,7 @@ package final class Store {
     init(path: String, migrations: [String], runLimits: RunLimits = .standard) throws(StoreError) {
         do {
             if let status = try Files.status(of: path) {
-                try Self.inspect(path, size: status.size, newest: migrations.count)
+                try Self.inspect(path, size: Int(status.size), newest: migrations.count)
             } else {
                 try Self.create(path, by: migrations)
             }
