@@ -254,8 +254,10 @@ final class Fetch {
             // Mirrors that each took the next rare block would catch up with one another, and from
             // then on ask the publisher for the same ones.
             if isPublisher, !others.isEmpty, allowance > 0 { source.cursor = randomBlock() }
+            // A source keeps the room that it has earned, or slow ones would come to hold all of it.
+            let earned = source.pace.recent(now: now) - source.asked.count
             var numbers: [Int] = []
-            while numbers.count < (isPublisher ? allowance : min(allowance, room)) {
+            while numbers.count < (isPublisher ? allowance : min(allowance, max(room, earned))) {
                 let start = numbers.last ?? source.cursor
                 let rare =
                     isPublisher ? unasked.first(from: start) { source.word($0) & ~spread.word($0) } : nil

@@ -138,6 +138,25 @@ def test_a_cut_at_half_way_costs_little(pair, source, copy):
     assert counted(office, "link_sent_bytes") < 1.05 * size
 
 
+def test_slow_mirrors_do_not_keep_a_fast_one_idle(lab, source, copy):
+    office, fast, *slow = keyed(lab, "office", "fast", "slow1", "slow2", "slow3", "slow4")
+    size = 24 * MIB
+    write(source / "large", noise(size))
+    for number, mirror in enumerate([fast, *slow]):
+        update(office, mirror, source, lab.directory / f"mirror{number}")
+    office.stop()
+    for mirror in slow:
+        mirror.host.slow_down("2mbit")
+    [kiosk] = keyed(lab, "kiosk")
+    wait_until(lambda: all(map(kiosk.is_connected, [fast, *slow])), "the kiosk has met them all")
+    before = counted(fast, "link_sent_bytes")
+
+    kiosk.peerctl("mirror", "slides", copy)
+
+    assert tree(copy) == tree(source)
+    assert counted(fast, "link_sent_bytes") - before > 0.8 * size
+
+
 def test_old_versions_are_freed_and_unshare_frees_the_rest(pair, source, copy):
     office, kiosk = pair
     folders = [office.state / "shares", kiosk.state / "shares", copy.parent]
