@@ -2,42 +2,31 @@ import Model
 import Session
 
 extension ValueMessage {
-    /// The size of the message that starts `bytes`. Nil until its head is there.
-    package static func byteCount(of bytes: ArraySlice<UInt8>) throws(ProtocolViolation) -> Int? {
-        guard bytes.count >= headBytes else { return nil }
-        let count = bytes.dropFirst().prefix(4).bigEndianValue
-        guard count <= maxBytes else { throw ProtocolViolation("a message about values has \(count) bytes") }
-        return headBytes + Int(count)
-    }
-
-    /// `bytes` are as many as `byteCount` gave. Nil for a type that a later release has added.
-    package static func read(_ bytes: ArraySlice<UInt8>) throws(ProtocolViolation) -> ValueMessage? {
-        try ProtocolViolation.reading("a message about values", from: bytes.dropFirst(headBytes)) { reader in
-            switch bytes.first {
-            case 1: .summary(try reader.uint64())
-            case 2:
-                .holdings(
-                    try reader.list {
-                        Holding(
-                            writer: try $0.peerID(), digest: try $0.uint64(),
-                            count: Int(clamping: try $0.uint32()))
-                    })
-            case 3: .offers(try reader.offers())
-            case 4: .records(try reader.parcel())
-            case 5: .done
-            case 6:
-                .neighbours(
-                    added: try reader.bytes(8 * Int(reader.uint16())).bigEndianWords,
-                    removed: reader.rest.bigEndianWords)
-            case 7: .compareWriters(try reader.buckets(count: reader.rest.count / 8))
-            case 8:
-                .compareRecords(
-                    try reader.list {
-                        Comparison(writer: try $0.peerID(), buckets: try $0.buckets(count: Int($0.uint16())))
-                    })
-            case 9: .want(try reader.offers())
-            default: nil
-            }
+    package static func decode(type: UInt8, from reader: inout ByteReader) throws -> ValueMessage? {
+        switch type {
+        case 1: .summary(try reader.uint64())
+        case 2:
+            .holdings(
+                try reader.list {
+                    Holding(
+                        writer: try $0.peerID(), digest: try $0.uint64(),
+                        count: Int(clamping: try $0.uint32()))
+                })
+        case 3: .offers(try reader.offers())
+        case 4: .records(try reader.parcel())
+        case 5: .done
+        case 6:
+            .neighbours(
+                added: try reader.bytes(8 * Int(reader.uint16())).bigEndianWords,
+                removed: reader.rest.bigEndianWords)
+        case 7: .compareWriters(try reader.buckets(count: reader.rest.count / 8))
+        case 8:
+            .compareRecords(
+                try reader.list {
+                    Comparison(writer: try $0.peerID(), buckets: try $0.buckets(count: Int($0.uint16())))
+                })
+        case 9: .want(try reader.offers())
+        default: nil
         }
     }
 }

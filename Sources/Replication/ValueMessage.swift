@@ -2,7 +2,7 @@ import Model
 import Session
 
 /// What passes on a channel of lasting values. The side that opened it gives, and the other takes.
-package enum ValueMessage: Equatable, Sendable {
+package enum ValueMessage: FramedMessage, Equatable, Sendable {
     /// What the giver has of one writer.
     package struct Holding: Equatable, Sendable {
         package let writer: PeerID
@@ -81,16 +81,14 @@ package enum ValueMessage: Equatable, Sendable {
 
     /// A sender cuts lists to about this size.
     package static let usualBytes = 32 << 10
-    package static let maxBytes = 256 << 10
+    package static let maxPayloadBytes = 256 << 10
     package static let maxBuckets = 1024
-    static let headBytes = 5
+    package static let noun = "a message about values"
 
     package var encoded: [UInt8] {
         var payload: [UInt8] = []
         let type = write(to: &payload)
-        var head = [type]
-        head.append(bigEndian: UInt32(payload.count))
-        return head + payload
+        return Self.head(type: type, payloadBytes: payload.count) + payload
     }
 
     /// Returns the type.

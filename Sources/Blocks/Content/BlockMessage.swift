@@ -1,8 +1,8 @@
 import Model
 import Session
 
-/// What passes on a channel for one version's blocks. Each is `type u8`, `length u32` and a payload.
-package enum BlockMessage: Equatable, Sendable {
+/// What passes on a channel for one version's blocks.
+package enum BlockMessage: FramedMessage, Equatable, Sendable {
     package struct Word: Equatable, Sendable {
         package let index: Int
         package let bits: UInt64
@@ -22,8 +22,8 @@ package enum BlockMessage: Equatable, Sendable {
 
     /// The most blocks that may be asked for and unanswered.
     package static let maxWanted = 1024
-    private static let headBytes = 5
-    private static let maxPayloadBytes = Content.maxBlockBytes + 5
+    package static let noun = "a message about blocks"
+    package static let maxPayloadBytes = Content.maxBlockBytes + 5
 
     package static func header(name: Label, id: [UInt8]) -> [UInt8] {
         var fields = Fields()
@@ -58,50 +58,28 @@ package enum BlockMessage: Equatable, Sendable {
             payload.append(isPacked ? 1 : 0)
             tail = bytes
         }
-        var head = [type]
-        head.append(bigEndian: UInt32(payload.count + tail.count))
+        let head = Self.head(type: type, payloadBytes: payload.count + tail.count)
         output((head + payload)[...])
         if !tail.isEmpty { output(tail) }
     }
 
     package static func isBlockComing(on channel: Channel) -> Bool { channel.incoming.first == 4 }
 
-    /// The next whole message, if one has come. Types that a later release has added are passed over.
-    package static func take(from channel: Channel) throws(ProtocolViolation) -> BlockMessage? {
-        while channel.incoming.count >= headBytes {
-            let count = headBytes + Int(channel.incoming.dropFirst().prefix(4).bigEndianValue)
-            guard count <= headBytes + maxPayloadBytes else {
-                throw ProtocolViolation("a message about blocks is too long")
-            }
-            guard count <= channel.incoming.count else {
-                channel.reserve(count)
-                break
-            }
-            let message = try read(channel.incoming.prefix(count))
-            channel.consume(count)
-            if let message { return message }
-        }
-        return nil
-    }
-
-    package static func read(_ whole: ArraySlice<UInt8>) throws(ProtocolViolation) -> BlockMessage? {
-        try ProtocolViolation.reading("a message about blocks", from: whole.dropFirst(headBytes)) {
-            reader -> BlockMessage? in
-            switch whole.first {
-            case 1: return .hasAll
-            case 2:
-                return .has(
-                    try (0..<reader.rest.count / 12).map { _ in
-                        Word(index: Int(try reader.uint32()), bits: try reader.uint64())
-                    })
-            case 3: return .want(try (0..<reader.rest.count / 4).map { _ in Int(try reader.uint32()) })
-            // The bytes are copied, or the channel's whole buffer would be kept for as long as they are.
-            case 4:
-                return .block(
-                    number: Int(try reader.uint32()), isPacked: try reader.uint8() != 0,
-                    bytes: Array(reader.rest)[...])
-            default: return nil
-            }
+    package static func decode(type: UInt8, from reader: inout ByteReader) throws -> BlockMessage? {
+        switch type {
+        case 1: return .hasAll
+        case 2:
+            return .has(
+                try (0..<reader.rest.count / 12).map { _ in
+                    Word(index: Int(try reader.uint32()), bits: try reader.uint64())
+                })
+        case 3: return .want(try (0..<reader.rest.count / 4).map { _ in Int(try reader.uint32()) })
+        // The bytes are copied, or the channel's whole buffer would be kept for as long as they are.
+        case 4:
+            return .block(
+                number: Int(try reader.uint32()), isPacked: try reader.uint8() != 0,
+                bytes: Array(reader.rest)[...])
+        default: return nil
         }
     }
 }

@@ -118,7 +118,7 @@ final class Giver {
 
     private func readRequest(from channel: Channel) {
         do {
-            switch try channel.readValueMessage()?.message {
+            switch try ValueMessage.take(from: channel) {
             case .compareWriters(let buckets):
                 let holdings = scope.holdings(for: peer, differingFrom: buckets)
                 for run in holdings.runs(ofAbout: ValueMessage.usualBytes, size: { _ in 44 }) {

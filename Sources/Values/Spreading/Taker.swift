@@ -140,7 +140,9 @@ final class Taker {
         try heldBack.take().map(handle)
         var parcels: [ValueMessage.Parcel] = []
         var bytes = 0
-        while bytes < Self.bytesPerBatch, let (message, count) = try channel.readValueMessage() {
+        while bytes < Self.bytesPerBatch,
+            let (message, count) = try ValueMessage.takeWithSize(from: channel)
+        {
             if case .records(let parcel) = message {
                 parcels.append(parcel)
                 bytes += count
