@@ -77,17 +77,3 @@ package struct ValueRecord: Equatable, Sendable {
         previous = Array(fields.values(6).first ?? [])
     }
 }
-
-extension [UInt8] {
-    init(bigEndian words: some Sequence<UInt64>) {
-        self.init()
-        for word in words { append(bigEndian: word) }
-    }
-}
-
-extension ArraySlice<UInt8> {
-    /// A last part of under eight bytes is left out.
-    var bigEndianWords: [UInt64] {
-        (0..<count / 8).map { dropFirst(8 * $0).prefix(8).bigEndianValue }
-    }
-}

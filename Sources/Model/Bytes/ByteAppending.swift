@@ -1,5 +1,10 @@
 /// Numbers and text, written with no buffer in between.
 extension [UInt8] {
+    package init(bigEndian words: some Sequence<UInt64>) {
+        self.init()
+        for word in words { append(bigEndian: word) }
+    }
+
     @inlinable package mutating func append(bigEndian value: some FixedWidthInteger & UnsignedInteger) {
         Swift.withUnsafeBytes(of: value.bigEndian) {
             append(contentsOf: $0.assumingMemoryBound(to: UInt8.self))

@@ -38,3 +38,10 @@ extension Collection<UInt8> {
     /// Of eight bytes at most.
     @inlinable package var bigEndianValue: UInt64 { reduce(0) { $0 << 8 | UInt64($1) } }
 }
+
+extension ArraySlice<UInt8> {
+    /// A last part of under eight bytes is left out.
+    package var bigEndianWords: [UInt64] {
+        (0..<count / 8).map { dropFirst(8 * $0).prefix(8).bigEndianValue }
+    }
+}

@@ -33,8 +33,7 @@ package struct ValueTable {
     }
 
     package func save(_ writer: ValueWriter) throws(StoreError) {
-        var eras: [UInt8] = []
-        for era in writer.eras { eras.append(bigEndian: era) }
+        let eras = [UInt8](bigEndian: writer.eras)
         try database.run(
             """
             UPDATE \(name)_writers SET name = ?, own = ?, vouched_for = ?, set_count = ?, unset_count = ?,
@@ -142,12 +141,11 @@ package struct ValueTable {
 
 extension ValueWriter {
     fileprivate init(_ row: Database.Row) throws(StoreError) {
-        let eras = row.blob(12)
         self.init(
             number: row.int(0), id: try row.peerID(1), publicKey: row.blob(2), name: row.text(3),
             isOwn: row.bool(4), isVouchedFor: row.bool(5), setCount: row.int(6), unsetCount: row.int(7),
             bodyBytes: row.int(8), storedBytes: row.int(9), digest: row.bits(10), floor: row.integer(11),
-            eras: (0..<eras.count / 8).map { eras[(8 * $0)...].prefix(8).bigEndianValue })
+            eras: row.blob(12)[...].bigEndianWords)
     }
 }
 
