@@ -28,13 +28,8 @@ package struct TopicIndex: Hashable, Sendable {
             guard filters.count > Self.maxTriedInTurn else {
                 return filters.contains { $0.matches(masked: topic) }
             }
-            var range = filters.indices
-            while range.count > 1 {
-                let middle = range.lowerBound + range.count / 2
-                let isBefore = Self.precedes(topic, filters[middle].stem.text)
-                range = isBefore ? range.lowerBound..<middle : middle..<range.upperBound
-            }
-            return filters[range.lowerBound].matches(masked: topic)
+            let past = filters.partitionPoint { Self.precedes(topic, $0.stem.text) }
+            return past > 0 && filters[past - 1].matches(masked: topic)
         }
 
         /// By their bytes. `String`'s own order is that of normalized text.

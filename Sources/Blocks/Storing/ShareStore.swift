@@ -143,12 +143,7 @@ struct KeySet: Sendable {
     init(_ keys: [UInt64]) { self.keys = keys.sorted() }
 
     func contains(_ key: UInt64) -> Bool {
-        var range = keys.indices
-        while !range.isEmpty {
-            let middle = range.lowerBound + range.count / 2
-            if keys[middle] == key { return true }
-            range = keys[middle] < key ? middle + 1..<range.upperBound : range.lowerBound..<middle
-        }
-        return false
+        let index = keys.partitionPoint { $0 >= key }
+        return index < keys.count && keys[index] == key
     }
 }

@@ -78,12 +78,8 @@ final class ChangeLog {
 
     /// Visits the entries after `seq` in order, until `visit` returns false.
     func scan(after seq: Int, visit: (Int, ValueChange) -> Bool) {
-        var range = seqs.indices
-        while !range.isEmpty {
-            let middle = range.lowerBound + range.count / 2
-            range = seqs[middle] <= seq ? middle + 1..<range.upperBound : range.lowerBound..<middle
-        }
-        for next in seqs[range.lowerBound...] {
+        let start = seqs.partitionPoint { $0 > seq }
+        for next in seqs[start...] {
             if let entry = entries[next], !visit(next, entry) { return }
         }
     }
