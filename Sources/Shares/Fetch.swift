@@ -23,7 +23,7 @@ final class Fetch {
     private(set) var wantedBytes: Int64 = 0
     private(set) var storedBytes: Int64 = 0
     /// The last peer that sent a wrong block.
-    private(set) var lastLiar: PeerLabel?
+    private(set) var lastBadSource: PeerLabel?
 
     private unowned let share: Share
     private let local: LocalVersion
@@ -187,7 +187,7 @@ final class Fetch {
             for (block, source) in outcome.rejected.map({ batch[$0] }) {
                 missing.insert(block.number)
                 unasked.insert(block.number)
-                lastLiar = source.peer.label
+                lastBadSource = source.peer.label
                 guard source.channel.failure == nil else { continue }
                 source.peer.log(
                     .warning, "\(source.peer.label) sent a wrong block of the share \(share.name.text.quoted)"

@@ -12,7 +12,7 @@ package final class Reading {
         /// It changes whenever the fetch gets further, and is nil while only our own disk is at work.
         package let mark: Int64?
         package let sources: Int
-        package let lastLiar: PeerLabel?
+        package let lastBadSource: PeerLabel?
     }
 
     package let meter = WorkMeter()
@@ -52,7 +52,7 @@ package final class Reading {
         (want?.release).flatMap { share.fetches[$0.version.id] }.map {
             Progress(
                 doneBytes: $0.storedBytes, totalBytes: $0.wantedBytes, mark: $0.progressMark,
-                sources: $0.sourceCount, lastLiar: $0.lastLiar)
+                sources: $0.sourceCount, lastBadSource: $0.lastBadSource)
         }
     }
 

@@ -31,8 +31,8 @@ extension PeerError {
 
     static func stuckFetch(of name: Label, _ progress: Reading.Progress?) -> PeerError {
         let cause =
-            if let liar = progress?.lastLiar {
-                "\(liar) sent wrong blocks, and nobody else has them; publish it again with --check-all"
+            if let source = progress?.lastBadSource {
+                "\(source) sent wrong blocks, and nobody else has them; publish it again with --check-all"
             } else if progress?.sources ?? 0 == 0 {
                 "no peer in reach offers its newest version; switch on its publisher, or a mirror that has it"
             } else {
