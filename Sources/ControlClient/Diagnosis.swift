@@ -60,7 +60,7 @@ enum Diagnosis {
     }
 
     private static func advice(for status: FileStatus) -> String {
-        let group = Process.groupName(status.group)
+        let group = Accounts.name(ofGroup: status.group)
         guard status.mode & (status.isDirectory ? S_IXGRP : S_IWGRP) != 0 else {
             return "; it is closed even to its group \(group.quoted), so run peerctl as its owner"
                 + " (user \(status.owner)) or with sudo"

@@ -40,4 +40,24 @@ package enum Accounts {
         }
         return entry.gr_gid
     }
+
+    /// The number itself if the user has no name.
+    package static func name(ofUser id: uid_t) -> String {
+        var entry = passwd()
+        var found: UnsafeMutablePointer<passwd>?
+        let buffer = UnsafeMutablePointer<CChar>.allocate(capacity: entryBytes)
+        defer { buffer.deallocate() }
+        guard getpwuid_r(id, &entry, buffer, entryBytes, &found) == 0, found != nil else { return String(id) }
+        return String(cString: entry.pw_name)
+    }
+
+    /// The number itself if the group has no name.
+    package static func name(ofGroup id: gid_t) -> String {
+        var entry = Glibc.group()
+        var found: UnsafeMutablePointer<Glibc.group>?
+        let buffer = UnsafeMutablePointer<CChar>.allocate(capacity: entryBytes)
+        defer { buffer.deallocate() }
+        guard getgrgid_r(id, &entry, buffer, entryBytes, &found) == 0, found != nil else { return String(id) }
+        return String(cString: entry.gr_name)
+    }
 }

@@ -26,11 +26,6 @@ package enum Names {
         }
     }
 
-    /// The number itself if the user has no name.
-    package static func user(_ id: uid_t) -> String {
-        getpwuid(id).map { String(cString: $0.pointee.pw_name) } ?? String(id)
-    }
-
     /// As the shell matches file names.
     package static func glob(_ pattern: String, matches name: String) -> Bool {
         fnmatch(pattern, name, 0) == 0

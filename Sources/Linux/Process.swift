@@ -17,11 +17,6 @@ package enum Process {
             decoding: buffer.prefix { $0 != 0 }.map { UInt8(truncatingIfNeeded: $0) }, as: UTF8.self)
     }
 
-    /// The number itself if the group has no name.
-    package static func groupName(_ group: gid_t) -> String {
-        getgrgid(group).map { String(cString: $0.pointee.gr_name) } ?? String(group)
-    }
-
     /// Writing to a closed pipe or past a file size limit becomes an error instead of a fatal signal.
     package static func ignoreWriteSignals() {
         signal(SIGPIPE, SIG_IGN)

@@ -8,7 +8,7 @@ package enum Scope: Sendable {
     case user
 
     package static let current: Scope =
-        Process.user == 0 || Names.user(Process.user) == "peerd" ? .system : .user
+        Process.user == 0 || Accounts.name(ofUser: Process.user) == "peerd" ? .system : .user
 
     var configDirectory: String? {
         self == .system ? "/etc/peerd" : Self.own("XDG_CONFIG_HOME", or: ".config")
