@@ -25,7 +25,7 @@ final class ClientMemory {
     /// The most that a line can take for so many bytes of stored messages: an escape has six.
     static func lineBytes(forMessages bytes: Int) -> Int { min(6 * bytes, Limits.controlLineBytes) }
 
-    var freeBytes: Int { budget.limit - budget.used }
+    var freeBytes: Int { budget.freeBytes }
 
     /// How much one connection may hold of a pool. It shrinks as the pool or the budget fills.
     func allowance(in pool: MemoryAccount) -> Int { min(budget.limit / 8 - pool.held, freeBytes) / 16 }

@@ -16,8 +16,6 @@ final class InboxMethods: MethodGroup {
 
     /// A page fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 3 << 20
-    /// Pages shrink towards this as memory runs short, so that only a large message has to wait.
-    private static let leastPageBytes = 8 << 10
     /// A search for rare messages answers, with what it has, once it has passed this many.
     private static let pageSpan = 50_000
 
@@ -59,9 +57,7 @@ final class InboxMethods: MethodGroup {
         filter.senders = try parameters.from.map { [try lookup.id(of: $0)] }
         let limit = min(parameters.limit ?? .max, parameters.last ?? .max)
         func reply(after start: Int) {
-            let share = (runtime.memory.limit - runtime.memory.used) / 32
-            let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)
-            call.memory?.bytes = ClientMemory.lineBytes(forMessages: bytes)
+            let bytes = claimPage(upTo: Self.pageBytes, for: call)
             let search = Search(filter: filter, limit: limit, end: start + min(Self.pageSpan, .max - start))
             fill([], after: start, room: bytes, for: search, call)
         }

@@ -72,6 +72,14 @@ extension MethodGroup {
     func reply(about peer: Peer) -> PeerReply { PeerReply { $0.peer = summary(of: peer) } }
     func reply(about peers: [Peer]) -> PeersReply { PeersReply { $0.peers = peers.map(summary) } }
 
+    /// Counts a page of the call's reply against the budget, and returns how many bytes it may hold. Pages
+    /// shrink towards 8 KiB as memory runs short, so that only a large item has to wait.
+    func claimPage(upTo maxBytes: Int, for call: AnyCall) -> Int {
+        let bytes = min(max(runtime.memory.freeBytes / 32, 8 << 10), maxBytes)
+        call.memory?.bytes = ClientMemory.lineBytes(forMessages: bytes)
+        return bytes
+    }
+
     /// Runs `body` once the peer is found, or else fails the call.
     func find(
         _ query: String, need: PeerLookup.Need, timeout: Duration?, allowsOwnID: Bool = false,

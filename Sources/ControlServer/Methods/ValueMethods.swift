@@ -9,7 +9,6 @@ import Values
 package final class ValueMethods: MethodGroup {
     /// A page fits one line even if every byte of it is escaped as six.
     private static let pageBytes = 1 << 20
-    private static let leastPageBytes = 8 << 10
 
     package let context: MethodContext
     private let values: ValueService
@@ -90,14 +89,12 @@ package final class ValueMethods: MethodGroup {
     private func list(_ parameters: ValueListParameters, _ call: Call<ValuesReply>) throws {
         var filter = try MessageFilter(topics: parameters.keys, readBy: call.user)
         filter.senders = try parameters.from.map { [try writer(named: $0, otherwise: values.writers)] }
-        let share = (runtime.memory.limit - runtime.memory.used) / 32
-        let bytes = min(max(share, Self.leastPageBytes), Self.pageBytes)
+        let bytes = claimPage(upTo: Self.pageBytes, for: call)
         let listing = values.listing(
             ValueSelection(filter: filter, allowsGuests: parameters.allowsGuests), after: parameters.after,
             maxBytes: bytes)
         listing.isNewestOnly = parameters.isNewestOnly
         listing.limit = parameters.limit ?? .max
-        call.memory?.bytes = ClientMemory.lineBytes(forMessages: bytes)
         call.holdConnection()
         listing.fill {
             call.connection != nil

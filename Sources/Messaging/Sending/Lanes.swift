@@ -50,7 +50,7 @@ final class Lanes {
     }
 
     func isWithinShare(_ pending: Int, adding bytes: Int = 0, isConnected: Bool = false) -> Bool {
-        let free = memory.limit - memory.used
+        let free = memory.freeBytes
         return pending < Self.leastShareBytes
             || (isConnected && free > 0 ? pending < memory.limit / 4 * 3 : pending + bytes <= free)
     }

@@ -40,6 +40,9 @@ package final class MemoryBudget {
 
     package func resetPeak() { peak = used }
 
+    /// It is negative while memory that could not wait has passed the limit.
+    package var freeBytes: Int { limit - used }
+
     /// Some work is held up for lack of memory.
     package var hasWaiters: Bool { waiters.contains { $0.claim != nil } }
 
