@@ -88,6 +88,11 @@ final class LocalUser {
         return permit
     }
 
+    /// It is revoked once the rules no longer allow the action.
+    func permit(_ action: Rule.Action, on topic: String, revoke: @escaping () -> Void) -> Permit {
+        permit(while: { [self] in may(action, on: topic) }, revoke: revoke)
+    }
+
     fileprivate func review(by policy: Policy) {
         let new = policy.grants(of: account, daemonUser: Process.user)
         guard new != grants else { return }

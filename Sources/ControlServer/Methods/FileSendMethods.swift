@@ -111,11 +111,7 @@ final class FileSendMethods: MethodGroup {
         rawSource?.onHangUp = { [weak file] in file?.cancel() }
         if raw == nil { call.atEnd(file.cancel) }
         // A connection that has turned into raw bytes has no call left to fail.
-        let permit = call.user.permit { [user = call.user] in
-            user.may(.file, on: parameters.topic.text)
-        } revoke: { [weak file] in
-            file?.cancel()
-        }
+        let permit = call.user.permit(.file, on: parameters.topic.text) { [weak file] in file?.cancel() }
         let leftOut = mesh.addressing.leftOut(of: recipients, isQueued: parameters.isQueued)
         file.start { [raw] result in
             withExtendedLifetime(permit) {}

@@ -183,11 +183,7 @@ final class ShareFolderMethods: MethodGroup {
             throw PeerError(
                 .busy, "\(Self.maxSessions) folders are being published or mirrored already; try again")
         }
-        let permit = call.user.permit { [user = call.user] in
-            user.may(action, on: name.text)
-        } revoke: { [weak connection] in
-            connection?.close()
-        }
+        let permit = call.user.permit(action, on: name.text) { [weak connection] in connection?.close() }
         let session = Session(try makeWork(), permit: permit)
         call.holdConnection()
         sessions[connection.number] = session

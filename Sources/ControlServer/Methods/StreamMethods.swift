@@ -101,10 +101,8 @@ final class StreamMethods: MethodGroup {
             $0.name = stream.peer.name?.text
         }
         let owner = call.connection
-        let permit = call.user.permit {
-            [user = call.user, name = stream.name, isOffered = stream.isOffered] in
-            user.may(isOffered ? .read : .stream, on: name.text)
-        } revoke: { [weak stream] in
+        let permit = call.user.permit(stream.isOffered ? .read : .stream, on: stream.name.text) {
+            [weak stream] in
             stream?.abort(.notAllowed)
         }
         stream.whenEnded { _ in withExtendedLifetime(permit) {} }
