@@ -61,8 +61,7 @@ final class Checkup: Service {
     var diagnosis: [Finding] {
         let found = symptoms + hints
         let warnings = runtime.health.findings.filter { suspects[$0.key] == nil }
-        var seen: Set<Finding.Key> = []
-        return (found + warnings).filter { seen.insert($0.key).inserted }
+        return (found + warnings).withoutRepeatedKeys
     }
 
     private func review() {
@@ -171,5 +170,12 @@ final class Checkup: Service {
             interface.canMulticast, let remote = link.remote.endpoint, interface.isOnLink(remote.address)
         else { return nil }
         return interface.name
+    }
+}
+
+extension [Finding] {
+    var withoutRepeatedKeys: [Finding] {
+        var seen: Set<Finding.Key> = []
+        return filter { seen.insert($0.key).inserted }
     }
 }

@@ -22,8 +22,7 @@ final class DaemonMethods: MethodGroup, Service {
         router.on(Methods.daemonStatus) { [self] _, call in
             call.reply { status in
                 for group in allGroups { group.describe(in: &status) }
-                status.warnings = runtime.health.findings.filter { $0.isVisible(to: call.user) }.map(
-                    \.warning)
+                status.warnings = Self.warnings(runtime.health.findings, for: call.user)
             }
         }
         router.on(Methods.daemonMetrics) { [self] _, call in
@@ -80,6 +79,10 @@ final class DaemonMethods: MethodGroup, Service {
 
     private var turnedAway: [TurnedAway] { mesh.admission.turnedAway.compactMap(\.turnedAwaySummary) }
 
+    private static func warnings(_ findings: [Finding], for user: LocalUser) -> [Warning] {
+        findings.filter { $0.isVisible(to: user) }.map(\.warning)
+    }
+
     /// Goes on once every group's check has ended, or they have run out of time.
     private func runChecks(for call: AnyCall, then next: @escaping () -> Void) {
         var next: (() -> Void)? = next
@@ -95,11 +98,9 @@ final class DaemonMethods: MethodGroup, Service {
 
     private func diagnose(for call: Call<DoctorReply>) {
         call.schedule(at: runtime.now + checkup.probeNetwork(), on: runtime.loop) { [self] in
-            var seen: Set<Finding.Key> = []
-            let hints = allGroups.flatMap(\.hints).filter { seen.insert($0.key).inserted }
+            let hints = allGroups.flatMap(\.hints).withoutRepeatedKeys
             call.reply {
-                $0.findings = (checkup.diagnosis + hints).filter { $0.isVisible(to: call.user) }.map(
-                    \.warning)
+                $0.findings = Self.warnings(checkup.diagnosis + hints, for: call.user)
                 $0.turnedAway = turnedAway
             }
         }
