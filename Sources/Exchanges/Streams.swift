@@ -6,7 +6,7 @@ import Session
 /// A client that listens for streams.
 package protocol StreamClient: AnyObject {
     var isBacklogged: Bool { get }
-    func offer(_ stream: Stream, name: Label)
+    func offer(_ stream: Stream)
 }
 
 /// Named byte streams: who listens, which streams there are, and how the last ones ended.
@@ -88,7 +88,7 @@ package final class Streams {
         channel.onChange = { [weak stream] in
             if let reason = stream?.channel.failure { stream?.end(failure: .theirs(reason)) }
         }
-        listener.client.offer(stream, name: name)
+        listener.client.offer(stream)
     }
 
     /// Breaks the peer's streams that it may no longer have.

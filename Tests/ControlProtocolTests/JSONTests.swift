@@ -147,6 +147,6 @@ struct JSONTests {
         var object = JSONObject()
         object.appendBytes(bytes, as: "body")
         #expect(object.members.map(\.key) == [key])
-        #expect(try JSONObject(json: Self.parse(object.json.text)).requiredBytes("body") == bytes)
+        #expect(try JSONObject(json: Self.parse(object.json.text)).bytes("body") == bytes)
     }
 }

@@ -30,9 +30,4 @@ extension JSONObject {
         }
         return bytes
     }
-
-    package func requiredBytes(_ key: String) throws(PeerError) -> [UInt8] {
-        guard let bytes = try bytes(key) else { throw .invalid("give \"\(key)\" or \"\(key)_base64\"") }
-        return bytes
-    }
 }

@@ -159,7 +159,9 @@ package struct ShareListParameters: Record {
     }
 }
 
-package struct SharesReply: Record {
+package struct SharesReply: ItemHolder {
+    package typealias Item = ShareSummary
+
     package var shares: [ShareSummary] = []
     package var hasMore = false
     package var next = ""
@@ -210,9 +212,4 @@ package struct ShareProgress: Record {
         members.required("done", &done)
         members.nullable("size", &size)
     }
-}
-
-extension SharesReply: ItemHolder {
-    package typealias Item = ShareSummary
-    package static var itemsKey: String { "shares" }
 }

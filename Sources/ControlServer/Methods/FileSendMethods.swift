@@ -173,7 +173,7 @@ final class FileSendMethods: MethodGroup {
         ]
         let digest = Checksum()
         digest.add((offer.name.bytes + traits.json.line)[...])
-        return Nonce(digest.value.prefix(8).reduce(0) { $0 << 8 | UInt64($1) })
+        return Nonce(digest.value.prefix(8).bigEndianValue)
     }
 
     private func pipe(

@@ -64,12 +64,12 @@ extension ControlConnection: RequestClient, StreamClient {
 
     func withdrawRequest(id: String) { write(.requestCancelled, Identified { $0.id = id }) }
 
-    func offer(_ stream: Stream, name: Label) {
+    func offer(_ stream: Stream) {
         write(
             .streamIncoming,
             IncomingStream {
                 $0.caller = stream.peer.caller(id: stream.id)
-                $0.stream = name.text
+                $0.stream = stream.name.text
             })
     }
 }

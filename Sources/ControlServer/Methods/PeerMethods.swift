@@ -53,14 +53,14 @@ final class PeerMethods: MethodGroup, Service {
     }
 
     func measure(in metrics: inout Metrics) {
-        let peers = roster.listed(includingAway: false).map(summary)
+        let listed = roster.listed(includingAway: false)
+        let peers = listed.map(summary)
         metrics.add(
             "peers", "Listed peers, by the state of their session",
             SessionState.allCases.map { state in
                 (["state": state.rawValue], peers.count { $0.state == state })
             })
         metrics.add("peers_nearby", "Peers that discovery hears", peers.count(where: \.nearby))
-        let listed = roster.listed(includingAway: false)
         func sample(_ value: any CustomStringConvertible, of peer: Peer) -> Metrics.Sample {
             (["peer": peer.id.description, "name": peer.name?.text ?? ""], value)
         }
