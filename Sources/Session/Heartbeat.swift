@@ -4,7 +4,7 @@ import Model
 /// still answers for it.
 struct Heartbeat {
     private static let idle = Duration.seconds(15)
-    private static let patience = Duration.seconds(12)
+    private static let answerTimeout = Duration.seconds(12)
     /// How long we may only listen. On a slow link the sender's own ping waits behind its data, so it relies on ours.
     private static let longestListening = Duration.seconds(5)
     private static let maxRemembered = 64
@@ -20,7 +20,7 @@ struct Heartbeat {
     var isWaiting: Bool { waitingSince != nil }
 
     /// When to ping or, if waiting, to give up.
-    var deadline: Instant { waitingSince.map { $0 + Self.patience } ?? lastHeard + Self.idle }
+    var deadline: Instant { waitingSince.map { $0 + Self.answerTimeout } ?? lastHeard + Self.idle }
 
     mutating func heard(now: Instant) { (lastHeard, waitingSince) = (now, nil) }
 

@@ -9,7 +9,7 @@ struct ResumptionWatch {
     private var stall: (peerReceived: UInt64, since: Instant, links: Int)?
 
     /// Call for each link that resumes the session. `hasBacklog` if it must replay frames.
-    mutating func isHopeless(peerReceived: UInt64, hasBacklog: Bool, grace: Duration, now: Instant) -> Bool {
+    mutating func isStuck(peerReceived: UInt64, hasBacklog: Bool, grace: Duration, now: Instant) -> Bool {
         guard hasBacklog, let stall, stall.peerReceived == peerReceived else {
             stall = hasBacklog ? (peerReceived, now, 0) : nil
             return false

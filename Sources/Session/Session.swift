@@ -368,7 +368,7 @@ package final class Session {
         guard let link = links[id] else { return }
         try multiplexer?.resume(peerReceived: peerReceived, since: link.attachedAt)
         let hasBacklog = multiplexer?.delivery.isWaiting == true
-        if resumptions.isHopeless(
+        if resumptions.isStuck(
             peerReceived: peerReceived, hasBacklog: hasBacklog, grace: timing.grace, now: now)
         {
             actions.append(.stuck)

@@ -16,20 +16,21 @@ final class InvitationMethods: MethodGroup {
         router.on(Methods.peerInvite, invite)
         router.on(Methods.peerDisconnect, disconnect)
         router.on(Methods.pendingList) { [self] _, call in
-            call.reply { $0.pending = questions(for: call.user).map { $0.describe() } }
+            call.reply { $0.pending = pendingItems(for: call.user).map { $0.describe() } }
         }
-        router.on(Methods.pendingAccept) { [self] in $1.reply(try question($0.id, for: $1.user).answer(true))
+        router.on(Methods.pendingAccept) { [self] in
+            $1.reply(try pendingItem($0.id, for: $1.user).answer(true))
         }
         router.on(Methods.pendingDecline) { [self] in
-            $1.reply(try question($0.id, for: $1.user).answer(false))
+            $1.reply(try pendingItem($0.id, for: $1.user).answer(false))
         }
     }
 
     var snapshot: [Event] { mesh.invitations.waiting.map(\.notice.event) }
 
-    var questions: [Question] {
+    var pendingItems: [PendingItem] {
         mesh.invitations.waiting.map { [mesh] entry in
-            Question(id: entry.notice.id, describe: { entry.notice.inFull }) { isAccepted in
+            PendingItem(id: entry.notice.id, describe: { entry.notice.inFull }) { isAccepted in
                 mesh.invitations.end(entry, isAccepted ? .accepted : .declined)
                 return entry.notice.summary()
             }
@@ -80,17 +81,17 @@ final class InvitationMethods: MethodGroup {
         call.reply(reply(about: peers))
     }
 
-    private func questions(for user: LocalUser) -> [Question] {
-        allGroups.flatMap(\.questions).filter {
+    private func pendingItems(for user: LocalUser) -> [PendingItem] {
+        allGroups.flatMap(\.pendingItems).filter {
             $0.topic.map { user.may(.read, on: $0.text) } ?? !user.isLimited
         }
     }
 
-    private func question(_ id: String, for user: LocalUser) throws(PeerError) -> Question {
-        guard let question = questions(for: user).first(where: { $0.id == id }) else {
+    private func pendingItem(_ id: String, for user: LocalUser) throws(PeerError) -> PendingItem {
+        guard let item = pendingItems(for: user).first(where: { $0.id == id }) else {
             throw PeerError(.notFound, "nothing with the ID \(id.quoted) is waiting; see `peerctl pending`")
         }
-        return question
+        return item
     }
 }
 

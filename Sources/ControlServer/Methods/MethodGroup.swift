@@ -15,7 +15,7 @@ package protocol MethodGroup: AnyObject {
     /// What a new subscriber is told of how things stand.
     var snapshot: [Event] { get }
     /// What waits for a user's answer.
-    var questions: [Question] { get }
+    var pendingItems: [PendingItem] { get }
     /// Raises or clears its own warnings for `daemon.doctor`, and then calls `completion` once.
     func check(completion: @escaping () -> Void)
     /// What `daemon.doctor` should tell, though it is no warning.
@@ -28,7 +28,7 @@ extension MethodGroup {
     package func describe(in status: inout DaemonStatus) {}
     package func measure(in metrics: inout Metrics) {}
     package var snapshot: [Event] { [] }
-    package var questions: [Question] { [] }
+    package var pendingItems: [PendingItem] { [] }
     package var hints: [Finding] { [] }
     package func check(completion: @escaping () -> Void) { completion() }
     package func forget(_ peer: PeerID, completion: @escaping (Forgetting) -> Void) {
@@ -40,7 +40,7 @@ extension MethodGroup {
 package typealias Forgetting = Result<(inout ForgetReply) -> Void, StoreError>
 
 /// Something that waits for a user to accept or decline it.
-package struct Question {
+package struct PendingItem {
     let id: String
     /// Nil if it concerns the whole machine.
     var topic: Topic?

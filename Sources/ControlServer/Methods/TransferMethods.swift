@@ -37,9 +37,9 @@ package final class TransferMethods: MethodGroup {
         }
     }
 
-    package var questions: [Question] {
+    package var pendingItems: [PendingItem] {
         transfers.list.offers.map { offer in
-            Question(id: offer.id, topic: offer.offer.topic, describe: { offer.pending }) { isAccepted in
+            PendingItem(id: offer.id, topic: offer.offer.topic, describe: { offer.pending }) { isAccepted in
                 if isAccepted { offer.accept() } else { offer.stop(.declined) }
                 return offer.pending
             }

@@ -5,7 +5,7 @@ import Model
 /// It asks the carrier and not the peer, so that a link which is well costs no packet more.
 struct LinkWatch {
     /// Above the 40 ms for which Linux delays an acknowledgement on a LAN.
-    private static let leastPatience = Duration.milliseconds(60)
+    private static let leastLateAfter = Duration.milliseconds(60)
 
     private(set) var roundTrip = Duration.zero
     /// The oldest frame in doubt has taken longer than a link that is well would need.
@@ -20,10 +20,10 @@ struct LinkWatch {
 
     /// When to call `look` next.
     var deadline: Instant? {
-        writes.first.map { max($0.time + patience, lastLook + Self.leastPatience) }
+        writes.first.map { max($0.time + lateAfter, lastLook + Self.leastLateAfter) }
     }
 
-    private var patience: Duration { Self.leastPatience + roundTrip * 2 }
+    private var lateAfter: Duration { Self.leastLateAfter + roundTrip * 2 }
 
     /// Returns true if it is the only write in doubt.
     mutating func wrote(frames: UInt64, endOffset: Int64, now: Instant) -> Bool {
@@ -42,7 +42,7 @@ struct LinkWatch {
             arrived = first.frames
             _ = writes.popFirst()
         }
-        isLate = writes.first.map { now - $0.time >= patience } ?? false
+        isLate = writes.first.map { now - $0.time >= lateAfter } ?? false
         // A packet that was sent again needlessly counts as lost until the peer has said that it came twice.
         let lost = writes.isEmpty ? progress.lostPackets : min(progress.lostPackets, lastLostPackets)
         lastLostPackets = progress.lostPackets

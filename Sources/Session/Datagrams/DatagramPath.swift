@@ -5,7 +5,7 @@ package struct DatagramPath {
     package enum Route { case datagram, link, hold }
 
     /// How long messages are held for the first answer.
-    package static let patience = Duration.milliseconds(300)
+    private static let longestHold = Duration.milliseconds(300)
     package static let probeInterval = Duration.milliseconds(60)
     private static let refreshAfter = Duration.seconds(1)
     private static let validFor = Duration.seconds(3)
@@ -32,6 +32,6 @@ package struct DatagramPath {
 
     package func route(now: Instant) -> Route {
         if let lastAnswer, now - lastAnswer < Self.validFor { return .datagram }
-        return askingSince.map { now - $0 < Self.patience } ?? true ? .hold : .link
+        return askingSince.map { now - $0 < Self.longestHold } ?? true ? .hold : .link
     }
 }
