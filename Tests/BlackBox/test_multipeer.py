@@ -5,13 +5,15 @@ import json
 import struct
 import subprocess
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from harness import stays_true, wait_until
+from harness.imitation import imitate
 from harness.messaging import MIB
 from harness.trees import write
-from harness.values import listed
+from harness.values import hold, listed
 from test_library import program
 
 MB = 1_000_000
@@ -217,6 +219,36 @@ def test_a_killed_app_is_gone_within_2_s_and_a_restart_of_the_daemon_is_survived
     for start, count in counts.items():
         ann.expect(start, count + 1)
     assert time.monotonic() - began < 2
+
+
+@pytest.fixture
+def advertisement(alice):
+    """Makes the event by which an advertiser of the service `test` shows."""
+    hold(alice, "sample", "")
+    [sample] = listed(alice)
+
+    def make(number, name, run=0):
+        body = {"card": {"number": number, "name": name}, "info": {"of": str(run)}, "run": str(run)}
+        return {**sample, "type": "value", "key": f"mpc/test/{number:x}", "body": json.dumps(body)}
+
+    return make
+
+
+def browsing(lab, events, results):
+    """An app whose daemon is an imitation."""
+    socket = imitate(lab, lab.directory / "imitation", results, events)
+    return App(SimpleNamespace(socket=socket, host=lab.host()), "ann", "test")
+
+
+def test_an_advertiser_that_keeps_restarting_delays_nobody_else(lab, advertisement):
+    restarts = [advertisement(1, "ben", run) for run in range(1000)]
+    ann = browsing(lab, [*restarts, advertisement(2, "cat")], {})
+
+    ann.expect("found cat")
+
+    ann.expect("found ben 999")
+    told = [line.split()[0] for line in ann.lines() if line.split()[1] == "ben"]
+    assert told == ["found", "lost"] * (len(told) // 2) + ["found"]
 
 
 def test_nobody_outside_can_put_data_in_or_speak_as_a_member(lab, alice, bob, pair):

@@ -19,8 +19,6 @@ extension MCNearbyServiceBrowserDelegate {
 
 open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
     private static let usualTimeout = 30.0
-    /// A session hears of a peer's restart on another socket, and should do so before `foundPeer`.
-    private static let restartPause = Duration.milliseconds(100)
 
     public let myPeerID: MCPeerID
     public let serviceType: String
@@ -46,31 +44,21 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
             _ = try own.checked()
             let changes = try await Daemon.client.valueChanges([service.everyKey], allowingGuests: true)
             didStart()
-            var shown: [String: (peer: MCPeerID, run: String)] = [:]
-            defer { for (peer, _) in shown.values { self?.lose(peer, isTold: !Task.isCancelled) } }
+            let sightings = Sightings(
+                onFound: { [weak self] peer, info in self?.find(peer, info: info) },
+                onLost: { [weak self] peer, isTold in self?.lose(peer, isTold: isTold) })
+            defer { sightings.removeAll(isTold: !Task.isCancelled) }
             for try await change in changes {
                 switch change {
                 case .set(let value):
                     guard value.isHeld,
                         let advertisement = try? JSONDecoder().decode(Advertisement.self, from: value.body),
                         value.key == service.key(of: advertisement.card),
-                        advertisement.card.number != own.number,
-                        shown[value.key].map({ $0.peer.host == value.writer.id }) != false
+                        advertisement.card.number != own.number
                     else { continue }
-                    if let old = shown[value.key] {
-                        guard old.run != advertisement.run else { continue }
-                        self?.lose(old.peer, isTold: true)
-                        try await Task.sleep(for: Self.restartPause)
-                    }
-                    let peer = MCPeerID(advertisement.card, host: value.writer.id)
-                    shown[value.key] = (peer, advertisement.run)
-                    self?.find(peer, info: advertisement.info)
+                    sightings.add(advertisement, from: value)
                 case .gone(let value):
-                    guard value.isHeld, let peer = shown[value.key]?.peer, peer.host == value.writer.id else {
-                        continue
-                    }
-                    shown[value.key] = nil
-                    self?.lose(peer, isTold: true)
+                    if value.isHeld { sightings.remove(value) }
                 }
             }
         } onFailure: { [weak self] error in
