@@ -251,6 +251,16 @@ def test_an_advertiser_that_keeps_restarting_delays_nobody_else(lab, advertiseme
     assert told == ["found", "lost"] * (len(told) // 2) + ["found"]
 
 
+def test_a_peer_that_went_during_a_gap_is_lost_and_no_other(lab, advertisement):
+    ben, cat = advertisement(1, "ben"), advertisement(2, "cat")
+    left = {"values": [cat], "more": False, "next": 1}
+    ann = browsing(lab, [ben, cat, {"type": "gap", "missed": 1}], {"value.list": [left]})
+
+    ann.expect("lost ben")
+
+    stays_true(lambda: ann.lines() == ["found ben 0", "found cat 0", "lost ben"], "cat is not lost", 0.5)
+
+
 def test_nobody_outside_can_put_data_in_or_speak_as_a_member(lab, alice, bob, pair):
     ann, ben = pair
     mallory = lab.daemon("mallory")

@@ -42,12 +42,21 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
         activity.start { [weak self, serviceType, own = myPeerID.card] didStart in
             let service = try Service(serviceType)
             _ = try own.checked()
-            let changes = try await Daemon.client.valueChanges([service.everyKey], allowingGuests: true)
+            let (gaps, gap) = AsyncStream<Void>.makeStream(bufferingPolicy: .bufferingNewest(1))
+            let changes = try await Daemon.client.valueChanges(
+                [service.everyKey], allowingGuests: true, onGap: { _ in gap.yield() })
             didStart()
             let sightings = Sightings(
                 onFound: { [weak self] peer, info in self?.find(peer, info: info) },
                 onLost: { [weak self] peer, isTold in self?.lose(peer, isTold: isTold) })
             defer { sightings.removeAll(isTold: !Task.isCancelled) }
+            let checking = Task {
+                for await _ in gaps {
+                    // Closing makes the activity start afresh, which also loses those that have gone.
+                    do { try await sightings.removeMissing(of: service) } catch { await changes.close() }
+                }
+            }
+            defer { checking.cancel() }
             for try await change in changes {
                 switch change {
                 case .set(let value):

@@ -9,6 +9,8 @@ final class Sightings: Sendable {
         let run: String
         /// Set while a peer that has restarted waits to be reported as found.
         var pause: Task<Void, Never>?
+        /// No event has shown it since a listing began.
+        var isUnconfirmed = false
     }
 
     /// A session hears of a peer's restart on another socket, and should do so before `foundPeer`.
@@ -36,6 +38,7 @@ final class Sightings: Sendable {
                 return onFound(peer, advertisement.info)
             }
             guard old.peer.host == peer.host else { return }
+            byKey[key]?.isUnconfirmed = false
             guard old.run != advertisement.run else { return }
             end(old)
             let pause = Task { [self] in await report(peer, at: key, info: advertisement.info) }
@@ -55,6 +58,21 @@ final class Sightings: Sendable {
         byKey.withLock { byKey in
             for old in byKey.values { end(old, isTold: isTold) }
             byKey = [:]
+        }
+    }
+
+    /// Removes those that have gone with no event. Calls must not overlap, but events may come meanwhile.
+    func removeMissing(of service: Service) async throws {
+        byKey.withLock { byKey in
+            for key in Array(byKey.keys) { byKey[key]?.isUnconfirmed = true }
+        }
+        let present = try await Daemon.client.values([service.everyKey], allowingGuests: true)
+        byKey.withLock { byKey in
+            for value in present where value.isHeld && byKey[value.key]?.peer.host == value.writer.id {
+                byKey[value.key]?.isUnconfirmed = false
+            }
+            for old in byKey.values where old.isUnconfirmed { end(old) }
+            byKey = byKey.filter { !$0.value.isUnconfirmed }
         }
     }
 

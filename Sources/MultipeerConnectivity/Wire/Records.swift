@@ -17,7 +17,7 @@ struct Card: Codable, Hashable, Sendable {
 }
 
 /// A service type. Case does not count.
-struct Service {
+struct Service: Sendable {
     private let prefix: String
 
     init(_ type: String) throws {
