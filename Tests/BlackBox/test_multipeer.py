@@ -146,6 +146,19 @@ def test_a_resource_arrives_or_is_cancelled_from_either_side(lab, alice, bob, pa
     wait_until(lambda: not list(bob.host.directory.glob("multipeer-*")), "the temporary files have gone")
 
 
+def test_the_names_of_resources_count_towards_what_waits_for_a_delegate(lab, alice, bob):
+    ann, ben = connected(App(alice, "ann", "test"), App(bob, "ben", "test", "stalling"))
+
+    # Their names take 12 MB, and 8 MiB may wait.
+    ann.do("long-names", "ben", write(lab.directory / "small", pattern(1)), 200)
+
+    ben.expect("receiving")
+    stays_true(lambda: len(ann.lines("sent")) < 200, "ben has stopped reading", 3)
+    ben.do("resume")
+    ann.expect("sent done", 200)
+    ben.expect("received done 1", 200)
+
+
 @pytest.mark.parametrize("trait", ["declining", "silent", "picky"])
 def test_an_invitation_that_comes_to_nothing_shows_as_not_connected(alice, bob, trait):
     ann, ben = found(App(alice, "ann", "test"), App(bob, "ben", "test", trait))

@@ -1,5 +1,6 @@
 // An app for test_multipeer.py. It obeys the lines on its input, and prints a line for each callback.
 // Usage: multipeer-app NAME SERVICE [apart] [eager] [declining] [silent] [picky] [cancelling] [once]
+//     [stalling]
 import MultipeerConnectivity
 import MultipeerConnectivity.MCPeerID
 
@@ -25,6 +26,8 @@ final class App: NSObject, @unchecked Sendable {
         peer: own, discoveryInfo: ["of": own.displayName], serviceType: CommandLine.arguments[2])
     lazy var browser = MCNearbyServiceBrowser(peer: own, serviceType: CommandLine.arguments[2])
     private let lock = NSRecursiveLock()
+    /// With the trait `stalling`, the first resource holds up the delegate until the command `resume`.
+    private let resumed = DispatchSemaphore(value: 0)
     private var peers: [String: MCPeerID] = [:]
     private var sessions: [String: MCSession] = [:]
     /// It does not keep them alive, which is left to their run loop.
@@ -63,6 +66,14 @@ final class App: NSObject, @unchecked Sendable {
                 at: URL(fileURLWithPath: rest[0]), withName: "../name", toPeer: peer
             ) { say("sent", word(for: $0)) }
             if rest.count > 1 { progress?.cancel() }
+        case "long-names":
+            let name = String(repeating: "n", count: 60_000)
+            for _ in 0..<(Int(rest[1]) ?? 0) {
+                _ = session.sendResource(at: URL(fileURLWithPath: rest[0]), withName: name, toPeer: peer) {
+                    say("sent", word(for: $0))
+                }
+            }
+        case "resume": resumed.signal()
         case "stream":
             let stream = try session.startStream(withName: "pipe", toPeer: peer)
             lock.withLock { streams[ObjectIdentifier(stream)] = pattern(Int(rest[0]) ?? 0) }
@@ -149,7 +160,11 @@ extension App: MCSessionDelegate, StreamDelegate {
         _ session: MCSession, didStartReceivingResourceWithName resourceName: String,
         fromPeer peerID: MCPeerID, with progress: Progress
     ) {
-        say("receiving", resourceName, progress.totalUnitCount)
+        say("receiving", resourceName.prefix(20), progress.totalUnitCount)
+        if traits.contains("stalling") {
+            resumed.wait()
+            resumed.signal()
+        }
         if traits.contains("cancelling") { progress.cancel() }
     }
 

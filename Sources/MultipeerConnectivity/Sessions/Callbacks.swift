@@ -48,7 +48,8 @@ final class Callbacks: Sendable {
 
     func accepts(_ certificates: [Data]?, of peer: MCPeerID) async -> Bool {
         let (answers, answer) = AsyncStream<Bool>.makeStream()
-        call { delegate, session in
+        let bytes = (certificates ?? []).reduce(0) { $0 + $1.count }
+        call(holding: bytes) { delegate, session in
             delegate.session(session, didReceiveCertificate: certificates, fromPeer: peer) {
                 answer.yield($0)
             }

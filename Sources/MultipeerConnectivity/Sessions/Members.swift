@@ -355,7 +355,7 @@ final class Members: Sendable {
 
     /// Call it under the lock, which keeps the states in order.
     private func tell(_ peer: MCPeerID, _ new: MCSessionState) {
-        callbacks.call { $0.session($1, peer: peer, didChange: new) }
+        callbacks.call(holding: peer.displayName.utf8.count) { $0.session($1, peer: peer, didChange: new) }
     }
 
     /// A guest may have only so many streams and requests open on a machine, and may have to wait for its turn.

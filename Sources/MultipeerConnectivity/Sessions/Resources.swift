@@ -124,7 +124,7 @@ final class Resources: Sendable {
             name: opening.name, url: url, file: FileHandle(fileDescriptor: descriptor, closeOnDealloc: true),
             progress: progress)
         state.withLock { $0.incoming[number] = incoming }
-        callbacks.call { [peer] in
+        callbacks.call(holding: opening.name.utf8.count) { [peer] in
             $0.session($1, didStartReceivingResourceWithName: opening.name, fromPeer: peer, with: progress)
         }
     }
@@ -144,7 +144,7 @@ final class Resources: Sendable {
     private func finishReceiving(_ number: UInt32, error: (any Error)?) -> Bool {
         guard let incoming = state.withLock({ $0.incoming.removeValue(forKey: number) }) else { return false }
         let (name, url) = (incoming.name, incoming.url)
-        callbacks.call { [peer] in
+        callbacks.call(holding: name.utf8.count) { [peer] in
             $0.session(
                 $1, didFinishReceivingResourceWithName: name, fromPeer: peer, at: error == nil ? url : nil,
                 withError: error)

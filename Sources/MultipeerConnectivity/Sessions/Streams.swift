@@ -79,7 +79,7 @@ final class Streams: Sendable {
             guard state.withLock({ $0.incoming.removeValue(forKey: number) }) != nil else { return }
             outbox.post(Frame(kind: .streamClosed, number: number))
         }
-        callbacks.call(holding: Pipe.window) { [peer] in
+        callbacks.call(holding: Pipe.window + name.utf8.count) { [peer] in
             $0.session($1, didReceive: stream, withName: name, fromPeer: peer)
         }
     }
