@@ -179,6 +179,15 @@ def test_a_responder_answers_100_at_once_and_tells_of_its_failures(hers, his):
     assert isinstance(hers.request_each(peerd.ALL, "nothing")[0].error, errors.NoListener)
 
 
+def test_a_guest_is_not_told_why_a_responder_failed(alice, bob, caplog):
+    """The blocking client answers through the one for asyncio, so this covers both."""
+    with peerd.Client(alice.socket) as guest, peerd.Client(bob.socket) as host:
+        host.respond("fail", lambda request: 1 / 0, guests=True)
+        failed = guest.request("bob", "fail")
+    assert (failed.exit_status, failed.body, failed.error_output) == (1, b"", b"")
+    assert "ZeroDivisionError" in caplog.text
+
+
 def test_a_progress_callback_that_fails_is_logged_and_stops_nothing(lab, hers, caplog):
     hers.send_file("bob", write(lab.directory / "file", noise(MIB)), progress=lambda done, size: 1 / 0)
     assert "ZeroDivisionError" in caplog.text

@@ -278,13 +278,10 @@ class AsyncResponder(_Background):
                 )
         except Exception as error:
             log.exception("a responder failed on %r", event["topic"])
+            # An exception's text may hold paths and secrets, which are not for guests.
+            text = f"{type(error).__name__}: {error}\n" if event["trusted"] else ""
             with contextlib.suppress(errors.PeerdError):
-                await send(
-                    Reply(
-                        exit_status=1,
-                        error_output=f"{type(error).__name__}: {error}\n".encode(errors="replace")[:60_000],
-                    )
-                )
+                await send(Reply(exit_status=1, error_output=text.encode(errors="replace")[:60_000]))
         finally:
             self._jobs.pop(event["id"], None)
 
