@@ -39,6 +39,8 @@ def arrange(step, daemon, here):
             daemon.host.slow_down("1mbit")
         case "hasten":
             daemon.host.speed_up()
+        case "mount":
+            daemon.host.run("mount", "--no-mtab", "-t", "tmpfs", "added", here / "copy/added")
         case "imitate":
             daemon.host.spawn(
                 "socat", f"UNIX-LISTEN:{here}/imitation", f"SYSTEM:cat {here}/lines; cat >/dev/null"

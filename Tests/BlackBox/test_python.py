@@ -227,6 +227,19 @@ def test_files_streams_and_shares(lab, hers, his):
     hers.unshare("slides")
 
 
+def test_a_mirror_logs_where_it_kept_what_it_could_not_move(alice, here):
+    def mirror(version):
+        alice.peerctl("share", "slides", slides(here / "source", version))
+        program = f"import peerd\nwith peerd.Client() as client: client.mirror('slides', '{here}/copy')"
+        return run_python(alice, program).finish().err
+
+    assert "kept" not in mirror(1)
+    # A mount point cannot be moved, even by root.
+    (here / "copy/added").mkdir()
+    alice.host.run("mount", "--no-mtab", "-t", "tmpfs", "added", here / "copy/added")
+    assert ".copy.peerd/kept" in mirror(2)
+
+
 def test_the_async_client_serves_many_tasks(pair):
     async def main():
         async with peerd.AsyncClient(pair[0].socket) as hers, peerd.AsyncClient(pair[1].socket) as his:

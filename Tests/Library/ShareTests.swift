@@ -24,6 +24,26 @@ struct ShareTests {
         #expect(try await alice.shares().isEmpty)
     }
 
+    @Test func aMirrorSaysWhereItKeptWhatItCouldNotMove() async throws {
+        let (source, copy) = (here + "/source", here + "/copy")
+        try FileManager.default.createDirectory(atPath: source, withIntermediateDirectories: true)
+        try noise(1).write(to: URL(filePath: source + "/slide"))
+        try await alice.share("slides", folder: source)
+        try await bob.mirror("slides", into: copy, from: "alice")
+        // A mount point cannot be moved, even by root.
+        try FileManager.default.createDirectory(atPath: copy + "/added", withIntermediateDirectories: true)
+        arrange("mount alice")
+        try noise(2).write(to: URL(filePath: source + "/slide"))
+        try await alice.share("slides", folder: source)
+        try await eventually { try await bob.shares().first?.version == 2 }
+
+        let (notes, note) = AsyncStream<String>.makeStream()
+        try await bob.mirror("slides", into: copy, onNote: { note.yield($0) })
+        note.finish()
+        let told = try await notes.next()
+        #expect(told.contains(".copy.peerd/kept"))
+    }
+
     @Test(arguments: ["", ".\0more"])
     func whatIsNoPathDoesNotStandForTheWorkingDirectory(path: String) async {
         #expect(await failure { try await alice.share("none", folder: path) }?.code == .unsendable)

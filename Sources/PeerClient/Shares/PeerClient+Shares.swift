@@ -36,17 +36,22 @@ extension PeerClient {
     /// Makes a folder the newest version of a share, in one step. To keep it so, call this again at each event of the
     /// type `share.changed`.
     ///
-    /// - Parameter timeout: How long the fetch may get no further.
+    /// - Parameters:
+    ///   - timeout: How long the fetch may get no further.
+    ///   - onNote: Given a sentence for the user if files that were added to the folder could not stay in it.
+    ///     It says where they are now, and comes even if the call then fails.
     /// - Returns: The version, and whether the folder has changed.
     @discardableResult
     public func mirror(
-        _ name: String, into folder: String, from publisher: String? = nil, timeout: Duration? = nil
+        _ name: String, into folder: String, from publisher: String? = nil, timeout: Duration? = nil,
+        onNote: (@Sendable (String) -> Void)? = nil
     )
         async throws(PeerError) -> (share: PeerShare, hasChanged: Bool)
     {
         let path = try FilePath(checking: folder, failingWith: .invalidParams)
         return try await converse { daemon in
             let mirror = try FolderMirror(path)
+            defer { for note in mirror.notes { onNote?(note) } }
             let outcome = try mirror.update(
                 to: name, from: publisher, timeout: timeout?.timeoutParameter, on: daemon)
             try mirror.acknowledge()

@@ -618,10 +618,14 @@ class AsyncClient:
             process.terminate()
             raise
         lines: Objects = [json.loads(line) for line in output.splitlines()]
-        for line in lines:
-            if "error" in line:
-                raise errors.from_json(line["error"])
-        if process.returncode != 0:
+        failure = next((line["error"] for line in lines if "error" in line), None)
+        if process.returncode != 0 and not failure:
             kind = errors.InvalidParams if process.returncode == 2 else errors.PeerdError
             raise kind(complaint.decode(errors="replace").strip())
+        # These say what was set aside, left out or dropped. After a failure, the last one only repeats it.
+        notes = complaint.decode(errors="replace").splitlines()
+        for note in notes[:-1] if failure else notes:
+            log.warning("%s", note)
+        if failure:
+            raise errors.from_json(failure)
         return lines
