@@ -82,6 +82,21 @@ package final class Client {
         return try receive(until: deadline, orForAny: others)
     }
 
+    /// Asks on a new connection, since a slow call may be holding up this one. It returns early if this
+    /// connection or `other` is ready.
+    func requireSignOfLife(within time: Duration, orFor other: Poll.Interest?) throws(CallFailure) {
+        do throws(CallFailure) {
+            var probe = try Connection(path: path, deadline: .zero)
+            probe.enqueue(Call.roundTrip.line(id: Self.probeID))
+            let others: [Poll.Interest?] = [connection.interest, other]
+            let wakeup = try probe.wait(until: SystemClock.now + time, orForAny: others)
+            guard case .timedOut = wakeup else { return }
+        } catch {
+            guard error.error.name == .timeout else { return }
+        }
+        throw silence(lasting: time)
+    }
+
     /// The failure of a daemon that does not answer.
     package func silence(lasting time: Duration) -> CallFailure {
         CallFailure.silence(at: path, lasting: time)

@@ -44,6 +44,18 @@ struct ShareTests {
         #expect(told.contains(".copy.peerd/kept"))
     }
 
+    @Test func aFrozenDaemonIsATimeoutAfterTheClientsPatience() async throws {
+        let hasty = PeerClient(socketPath: alice.socketPath, patience: .milliseconds(200))
+        arrange("freeze alice")
+        let start = ContinuousClock.now
+        #expect(await failure { _ = try await hasty.shares() }?.code == .timeout)
+        #expect(await failure { try await hasty.share("slides", folder: here) }?.code == .timeout)
+        #expect(await failure { try await hasty.mirror("slides", into: here + "/copy") }?.code == .timeout)
+        let taken = ContinuousClock.now - start
+        #expect(taken < Duration.seconds(20))
+        arrange("thaw alice")
+    }
+
     @Test(arguments: ["", ".\0more"])
     func whatIsNoPathDoesNotStandForTheWorkingDirectory(path: String) async {
         #expect(await failure { try await alice.share("none", folder: path) }?.code == .unsendable)

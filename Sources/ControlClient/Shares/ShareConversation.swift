@@ -11,12 +11,17 @@ package final class ShareConversation {
 
     private let client: Client
     private let stop: FileDescriptor?
+    private let patience: Duration
     private var inFlight: [Int: () throws -> Void] = [:]
 
-    /// Once `stop` is readable, the next wait fails with `cancelled`.
-    package init(_ client: Client, stop: FileDescriptor? = nil) {
+    /// Once `stop` is readable, the next wait fails with `cancelled`. After `patience` of silence, the daemon
+    /// has as long again to give a sign of life.
+    package init(
+        _ client: Client, stop: FileDescriptor? = nil, patience: Duration = Client.usualReplyTimeout
+    ) {
         self.client = client
         self.stop = stop
+        self.patience = patience
     }
 
     /// The files that are in flight are finished first.
@@ -45,12 +50,14 @@ package final class ShareConversation {
     func dropFiles() { inFlight = [:] }
 
     private func nextReply() throws -> (id: Int, fields: JSONObject) {
+        let stopping: Poll.Interest? = stop.map { .readable($0) }
         while true {
-            switch try client.next(until: nil, orFor: stop.map { .readable($0) }) {
+            switch try client.next(until: SystemClock.now + patience, orFor: stopping) {
             case .reply(let id, let outcome): return (id, try outcome.get())
             case .event(let event) where event.type == .shareProgress: onProgress(try event.fields.decoded())
             case .otherReady: throw PeerError(.cancelled, "it was stopped")
-            case .event, .timedOut: break
+            case .timedOut: try client.requireSignOfLife(within: patience, orFor: stopping)
+            case .event: break
             }
         }
     }

@@ -66,10 +66,18 @@ extension PeerClient {
 
     /// By name, and the newest of a name first.
     public func shares(named name: String? = nil) async throws(PeerError) -> [PeerShare] {
-        try await onOwnThread { [socketPath] in
-            try Client(socket: socketPath, replyTimeout: Client.usualReplyTimeout).listShares(named: name).map
-            { PeerShare(try $0.value) }
+        let connection = AsyncConnection(to: address)
+        var shares: [PeerShare] = []
+        var paging = Paging(after: "")
+        while paging.hasMore {
+            let call = Call(Methods.shareList) {
+                $0.name = name
+                $0.after = paging.after
+            }
+            let page = Received<SharesReply>(try await connection.call(call))
+            shares += try translating { try paging.take(page).map { PeerShare(try $0.value) } }
         }
+        return shares
     }
 
     private func converse<Value: Sendable>(_ work: @escaping @Sendable (ShareConversation) throws -> Value)
@@ -78,11 +86,9 @@ extension PeerClient {
         let stop = try translating { try EventCounter(isBlocking: false) }
         // A cancelled task returns at once, and this then ends its thread.
         defer { stop.increment() }
-        return try await onOwnThread { [socketPath] in
-            try work(
-                ShareConversation(
-                    Client(socket: socketPath, replyTimeout: Client.usualReplyTimeout), stop: stop.descriptor)
-            )
+        return try await onOwnThread { [socketPath, patience = address.patience] in
+            let client = try Client(socket: socketPath, replyTimeout: patience)
+            return try work(ShareConversation(client, stop: stop.descriptor, patience: patience))
         }
     }
 }
