@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from harness import sandbox, wait_until
+from harness.imitation import CIRCULAR_FILE_PAGES, imitate
 
 PROGRAMS = sandbox.PROJECT / ".build/outside"
 SOURCES = {path.stem: path.read_text() for path in (sandbox.PROJECT / "Tests/Library").glob("*.swift")}
@@ -23,7 +24,7 @@ def program(name):
     return PROGRAMS / name
 
 
-def arrange(step, daemon, here):
+def arrange(step, daemon, lab, here):
     match step:
         case "restart":
             daemon.restart()
@@ -41,6 +42,8 @@ def arrange(step, daemon, here):
             daemon.host.speed_up()
         case "mount":
             daemon.host.run("mount", "--no-mtab", "-t", "tmpfs", "added", here / "copy/added")
+        case "circle":
+            imitate(lab, here / "imitation", {"file.list": CIRCULAR_FILE_PAGES})
         case "imitate":
             daemon.host.spawn(
                 "socat", f"UNIX-LISTEN:{here}/imitation", f"SYSTEM:cat {here}/lines; cat >/dev/null"
@@ -51,7 +54,7 @@ def arrange(step, daemon, here):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_case(alice, friend, here, case):
+def test_case(lab, alice, friend, here, case):
     alice.trust(friend)
     daemons = {"alice": alice, "bob": friend}
     places = {"ALICE": alice.socket, "BOB": friend.socket, "HERE": here}
@@ -66,7 +69,7 @@ def test_case(alice, friend, here, case):
     def is_over():
         nonlocal done
         for step, name in re.findall(r"^arrange: (\w+) (\w+)\n", run.out, re.MULTILINE)[done:]:
-            arrange(step, daemons[name], here)
+            arrange(step, daemons[name], lab, here)
             run.popen.stdin.write(b"\n")
             done += 1
         return not run.running

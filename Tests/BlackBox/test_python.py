@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import sandbox, wait_until
+from harness.imitation import imitate
 from harness.messaging import MIB
 from harness.pages import blocks
 from harness.shares import noise, slides, tree
@@ -92,6 +93,22 @@ def test_messages_cursors_and_errors(pair, hers, his):
         his.messages("quiet").next(timeout=0.05)
     with pytest.raises(peerd.NoDaemon), peerd.Client("/run/none") as absent:
         absent.id()
+
+
+@pytest.mark.parametrize(
+    ("call", "method", "key", "places"),
+    [
+        ("inbox", "message.list", "messages", [0]),
+        ("values", "value.list", "values", [2, 1]),
+        ("shares", "share.list", "shares", ["a"]),
+    ],
+    ids=["inbox", "values", "shares"],
+)
+def test_pages_that_do_not_advance_are_an_error(lab, call, method, key, places):
+    pages = [{key: [], "more": True, "next": place} for place in places]
+    socket = imitate(lab, lab.directory / "imitation", {method: pages})
+    with peerd.Client(socket) as client, pytest.raises(errors.ProtocolError, match="do not advance"):
+        getattr(client, call)()
 
 
 def test_many_threads_share_one_client(hers, his):

@@ -11,6 +11,7 @@ import pytest
 
 from harness import wait_until
 from harness.host import NOBODY
+from harness.imitation import CIRCULAR_FILE_PAGES, imitate
 from harness.trees import arrivals, named, names, snapshot, transfer_in, write
 
 
@@ -205,3 +206,10 @@ def test_watch_follows_a_transfer_and_runs_nothing_for_a_guests(alice, bob, here
         "transfer.finished",
     ]
     assert runner.out == ""
+
+
+def test_pages_that_go_in_a_circle_are_an_error(lab, alice, here):
+    results = {"daemon.id": [alice.call("daemon.id")], "file.list": CIRCULAR_FILE_PAGES}
+    socket = imitate(lab, lab.directory / "imitation", results)
+
+    assert "pages do not advance" in alice.peerctl("--socket", socket, "receive", here, status=1).err

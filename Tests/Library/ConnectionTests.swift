@@ -108,6 +108,12 @@ struct ConnectionTests {
         #expect(await failure { _ = try await events.next() }?.code == .protocolError)
     }
 
+    @Test func pagesOfFilesThatGoInACircleAreAnError() async {
+        arrange("circle alice")
+        let client = PeerClient(socketPath: here + "/imitation")
+        #expect(await failure { _ = try await client.receivedFiles() }?.code == .protocolError)
+    }
+
     @Test func anyMethodCanBeCalled() async throws {
         try await alice.call("daemon.rename", ["name": "alicia"])
         #expect(try await alice.result(of: "daemon.status")["name"] as? String == "alicia")

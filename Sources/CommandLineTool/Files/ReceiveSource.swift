@@ -18,11 +18,13 @@ struct ReceiveSource {
         files: [ListedFile], areAll: Bool
     ) {
         var page = FilesReply()
+        var paging = FilePaging()
         var files: [ListedFile] = []
         repeat {
-            page = try client.call(Methods.fileList, filters) { $0.after = page.next }.value
+            page = try client.call(Methods.fileList, filters) { $0.after = paging.after }.value
             files += try page.files.map(ListedFile.init)
-        } while page.next != nil
+            try paging.advance(past: page)
+        } while paging.after != nil
         return (files.sorted { $0.seq ?? 0 < $1.seq ?? 0 }, !page.hasMore)
     }
 

@@ -60,20 +60,20 @@ extension PeerClient {
         -> [PeerFile]
     {
         var files: [PeerFile] = []
-        var next: String?
+        var paging = FilePaging()
         repeat {
             let page = try await perform(Methods.fileList) {
                 $0.topics = topics
                 $0.from = sender
-                $0.after = next
+                $0.after = paging.after
             }
             files += page.files.map {
                 PeerFile(
                     pathBytes: $0.path, senderID: $0.from.description, isFolder: $0.isFolder,
                     topic: $0.topic ?? "", seq: $0.seq)
             }
-            next = page.next
-        } while next != nil
+            try translating { try paging.advance(past: page) }
+        } while paging.after != nil
         return files
     }
 

@@ -6,6 +6,9 @@ from contextlib import suppress
 from itertools import cycle
 from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 
+# Pages of `file.list` that lead back to the first.
+CIRCULAR_FILE_PAGES = [{"files": [], "more": True, "next": token} for token in "ab"]
+
 
 def imitate(lab, path, results, events=()):
     """Listens at `path`, and returns it.

@@ -592,6 +592,9 @@ class AsyncClient:
             items += page[key]
             if not page["more"]:
                 return items
+            # Python orders text as the daemon does, which goes by the bytes of its UTF-8.
+            if params.get("after") is not None and page["next"] <= params["after"]:
+                raise errors.ProtocolError("cannot understand the daemon: its pages do not advance")
             params = {**params, "after": page["next"], "last": None}
 
     async def _peerctl(self, words: Sequence[str], options: Object, *arguments: Path) -> Objects:
