@@ -19,7 +19,7 @@ from harness.messaging import MIB
 from harness.pages import blocks
 from harness.shares import noise, slides, tree
 from harness.trees import write
-from harness.values import keyed, known, wait_known
+from harness.values import keyed, known, listed, put, wait_known
 
 PACKAGE = sandbox.PROJECT / "clients/python"
 sys.path.insert(0, str(PACKAGE))
@@ -109,6 +109,19 @@ def test_pages_that_do_not_advance_are_an_error(lab, call, method, key, places):
     socket = imitate(lab, lab.directory / "imitation", {method: pages})
     with peerd.Client(socket) as client, pytest.raises(errors.ProtocolError, match="do not advance"):
         getattr(client, call)()
+
+
+def test_a_value_that_changes_between_pages_is_listed_once(lab, alice):
+    put(alice, "mode", "old")
+    [old] = listed(alice)
+    put(alice, "mode", "new")
+    [new] = listed(alice)
+    held = {**old, "held": True, "body": "held"}
+    pages = [{"values": [old, held], "more": True, "next": 1}, {"values": [new], "more": False, "next": 2}]
+
+    with peerd.Client(imitate(lab, lab.directory / "imitation", {"value.list": pages})) as client:
+        assert [each.text for each in client.values()] == ["new", "held"]
+        assert client.get("mode").text == "new"
 
 
 def test_many_threads_share_one_client(hers, his):

@@ -321,14 +321,14 @@ class AsyncClient:
         """The newest value of the key, or None. With `wait`, it waits until there is one."""
         params = {"keys": key, "from": _query(writer), "newest": True}
         if not wait:
-            found = await self._pages("value.list", "values", params)
-            return Value.read(found[0]) if found else None
+            found = await self._values(params)
+            return found[0] if found else None
         async with self.value_changes(key, writer=writer) as changes:
 
             async def first() -> Value:
-                while not (found := await self._pages("value.list", "values", params)):
+                while not (found := await self._values(params)):
                     await changes.next_batch()
-                return Value.read(found[0])
+                return found[0]
 
             try:
                 return await asyncio.wait_for(first(), timeout)
@@ -340,7 +340,7 @@ class AsyncClient:
     ) -> Sequence[Value]:
         """Every writer's."""
         params = {"keys": keys, "from": _query(writer), "guests": guests}
-        return [Value.read(each) for each in await self._pages("value.list", "values", params)]
+        return await self._values(params)
 
     def value_changes(
         self, keys: Filters = None, *, writer: Recipient | None = None, guests: bool = False
@@ -596,6 +596,13 @@ class AsyncClient:
             if params.get("after") is not None and page["next"] <= params["after"]:
                 raise errors.ProtocolError("cannot understand the daemon: its pages do not advance")
             params = {**params, "after": page["next"], "last": None}
+
+    async def _values(self, params: Object) -> Values:
+        """A value that changes between pages comes twice, and the later one counts."""
+        found: dict[object, Value] = {}
+        for value in map(Value.read, await self._pages("value.list", "values", params)):
+            found[value.key if params.get("newest") else (value.key, value.writer.id, value.held)] = value
+        return [*found.values()]
 
     async def _peerctl(self, words: Sequence[str], options: Object, *arguments: Path) -> Objects:
         """For the work on folders that must survive a crash at any step, which peerctl already does."""
