@@ -1,9 +1,11 @@
 """Standard streams and control connections that fail say why, and never make a false exit status 0."""
 
+import os
 from subprocess import PIPE
 
 import pytest
 
+from harness.shares import slides, tree
 from harness.streams import listening
 
 
@@ -38,6 +40,32 @@ def test_a_call_that_fails_after_its_reader_has_gone_is_a_failure(alice, friend)
     with call.popen.stdin as params:
         params.write(b'{"to":"bob","body":"","stream":true}')
     assert "nothing on bob" in call.finish(status=1).err
+
+
+@pytest.fixture
+def closed_pipe():
+    """The end to write to, of a pipe whose reader has gone."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)
+
+
+def test_allowed_still_says_no_after_its_reader_has_gone(alice, closed_pipe):
+    alice.peerctl("allowed", f"peer:{'a' * 52}", "send", "x", stdout=closed_pipe, status=6)
+
+
+def test_share_still_waits_after_its_reader_has_gone(alice, friend, here, closed_pipe):
+    alice.trust(friend)
+    waiting = ["--wait", "--to=bob", "--timeout=100ms"]
+    result = alice.peerctl("share", "slides", slides(here, 1), *waiting, stdout=closed_pipe, status=5)
+    assert "bob" in result.err
+
+
+def test_mirror_still_runs_its_command_after_its_reader_has_gone(alice, here, closed_pipe):
+    alice.peerctl("share", "slides", slides(here / "source", 1))
+    result = alice.peerctl("mirror", "slides", here / "copy", "--", "false", stdout=closed_pipe, status=1)
+    assert "will be run again" in result.err and tree(here / "copy") == tree(here / "source")
 
 
 @pytest.mark.needs_root
