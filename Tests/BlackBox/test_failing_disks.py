@@ -1,6 +1,7 @@
 """A database whose disk is full, or fails in the middle of a commit."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -124,3 +125,14 @@ def test_a_commit_that_failed_in_its_sync_does_not_return_after_a_crash(alice, b
     assert (outbox(alice) if queue else bob.inbox()) == []
     # A power cut could still have brought it back.
     assert failures == 1 or result["status"] == "unknown"
+
+
+def test_a_change_that_repeats_one_under_way_fails_with_it(alice):
+    alice.wrapper = ["env", f"LD_PRELOAD={compiled(FAILING_SYNC)}", "ERROR=5", "FAILURES=100"]
+    alice.restart()
+
+    with alice.control() as control:
+        call = {"method": "group.join", "params": {"group": "doomed"}}
+        control.write(b"".join(json.dumps({"id": id, **call}).encode() + b"\n" for id in [1, 2]))
+
+        assert ["error" in control.reply(id) for id in [1, 2]] == [True, True]

@@ -22,6 +22,7 @@ package final class LiveSettings {
     private let storage: Storage
     private var configured: Settings
     private var overrides: [String: Override]
+    private var writesUnderWay = 0
     /// What the database holds.
     private var stored: [Override]
 
@@ -76,13 +77,14 @@ package final class LiveSettings {
         settings.name = fleetName ?? settings.name
         runtime.settings = settings
         onChange?()
-        guard Set(keep) != Set(stored) else { return completion(.success(())) }
-        let before = stored
-        stored = keep
+        // A write that is under way may yet fail, so a change that repeats it makes one of its own.
+        guard writesUnderWay > 0 || Set(keep) != Set(stored) else { return completion(.success(())) }
+        writesUnderWay += 1
         storage.write { [keep] store throws(StoreError) in
             try store.overrides.replaceAll(with: keep)
-        } completion: { [self] in
-            if case .failure = $0 { stored = before }
+        } completion: { [self, keep] in
+            writesUnderWay -= 1
+            if case .success = $0 { stored = keep }
             completion($0)
         }
     }
