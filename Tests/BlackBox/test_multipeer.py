@@ -5,6 +5,7 @@ import json
 import struct
 import subprocess
 import time
+from collections import deque
 from types import SimpleNamespace
 
 import pytest
@@ -247,10 +248,10 @@ def advertisement(alice):
     return make
 
 
-def browsing(lab, events, results):
+def browsing(lab, events, results, *traits):
     """An app whose daemon is an imitation."""
     socket = imitate(lab, lab.directory / "imitation", results, events)
-    return App(SimpleNamespace(socket=socket, host=lab.host()), "ann", "test")
+    return App(SimpleNamespace(socket=socket, host=lab.host()), "ann", "test", *traits)
 
 
 def test_an_advertiser_that_keeps_restarting_delays_nobody_else(lab, advertisement):
@@ -262,6 +263,25 @@ def test_an_advertiser_that_keeps_restarting_delays_nobody_else(lab, advertiseme
     ann.expect("found ben 999")
     told = [line.split()[0] for line in ann.lines() if line.split()[1] == "ben"]
     assert told == ["found", "lost"] * (len(told) // 2) + ["found"]
+
+
+def test_a_browser_whose_delegate_blocks_stops_reading(lab, advertisement):
+    unsent = deque(advertisement(number, "ben") for number in range(1, 5001))
+    ann = browsing(lab, (unsent.popleft() for _ in range(len(unsent))), {}, "stalling-browser")
+
+    ann.expect("found ben")
+
+    stays_true(lambda: unsent, "ann has stopped reading", 3)
+    ann.do("resume")
+    ann.expect("found ben", 5000)
+
+
+def test_an_advertiser_whose_name_is_too_long_is_not_found(lab, advertisement):
+    ann = browsing(lab, [advertisement(1, "b" * 64), advertisement(2, "c" * 63)], {})
+
+    ann.expect("found c")
+
+    assert ann.lines("found b") == []
 
 
 def test_a_peer_that_went_during_a_gap_is_lost_and_no_other(lab, advertisement):

@@ -1,6 +1,6 @@
 // An app for test_multipeer.py. It obeys the lines on its input, and prints a line for each callback.
 // Usage: multipeer-app NAME SERVICE [apart] [eager] [declining] [silent] [picky] [cancelling] [once]
-//     [stalling]
+//     [stalling] [stalling-browser]
 import MultipeerConnectivity
 import MultipeerConnectivity.MCPeerID
 
@@ -27,6 +27,7 @@ final class App: NSObject, @unchecked Sendable {
     lazy var browser = MCNearbyServiceBrowser(peer: own, serviceType: CommandLine.arguments[2])
     private let lock = NSRecursiveLock()
     /// With the trait `stalling`, the first resource holds up the delegate until the command `resume`.
+    /// With `stalling-browser`, the first peer that is found does.
     private let resumed = DispatchSemaphore(value: 0)
     private var peers: [String: MCPeerID] = [:]
     private var sessions: [String: MCSession] = [:]
@@ -102,6 +103,13 @@ final class App: NSObject, @unchecked Sendable {
     }
 }
 
+extension App {
+    private func waitForResume() {
+        resumed.wait()
+        resumed.signal()
+    }
+}
+
 extension App: MCNearbyServiceAdvertiserDelegate, MCNearbyServiceBrowserDelegate {
     func advertiser(
         _ advertiser: MCNearbyServiceAdvertiser, didReceiveInvitationFromPeer peerID: MCPeerID,
@@ -125,6 +133,7 @@ extension App: MCNearbyServiceAdvertiserDelegate, MCNearbyServiceBrowserDelegate
     ) {
         lock.withLock { peers[peerID.displayName] = peerID }
         say("found", peerID.displayName, info?["of"] ?? "")
+        if traits.contains("stalling-browser") { waitForResume() }
         if traits.contains("eager") {
             browser.invitePeer(peerID, to: session(for: peerID.displayName), withContext: nil, timeout: 0)
         }
@@ -161,10 +170,7 @@ extension App: MCSessionDelegate, StreamDelegate {
         fromPeer peerID: MCPeerID, with progress: Progress
     ) {
         say("receiving", resourceName.prefix(20), progress.totalUnitCount)
-        if traits.contains("stalling") {
-            resumed.wait()
-            resumed.signal()
-        }
+        if traits.contains("stalling") { waitForResume() }
         if traits.contains("cancelling") { progress.cancel() }
     }
 

@@ -70,10 +70,12 @@ open class MCNearbyServiceAdvertiser: NSObject, @unchecked Sendable {
 
     /// Puts the invitation to the delegate. What it returns waits for the answer, and does not keep the advertiser alive.
     private func asking(_ request: PeerRequest) -> @Sendable () async -> Bool {
-        guard let (invitation, context) = Invitation.read(request.body) else { return { false } }
+        guard !DiscoveryCallbacks.isFull, let (invitation, context) = Invitation.read(request.body) else {
+            return { false }
+        }
         let inviter = MCPeerID(invitation.card, host: request.sender.id)
         let (answers, answer) = AsyncStream<Bool>.makeStream(bufferingPolicy: .bufferingOldest(1))
-        Daemon.discoveryQueue.async { [self] in
+        DiscoveryCallbacks.add { [self] in
             guard let delegate else { return answer.finish() }
             delegate.advertiser(self, didReceiveInvitationFromPeer: inviter, withContext: context) {
                 isAccepted, session in

@@ -58,6 +58,7 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
             }
             defer { checking.cancel() }
             for try await change in changes {
+                await DiscoveryCallbacks.waitForRoom()
                 switch change {
                 case .set(let value):
                     guard value.isHeld,
@@ -89,13 +90,13 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
 
     private func find(_ peer: MCPeerID, info: [String: String]?) {
         found.withLock { $0[peer.number] = peer }
-        Daemon.discoveryQueue.async { [self] in
+        DiscoveryCallbacks.add { [self] in
             delegate?.browser(self, foundPeer: peer, withDiscoveryInfo: info)
         }
     }
 
     private func lose(_ peer: MCPeerID, isTold: Bool) {
         found.withLock { if $0[peer.number] === peer { $0[peer.number] = nil } }
-        if isTold { Daemon.discoveryQueue.async { [self] in delegate?.browser(self, lostPeer: peer) } }
+        if isTold { DiscoveryCallbacks.add { [self] in delegate?.browser(self, lostPeer: peer) } }
     }
 }

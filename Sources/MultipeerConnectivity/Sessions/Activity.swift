@@ -24,7 +24,7 @@ final class Activity: Sendable {
                         where !hasStarted.isRaised && !Task.isCancelled
                     {
                         self?.stop()
-                        return Daemon.discoveryQueue.async { onFailure(MCError(from: error)) }
+                        return DiscoveryCallbacks.add { onFailure(MCError(from: error)) }
                     } catch {}
                     try? await Task.sleep(for: Self.pause)
                 }

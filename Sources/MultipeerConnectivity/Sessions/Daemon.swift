@@ -3,7 +3,6 @@ internal import PeerClient
 
 enum Daemon {
     static let client = PeerClient()
-    static let discoveryQueue = DispatchQueue(label: "MultipeerConnectivity.discovery")
 
     /// For an app that has no callback for it, and would otherwise do nothing in silence.
     static func complain(of error: any Error) {

@@ -16,6 +16,16 @@ struct Card: Codable, Hashable, Sendable {
     }
 }
 
+extension Card {
+    init(from decoder: any Decoder) throws {
+        let members = try decoder.container(keyedBy: CodingKeys.self)
+        self = try Card(
+            number: members.decode(UInt64.self, forKey: .number),
+            name: members.decode(String.self, forKey: .name)
+        ).checked()
+    }
+}
+
 /// A service type. Case does not count.
 struct Service: Sendable {
     private let prefix: String
