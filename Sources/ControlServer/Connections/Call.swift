@@ -98,9 +98,7 @@ class AnyCall {
     final func require(_ action: Rule.Action, on topic: String) throws(PeerError) {
         try user.require(action, on: topic)
         guard !user.isPrivileged else { return }
-        let permit = user.permit { [user] in
-            user.may(action, on: topic)
-        } revoke: { [weak self, user] in
+        let permit = user.permit(action, on: topic) { [weak self, user] in
             self?.fail(user.refusal(action, on: topic))
         }
         atEnd { withExtendedLifetime(permit) {} }

@@ -19,9 +19,10 @@ final class ControlConnection {
     private static let maxCallBytes = 16 << 20
     /// Descriptors that no request has claimed. Any more are closed.
     private static let maxDescriptors = 64
-    private static let patience = Duration.seconds(5)
+    /// A client that has read nothing for this long has stalled.
+    private static let readerTimeout = Duration.seconds(5)
     /// A line has stalled once `lineStepBytes` more of it have not come in this time.
-    private static let linePatience = Duration.seconds(2)
+    private static let lineTimeout = Duration.seconds(2)
     private static let lineStepBytes: Int64 = 16 << 10
 
     let user: LocalUser
@@ -92,7 +93,7 @@ final class ControlConnection {
     var isOverwhelmed: Bool { isBacklogged && unsent.count >= min(Limits.controlLineBytes, memory.freeBytes) }
 
     /// It has no room but is reading, so it is worth waiting for.
-    func isSlow(now: Instant) -> Bool { isBacklogged && now - lastProgress < Self.patience }
+    func isSlow(now: Instant) -> Bool { isBacklogged && now - lastProgress < Self.readerTimeout }
 
     func write(_ type: EventType, _ payload: some Record) {
         write(DaemonLine.event(type.event(payload)).json.line)
@@ -185,7 +186,7 @@ final class ControlConnection {
     func giveWayIfStalled() -> Loss? {
         // The loop may have been too busy to notice progress, so each is tried once more.
         if isReading, inputMemory.heldBytes > unsent.retainedBytes {
-            guard loop.now - lastLineProgress >= Self.linePatience else { return nil }
+            guard loop.now - lastLineProgress >= Self.lineTimeout else { return nil }
             task.schedule()
             guard !read(upTo: Int(Self.lineStepBytes)), !hasInputEnded else { return nil }
             memory.longLines.noteStall()
@@ -195,11 +196,11 @@ final class ControlConnection {
             write(DaemonLine.reply(id: .null, .failure(CallFailure(error))).json.line)
             return .line
         }
-        guard !unsent.isEmpty, loop.now - lastProgress >= Self.patience else { return nil }
+        guard !unsent.isEmpty, loop.now - lastProgress >= Self.readerTimeout else { return nil }
         task.schedule()
         flush()
         guard isBacklogged || unsent.retainedBytes > inputMemory.heldBytes,
-            loop.now - lastProgress >= Self.patience
+            loop.now - lastProgress >= Self.readerTimeout
         else { return nil }
         close()
         return .connection

@@ -7,7 +7,9 @@ final class PeerMethods: MethodGroup, Service {
     let context: MethodContext
     private let announcer: PeerAnnouncer
     /// The calls of `peer.wait` that wait for a number of peers.
-    private var counts: [(call: Call<PeersReply>, count: Int)] = []
+    /// The calls that wait for a number of peers, by the order in which they came.
+    private var counts: [Int: (call: Call<PeersReply>, count: Int)] = [:]
+    private var lastCountNumber = 0
 
     init(_ context: MethodContext, announcer: PeerAnnouncer) {
         self.context = context
@@ -84,21 +86,26 @@ final class PeerMethods: MethodGroup, Service {
                 call.reply(reply(about: [$0]))
             }
         case (nil, let count?):
-            counts.append((call, count))
-            call.atEnd { [self] in counts.removeAll { $0.call === call } }
+            guard connectedCount < count else { return call.reply(reply(about: roster.connected)) }
+            lastCountNumber += 1
+            counts[lastCountNumber] = (call, count)
+            call.atEnd { [self, number = lastCountNumber] in counts[number] = nil }
             call.expire(at: parameters.timeout.map { runtime.now + $0 }, on: runtime.loop) { [roster] in
                 PeerError(.timeout, "timed out with \(roster.connected.count) of \(count) peers connected")
             }
-            checkCounts()
         default: throw PeerError.invalid("give either \"peer\" or \"count\"")
         }
     }
 
     private func checkCounts() {
         guard !counts.isEmpty else { return }
-        let connected = roster.active.values.count(where: \.isConnected)
-        for (call, count) in counts where connected >= count { call.reply(reply(about: roster.connected)) }
+        let connected = connectedCount
+        for (_, waiter) in counts.filter({ connected >= $1.count }).sorted(by: { $0.key < $1.key }) {
+            waiter.call.reply(reply(about: roster.connected))
+        }
     }
+
+    private var connectedCount: Int { roster.active.values.count(where: \.isConnected) }
 
     private func ping(_ parameters: PingParameters, _ call: Call<PingReply>) {
         let timeout = parameters.timeout ?? .seconds(5)

@@ -330,7 +330,8 @@ package final class MessageSender {
         let base = offset - Int64(output.count)
         let limit = output.count + room
         var endOffsets: [Int64] = []
-        for index in first.index..<first.index + runLength(from: started, limit: last - started) {
+        let most = min(last - started, room / MessageRecord.Prefix.byteCount + 1)
+        for index in first.index..<first.index + runLength(from: started, limit: most) {
             guard output.count < limit, fitsLane(records[index].message.id) else { break }
             records[index].writeHead(to: &output, deadline: deadline)
             let body = records[index].message.body
