@@ -2,8 +2,8 @@ import Model
 
 /// Says when a sender should compress: while its link is slower than the compressor, and its data gives way.
 ///
-/// The link's speed is the bytes that were written for each second that the sender had to wait. A sender that the
-/// compressor holds up never waits, and so stops compressing, however slow its processor is.
+/// The link's speed is the bytes that were written for each second that the sender had to wait. A sender that
+/// the compressor holds up never waits, and so stops compressing, however slow its processor is.
 package struct CompressionGovernor {
     /// Above this, in bytes a second, even a fast processor gains nothing.
     private static let fastLink = 150e6

@@ -1,7 +1,7 @@
 import Model
 
-/// A byte stream of which some parts are compressed. Each segment is `size u32`, `packed size u32` and its bytes. A packed
-/// size of 0 means that they are as they were.
+/// A byte stream of which some parts are compressed. Each segment is `size u32`, `packed size u32` and its
+/// bytes. A packed size of 0 means that they are as they were.
 package struct SegmentWriter {
     /// A reader holds one packed segment at a time.
     static let maxPackedSize = 64 << 10

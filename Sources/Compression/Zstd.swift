@@ -15,7 +15,8 @@ package enum Zstd {
         return packed.isEmpty ? nil : packed
     }
 
-    /// Nil unless it unpacks to exactly `size` bytes. It never takes more memory than that, whatever the frame claims.
+    /// Nil unless it unpacks to exactly `size` bytes. It never takes more memory than that,
+    /// whatever the frame claims.
     package static func decompress(_ packed: ArraySlice<UInt8>, size: Int) -> [UInt8]? {
         let bytes = [UInt8](unsafeUninitializedCapacity: size) { output, count in
             let result = packed.withUnsafeBytes {

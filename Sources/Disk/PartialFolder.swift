@@ -2,8 +2,8 @@ import Glibc
 import Linux
 import Model
 
-/// A folder that is arriving, which is unpacked as it comes. Its archive is kept only to resume from, and so only
-/// while the disk has room to spare. Every call blocks.
+/// A folder that is arriving, which is unpacked as it comes. Its archive is kept only to resume from, and so
+/// only while the disk has room to spare. Every call blocks.
 package struct PartialFolder: Sendable {
     /// A file of one byte has two blocks of 512 bytes in the archive, and takes one of 4,096 on the disk.
     private static let greatestGrowth: Int64 = 4

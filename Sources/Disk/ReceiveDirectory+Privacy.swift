@@ -2,7 +2,8 @@ import Glibc
 import Linux
 import Model
 
-/// While rules keep local users apart, nobody but the daemon can open the directory, and clients are handed each file.
+/// While rules keep local users apart, nobody but the daemon can open the directory, and clients
+/// are handed each file.
 extension ReceiveDirectory {
     /// The sticky bit marks a folder that we have closed, so that one which its owner closed is never opened.
     private static let privateMode: mode_t = 0o1700

@@ -16,7 +16,8 @@ package struct ReceiveDirectory: Sendable {
 
     private static let partials = FileName(own: ".partial")
     private static let removedPrefix = "removed"
-    /// Held while the directory and `.partial` are made, so that no thread uses one before it has been synced.
+    /// Held while the directory and `.partial` are made, so that no thread uses one
+    /// before it has been synced.
     private static let creation = Mutex(())
 
     package let path: String

@@ -2,8 +2,8 @@ import Glibc
 import Linux
 import Model
 
-/// Unpacks an archive into a new, empty directory as its bytes come, a little at a time so that other disk work gets
-/// its turn. It makes only files and directories, so no path can be led elsewhere by a link.
+/// Unpacks an archive into a new, empty directory as its bytes come, a little at a time so that other disk
+/// work gets its turn. It makes only files and directories, so no path can be led elsewhere by a link.
 struct Unpacker: Sendable {
     /// A file that is being written.
     private struct Copy {

@@ -4,7 +4,8 @@ import Model
 import Runtime
 import Session
 
-/// One byte stream with a peer: first waiting to be accepted, here or there, and then joined to a client's socket.
+/// One byte stream with a peer: first waiting to be accepted, here or there, and then joined
+/// to a client's socket.
 package final class Stream {
     package struct Outcome {
         package let name: Label

@@ -6,7 +6,8 @@ import Session
 /// Copies between a client's socket and a channel, both ways, each no faster than its reader reads.
 ///
 /// We end the channel only when both directions have ended and our client has had everything, so the
-/// other side's clean end is a receipt. Ending it sooner, without the last chunk, says that our client failed.
+/// other side's clean end is a receipt. Ending it sooner, without the last chunk, says
+/// that our client failed.
 final class StreamPump {
     private static let readBytes = 256 << 10
 

@@ -198,8 +198,8 @@ package final class Administration {
             }, completion: completion)
     }
 
-    /// For a newcomer that has proved `token`, or has none. It gives the reason if the newcomer is refused. A member is
-    /// let in again at no cost, since it may have missed the answer.
+    /// For a newcomer that has proved `token`, or has none. It gives the reason if the newcomer is refused. A
+    /// member is let in again at no cost, since it may have missed the answer.
     func enrol(
         _ id: PeerID, name: DisplayName, token: JoinToken.ID?,
         completion: @escaping Completion<PeerError.Name?>

@@ -5,7 +5,8 @@ import Runtime
 import Security
 import Session
 
-/// A link that is used for one enrolment and then closed. It carries no session, so a newcomer gets nothing else by it.
+/// A link that is used for one enrolment and then closed. It carries no session, so a newcomer
+/// gets nothing else by it.
 final class EnrolmentLink: LinkDelegate {
     private static let lifetime = Duration.seconds(20)
 
@@ -54,7 +55,8 @@ final class EnrolmentLink: LinkDelegate {
     private func end(_ reason: PeerError.Name?) {
         guard expiry.take() != nil else { return }
         onStep = nil
-        // A member is worth dialling at once. Anyone else waits a little, so that a refusal cannot make us spin.
+        // A member is worth dialling at once. Anyone else waits a little, so that a refusal
+        // cannot make us spin.
         let peer = roster.peers[link.peer]
         peer?.retryDialling()
         if peer?.subject.member == nil { peer?.pauseDialling(for: .seconds(1)) }

@@ -21,8 +21,8 @@ package final class FleetService: Service, Enroller {
     /// The file's token, once it has been refused for good.
     private var spentToken: JoinToken?
     private var ownRecord: Member?
-    /// The session with each peer, even while we are in no fleet. Catching up ends once for each session, so it must
-    /// not begin at a later link of one that is older than our membership.
+    /// The session with each peer, even while we are in no fleet. Catching up ends once for each session, so
+    /// it must not begin at a later link of one that is older than our membership.
     private var sessions: [PeerID: Nonce] = [:]
 
     package init(mesh: Mesh, storage: Storage, clock: QueueClock, stateDirectory: String) throws {
@@ -45,8 +45,8 @@ package final class FleetService: Service, Enroller {
     /// Why joining has come to nothing so far. Nil unless we are trying to.
     package var obstacle: FleetFailure? { joiner?.obstacle }
 
-    /// It goes on until the fleet is in reach, and takes the place of `JoinTokenFile=` meanwhile. Returns a function
-    /// that gives it up.
+    /// It goes on until the fleet is in reach, and takes the place of `JoinTokenFile=` meanwhile. Returns a
+    /// function that gives it up.
     package func join(with token: JoinToken, completion: @escaping (FleetFailure?) -> Void) -> () -> Void {
         if let failure = objection(to: token) ?? (joiner != nil && !isJoiningByFile ? .busy : nil) {
             completion(failure)

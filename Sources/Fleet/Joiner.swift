@@ -9,7 +9,8 @@ import Values
 
 /// The newcomer's side of enrolments. It lasts while we try to join with one token.
 final class Joiner {
-    /// A machine that has not enrolled us is left alone for this long, and meanwhile meets us as it otherwise would.
+    /// A machine that has not enrolled us is left alone for this long, and meanwhile meets us
+    /// as it otherwise would.
     private static let restTime = Duration.seconds(15)
     /// After one administrator's refusal, another has this long to enrol us before it is reported.
     private static let setbackDelay = Duration.seconds(2)
@@ -72,7 +73,8 @@ final class Joiner {
         for link in links { link.close(.cancelled) }
     }
 
-    /// An enrolment needs a link of its own, so a session with an administrator gives its link up, and outlives it.
+    /// An enrolment needs a link of its own, so a session with an administrator gives its link
+    /// up, and outlives it.
     func review(_ peer: Peer) {
         let now = localPeer.runtime.now
         guard peer.isConnected, asks(peer.id), let claims = peer.profile?.fleet, claims.enrols(keeper.claims),

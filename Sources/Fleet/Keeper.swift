@@ -60,8 +60,8 @@ package final class Keeper {
         return claims
     }
 
-    /// What a new member needs before it meets any other. Without the removals, it would obey a removed key that got to
-    /// it first.
+    /// What a new member needs before it meets any other. Without the removals, it would obey a removed key
+    /// that got to it first.
     func firstRecords(for id: PeerID) -> [[UInt8]] {
         var records = [FleetRecord.nameKey, FleetRecord.rulesKey, FleetRecord.key(ofMember: id)].compactMap {
             shown[$0]

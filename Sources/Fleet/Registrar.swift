@@ -5,7 +5,8 @@ import Runtime
 import Security
 import Session
 
-/// The administrator's side of enrolments. It shows the fleet's key, checks the token, and signs the newcomer's record.
+/// The administrator's side of enrolments. It shows the fleet's key, checks the token, and signs
+/// the newcomer's record.
 final class Registrar {
     /// Anyone can ask. Past this, the oldest from the address that has most gives way.
     private static let maxLinks = 256

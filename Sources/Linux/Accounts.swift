@@ -1,6 +1,7 @@
 import Glibc
 
-/// The machine's users and groups. A look-up blocks for as long as the name service takes, and any thread may make one.
+/// The machine's users and groups. A look-up blocks for as long as the name service takes, and any
+/// thread may make one.
 package enum Accounts {
     package struct User: Sendable {
         package let id: uid_t

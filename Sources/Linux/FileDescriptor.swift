@@ -19,8 +19,8 @@ package final class FileDescriptor: Sendable {
     // Never retried: Linux frees the number even when close reports EINTR.
     deinit { _ = close(raw) }
 
-    /// The device that holds it, if it is a regular file. Unlike `status`, this never waits for a file server,
-    /// unless a sandbox refuses `statx`.
+    /// The device that holds it, if it is a regular file. Unlike `status`, this never waits for a file
+    /// server, unless a sandbox refuses `statx`.
     package func deviceOfRegularFile() throws(SystemError) -> UInt64? {
         var mode: UInt32 = 0
         var device: UInt64 = 0
@@ -69,7 +69,8 @@ package final class FileDescriptor: Sendable {
 
     package func sync() throws(SystemError) { try systemCall("sync") { fsync(raw) } }
 
-    /// Like `sync`, for a file that has been written. Some FUSE servers store it, and fail, only when it is closed.
+    /// Like `sync`, for a file that has been written. Some FUSE servers store it, and fail,
+    /// only when it is closed.
     package func syncWritten() throws(SystemError) {
         try sync()
         let copy = try systemCall("copy a descriptor") { fcntl(raw, F_DUPFD_CLOEXEC, 0) }

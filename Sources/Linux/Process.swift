@@ -49,6 +49,7 @@ package enum Process {
         mallopt(M_ARENA_MAX, 2)
     }
 
-    /// Gives back the free pages in the middle of the heap. Left to itself, glibc gives back only those at its end.
+    /// Gives back the free pages in the middle of the heap. Left to itself, glibc gives back
+    /// only those at its end.
     package static func trimHeap() { malloc_trim(0) }
 }

@@ -21,9 +21,9 @@ package struct TokenTerms: Equatable, Sendable {
     }
 }
 
-/// Something that a fleet's key signs. Each removal and each withdrawal has a key of its own, so that no other record,
-/// however new, can replace one. Those keys end in a random salt: records are stored under a short hash of their keys,
-/// and a thief could otherwise make two identities whose removals collide.
+/// Something that a fleet's key signs. Each removal and each withdrawal has a key of its own, so that no
+/// other record, however new, can replace one. Those keys end in a random salt: records are stored under a
+/// short hash of their keys, and a thief could otherwise make two identities whose removals collide.
 package enum FleetRecord: Equatable, Sendable {
     case name(DisplayName)
     case rules(RuleFile)
@@ -75,8 +75,8 @@ package enum FleetRecord: Equatable, Sendable {
         return fields.encoded
     }
 
-    /// Nil for one that cannot be read, or is of a kind that a later release has added. A removal and a withdrawal count
-    /// whatever their bodies hold.
+    /// Nil for one that cannot be read, or is of a kind that a later release has added. A removal and a
+    /// withdrawal count whatever their bodies hold.
     package init?(key: Topic, body: [UInt8]) {
         let (kind, rest) = key.text.cut(at: "/") ?? (key.text, "")
         let (subject, saltText) = rest.cut(at: "/") ?? (rest, "")

@@ -27,11 +27,13 @@ package struct FleetState: Sendable {
     package private(set) var rules = RuleFile(salvaging: [])
     package private(set) var tokens: [JoinToken.ID: TokenTerms] = [:]
 
-    /// The keys that one administrator enrolled with a token which another had withdrawn. They are no members.
+    /// The keys that one administrator enrolled with a token which another had withdrawn.
+    /// They are no members.
     package private(set) var annulled: Set<PeerID> = []
 
     private var stamps: [Topic: (version: Int64, fingerprint: UInt64)] = [:]
-    /// Each key that has joined with a token, and with which. Administrators who were apart may have seen it use two.
+    /// Each key that has joined with a token, and with which. Administrators who were apart may
+    /// have seen it use two.
     private var tokensUsed: [PeerID: JoinToken.ID] = [:]
     private var useCounts: [JoinToken.ID: Int] = [:]
     private var withdrawn: Set<JoinToken.ID> = []

@@ -30,7 +30,8 @@ package final class Mesh {
     /// Nil at the start and after a sleep, when nothing that failed before counts.
     private var appliedSettings: Settings?
 
-    /// Adds its own services to the list, which the caller keeps. Nothing is advertised until `applySettings`.
+    /// Adds its own services to the list, which the caller keeps. Nothing is advertised
+    /// until `applySettings`.
     package init(localPeer: LocalPeer, storage: Storage, services: ServiceList) throws {
         self.localPeer = localPeer
         runtime = localPeer.runtime

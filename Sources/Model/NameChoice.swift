@@ -50,7 +50,8 @@ package struct NameChoice: Sendable {
         return bytes
     }
 
-    /// Short ASCII with the same ending. The first underscore keeps it from being a device's name, as `CON` is.
+    /// Short ASCII with the same ending. The first underscore keeps it from being a
+    /// device's name, as `CON` is.
     private var plainest: [UInt8] {
         let ascii = portable.map { $0 > 126 ? Self.underscore : $0 }
         let ending = ascii.suffix(16)

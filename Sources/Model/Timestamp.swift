@@ -45,7 +45,8 @@ package struct Timestamp: Hashable, Comparable, Sendable, CustomStringConvertibl
         return String(decoding: text, as: UTF8.self)
     }
 
-    /// It is 2024 or later. A board without a battery boots earlier than that, and its date then says nothing.
+    /// It is 2024 or later. A board without a battery boots earlier than that, and its
+    /// date then says nothing.
     package var isCredible: Bool { unixMilliseconds >= 1_704_067_200_000 }
 
     package static func < (a: Timestamp, b: Timestamp) -> Bool { a.unixMilliseconds < b.unixMilliseconds }

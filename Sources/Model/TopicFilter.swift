@@ -1,5 +1,5 @@
-/// Matches topics byte for byte. A last `*` matches any rest, and an earlier one, which is a whole level, matches any
-/// one level.
+/// Matches topics byte for byte. A last `*` matches any rest, and an earlier one, which is a whole level,
+/// matches any one level.
 package struct TopicFilter: Hashable, Sendable {
     package static let everything = TopicFilter(stem: .none, isPrefix: true, openLevels: [])
 

@@ -1,5 +1,5 @@
-/// Finds whether any of some filters matches a topic. The time grows only with the logarithm of their number, and
-/// with the number of ways in which they place a `*` among their levels.
+/// Finds whether any of some filters matches a topic. The time grows only with the logarithm of their number,
+/// and with the number of ways in which they place a `*` among their levels.
 package struct TopicIndex: Hashable, Sendable {
     /// Filters that leave the same levels open.
     private struct Family: Hashable, Sendable {
@@ -7,8 +7,8 @@ package struct TopicIndex: Hashable, Sendable {
         private static let maxTriedInTurn = 16
 
         let openLevels: [Int]
-        /// In the order of their stems. None is covered by a prefix, so only the last that is not past a topic can
-        /// match it.
+        /// In the order of their stems. None is covered by a prefix, so only the last that is not past
+        /// a topic can match it.
         private var filters: [TopicFilter] = []
 
         init(_ given: [TopicFilter], openLevels: [Int]) {

@@ -4,7 +4,8 @@ import Runtime
 import Session
 import Store
 
-/// What each peer has said that it listens to. The cursors of trusted peers are remembered, also across our restarts.
+/// What each peer has said that it listens to. The cursors of trusted peers are remembered, also
+/// across our restarts.
 final class PeerFilters {
     private final class Copy {
         let claim: MemoryClaim

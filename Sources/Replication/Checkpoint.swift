@@ -1,7 +1,7 @@
 import Model
 
-/// Stands for all of a writer's unset values, so that their records can be dropped. It says that no record up to
-/// its version stands, but for those of the keys that it lists.
+/// Stands for all of a writer's unset values, so that their records can be dropped. It says that no record up
+/// to its version stands, but for those of the keys that it lists.
 package struct Checkpoint: Equatable, Sendable {
     static let maxBytes = 16 * Limits.valuesPerWriter
 

@@ -3,7 +3,8 @@ import Session
 
 /// What a writer has signed of one key: its value, or that it has none.
 package struct ValueRecord: Equatable, Sendable {
-    /// Keys that start with `*` are the daemon's own, since no user can spell one. This one is the `Checkpoint`'s.
+    /// Keys that start with `*` are the daemon's own, since no user can spell one. This one
+    /// is the `Checkpoint`'s.
     package static let checkpointKey = Topic(unchecked: "*")
 
     private static let maxSignatureBytes = 72
@@ -13,8 +14,8 @@ package struct ValueRecord: Equatable, Sendable {
     /// Nil if the value is unset.
     package var body: [UInt8]?
     package var lineage: Lineage
-    /// The link of the record that its writer signed before it, or empty. This record's signature vouches for that
-    /// one too, so a long series costs one check.
+    /// The link of the record that its writer signed before it, or empty. This record's signature vouches for
+    /// that one too, so a long series costs one check.
     package var previous: [UInt8] = []
     package var signature: [UInt8] = []
 

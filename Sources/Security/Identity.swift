@@ -1,8 +1,8 @@
 import COpenSSL
 import Model
 
-/// This peer's P-256 key, with the self-signed certificate that carries it. It never changes, so any thread may
-/// sign with it.
+/// This peer's P-256 key, with the self-signed certificate that carries it. It never changes, so any
+/// thread may sign with it.
 package final class Identity: @unchecked Sendable {
     package let id: PeerID
     let key: OpaquePointer

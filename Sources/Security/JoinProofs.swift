@@ -1,8 +1,8 @@
 import COpenSSL
 import Model
 
-/// What the two sides of an enrolment show each other. Each proof names its purpose, the fleet and the link, and so is
-/// of no use anywhere else.
+/// What the two sides of an enrolment show each other. Each proof names its purpose, the fleet and the link,
+/// and so is of no use anywhere else.
 extension LinkBinding {
     /// Shows that this end holds the fleet's signing key.
     package func proof(ofFleetKey key: Identity) -> [UInt8] {
@@ -29,8 +29,8 @@ extension LinkBinding {
 }
 
 extension Identity {
-    /// A token of the fleet whose signing key this is. Its secret follows from the private key, so it is stored
-    /// nowhere, and every administrator can check it.
+    /// A token of the fleet whose signing key this is. Its secret follows from the private key, so it is
+    /// stored nowhere, and every administrator can check it.
     package func token(_ tokenID: JoinToken.ID) -> JoinToken {
         var number: OpaquePointer?
         defer { BN_clear_free(number) }

@@ -2,7 +2,8 @@ import COpenSSL
 import Model
 
 /// One end of a mutual TLS 1.3 connection. It does no I/O: bytes are handed in and taken out.
-/// Once it has thrown, `takeOutput` holds the alert, and OpenSSL is not called again: SSL_get_error(3) forbids it.
+/// Once it has thrown, `takeOutput` holds the alert, and OpenSSL is not called again:
+/// SSL_get_error(3) forbids it.
 package final class TLSStream {
     private static let maxRecordBytes = 16 << 10
     /// RFC 8446 §5.5 allows one AES-GCM key 2^24.5 records, and OpenSSL leaves the counting to us.

@@ -5,7 +5,8 @@ import Model
 struct Heartbeat {
     private static let idle = Duration.seconds(15)
     private static let answerTimeout = Duration.seconds(12)
-    /// How long we may only listen. On a slow link the sender's own ping waits behind its data, so it relies on ours.
+    /// How long we may only listen. On a slow link the sender's own ping waits behind its data,
+    /// so it relies on ours.
     private static let longestListening = Duration.seconds(5)
     private static let maxRemembered = 64
 

@@ -2,11 +2,13 @@ import Model
 
 /// Keeps bulk a little under what a link delivers, so that no queue stands in front of prompt messages.
 ///
-/// Congestion control alone keeps a queue: BBR overrates a link whose delay varies, and CUBIC fills it by design.
+/// Congestion control alone keeps a queue: BBR overrates a link whose delay varies, and
+/// CUBIC fills it by design.
 package struct PacingCap {
     private static let share = 0.88
     private static let leastSamples = 4
-    /// Of each so many samples, the last two are taken with no cap, to find out whether the link has become faster.
+    /// Of each so many samples, the last two are taken with no cap, to find out whether the
+    /// link has become faster.
     private static let samplesPerCycle = 12
     /// A faster link, in bytes a second, empties its queue too quickly for that to matter.
     private static let fastestRate = 40e6
@@ -17,8 +19,8 @@ package struct PacingCap {
 
     package init() {}
 
-    /// Call it a few times a second while data waits. Returns the most bytes a second to send, or nil for no cap.
-    /// Only a link that `isBacklogged` shows what it can deliver.
+    /// Call it a few times a second while data waits. Returns the most bytes a second to send, or nil for no
+    /// cap. Only a link that `isBacklogged` shows what it can deliver.
     package mutating func update(deliveredBytes: Int64, isBacklogged: Bool, now: Instant) -> Int? {
         guard isBacklogged else {
             self = PacingCap()

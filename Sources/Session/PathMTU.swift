@@ -3,10 +3,11 @@ import Model
 /// What is known of the largest packet that reaches one address, where larger ones vanish without the ICMP
 /// error that would tell the kernel (RFC 2923 §2.1). Sizes are those of whole IP packets.
 ///
-/// A link that dies with a large packet unacknowledged may just have been cut, so that proves nothing. It makes
-/// the next link a trial, which sends a packet of full size as soon as its small ones have passed.
+/// A link that dies with a large packet unacknowledged may just have been cut, so that proves nothing. It
+/// makes the next link a trial, which sends a packet of full size as soon as its small ones have passed.
 package struct PathMTU: Equatable {
-    /// Ethernet's, one that suits most tunnels, the least that IPv6 allows, and the least that IPv4 hosts take.
+    /// Ethernet's, one that suits most tunnels, the least that IPv6 allows, and the least
+    /// that IPv4 hosts take.
     package static let sizes = [1500, 1400, 1280, 576]
     /// After this long, a new link tries full-sized packets again (RFC 4821 §7.3).
     private static let lifetime = Duration.seconds(600)

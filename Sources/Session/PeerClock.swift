@@ -30,8 +30,8 @@ struct PeerClock {
 
     mutating func heard(_ time: SessionTime, now: Instant) {
         let reading = Reading(time: Int64(min(time, 1 << 62)), heardAt: now)
-        // A link's first reading was taken after the link began. One that is further ahead than that allows is
-        // from before the peer slept. The others stay, since this one may have been long on its way.
+        // A link's first reading was taken after the link began. One that is further ahead than that allows
+        // is from before the peer slept. The others stay, since this one may have been long on its way.
         if let start = linkStart.take() { readings.removeAll { $0.least(at: start) > reading.time } }
         if readings.count == Self.remembered { readings.removeFirst() }
         readings.append(reading)

@@ -1,5 +1,6 @@
-/// Remembers the limit under which each part of a connection's bytes was cut into segments. Another link to the
-/// same address may lower the limit meanwhile, and a packet that is stuck keeps the size that it was sent with.
+/// Remembers the limit under which each part of a connection's bytes was cut into segments. Another
+/// link to the same address may lower the limit meanwhile, and a packet that is stuck keeps the size
+/// that it was sent with.
 package struct SegmentLimits {
     /// Oldest first. Nil is no limit.
     private var parts: [(start: Int64, limit: Int?)] = []

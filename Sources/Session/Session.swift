@@ -139,15 +139,15 @@ package final class Session {
         return takeActions()
     }
 
-    /// Takes the frames that a datagram of this session has brought. A channel that it both opens and aborts is not
-    /// reported, lest it take the place of a newer one that came sooner.
+    /// Takes the frames that a datagram of this session has brought. A channel that it both opens and aborts
+    /// is not reported, lest it take the place of a newer one that came sooner.
     package func receive(_ packet: CopyPacket) -> [Action] {
         let opened = packet.copies.compactMap { multiplexer?.receive($0) }
         return opened.filter { $0.failure == nil }.map(Action.channelOpened)
     }
 
-    /// Call after each read of a link, once its frames are received. Any byte is a sign of life, since on a slow
-    /// link one frame can take longer than a ping may.
+    /// Call after each read of a link, once its frames are received. Any byte is a sign of life, since on a
+    /// slow link one frame can take longer than a ping may.
     package func bytesArrived(on id: LinkID, now: Instant) {
         guard id == activeLink, let link = links[id] else { return }
         heartbeat.heard(now: now)

@@ -2,7 +2,8 @@ import Linux
 import Model
 
 extension Settings {
-    /// A user or a group that does not exist is an error, since the rule would leave whoever was meant unlimited.
+    /// A user or a group that does not exist is an error, since the rule would leave whoever
+    /// was meant unlimited.
     mutating func addRule(_ text: String) throws(PeerError) {
         var rule = try Rule(text)
         if case .user(let name) = rule.who { rule.unixID = Accounts.user(name)?.id }

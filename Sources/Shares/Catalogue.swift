@@ -72,7 +72,8 @@ package struct Catalogue {
         values.write(ShareKey.Kind.release.key(for: name), body: version?.encoded, completion: completion)
     }
 
-    /// Says that `machine`, which is this one, has the release, or with nil that it has no mirror. It writes only a change.
+    /// Says that `machine`, which is this one, has the release, or with nil that it has no mirror. It
+    /// writes only a change.
     func report(
         _ release: ShareRelease?, of name: Label, by machine: PeerID,
         completion: @escaping (ValueFailure?) -> Void

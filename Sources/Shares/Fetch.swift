@@ -8,14 +8,16 @@ import Session
 final class Fetch {
     /// A source that has been asked, and sends no byte for this long, holds nothing up any more.
     private static let stallTimeout = Duration.seconds(5)
-    /// Once everything has been asked for, a source that is idle is asked for what another has owed this long.
+    /// Once everything has been asked for, a source that is idle is asked for what
+    /// another has owed this long.
     private static let lateness = Duration.seconds(2)
     /// How long a peer is left alone after its channel has failed, and after it has sent a wrong block.
     private static let restTime = Duration.seconds(3)
     private static let banTime = Duration.seconds(60)
     /// Of all the channels' windows, and again of the blocks that wait for the disk.
     private static let bufferBytes = 4 << 20
-    /// While the other sources keep up this pace, the publisher is asked only for blocks that none of them has.
+    /// While the other sources keep up this pace, the publisher is asked only for blocks
+    /// that none of them has.
     private static let goodPace = 4
 
     let release: ShareRelease

@@ -3,8 +3,8 @@ import Linux
 import Model
 import Values
 
-/// One client's making of a share's next version. Its calls are carried out in order, on a thread of its own, since
-/// the client's files may be on a disk that hangs.
+/// One client's making of a share's next version. Its calls are carried out in order, on a thread of its own,
+/// since the client's files may be on a disk that hangs.
 package final class Publication {
     package let meter = WorkMeter()
     package var name: Label { share.name }
@@ -43,8 +43,8 @@ package final class Publication {
         jobs.run({ [draft] in try draft.use { try $0.put(file, at: place) } }, completion: completion)
     }
 
-    /// `completion` gets the release, and whether it is new. A folder that is as in our release, where that is the newest,
-    /// makes no other. It ends the publication.
+    /// `completion` gets the release, and whether it is new. A folder that is as in our release, where that
+    /// is the newest, makes no other. It ends the publication.
     package func commit(
         completion: @escaping (Result<(release: ShareRelease, isNew: Bool), ShareFailure>) -> Void
     ) {

@@ -3,7 +3,8 @@ import Linux
 import Model
 import Values
 
-/// One client's copying of a share. It has the newest version fetched, and then keeps that one until it is closed.
+/// One client's copying of a share. It has the newest version fetched, and then keeps that
+/// one until it is closed.
 package final class Reading {
     /// How the fetch stands.
     package struct Progress {

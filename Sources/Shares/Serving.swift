@@ -5,8 +5,8 @@ import Model
 import Runtime
 import Session
 
-/// Tells one peer which blocks of one version we have, and gives it those that it asks for. It waits for a version that
-/// we do not have yet.
+/// Tells one peer which blocks of one version we have, and gives it those that it asks for. It waits for a
+/// version that we do not have yet.
 final class Serving {
     /// Gathers the news of several blocks into one message.
     private static let newsDelay = Duration.milliseconds(30)
@@ -58,7 +58,8 @@ final class Serving {
         if let reason = peer.may(.read(isForGuests: false), on: name.text).refusal {
             return channel.abort(reason)
         }
-        // As with values, another's share is passed on only within a fleet or among the holders of a mesh key.
+        // As with values, another's share is passed on only within a fleet or among the
+        // holders of a mesh key.
         guard let share = findShare(), let local = share.versions[id],
             share.ownRelease?.version.id == id || peer.may(.passOnValues) == .allowed,
             told.map({ $0.local === local && (local.isWhole || !$0.isWhole) }) != false

@@ -30,7 +30,8 @@ final class Share {
     let around: Surroundings
     /// Planning, storing and freeing go in one line, so that none pulls files from under another.
     let jobs: JobLine
-    /// Called with the words of a version's blocks that have changed, or with nil if anything about it may have.
+    /// Called with the words of a version's blocks that have changed, or with nil if
+    /// anything about it may have.
     var onBlocks: ((_ id: [UInt8], _ words: Set<Int>?) -> Void)?
     /// Called when it holds nothing, and nobody wants anything of it.
     var onEmpty: (() -> Void)?

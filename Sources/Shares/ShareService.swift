@@ -55,7 +55,8 @@ package final class ShareService: Service {
         return Publication(of: share, checksAll: checksAll, completion: completion)
     }
 
-    /// The caller must close it. `completion` is called once the newest version is whole here, however long that takes.
+    /// The caller must close it. `completion` is called once the newest version is whole here,
+    /// however long that takes.
     package func read(
         _ name: Label, from publisher: PeerID?,
         completion: @escaping (Result<ShareRelease, PeerError>) -> Void

@@ -44,8 +44,8 @@ final class Source {
     }
 }
 
-/// Counts the blocks that have come lately. Asking for about as many more fills a link of any speed, with blocks of
-/// any size, and leaves little with a source that turns out slow.
+/// Counts the blocks that have come lately. Asking for about as many more fills a link of any speed, with
+/// blocks of any size, and leaves little with a source that turns out slow.
 struct Pace {
     private static let interval = Duration.milliseconds(250)
 

@@ -83,7 +83,8 @@ extension Database {
         try (integer("PRAGMA page_count") ?? 0) * (integer("PRAGMA page_size") ?? 0)
     }
 
-    /// Up to 256 KiB, in whole pages of any size. It is nothing for a database too small to be worth shrinking.
+    /// Up to 256 KiB, in whole pages of any size. It is nothing for a database too small
+    /// to be worth shrinking.
     private static func margin(for size: Int64) -> Int64 { min(size / 16, 256 << 10) & ~0xFFFF }
 
     /// If that fails the log is as it was, and the next commit shows whether it matters.

@@ -5,7 +5,8 @@ import Glibc
 ///
 /// A process loses its ordinary locks on a file when it closes any descriptor of that file, and a client can
 /// pass us one of the database. Another program could then take itself for the only user, and delete the log
-/// that we are writing. Open file description locks stay, and other programs' locks respect them; see fcntl(2).
+/// that we are writing. Open file description locks stay, and other programs' locks
+/// respect them; see fcntl(2).
 ///
 /// SQLite shares locks among one process's connections to a file, so there must be one at a time.
 enum DescriptorLocks {

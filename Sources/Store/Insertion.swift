@@ -1,4 +1,5 @@
-/// The statements that add rows to one table. One statement for many rows is several times faster than one for each.
+/// The statements that add rows to one table. One statement for many rows is several times
+/// faster than one for each.
 struct Insertion {
     static let rowsPerStatement = 64
 

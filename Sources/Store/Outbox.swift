@@ -23,7 +23,8 @@ package final class Outbox {
 
     package struct Batch: Sendable {
         package var entries: [Entry] = []
-        /// Set if it ends at this order only because it has passed as many expired messages as one `ReadStep` may.
+        /// Set if it ends at this order only because it has passed as many expired messages
+        /// as one `ReadStep` may.
         package var expiredThrough: UInt64?
     }
 
@@ -123,8 +124,8 @@ package final class Outbox {
         }
     }
 
-    /// A peer's oldest messages past the order `after` that have not expired. One with a body over `maxBodyBytes`
-    /// comes alone, and without it.
+    /// A peer's oldest messages past the order `after` that have not expired. One with a body over
+    /// `maxBodyBytes` comes alone, and without it.
     package func next(
         for peer: PeerID, after: UInt64 = 0, at now: Duration, maxBytes: Int, maxBodyBytes: Int = .max
     ) throws(StoreError) -> Batch {

@@ -21,7 +21,8 @@ package struct OutboxClock: Equatable, Sendable {
         OutboxClock(bootID: bootID, uptime: uptime, wall: wall, reading: reading + (uptime - self.uptime))
     }
 
-    /// For a later process, perhaps after a reboot. Only the wall clock can tell how long the machine was off.
+    /// For a later process, perhaps after a reboot. Only the wall clock can tell how long
+    /// the machine was off.
     ///
     /// A boot ID is empty if it could not be read. Then the longest time that may have passed is taken.
     package func advanced(bootID: String, uptime: Instant, wall: Timestamp) -> OutboxClock {

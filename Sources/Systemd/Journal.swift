@@ -5,8 +5,8 @@ import Model
 import Runtime
 
 extension Log {
-    /// Writes to the journal, with fields, when that is where standard error leads, and otherwise plain lines.
-    /// Fields get the prefix `PEERD_`.
+    /// Writes to the journal, with fields, when that is where standard error leads, and otherwise plain
+    /// lines. Fields get the prefix `PEERD_`.
     package static func standard() -> Log {
         guard standardErrorIsJournal() else { return Log(clock: { SystemClock.now }, write: writeLine) }
         return Log(clock: { SystemClock.now }, write: writeToJournal)

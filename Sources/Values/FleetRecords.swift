@@ -25,14 +25,15 @@ package struct SignedRecord: Sendable {
     }
 }
 
-/// The lasting records of one fleet's key. They are stored and spread as values are, but in their own tables and on
-/// their own channel, so that they never wait behind values or compete with them for room.
+/// The lasting records of one fleet's key. They are stored and spread as values are, but in their own tables
+/// and on their own channel, so that they never wait behind values or compete with them for room.
 package final class FleetRecords: Service {
     /// Those who sign keep below this, so that nothing is ever refused for lack of room.
     package static let maxCount = 200_000
 
     package let channelKinds = [Channel.Kind.fleetRecords]
-    /// Gets records as soon as their signatures are checked, even if the disk then fails. It may get one again.
+    /// Gets records as soon as their signatures are checked, even if the disk then fails.
+    /// It may get one again.
     package var onRecords: (([SignedRecord]) -> Void)?
     /// We have all that the peer had when its channel opened.
     package var onCaughtUp: ((Peer) -> Void)? {
@@ -94,7 +95,8 @@ package final class FleetRecords: Service {
         let earlier = terms.fleet
         terms.fleet = (key.id, key.publicKey)
         terms.signingKey = key
-        // The date only decides between administrators who are apart. Each passes all that it has seen in any case.
+        // The date only decides between administrators who are apart. Each passes all that it
+        // has seen in any case.
         lasting.write(records, passing: runtime.loop.date.unixMilliseconds / 1000) { [terms] failure in
             if failure != nil { terms.fleet = earlier }
             completion(failure)
@@ -106,7 +108,8 @@ package final class FleetRecords: Service {
         checkedParcel(encoded, publicKey: publicKey)?.records.map(SignedRecord.init)
     }
 
-    /// Makes the fleet ours, and stores the records that it has welcomed us with. Answers whether that worked.
+    /// Makes the fleet ours, and stores the records that it has welcomed us with. Answers
+    /// whether that worked.
     package func adopt(
         _ encoded: [[UInt8]], publicKey: [UInt8], from source: PeerID, completion: @escaping (Bool) -> Void
     ) {

@@ -3,7 +3,8 @@ import Session
 import Testing
 
 struct PacingCapTests {
-    /// Runs a sender that uses all that the link and the cap allow, and returns the cap after each quarter second.
+    /// Runs a sender that uses all that the link and the cap allow, and returns the cap after
+    /// each quarter second.
     private func caps(capacities: [Int]) -> [Int?] {
         var pacing = PacingCap()
         var delivered: Int64 = 0

@@ -4,7 +4,8 @@ import Testing
 @testable import Session
 
 struct PeerClockTests {
-    /// The first link's reading came at once. The second link began at 10 s, and its first reading came at 15 s.
+    /// The first link's reading came at once. The second link began at 10 s, and its first
+    /// reading came at 15 s.
     @Test(arguments: [(reading: 10.1, least: 14.99), (reading: 2, least: 2)] as [(Double, Double)])
     func aLateReadingOnANewLinkLosesNoTimeUnlessThePeerHasSlept(reading: Double, least: Double) {
         var clock = PeerClock()

@@ -5,7 +5,8 @@ import Mesh
 import Model
 import Settings
 
-/// Times one removal in a fleet whose members each have a few sessions: with the next in a ring, and with one other.
+/// Times one removal in a fleet whose members each have a few sessions: with the next in a
+/// ring, and with one other.
 struct LargeFleet {
     private static let limit = Duration.seconds(5)
     /// One way. A fleet of this size is on several networks.
@@ -50,7 +51,8 @@ struct LargeFleet {
         return true
     }
 
-    /// The members start from copies of the administrator's database, since enrolling them is not what is timed.
+    /// The members start from copies of the administrator's database, since enrolling them
+    /// is not what is timed.
     private func makeFleet() throws -> [Machine] {
         let subnet = Subnet(scheduler: scheduler)
         let users = VirtualLoop(scheduler: scheduler)

@@ -3,7 +3,8 @@ import Linux
 import Model
 import SimulationHooks
 
-/// Runs each seed in a process of its own, so that a trap names its seed and an ended daemon leaves nothing behind.
+/// Runs each seed in a process of its own, so that a trap names its seed and an ended daemon
+/// leaves nothing behind.
 struct Runner {
     /// With this many seeds, everything in the tally must have happened.
     private static let thoroughCount = 200

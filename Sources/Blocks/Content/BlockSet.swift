@@ -7,7 +7,8 @@ package struct BlockSet: Sendable {
 
     package var isEmpty: Bool { count == 0 }
 
-    /// The places of the words that have a block. Word `n` holds the blocks from `64 * n`, the first as its lowest bit.
+    /// The places of the words that have a block. Word `n` holds the blocks from `64 * n`, the
+    /// first as its lowest bit.
     package var usedWords: [Int] { words.indices.filter { words[$0] != 0 } }
 
     package func word(_ index: Int) -> UInt64 { index < words.count ? words[index] : 0 }

@@ -1,7 +1,7 @@
 import Model
 
-/// Cuts bytes into blocks where their content says, so that an insertion changes only the blocks around it. A cut falls
-/// where the top bits of a rolling hash of the last 64 bytes are all 0.
+/// Cuts bytes into blocks where their content says, so that an insertion changes only the blocks around it. A
+/// cut falls where the top bits of a rolling hash of the last 64 bytes are all 0.
 struct Chunker {
     /// About 128 KiB a block.
     static let forFiles = Chunker(minBytes: 64 << 10, bits: 16, maxBytes: 512 << 10)

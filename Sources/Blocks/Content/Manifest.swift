@@ -1,8 +1,8 @@
 import Linux
 import Model
 
-/// A manifest is a byte for its format, and then its entries. Each has only its own name and its depth, so renaming a
-/// folder changes one.
+/// A manifest is a byte for its format, and then its entries. Each has only its own name and its depth, so
+/// renaming a folder changes one.
 enum Manifest {
     static let format: UInt8 = 1
 

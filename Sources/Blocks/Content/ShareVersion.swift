@@ -4,8 +4,8 @@ import Session
 
 /// One state of a shared folder, as its publisher signs it.
 ///
-/// Its blocks are numbered in three parts, each of which lists the next. Block 0 is the root, which is the manifest's list
-/// of blocks. The manifest follows, and then the files in the manifest's order.
+/// Its blocks are numbered in three parts, each of which lists the next. Block 0 is the root, which is the
+/// manifest's list of blocks. The manifest follows, and then the files in the manifest's order.
 package struct ShareVersion: Hashable, Sendable {
     /// About 2 TiB. A set of that many takes 2 MiB.
     package static let maxBlocks = 1 << 24

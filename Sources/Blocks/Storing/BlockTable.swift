@@ -1,7 +1,8 @@
 import Linux
 import Model
 
-/// A file with a row for each of a version's blocks, by its number. It keeps a share of any size out of memory.
+/// A file with a row for each of a version's blocks, by its number. It keeps a share of
+/// any size out of memory.
 struct BlockTable: Sendable {
     private static let rowBytes = 2 * Content.hashBytes + 4 + 8 + 8
     private static let rowsAtOnce = 4096

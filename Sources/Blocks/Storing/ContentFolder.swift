@@ -2,8 +2,8 @@ import Glibc
 import Linux
 import Model
 
-/// One share's contents, each in a file that is named by its digest. Whole files can be reflinks of the user's, and are
-/// freed just by deleting them. One that no whole version lists may have gaps.
+/// One share's contents, each in a file that is named by its digest. Whole files can be reflinks of the
+/// user's, and are freed just by deleting them. One that no whole version lists may have gaps.
 struct ContentFolder: Sendable {
     let directory: Directory
     /// The file that was used last, since a content's blocks mostly come together.

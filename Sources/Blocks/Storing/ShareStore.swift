@@ -5,8 +5,8 @@ import Security
 
 /// What the daemon has of one share, in a folder of its own. Every call blocks.
 ///
-/// Beside the contents, each version has `ID.table`, and `ID.whole` once all its blocks are synced. Nothing else is
-/// believed after a crash.
+/// Beside the contents, each version has `ID.table`, and `ID.whole` once all its blocks are synced. Nothing
+/// else is believed after a crash.
 package struct ShareStore: Sendable {
     /// What a start finds.
     package struct Found: Sendable {

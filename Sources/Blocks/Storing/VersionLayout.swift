@@ -14,7 +14,8 @@ struct VersionLayout: Sendable {
         table = try store.table(of: version.id, isWritable: true)
     }
 
-    /// Returns the numbers of the next part's blocks, or nil after the last. A `PeerError` says that the version is bad.
+    /// Returns the numbers of the next part's blocks, or nil after the last. A `PeerError` says
+    /// that the version is bad.
     mutating func extend(from contents: inout ContentFolder) throws -> Range<Int>? {
         let start = table.end
         switch next {

@@ -3,7 +3,8 @@ import Disk
 import Linux
 import Model
 
-/// Puts one version together in the store, from blocks that are there already and blocks that peers give. Every call blocks.
+/// Puts one version together in the store, from blocks that are there already and blocks that peers
+/// give. Every call blocks.
 package struct Assembly: Sendable {
     /// A block as a peer has sent it.
     package struct Arrival: Sendable {
@@ -34,7 +35,8 @@ package struct Assembly: Sendable {
         package var rejected: [Int] = []
     }
 
-    /// So many missing blocks are looked for at a time, and so many repeats are remembered. Each takes about 30 bytes.
+    /// So many missing blocks are looked for at a time, and so many repeats are remembered. Each
+    /// takes about 30 bytes.
     private static let maxInMemory = 1 << 18
 
     private let store: ShareStore
@@ -54,8 +56,8 @@ package struct Assembly: Sendable {
         layout = try VersionLayout(of: version, in: store)
     }
 
-    /// Call when nothing is wanted any more. It copies what it can from the `donors`, and believes the contents of those
-    /// that are `whole`. Nil once the version is whole on the disk.
+    /// Call when nothing is wanted any more. It copies what it can from the `donors`, and believes the
+    /// contents of those that are `whole`. Nil once the version is whole on the disk.
     package mutating func planNextPart(whole: [[UInt8]], donors: [[UInt8]]) throws -> Plan? {
         let part: Range<Int>?
         do { part = try layout.extend(from: &contents) } catch let error as PeerError
@@ -99,7 +101,8 @@ package struct Assembly: Sendable {
         return outcome
     }
 
-    /// Goes through the start of `rest`, and returns the number of each distinct block that is missing there, by its key.
+    /// Goes through the start of `rest`, and returns the number of each distinct block that is
+    /// missing there, by its key.
     private mutating func findMissing(
         in rest: inout Range<Int>, believing believed: KeySet, for plan: inout Plan
     ) throws -> [UInt64: Int32] {

@@ -1,7 +1,8 @@
 import Linux
 import Model
 
-/// Gives a whole version to a client: its entries in pages, and its files through their descriptors. Every call blocks.
+/// Gives a whole version to a client: its entries in pages, and its files through their
+/// descriptors. Every call blocks.
 package struct Checkout: Sendable {
     package struct Item: Sendable {
         package let entry: ShareEntry

@@ -16,7 +16,8 @@ struct Importer: Sendable {
     private var contents: ContentFolder
     private var buffer = [UInt8](repeating: 0, count: bufferBytes)
 
-    /// A content whose key is `believed` is not stored again. If it `checksAll`, that content is read to be sure.
+    /// A content whose key is `believed` is not stored again. If it `checksAll`, that
+    /// content is read to be sure.
     init(into store: ShareStore, believing believed: KeySet, checksAll: Bool, sync: FolderSync) throws {
         folder = try store.folder()
         contents = try store.contents()

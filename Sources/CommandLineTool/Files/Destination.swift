@@ -62,7 +62,8 @@ struct Destination {
         return .moved(as: name)
     }
 
-    /// Nil if it has gone. It `isHandedOver` by the daemon if rules keep local users out of the receive directory.
+    /// Nil if it has gone. It `isHandedOver` by the daemon if rules keep local users out of
+    /// the receive directory.
     private static func open(_ file: ListedFile, from source: ReceiveSource) throws -> (
         FileDescriptor, isHandedOver: Bool
     )? {

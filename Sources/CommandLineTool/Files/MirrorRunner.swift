@@ -3,7 +3,8 @@ import ControlProtocol
 import Linux
 import Model
 
-/// Runs `mirror`: updates the folder, once or whenever the share changes, and runs the user's command after each change.
+/// Runs `mirror`: updates the folder, once or whenever the share changes, and runs the user's
+/// command after each change.
 struct MirrorRunner {
     /// How soon `follow` tries again after a failure.
     private static let failureInterval = Duration.seconds(10)
@@ -61,7 +62,8 @@ struct MirrorRunner {
                     context.console.note("\(failure.message); still following")
                 }
                 lastTrouble = failure.message
-                // A fetch goes on only while it is asked for, and a share that is not there yet will be announced.
+                // A fetch goes on only while it is asked for, and a share that is not there
+                // yet will be announced.
                 nextLook =
                     failure.name == .notFound
                     ? nil : SystemClock.now + (failure.name == .timeout ? .zero : Self.failureInterval)

@@ -6,8 +6,8 @@ import Model
 /// The traces that the move of one file leaves in the destination, by which a later run can finish it.
 ///
 /// The copy is made as a *part*. Once that is on disk a *note* is made beside it, and the part gets its real
-/// name. The note goes after the daemon's copy has. So a note with no part says that the file has been placed,
-/// even if its user has taken it away since, and the note is always removed before the part is.
+/// name. The note goes after the daemon's copy has. So a note with no part says that the file has been
+/// placed, even if its user has taken it away since, and the note is always removed before the part is.
 struct Move {
     static let prefix = ".peerctl-"
 

@@ -1,8 +1,8 @@
 import Linux
 import Model
 
-/// The standard error of one run of `respond`'s command. It is copied to ours, and its end is kept. While ours
-/// is full it is not read, which holds up that command alone.
+/// The standard error of one run of `respond`'s command. It is copied to ours, and its end is kept. While
+/// ours is full it is not read, which holds up that command alone.
 final class ErrorPipe {
     private static let readBytes = 64 << 10
     /// `PIPE_BUF`: so much fits a pipe that polls as writable.

@@ -6,8 +6,8 @@ struct EventSelection {
     /// Types, or prefixes such as `peer.*`. Nil for all.
     let asked: [String]?
 
-    /// Nil for all. Gaps are always among them, so that nothing is missed in silence. A value is known to have gone
-    /// only if it was known.
+    /// Nil for all. Gaps are always among them, so that nothing is missed in silence. A value is known to
+    /// have gone only if it was known.
     var types: [String]? {
         asked.map {
             ($0 + [EventType.gap.rawValue] + (hasValues ? [EventType.value.rawValue] : [])).withoutRepeats

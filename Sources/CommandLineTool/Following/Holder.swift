@@ -21,8 +21,8 @@ struct Holder {
         let child = try command?.start(
             variables: [:], input: context.console.input, output: nil, leadsGroup: false)
         while !deadline.hasPassed {
-            // With a deadline of its own, the client does not give up on a daemon that is frozen, which would end
-            // the command.
+            // With a deadline of its own, the client does not give up on a daemon that is frozen, which
+            // would end the command.
             let wake = deadline ?? SystemClock.now + .seconds(3600)
             if case .otherReady = try daemon.next(until: wake, orForAny: [child.map { .readable($0.end) }]),
                 let status = child?.wait().status

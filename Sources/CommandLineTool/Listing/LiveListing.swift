@@ -3,7 +3,8 @@ import ControlProtocol
 import Linux
 import Model
 
-/// Runs `list --watch`. On a terminal it draws the table over the last one, and elsewhere it prints each new one.
+/// Runs `list --watch`. On a terminal it draws the table over the last one, and elsewhere it
+/// prints each new one.
 struct LiveListing {
     /// Gathers a burst of changes into one table.
     private static let settleTime = Duration.milliseconds(100)

@@ -80,7 +80,8 @@ final class LineSender {
     }
 
     private func awaitProgress() throws {
-        // What has been submitted goes even after a failure, so a wide window is filled only as the daemon reads.
+        // What has been submitted goes even after a failure, so a wide window is filled only
+        // as the daemon reads.
         let backlog = window.isWide ? client.backlog : nil
         let more = window.hasRoom && !input.hasEnded ? backlog ?? .readable(context.console.input) : nil
         switch try client.next(until: window.isEmpty ? nil : lastProgress + replyTimeout, orFor: more) {

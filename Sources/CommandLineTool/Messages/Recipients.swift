@@ -39,7 +39,8 @@ enum Recipients {
             || (invocation.value(of: to) ?? [String]()).count > 1
     }
 
-    /// A sentence for each member that a send or a request passed over, from its result or its error's details.
+    /// A sentence for each member that a send or a request passed over, from its result or
+    /// its error's details.
     static func leftOut(in result: JSONObject) -> [String] {
         (try? RecipientsReply<NoMembers>(fields: result))?.leftOut.compactMap { $0.error?.message } ?? []
     }

@@ -2,7 +2,8 @@ import Model
 
 /// One row of the table from which parsing and help are made.
 struct Command: Sendable {
-    /// By task, in the order that help lists them. To add a command, declare it in `Commands` and name it here.
+    /// By task, in the order that help lists them. To add a command, declare it in
+    /// `Commands` and name it here.
     static let groups: [(title: String, commands: [Command])] = [
         ("Everyday use", [.list, .send, .sendFile, .receive, .inbox, .watch, .chat]),
         ("Share state and publish", [.set, .get, .values, .unset, .hold, .publish]),

@@ -1,7 +1,8 @@
 import Model
 
 extension Invocation {
-    /// MQTT's wildcards are plain characters here, so a filter that has one as a level most likely matches nothing.
+    /// MQTT's wildcards are plain characters here, so a filter that has one as a level most
+    /// likely matches nothing.
     var hints: [String] {
         let fromOptions = command.options.filter { $0.value?.kind == .topicFilter }
             .flatMap { options[$0.name] ?? [] }.compactMap { try? String(json: $0) }

@@ -1,8 +1,8 @@
 import ControlProtocol
 import Model
 
-/// Stands between the events about values and a reader that may be slow, or may outlive the daemon. The reader is told
-/// only what differs from what it was last told.
+/// Stands between the events about values and a reader that may be slow, or may outlive the daemon. The
+/// reader is told only what differs from what it was last told.
 package struct ValueTracker: Sendable {
     private typealias Entry = (value: ValueSummary, event: DaemonEvent)
 

@@ -5,8 +5,9 @@ import Model
 
 /// A folder that is kept as a copy of a share, and changes from one whole version to the next in one step.
 ///
-/// A hidden folder beside it has the record of what is in it, the tree that is being built, and the tree that it last
-/// replaced. That one stays until the next change, so that a program which is still reading it finds it whole.
+/// A hidden folder beside it has the record of what is in it, the tree that is being built, and the
+/// tree that it last replaced. That one stays until the next change, so that a program which is still
+/// reading it finds it whole.
 package final class FolderMirror {
     package struct Outcome {
         package let share: Received<ShareReply>
@@ -108,7 +109,8 @@ package final class FolderMirror {
         }
         let tree = try parent.directory(name)
         guard try !tree.names(limit: 1).isEmpty else { return }
-        // The user may have put another folder in the mirror's place. Some disks give the same one new numbers.
+        // The user may have put another folder in the mirror's place. Some disks give the
+        // same one new numbers.
         if let record = try work.flatMap({ try MirrorRecord(Self.record, in: $0.folder) }) {
             guard record.inode != stamp.identity.inode,
                 try record.intactPaths(in: tree, strictly: false).allSatisfy({
@@ -149,7 +151,8 @@ package final class FolderMirror {
         try work.remove(Self.building)
     }
 
-    /// Finishes a swap, or drops a tree that was never swapped in. It can be cut short at any step, and run again.
+    /// Finishes a swap, or drops a tree that was never swapped in. It can be cut short at any
+    /// step, and run again.
     private func recover(in work: Directory) throws {
         if let record = try MirrorRecord(Self.nextRecord, in: work) {
             let mirror = try FilePath(name.bytes).stampIfPresent(in: parent, followingLinks: false)
@@ -178,8 +181,8 @@ package final class FolderMirror {
             "\(failure), so what was added to the mirror and could not be moved is in \(place.quoted)")
     }
 
-    /// Moves what the mirror did not put in the old tree to the same place in the new one. It goes on past what it may not
-    /// move, and returns the last such failure.
+    /// Moves what the mirror did not put in the old tree to the same place in the new one. It goes on past
+    /// what it may not move, and returns the last such failure.
     private func rescue(from old: Directory, at path: [FileName], notIn record: MirrorRecord) throws
         -> SystemError?
     {
@@ -204,7 +207,8 @@ package final class FolderMirror {
         return failure
     }
 
-    /// The folder at `path` from the mirror's parent. Where a name is not a folder's, a numbered one stands in.
+    /// The folder at `path` from the mirror's parent. Where a name is not a folder's, a
+    /// numbered one stands in.
     private func home(at path: [FileName]) throws -> Directory {
         try path.reduce(parent) { folder, name in
             var choice = NameChoice(name)

@@ -14,7 +14,8 @@ package struct FolderPublisher {
     private let skipOption: String
     private let entries: [ShareEntry]
 
-    /// Walks the folder, and fails if anything in it cannot be shared. `skipOption` is what the user gives for `skipsLinks`.
+    /// Walks the folder, and fails if anything in it cannot be shared. `skipOption` is what the user
+    /// gives for `skipsLinks`.
     package init(_ path: FilePath, skipsLinks: Bool, skipOption: String) throws {
         self.path = path
         self.skipsLinks = skipsLinks
@@ -66,7 +67,8 @@ package struct FolderPublisher {
 
     /// A version is the folder at one moment, so a file that changed after it was read counts too.
     private func requireUnchanged(_ root: Directory) throws {
-        // The times of files in /proc and /sys mean nothing, and the daemon has checked each other file as it read it.
+        // The times of files in /proc and /sys mean nothing, and the daemon has checked each
+        // other file as it read it.
         guard try root.descriptor.space() != nil else { return }
         let now = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption).entries
         let differing = zip(entries, now).first {

@@ -2,7 +2,8 @@ import ControlProtocol
 import Linux
 import Model
 
-/// The calls of one publishing or one mirroring, on a connection of their own. They take as long as the disks do.
+/// The calls of one publishing or one mirroring, on a connection of their own. They take as
+/// long as the disks do.
 package final class ShareConversation {
     /// Enough to keep the daemon busy, and well under its limit on descriptors.
     private static let maxFilesInFlight = 32

@@ -3,15 +3,16 @@ import Glibc
 import Linux
 import Model
 
-/// Makes a new tree of the version that the daemon has open. A file that the old tree has is linked, and not written.
+/// Makes a new tree of the version that the daemon has open. A file that the old tree has is
+/// linked, and not written.
 final class TreeBuilder {
     private typealias Level = (folder: Directory, modified: FileTime?)
 
     private let daemon: ShareConversation
     private let sync: FolderSync
     private let old: Directory?
-    /// The paths of the old tree's intact files, by their identities. Each is linked once, so that no two paths of the
-    /// new tree are one file.
+    /// The paths of the old tree's intact files, by their identities. Each is linked once, so that no two
+    /// paths of the new tree are one file.
     private var donors: [[UInt8]: Set<[UInt8]>] = [:]
     private let intact: [[UInt8]: MirrorRecord.Item]
     private var levels: [Level]

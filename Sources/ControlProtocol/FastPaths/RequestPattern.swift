@@ -1,7 +1,7 @@
 import Model
 
-/// The line of a `message.send`, with holes for its `id`, body, topic, key and `to`. A line that fits is the same
-/// request but for those, so whoever has checked the first need not parse or check the rest of it again.
+/// The line of a `message.send`, with holes for its `id`, body, topic, key and `to`. A line that fits is the
+/// same request but for those, so whoever has checked the first need not parse or check the rest of it again.
 package struct RequestPattern {
     /// The value of `to`. Lines that spell it alike share one, as a rule.
     package final class Names {
@@ -27,7 +27,8 @@ package struct RequestPattern {
 
     private let parts: [(literal: [UInt8], hole: Hole)]
     private let ending: [UInt8]
-    /// Topics and recipients come again and again, so each spelling is decoded once, with the literal before it.
+    /// Topics and recipients come again and again, so each spelling is decoded once, with
+    /// the literal before it.
     private var topicSpellings = PrefixTable()
     private var topics: [Topic] = []
     private var recipientSpellings = PrefixTable()

@@ -46,8 +46,8 @@ extension JSON {
         }
     }
 
-    /// Makes room for the longest line before a large value is written. Growing would hold the line twice, whereas
-    /// pages that are never written cost nothing.
+    /// Makes room for the longest line before a large value is written. Growing would hold the line twice,
+    /// whereas pages that are never written cost nothing.
     static func reserveLine(forBytes count: Int, in output: inout [UInt8]) {
         if count > 2 << 20 { output.reserveCapacity(Limits.controlLineBytes) }
     }

@@ -70,8 +70,8 @@ package enum EventType: String, Sendable, JSONChoice {
         return .named("event." + rawValue, .object([type] + members))
     }
 
-    /// The types that a name, or a prefix such as `peer.*`, stands for. Values must be asked for, so `*` leaves them
-    /// out. Whoever asks for them also hears when they go.
+    /// The types that a name, or a prefix such as `peer.*`, stands for. Values must be asked for, so `*`
+    /// leaves them out. Whoever asks for them also hears when they go.
     package static func matching(_ pattern: String) throws(PeerError) -> [EventType] {
         if pattern == "*" { return allCases.filter { !$0.isOfValues } }
         if pattern == "value" || pattern == "value.*" { return allCases.filter(\.isOfValues) }

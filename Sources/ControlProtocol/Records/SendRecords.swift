@@ -68,8 +68,8 @@ package struct SendOutcome: Record, Hashable {
 package struct RecipientsReply<Outcome: Record>: Record {
     package var id = ""
     package var results: [Outcome] = []
-    /// The members that were no recipients, because they lack the current mesh key, or were away for an unreliable
-    /// message to a role.
+    /// The members that were no recipients, because they lack the current mesh key, or were away for an
+    /// unreliable message to a role.
     package var leftOut: [SendOutcome] = []
     package init() {}
     package mutating func map(_ members: inout Members) {

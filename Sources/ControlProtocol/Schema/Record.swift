@@ -117,7 +117,8 @@ package struct Members {
         optional("timeout", &value, "How long to wait, in seconds")
     }
 
-    /// Travels as text where it can, and otherwise as `NAME_base64`. `room` is how long the escaped text may be.
+    /// Travels as text where it can, and otherwise as `NAME_base64`. `room` is how long the
+    /// escaped text may be.
     package mutating func bytes(
         _ name: String, _ value: inout [UInt8]?, _ summary: String = "", room: Int? = nil
     ) {

@@ -19,8 +19,8 @@ struct RequestLine {
 
 /// A request that is being carried out. Only its first answer counts.
 class AnyCall {
-    /// What the client wrote, unless it is long, and the descriptor that came with it. They are dropped once the
-    /// handler has returned, so that a body is not held twice.
+    /// What the client wrote, unless it is long, and the descriptor that came with it. They are dropped once
+    /// the handler has returned, so that a body is not held twice.
     var line: ArraySlice<UInt8>
     var descriptor: FileDescriptor?
     let requestBytes: Int
@@ -94,7 +94,8 @@ class AnyCall {
         schedule(at: deadline, on: loop) { [weak self] in self?.fail(error()) }
     }
 
-    /// Throws unless the user may do that, and fails the call if the rules come to say otherwise before it ends.
+    /// Throws unless the user may do that, and fails the call if the rules come to say
+    /// otherwise before it ends.
     final func require(_ action: Rule.Action, on topic: String) throws(PeerError) {
         try user.require(action, on: topic)
         guard !user.isPrivileged else { return }

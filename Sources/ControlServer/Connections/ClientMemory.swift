@@ -2,8 +2,8 @@ import Model
 
 /// How control connections share the memory budget.
 ///
-/// Their ordinary buffers are counted in two pools, one for each direction, each of about an eighth of the budget.
-/// However many clients there are, that leaves room for long lines and large events.
+/// Their ordinary buffers are counted in two pools, one for each direction, each of about an eighth of the
+/// budget. However many clients there are, that leaves room for long lines and large events.
 final class ClientMemory {
     /// The most that a connection's output may hold before its events wait.
     static let maxUnsentBytes = 1 << 20

@@ -140,7 +140,8 @@ final class ControlConnection {
         return closeHandlerCount
     }
 
-    /// Closes the connection if a change of the rules makes `holds` false. A client that comes back is checked anew.
+    /// Closes the connection if a change of the rules makes `holds` false. A client that comes
+    /// back is checked anew.
     func close(unless holds: @escaping () -> Bool) {
         let permit = user.permit(while: holds) { [weak self] in self?.close() }
         whenClosed { withExtendedLifetime(permit) {} }

@@ -2,8 +2,8 @@ import Model
 
 /// Counts a connection's unhandled input, and says how much more it may read.
 ///
-/// A line's length is unknown until it ends. So one that outgrows its allowance reserves room for the longest line
-/// in one step, and half-read lines never wait for each other.
+/// A line's length is unknown until it ends. So one that outgrows its allowance reserves room for the longest
+/// line in one step, and half-read lines never wait for each other.
 final class InputMemory {
     /// A line of this length never waits.
     private static let leastAllowanceBytes = 16 << 10
@@ -25,7 +25,8 @@ final class InputMemory {
     var heldBytes: Int { pooled.bytes + (reservation?.bytes ?? 0) }
     var isReserved: Bool { reservation != nil }
 
-    /// How much may be read behind an unfinished line of `length`. If nothing, the line waits for a reservation.
+    /// How much may be read behind an unfinished line of `length`. If nothing, the line
+    /// waits for a reservation.
     func room(after length: Int) -> Int {
         let allowance = max(memory.allowance(in: memory.input), Self.leastAllowanceBytes)
         if !isReserved, length < allowance {

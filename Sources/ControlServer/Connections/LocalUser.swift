@@ -6,7 +6,8 @@ import Session
 
 /// The user behind one control connection, and what `Policy` lets it do.
 final class LocalUser {
-    /// Stands for something that goes on, such as a stream. While it is kept, a change of the rules can revoke it.
+    /// Stands for something that goes on, such as a stream. While it is kept, a change of the
+    /// rules can revoke it.
     final class Permit {
         fileprivate let holds: () -> Bool
         fileprivate let revoke: () -> Void
@@ -64,7 +65,8 @@ final class LocalUser {
             "rules hold the user \(id) to some topics, and \(deed) concerns the whole machine; try sudo")
     }
 
-    /// Cuts a reader's filters down to what the user may read. No filters stand for everything, here as there.
+    /// Cuts a reader's filters down to what the user may read. No filters stand for
+    /// everything, here as there.
     func narrow(_ filters: [TopicFilter]) throws(PeerError) -> [TopicFilter] {
         let scope = grants[.read]
         guard !scope.isEverything else { return filters }

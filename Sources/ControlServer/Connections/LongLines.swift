@@ -2,8 +2,8 @@ import Model
 
 /// Gives long lines their reservations in turn.
 ///
-/// All of them are one party, so together they take about half of the budget at most. They also have one place among
-/// those that wait for it, so other work does not wait behind each of them.
+/// All of them are one party, so together they take about half of the budget at most. They also have one
+/// place among those that wait for it, so other work does not wait behind each of them.
 final class LongLines {
     private let account: MemoryAccount
     private var next: MemoryClaim
@@ -26,7 +26,8 @@ final class LongLines {
         if waiting.isEmpty { next = MemoryClaim(on: account) }
     }
 
-    /// Gives the next turn to the newest line, which might otherwise wait for many others to stall one by one.
+    /// Gives the next turn to the newest line, which might otherwise wait for many others
+    /// to stall one by one.
     func noteStall() { prefersNewest = !waiting.isEmpty }
 
     private func serve() {

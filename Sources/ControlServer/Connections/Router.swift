@@ -43,7 +43,8 @@ package final class Router {
         routes[method.name] = (method, run)
     }
 
-    /// Empties `line` once it is parsed, so that a large body is not there as line, as text and as bytes at once.
+    /// Empties `line` once it is parsed, so that a large body is not there as line, as text
+    /// and as bytes at once.
     func dispatch(_ line: inout LineSplitter.Line, from connection: ControlConnection) {
         var id = JSON.null
         do throws(PeerError) {

@@ -42,7 +42,8 @@ final class Checkup: Service {
 
     func handle(_ event: PeerEvent, of peer: Peer) { if case .changed = event { schedule() } }
 
-    /// If anything looks wrong, this asks the network again. It returns how long to wait before the `diagnosis`.
+    /// If anything looks wrong, this asks the network again. It returns how long to wait
+    /// before the `diagnosis`.
     func probeNetwork() -> Duration {
         let unreached = roster.active.values.filter { $0.nearby != nil && $0.isDialling }
         guard !unreached.isEmpty || configured.isDialling || !diagnosis.isEmpty else { return .zero }

@@ -13,8 +13,8 @@ package struct Event {
     let isVisible: (LocalUser) -> Bool
     let fields: () -> JSONObject
 
-    /// The payload is made only if somebody wants it. Unless `isVisible` says otherwise, a user whom rules limit is told
-    /// only of peers.
+    /// The payload is made only if somebody wants it. Unless `isVisible` says otherwise, a user whom rules
+    /// limit is told only of peers.
     init(
         _ type: EventType, about subject: Subject? = nil, _ payload: @autoclosure @escaping () -> some Record,
         isVisible: ((LocalUser) -> Bool)? = nil
@@ -61,8 +61,8 @@ final class EventHub: MessageReaders {
     private var subscriptions: [Subscription] = []
     /// Kept while a live message waits for memory.
     private var waitingClaim: MemoryClaim?
-    /// Lines that the budget had no room for. One such may be held, since handing a message over is what frees its
-    /// body: a budget that was full of bodies would otherwise stay so.
+    /// Lines that the budget had no room for. One such may be held, since handing a message over is what
+    /// frees its body: a budget that was full of bodies would otherwise stay so.
     private weak var overdraft: SharedBytes?
 
     init(messages: MessageService, publishing: PublishingService, memory: ClientMemory, runtime: Runtime) {
@@ -97,7 +97,8 @@ final class EventHub: MessageReaders {
         if subscription.interest != nil { publishing.interestsChanged() }
         onSubscribe?(subscription, connection)
         connection.whenThereIsRoom { [loop, live, weak subscription] in
-            // Live messages go first, or a reader that is behind on stored ones would never have room for them.
+            // Live messages go first, or a reader that is behind on stored ones would
+            // never have room for them.
             live.readersChanged()
             loop.afterThisEvent { subscription?.resume() }
         }
@@ -170,7 +171,8 @@ final class EventHub: MessageReaders {
         return .notYet
     }
 
-    /// Marks the readers that want the topic, and returns what keeps its message from being taken, if anything does.
+    /// Marks the readers that want the topic, and returns what keeps its message from being
+    /// taken, if anything does.
     private static func address(_ topic: Topic, to readers: inout [Reader]) -> Handover? {
         for index in readers.indices {
             readers[index].wantsTopic = readers[index].subscription.filter.matches(topic: topic.text)

@@ -2,7 +2,8 @@ import Messaging
 import Model
 import Store
 
-/// The events of large stored messages. Each is read and rendered once for all the subscribers that are at it.
+/// The events of large stored messages. Each is read and rendered once for all the
+/// subscribers that are at it.
 final class LargeStoredEvents {
     /// The event is nil if the inbox has dropped its message meanwhile.
     typealias Completion = (Result<SharedBytes?, StoreError>) -> Void

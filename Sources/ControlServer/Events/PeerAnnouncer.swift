@@ -3,8 +3,8 @@ import Mesh
 import Model
 import Runtime
 
-/// Turns changes of peers into the `peer.*` events. It is the first service, so that those come before any event
-/// that the change causes.
+/// Turns changes of peers into the `peer.*` events. It is the first service, so that those come before any
+/// event that the change causes.
 final class PeerAnnouncer: Service {
     private let roster: Roster
     private let events: EventHub

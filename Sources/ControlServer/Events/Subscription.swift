@@ -142,7 +142,8 @@ final class Subscription {
         }
     }
 
-    /// Deals with one large message, or with small ones until they fill `room`. Returns how many, at least one.
+    /// Deals with one large message, or with small ones until they fill `room`. Returns
+    /// how many, at least one.
     private func writeSome(
         of messages: ArraySlice<StoredMessage>, room: Int, isWanted: (StoredMessage) -> Bool
     ) -> Int {

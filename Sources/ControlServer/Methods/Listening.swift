@@ -7,8 +7,8 @@ extension MethodGroup {
     /// Each listener keeps its own set.
     private static var maxNamedPeers: Int { 256 }
 
-    /// Has `start` listen, and answers the call with the keys that `from` named. Those are settled here once, so a
-    /// peer that takes one of the names later gains nothing by it.
+    /// Has `start` listen, and answers the call with the keys that `from` named. Those are settled here once,
+    /// so a peer that takes one of the names later gains nothing by it.
     func listen(
         to audience: AudienceParameters, for call: Call<ListenReply>,
         start: @escaping (Audience, ControlConnection) throws -> Void

@@ -3,8 +3,9 @@ import Mesh
 import Model
 
 extension RecipientsReply {
-    /// `leftOut` are the peers that a call for many passed over. That may have been meant, so it fails no call, but it
-    /// may not, so the reply names them. One that is among the `addressed` came back while the call waited.
+    /// `leftOut` are the peers that a call for many passed over. That may have been meant, so it fails
+    /// no call, but it may not, so the reply names them. One that is among the `addressed` came back
+    /// while the call waited.
     init(id: String, results: [Outcome], addressed: [PeerID?], leftOut: [LeftOut]) {
         self.init()
         self.id = id

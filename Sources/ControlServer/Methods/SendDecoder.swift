@@ -4,8 +4,8 @@ import Messaging
 import Model
 import Publishing
 
-/// Decodes a client's pipelined sends into batches, by the patterns of earlier sends on its connection. A line that
-/// fits none goes through the router, and the two ways differ in nothing but speed.
+/// Decodes a client's pipelined sends into batches, by the patterns of earlier sends on its connection. A
+/// line that fits none goes through the router, and the two ways differ in nothing but speed.
 final class SendDecoder: LineDecoder {
     /// With more, the time goes on the body whichever way it takes.
     private static let maxLineBytes = 16 << 10

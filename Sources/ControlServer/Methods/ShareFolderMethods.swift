@@ -6,8 +6,8 @@ import Model
 import Runtime
 import Shares
 
-/// The methods by which a client publishes a folder, and copies a version into one. A connection does one of those at a
-/// time, and the daemon touches the client's files only through their descriptors.
+/// The methods by which a client publishes a folder, and copies a version into one. A connection does one of
+/// those at a time, and the daemon touches the client's files only through their descriptors.
 final class ShareFolderMethods: MethodGroup {
     private enum Work {
         case publishing(Publication)
@@ -142,7 +142,8 @@ final class ShareFolderMethods: MethodGroup {
         }
     }
 
-    /// The timeout runs while the fetch gets no further. With none, a share that nobody knows of is given up on soon.
+    /// The timeout runs while the fetch gets no further. With none, a share that nobody knows of
+    /// is given up on soon.
     private func expire(_ call: AnyCall, ifStuck reading: Reading, timeout: Duration?) {
         var last: (mark: Int64?, time: Instant) = (nil, runtime.now)
         var timer: Timer?

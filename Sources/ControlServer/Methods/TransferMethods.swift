@@ -3,7 +3,8 @@ import Mesh
 import Model
 import Transfers
 
-/// The methods that follow and stop transfers, and their events. It brings the other methods for files with it.
+/// The methods that follow and stop transfers, and their events. It brings the other
+/// methods for files with it.
 package final class TransferMethods: MethodGroup {
     private static let rememberedTransfers = 100
 

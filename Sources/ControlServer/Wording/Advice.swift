@@ -24,8 +24,8 @@ extension StoreError: Explainable {
     }
 }
 
-/// What is wrong, and what to do about it. They stay apart until they are shown, because a cause may hold text
-/// that a peer chose, and that must never pass for our advice.
+/// What is wrong, and what to do about it. They stay apart until they are shown, because a cause may hold
+/// text that a peer chose, and that must never pass for our advice.
 struct Advice {
     let cause: String
     /// Nil if the user can do nothing here.

@@ -86,7 +86,8 @@ struct Responder {
         }
         let asked = query.questions.map(records.kinds(answering:))
         var kinds = Set(asked.joined()).filter(isUnknown)
-        // RFC 6762 §6, §8.2: a probe proposes records, in its authority section, for a name that it asks about.
+        // RFC 6762 §6, §8.2: a probe proposes records, in its authority section, for a
+        // name that it asks about.
         let probed = kinds.filter { kind in
             !kind.isShared && query.authorities.contains { $0.name == records[kind].first?.name }
         }

@@ -9,7 +9,8 @@ package final class BluetoothService {
 
     /// Called with all the devices that are heard, whenever they may have changed.
     package var onDevices: (([BluetoothEndpoint: Beacon]) -> Void)?
-    /// Many adapters do not advertise while connected. Such a device is kept if this says that its peer answers.
+    /// Many adapters do not advertise while connected. Such a device is kept if this says
+    /// that its peer answers.
     package var isAnswering: (Beacon) -> Bool = { _ in false }
 
     private let localPeer: LocalPeer

@@ -1,7 +1,8 @@
 import Model
 import Session
 
-/// A reliable pipe of bytes, which a `Link` runs TLS over. It never blocks, nor calls back from inside a call.
+/// A reliable pipe of bytes, which a `Link` runs TLS over. It never blocks, nor calls
+/// back from inside a call.
 package protocol Carrier: AnyObject {
     /// There may be room to send and, if it says so, input. For a dialled one, first: connecting has ended.
     var onReady: ((_ hasInput: Bool) -> Void)? { get set }
@@ -14,7 +15,8 @@ package protocol Carrier: AnyObject {
     var trialBytes: Int? { get }
     /// Nil if it cannot tell. Asking may cost system calls.
     var progress: LinkProgress? { get }
-    /// How often an idle link must carry a beat, if it is to send no keepalives. Nil if beats would save nothing.
+    /// How often an idle link must carry a beat, if it is to send no keepalives. Nil if
+    /// beats would save nothing.
     var beatInterval: Duration? { get }
 
     /// The link carries beats this often. If that is often enough, its own keepalives can wait longer.
@@ -31,7 +33,8 @@ package protocol Carrier: AnyObject {
     func yieldToDatagrams()
     /// Applies changed settings.
     func retune()
-    /// Nothing is called back afterwards. Without `lastBytes`, which may be empty, what is unsent is thrown away.
+    /// Nothing is called back afterwards. Without `lastBytes`, which may be empty, what is
+    /// unsent is thrown away.
     func close(lastBytes: ByteQueue?)
 }
 

@@ -94,13 +94,14 @@ package final class Link {
     /// Goes ahead of the delegate's output.
     package func send(_ frame: Frame) { send(encoded: frame.encoded) }
 
-    /// Gives the carrier a full-sized packet to send, if it is in doubt whether those arrive. Only after the hellos.
+    /// Gives the carrier a full-sized packet to send, if it is in doubt whether those arrive.
+    /// Only after the hellos.
     package func startTrial() {
         if let bytes = carrier?.trialBytes { send(encoded: Frame.padding(bytes: bytes)) }
     }
 
-    /// Call after the hellos, if both have the feature. Keepalives take two packets each way, since a kernel does not
-    /// count the other's as a sign of life. A beat from the dialler takes one each way.
+    /// Call after the hellos, if both have the feature. Keepalives take two packets each way, since a kernel
+    /// does not count the other's as a sign of life. A beat from the dialler takes one each way.
     package func startBeats() { if isOutgoing { beatIfIdle() } }
 
     /// With a reason, the peer is told it. Without, whatever is unsent is thrown away.

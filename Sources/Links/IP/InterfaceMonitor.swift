@@ -7,7 +7,8 @@ package final class InterfaceMonitor {
     /// Changes come in bursts, and one look after each burst is enough.
     private static let settlingTime = Duration.milliseconds(20)
 
-    /// Called after each look. `hasChanged` if an interface that we may use, or the routing, is not as it was.
+    /// Called after each look. `hasChanged` if an interface that we may use, or the
+    /// routing, is not as it was.
     package var onRefresh: ((_ hasChanged: Bool) -> Void)?
 
     private let localPeer: LocalPeer

@@ -19,8 +19,8 @@ package final class Listener {
     private let localPeer: LocalPeer
     private let runtime: Runtime
     private let acceptor: HandshakeAcceptor
-    /// By interface index where `Interface=` confines us. Otherwise there is one for all interfaces, under nil,
-    /// and one for each of `forcedInterfaces`.
+    /// By interface index where `Interface=` confines us. Otherwise there is one for all interfaces, under
+    /// nil, and one for each of `forcedInterfaces`.
     private var ports: [Int?: any ListeningPort] = [:]
     private lazy var retry = Timer(on: runtime.loop) { [weak self] in self?.refresh() }
 

@@ -13,9 +13,11 @@ final class TCPCarrier: Carrier {
     }
 
     private static let readBytes = 256 << 10
-    /// With its headers, the largest write is one packet to the kernel, whose segmentation offload takes 64 KiB.
+    /// With its headers, the largest write is one packet to the kernel, whose segmentation
+    /// offload takes 64 KiB.
     private static let writeSizes = (4 << 10)...(62 << 10)
-    /// A write is what the link sends in this share of a second. An urgent frame waits behind two of them at most.
+    /// A write is what the link sends in this share of a second. An urgent frame waits behind
+    /// two of them at most.
     private static let writesPerSecond = 100
     private static let yieldTime = Duration.seconds(2)
     /// TCP's header with timestamps, and with all the options that it has room for.
@@ -23,7 +25,8 @@ final class TCPCarrier: Carrier {
     private static let largestHeaderBytes = 60
     /// Between looks at data that awaits its acknowledgement.
     private static let checkInterval = Duration.milliseconds(250)
-    /// A packet that has timed out this often in a row counts as stuck, and after one more a trial has failed.
+    /// A packet that has timed out this often in a row counts as stuck, and after one
+    /// more a trial has failed.
     private static let timeoutsOfAStall = 2
     /// How often the kernel tries a packet that this machine drops.
     private static let localRetryInterval = Duration.milliseconds(500)
@@ -200,8 +203,8 @@ final class TCPCarrier: Carrier {
         max(runtime.settings.linkTimeout - .seconds(1), .milliseconds(1900))
     }
 
-    /// How long it is silent before its first keepalive. A lost beat is sent again far sooner than a lost keepalive,
-    /// so with beats there need be time for fewer keepalives.
+    /// How long it is silent before its first keepalive. A lost beat is sent again far sooner than a lost
+    /// keepalive, so with beats there need be time for fewer keepalives.
     private func keepaliveSeconds(withBeats: Bool) -> Int {
         (max(2, Int(tolerableSilence.components.seconds)) + 1) / (withBeats ? 2 : 3)
     }

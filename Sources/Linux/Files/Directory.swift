@@ -82,7 +82,8 @@ package struct Directory: Sendable {
         return names
     }
 
-    /// It fails rather than leave one out, so a name of over 255 bytes, which NTFS and exFAT allow, is an error.
+    /// It fails rather than leave one out, so a name of over 255 bytes, which NTFS and
+    /// exFAT allow, is an error.
     package func forEachName(_ visit: (FileName) -> Bool) throws(SystemError) {
         try forEachEntry { bytes throws(SystemError) in
             guard let name = try? FileName(bytes) else {

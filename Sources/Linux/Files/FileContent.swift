@@ -49,7 +49,7 @@ extension FileDescriptor {
         try systemCall("write") { ftruncate(raw, off_t(size)) }
     }
 
-    /// Gives this file the content of `source` by sharing its blocks on the disk, as a reflink. False if the file system
-    /// cannot, or the two are on different ones.
+    /// Gives this file the content of `source` by sharing its blocks on the disk, as a reflink. False if the
+    /// file system cannot, or the two are on different ones.
     package func clone(_ source: FileDescriptor) -> Bool { clone_file(raw, source.raw) == 0 }
 }

@@ -36,8 +36,8 @@ extension FileDescriptor {
         }
     }
 
-    /// Leaves blocks of zeros unwritten, and the file's size to the caller. Unless the place `isBlank`, it is read first,
-    /// to be sure that it has zeros there.
+    /// Leaves blocks of zeros unwritten, and the file's size to the caller. Unless the place `isBlank`, it is
+    /// read first, to be sure that it has zeros there.
     package func writeLeavingHoles(_ bytes: ArraySlice<UInt8>, at offset: Int64, isBlank: Bool)
         throws(SystemError)
     {

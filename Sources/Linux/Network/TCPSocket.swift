@@ -10,7 +10,8 @@ package enum TCPSocket {
         package let silence: Duration
         /// How often in a row the oldest segment has timed out.
         package let timeouts: Int
-        /// Bytes wait, though none is in flight and the other side has room: this machine drops what TCP sends.
+        /// Bytes wait, though none is in flight and the other side has room: this machine
+        /// drops what TCP sends.
         package let isHeldHere: Bool
         /// The most that one segment carries.
         package let segmentBytes: Int
@@ -131,8 +132,9 @@ package enum TCPSocket {
         )
     }
 
-    /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an open connection:
-    /// the kernel joins nothing to a write that is marked `MSG_EOR`, not even when it sends it again.
+    /// Like `send`, in segments of `segmentBytes` at most. Unlike `TCP_MAXSEG` it works on an
+    /// open connection: the kernel joins nothing to a write that is marked `MSG_EOR`, not even
+    /// when it sends it again.
     package static func send(_ bytes: ArraySlice<UInt8>, segmentBytes: Int, on socket: FileDescriptor)
         throws(SystemError) -> Int
     {

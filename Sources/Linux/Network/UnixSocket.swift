@@ -20,7 +20,8 @@ package enum UnixSocket {
         return socket
     }
 
-    /// Takes a name in the abstract namespace for as long as the result is kept. Nil if another process has it.
+    /// Takes a name in the abstract namespace for as long as the result is kept. Nil if
+    /// another process has it.
     package static func claim(name: String) throws(SystemError) -> FileDescriptor? {
         let socket = try FileDescriptor.socket(AF_UNIX, SOCK_STREAM)
         do {

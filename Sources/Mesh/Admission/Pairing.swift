@@ -20,8 +20,8 @@ package final class Pairing: Service {
 
     /// Each attempt gives someone in the middle one guess in a million.
     private static let attemptsPerMinute = 5
-    /// Two sides that dial at once make two links, and the second replaces the first. A new link is given this
-    /// long to show that it stays, since a change during the exchange ends the attempt.
+    /// Two sides that dial at once make two links, and the second replaces the first. A new link is given
+    /// this long to show that it stays, since a change during the exchange ends the attempt.
     private static let stableLinkTime = Duration.milliseconds(250)
 
     /// Called when a peer's user has started pairing and ours has not.

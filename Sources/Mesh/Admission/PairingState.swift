@@ -18,8 +18,8 @@ package enum PairingFailure: Error, Equatable {
     case linkChanged
 }
 
-/// One side of a pairing. Each side commits to a nonce and then reveals it, and both users compare a code that is
-/// made from the two nonces and the link.
+/// One side of a pairing. Each side commits to a nonce and then reveals it, and both users compare a code
+/// that is made from the two nonces and the link.
 enum PairingState {
     /// The link that an exchange is bound to.
     struct Link {

@@ -10,7 +10,8 @@ package protocol DatagramUser: AnyObject {
     func sendOnLink(_ message: Message, to peer: Peer, expiry: Instant?)
 }
 
-/// Keeps each session's UDP path. It carries unreliable messages, where those pass and fit, and the session's copies.
+/// Keeps each session's UDP path. It carries unreliable messages, where those pass and fit, and
+/// the session's copies.
 package final class Datagrams: Service {
     private static let maxHeld = 1024
 

@@ -41,7 +41,8 @@ final class DialQueue {
     /// This holds however busy it stays, since a firewall may keep the other side from ever dialling.
     private static let longestYield = Duration.seconds(15)
 
-    /// How many more sessions `MaxSessions` allows. Relayed ones are not counted, since they give way to others.
+    /// How many more sessions `MaxSessions` allows. Relayed ones are not counted, since
+    /// they give way to others.
     var room = Int.max { didSet { if room > oldValue { serving.schedule() } } }
     /// There are `MaxSessions` sessions or more, of all kinds.
     var isFullForRelays = false

@@ -34,8 +34,8 @@ package final class Addressing {
     private let roster: Roster
     private let lookup: PeerLookup
     private let backgroundDials: BackgroundDials
-    /// Calls for `all` or a group that has nobody yet, as right after boot. Those that skip absent members may
-    /// be many, and need no order with calls for others, so they are kept by their recipients.
+    /// Calls for `all` or a group that has nobody yet, as right after boot. Those that skip absent members
+    /// may be many, and need no order with calls for others, so they are kept by their recipients.
     private var unaddressed: [Recipients?: [Pending]] = [:]
     private lazy var timer = Timer(on: loop) { [weak self] in
         if let self { unaddressed.keys.forEach(retry) }
@@ -48,8 +48,9 @@ package final class Addressing {
         backgroundDials = BackgroundDials(loop: loop, lookup: lookup)
     }
 
-    /// Tells `onCount` how many recipients there are, and then tells `onEach` of each, by its place among them.
-    /// With `skipsAbsent`, `all` and a group mean those connected, and it waits only until there is one.
+    /// Tells `onCount` how many recipients there are, and then tells `onEach` of each, by its
+    /// place among them. With `skipsAbsent`, `all` and a group mean those connected, and it waits
+    /// only until there is one.
     @discardableResult
     package func resolve(
         _ recipients: Recipients, need: PeerLookup.Need, skipsAbsent: Bool = false, timeout: Duration,
@@ -95,7 +96,8 @@ package final class Addressing {
         return pending
     }
 
-    /// Runs `job` for each recipient. `completion` gets one outcome for each distinct one, in the order given.
+    /// Runs `job` for each recipient. `completion` gets one outcome for each distinct
+    /// one, in the order given.
     @discardableResult
     package func fanOut<Outcome>(
         to recipients: Recipients, need: PeerLookup.Need, timeout: Duration,
@@ -137,7 +139,8 @@ package final class Addressing {
         }
     }
 
-    /// Lists the peers that would be recipients now, had they not lost their trust with a change of the mesh key.
+    /// Lists the peers that would be recipients now, had they not lost their trust with a
+    /// change of the mesh key.
     private func lapsed(among recipients: Recipients, isQueued: Bool) -> [PeerLabel] {
         let members: [Peer]
         switch recipients.choice {

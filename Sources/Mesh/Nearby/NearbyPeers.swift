@@ -4,8 +4,9 @@ import Model
 
 /// Keeps peers in step with what mDNS hears.
 ///
-/// The routing table would not reach some of them through the interface where they are heard: those behind a VPN's
-/// route, and those in another subnet on our wire. This has them dialled, and answered, through that interface.
+/// The routing table would not reach some of them through the interface where they are heard: those
+/// behind a VPN's route, and those in another subnet on our wire. This has them dialled, and answered,
+/// through that interface.
 final class NearbyPeers: Service {
     private let localPeer: LocalPeer
     private let roster: Roster

@@ -21,14 +21,16 @@ extension Peer {
             + routes.map { .relay($0.path) }
     }
 
-    /// Each is also tried as it is routed, since a reflector may have passed the advertisement on from elsewhere.
+    /// Each is also tried as it is routed, since a reflector may have passed the
+    /// advertisement on from elsewhere.
     package var heardEndpoints: [Endpoint] {
         (nearby?.endpoints ?? []).flatMap { endpoint in
             forcedEndpoints.filter { $0.address == endpoint.address } + [endpoint]
         }
     }
 
-    /// The address in use, and then those that are advertised. With neither, a route and those that are remembered.
+    /// The address in use, and then those that are advertised. With neither, a route and those
+    /// that are remembered.
     package var listedAddresses: [String] {
         let present =
             [activeLink?.address] + (nearby?.endpoints ?? []).map(LinkAddress.ip) + [

@@ -26,8 +26,8 @@ package final class Peer {
     package internal(set) var record: KnownPeer { didSet { if record != oldValue { reviewSubject() } } }
     /// What `Policy` says of it.
     package private(set) var subject: Subject
-    /// It is a member whose session is new, and we have yet to learn what it knows of the fleet. Until then its
-    /// channels wait, and it is given no values.
+    /// It is a member whose session is new, and we have yet to learn what it knows of the fleet. Until then
+    /// its channels wait, and it is given no values.
     package private(set) var isCatchingUp = false
     package internal(set) var nearby: NearbyPeer? {
         didSet {
@@ -121,8 +121,8 @@ package final class Peer {
 
     package var isOwn: Bool { loopback != nil }
 
-    /// A member's is the one that the fleet has signed. Another's is the name given inside TLS while it is connected,
-    /// and otherwise it may be a mere advertisement's.
+    /// A member's is the one that the fleet has signed. Another's is the name given inside TLS while it is
+    /// connected, and otherwise it may be a mere advertisement's.
     package var name: DisplayName? {
         subject.member?.name
             ?? (isConnected ? record.name : advertisedName ?? record.name ?? turnedAway?.name)
@@ -214,8 +214,8 @@ package final class Peer {
     /// The share of our recent packets to it that were lost. Only a direct link over IP shows that.
     package var loss: Double? { isConnected ? driver.copies?.measureLoss() : nil }
 
-    /// Times a round trip by the way that a small message takes. Call it only while connected. `onAnswer` is dropped
-    /// if the session ends first.
+    /// Times a round trip by the way that a small message takes. Call it only while connected. `onAnswer` is
+    /// dropped if the session ends first.
     package func measureRoundTrip(onAnswer: @escaping (Duration) -> Void) {
         guard let multiplexer, supports(.copies) else { return ping(onAnswer: onAnswer) }
         let channel = multiplexer.open(.ping)
@@ -226,8 +226,8 @@ package final class Peer {
         }
     }
 
-    /// The answer shows that the peer has read all that the link was given before. Call it only while connected.
-    /// `onAnswer` is dropped if the session ends first.
+    /// The answer shows that the peer has read all that the link was given before. Call it only while
+    /// connected. `onAnswer` is dropped if the session ends first.
     package func ping(onAnswer: @escaping (Duration) -> Void) { pings.append((driver.ping(), onAnswer)) }
 
     /// Sends a frame that is lost with its link.
@@ -394,7 +394,8 @@ package final class Peer {
         let hasNewRecord = profile.fleet.record != self.profile?.fleet.record
         self.profile = profile
         if bluetooth != nil { introduction = profile }
-        // Each costs a check of its signature. A true one that is passed over comes with the fleet's other records.
+        // Each costs a check of its signature. A true one that is passed over comes with the
+        // fleet's other records.
         if hasNewRecord, recordChecks.readyAt <= runtime.now {
             recordChecks.spend(1, now: runtime.now)
             roster?.enroller?.examine(profile.fleet, of: id)

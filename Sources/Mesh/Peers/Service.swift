@@ -2,9 +2,9 @@ import Links
 import Model
 import Session
 
-/// A part of the daemon that follows peers or takes channels. Adding it to the `ServiceList` is all that plugs
-/// it in. Each event goes to every service, in the order in which they were added. An event that a service causes
-/// while it handles another is delivered at once, and so reaches the later services first.
+/// A part of the daemon that follows peers or takes channels. Adding it to the `ServiceList` is all that
+/// plugs it in. Each event goes to every service, in the order in which they were added. An event that a
+/// service causes while it handles another is delivered at once, and so reaches the later services first.
 package protocol Service: AnyObject {
     var channelKinds: [Channel.Kind] { get }
     /// The peer has opened a channel of one of `channelKinds`.
@@ -24,8 +24,8 @@ package enum PeerEvent {
     /// Its session has taken a new link into use, and may itself be new. No frame of that link has been read.
     case linkActivated
 
-    // Those of the next five that apply come together, in this order. They come at once if the session's state
-    // has changed, and otherwise when the loop's current event has been handled.
+    // Those of the next five that apply come together, in this order. They come at once if the session's
+    // state has changed, and otherwise when the loop's current event has been handled.
 
     /// It is no longer connected. Its session may wait for a new link.
     case linkLost
@@ -52,7 +52,8 @@ package enum PeerEvent {
 package enum LifecycleEvent {
     /// Also comes at the start, after a sleep, and after a change of identity.
     case settingsChanged
-    /// `Policy` may say something else of these keys, or with nil of anybody. It also follows `settingsChanged`.
+    /// `Policy` may say something else of these keys, or with nil of anybody. It also
+    /// follows `settingsChanged`.
     case policyChanged(Set<PeerID>?)
     /// We have a new key, and no session.
     case identityChanged

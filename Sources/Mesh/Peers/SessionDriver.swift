@@ -32,7 +32,8 @@ final class SessionDriver: LinkDelegate {
         wakeLinksOnOutput()
     }
 
-    /// Call it only while disconnected. The other side may lead now, and its selects count from its own clock.
+    /// Call it only while disconnected. The other side may lead now, and its selects
+    /// count from its own clock.
     func identityChanged(peer: PeerID) {
         session = Self.makeSession(with: peer, localPeer: localPeer, memory: memory)
         wakeLinksOnOutput()

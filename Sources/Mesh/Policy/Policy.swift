@@ -2,8 +2,8 @@ import Model
 import Settings
 import Store
 
-/// Says who may do what, and how much. It reads nothing but its arguments, and the settings and the fleet that it
-/// was made from.
+/// Says who may do what, and how much. It reads nothing but its arguments, and the settings and the fleet
+/// that it was made from.
 package struct Policy {
     package enum Action {
         case sendMessage
@@ -137,15 +137,16 @@ package struct Policy {
 
     package func quota(of standing: Standing) -> Quota { standing == .trusted ? .trusted : .guest }
 
-    /// Which of a writer's lasting values are kept here. `isVouchedFor` if they came from a holder of a mesh key.
+    /// Which of a writer's lasting values are kept here. `isVouchedFor` if they came from a
+    /// holder of a mesh key.
     package func keptKeys(of writer: Subject, isVouchedFor: Bool) -> TopicScope {
         guard writer.standing == .guest else { return topics(for: .set(isForGuests: false), by: writer) }
         guard isVouchedFor, !meshKeyFingerprints.isEmpty else { return .nothing }
         return rules.grants(of: .peer(id: writer.id, isTrusted: true, roles: nil))[.set]
     }
 
-    /// Whether a third party's lasting values pass between us and the peer. `isVouchedFor` if the writer is taken to
-    /// hold a mesh key.
+    /// Whether a third party's lasting values pass between us and the peer. `isVouchedFor` if the writer is
+    /// taken to hold a mesh key.
     package func passesOn(valuesOf writer: Subject, isVouchedFor: Bool, with peer: Subject) -> Bool {
         guard peer.standing == .trusted else { return false }
         return (peer.holdsMeshKey && (isVouchedFor || writer.holdsMeshKey))
@@ -170,13 +171,14 @@ package struct Policy {
         standing == .trusted || (standing == .guest && admit == .anyone)
     }
 
-    /// Sending to a stranger answers the question that `Admit=ask` would put. `Admit=trusted` needs an outright
-    /// invitation, so that a script's message never goes to whoever has taken a name.
+    /// Sending to a stranger answers the question that `Admit=ask` would put. `Admit=trusted` needs an
+    /// outright invitation, so that a script's message never goes to whoever has taken a name.
     func isConsent(_ interest: UserInterest) -> Bool {
         interest.isInviting || (admit == .ask && interest.isSending)
     }
 
-    /// Whether `AutoConnect` dials the peer with nobody asking. `isAround` if it is seen, or was met by address.
+    /// Whether `AutoConnect` dials the peer with nobody asking. `isAround` if it is seen,
+    /// or was met by address.
     func dialsUnasked(_ standing: Standing, info: DiscoveryInfo, isAround: Bool) -> Bool {
         if joining != nil, isAround { return true }
         guard autoConnect != .no, info.contains(all: match) else { return false }

@@ -2,7 +2,8 @@ import Model
 
 /// Somebody, as far as rules can tell one from another.
 package enum Party: Hashable, Sendable {
-    /// `roles` is nil unless it is a member. With no `id`, it stands for any such peer that no rule names by its ID.
+    /// `roles` is nil unless it is a member. With no `id`, it stands for any such peer that no
+    /// rule names by its ID.
     case peer(id: PeerID?, isTrusted: Bool, roles: [Label]?)
     case user(UInt32?, groups: [UInt32])
 }
@@ -40,8 +41,8 @@ final class RuleBook {
         return grants
     }
 
-    /// Those that hold here. Nil if it counts as unnamed, which a member never does. A rule for other machines names
-    /// it all the same, so that a change of this machine's roles never lifts a limit.
+    /// Those that hold here. Nil if it counts as unnamed, which a member never does. A rule for other
+    /// machines names it all the same, so that a change of this machine's roles never lifts a limit.
     func rules(naming party: Party) -> [Rule]? {
         let rules = (fleetRules + ownRules).filter { $0.names(party) }
         let holding = rules.filter { $0.place.map(roles.contains) ?? true }

@@ -53,7 +53,8 @@ final class ChannelCarrier: Carrier {
         return taken.count
     }
 
-    /// The channel reports every frame that leaves it and all credit that comes, so this has nothing to arrange.
+    /// The channel reports every frame that leaves it and all credit that comes, so this
+    /// has nothing to arrange.
     func awaitRoom(_ isWanted: Bool) {}
 
     func close(lastBytes: ByteQueue?) {

@@ -91,7 +91,8 @@ package final class Relays: Service {
             })
     }
 
-    /// A hop's session would wait out `Grace` for its link. The ends do better to look for another way at once.
+    /// A hop's session would wait out `Grace` for its link. The ends do better to look for
+    /// another way at once.
     package func handle(_ event: PeerEvent, of peer: Peer) {
         guard case .changed = event else { return }
         for circuit in circuits where circuit.request.path.contains(peer.id) {
@@ -104,7 +105,8 @@ package final class Relays: Service {
         for end in ends where end.carrier?.neighbour === peer { end.carrier?.sever() }
     }
 
-    /// Takes from each side only what the other has room for, so credit slows the sender to the reader's pace.
+    /// Takes from each side only what the other has room for, so credit slows the sender
+    /// to the reader's pace.
     private func advance(_ circuit: Circuit) {
         let (from, to) = (circuit.from.channel, circuit.to.channel)
         for (source, sink) in [(from, to), (to, from)] {

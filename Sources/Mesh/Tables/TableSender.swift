@@ -2,8 +2,9 @@ import Model
 import Runtime
 import Session
 
-/// Keeps a peer's copy of a table current, for one session. It holds only the keys that have changed, so a peer that
-/// is behind skips to the newest. If the peer drops the channel, the whole table is told again on a new one.
+/// Keeps a peer's copy of a table current, for one session. It holds only the keys that have changed,
+/// so a peer that is behind skips to the newest. If the peer drops the channel, the whole table is
+/// told again on a new one.
 package final class TableSender {
     /// A peer that drops every channel must not make us spin.
     private static let reopenDelay = Duration.milliseconds(200)

@@ -2,7 +2,8 @@ import Model
 import Runtime
 import Store
 
-/// The named readers of the inbox. A change to one ends its warning, which the next refusal would raise again.
+/// The named readers of the inbox. A change to one ends its warning, which the next
+/// refusal would raise again.
 package final class CursorService {
     package enum Opening: Sendable {
         case opened(Cursor)
@@ -36,7 +37,8 @@ package final class CursorService {
         }
     }
 
-    /// Answers with the cursor's position. `mayUse` is asked about one that exists, as the store has it by then.
+    /// Answers with the cursor's position. `mayUse` is asked about one that exists, as the
+    /// store has it by then.
     package func open(
         _ name: Label, filter: MessageFilter, after: Int?, by user: UInt32,
         mayUse: @escaping @Sendable (Cursor) -> Bool,

@@ -68,8 +68,8 @@ package final class InboxService {
             }, completion: completion)
     }
 
-    /// Finds the `seq` after which the last `count` matching messages come. It searches in steps, so that commits
-    /// go on meanwhile, and gives up without a word once `isWanted` is false.
+    /// Finds the `seq` after which the last `count` matching messages come. It searches in steps, so that
+    /// commits go on meanwhile, and gives up without a word once `isWanted` is false.
     package func findStart(
         ofLast count: Int, after floor: Int, before end: Int = .max, filter: MessageFilter,
         isWanted: @escaping () -> Bool, completion: @escaping (Result<Int, StoreError>) -> Void

@@ -50,7 +50,8 @@ final class IncomingLanes<Source: AnyObject> {
 
     var sources: [Source] { byPeer.values.flatMap(\.values).map(\.source) }
 
-    /// Reads the channel as its lane's, in place of an older one. `onReadable` is called with the lane's source.
+    /// Reads the channel as its lane's, in place of an older one. `onReadable` is called
+    /// with the lane's source.
     func accept(
         _ channel: Channel, from peer: Peer, makeSource: (IncomingLane) -> Source,
         onReadable: @escaping (Source) -> Void

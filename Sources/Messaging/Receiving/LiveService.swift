@@ -29,7 +29,8 @@ package final class LiveService {
     private let lanes = IncomingLanes<Source>()
     private var isHolding = false
     private lazy var timer = Timer(on: loop) { [weak self] in
-        // The kernel reports room only once most of a socket's buffer is free, so a slow reader shows sooner this way.
+        // The kernel reports room only once most of a socket's buffer is free, so a slow reader
+        // shows sooner this way.
         self?.readers?.flush()
         self?.drainAll()
     }

@@ -40,9 +40,9 @@ final class Lanes {
         return records
     }
 
-    /// Returns why the peer may not have `bytes` more waiting for it, if it may not. A peer that is away may hold
-    /// as much as it leaves free. One that is connected is likely to take its messages, and may hold more.
-    /// `paced` bytes wait for it outside its lanes.
+    /// Returns why the peer may not have `bytes` more waiting for it, if it may not. A peer that is away may
+    /// hold as much as it leaves free. One that is connected is likely to take its messages, and may hold
+    /// more. `paced` bytes wait for it outside its lanes.
     func objection(toAdding bytes: Int, besides paced: Int, for peer: Peer) -> SendFailure? {
         let pending = byPeer[peer.id]?.pendingBytes.values.reduce(paced, +) ?? paced
         return isWithinShare(pending, adding: bytes, isConnected: peer.isConnected)

@@ -251,7 +251,8 @@ package final class OutboxService {
                     for record in records[indices] { departures.insert(record.message.id) }
                 }
                 switch outcome.failure {
-                // The peer reads on past one that has expired, and would take it for a repeat if it came again.
+                // The peer reads on past one that has expired, and would take it for a
+                // repeat if it came again.
                 case nil, .refused(.timeout, _, _): delivered += records[indices].map(\.order)
                 case .notAllowed(let topic, let label):
                     delivered += records[indices].map(\.order)

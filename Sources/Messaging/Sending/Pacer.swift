@@ -2,11 +2,12 @@ import Mesh
 import Model
 import Runtime
 
-/// Gives one lane its messages no faster than the peer takes them. The others wait here, where a member that lags
-/// costs no copy of its own, and where a message that only waits its turn does not spend its timeout.
+/// Gives one lane its messages no faster than the peer takes them. The others wait here, where a member that
+/// lags costs no copy of its own, and where a message that only waits its turn does not spend its timeout.
 final class Pacer {
     typealias Report = (Range<Int>, RecipientOutcome) -> Void
-    /// Puts some of a group's messages into the lane, with a deadline, and reports on them by their positions.
+    /// Puts some of a group's messages into the lane, with a deadline, and reports on
+    /// them by their positions.
     typealias Transmit = (SendGroup, Range<Int>, Instant, @escaping Report) -> Void
 
     private struct Parcel {

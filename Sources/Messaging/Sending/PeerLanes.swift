@@ -61,8 +61,8 @@ final class PeerLanes {
         }
     }
 
-    /// Works as `MessageSender.send` does, and chains the queue's messages. Unless `isAwaited`, the peer is not
-    /// dialled for the records.
+    /// Works as `MessageSender.send` does, and chains the queue's messages. Unless `isAwaited`, the peer is
+    /// not dialled for the records.
     func send(
         _ records: [MessageRecord], kind: Channel.Kind, from origin: Origin, deadline: Instant,
         isAwaited: Bool,

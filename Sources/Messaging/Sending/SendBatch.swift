@@ -57,8 +57,9 @@ package struct SendBatch {
     /// Returns the index, counted from 0, of a new group for messages with these options. `report` is given
     /// each of them once, and is let go of after the last, however long other groups take.
     ///
-    /// `onLag` is called if one recipient has them all while another does not. It is given the memory that the group
-    /// takes beyond its bodies, and says whether it counts the group from then on. It is kept as long as `report`.
+    /// `onLag` is called if one recipient has them all while another does not. It is given the memory
+    /// that the group takes beyond its bodies, and says whether it counts the group from then on. It is
+    /// kept as long as `report`.
     @discardableResult
     package mutating func addGroup(
         _ options: SendOptions, onLag: ((Int) -> Bool)? = nil, report: @escaping (SendReport) -> Void

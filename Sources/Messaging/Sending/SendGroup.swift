@@ -1,6 +1,7 @@
 import Model
 
-/// The messages of one batch that share their options. It gathers each one's outcomes, and says when all are in.
+/// The messages of one batch that share their options. It gathers each one's outcomes, and
+/// says when all are in.
 final class SendGroup {
     /// Stands in `table` for a recipient that is a repeat of another.
     private static let noOutcome: Int32 = -1

@@ -90,8 +90,8 @@ package final class SendService {
         sizes.reduce(overheadBytes * sizes.count, +)
     }
 
-    /// Recipients that have yet to be found have a share of memory, as a peer that is away does. Past it, a send
-    /// does not wait for them.
+    /// Recipients that have yet to be found have a share of memory, as a peer that is away does. Past it, a
+    /// send does not wait for them.
     private func address(_ group: SendGroup) {
         let options = group.options
         let isUnreliable = options.delivery == .unreliable
@@ -153,7 +153,8 @@ package final class SendService {
         }
     }
 
-    /// Cuts the targets' messages into runs, each of one target, so that together they are in the order given.
+    /// Cuts the targets' messages into runs, each of one target, so that together they
+    /// are in the order given.
     private static func inOrder(_ targets: [Target]) -> [(target: Int, positions: Range<Int>)] {
         if targets.count == 1 { return [(0, targets[0].group.positions)] }
         var entries: [(counter: UInt64, target: Int, position: Int)] = []

@@ -1,7 +1,8 @@
 import Model
 import Runtime
 
-/// While memory is short and unfinished sends hold over half of it, fails those on stalled lanes, the fullest first.
+/// While memory is short and unfinished sends hold over half of it, fails those on stalled
+/// lanes, the fullest first.
 ///
 /// Otherwise two peers that had filled their memory with sends to each other could not receive any of them.
 final class StalledSends {

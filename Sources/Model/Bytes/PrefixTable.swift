@@ -1,6 +1,6 @@
-/// Numbers byte strings, so that a decoder which meets one again can look up what it decoded to. No string may be a
-/// prefix of another, as is so of values that say where they end. It holds no values, because generic code is slow when
-/// another module calls it.
+/// Numbers byte strings, so that a decoder which meets one again can look up what it decoded to. No string
+/// may be a prefix of another, as is so of values that say where they end. It holds no values, because
+/// generic code is slow when another module calls it.
 package struct PrefixTable {
     private static let maxEntries = 128
     private static let maxEntryBytes = 512
@@ -25,7 +25,8 @@ package struct PrefixTable {
         return (last, strings[last].count)
     }
 
-    /// Gives `value` the string's index in `values`. A string that is too long is not kept, and a full table starts again.
+    /// Gives `value` the string's index in `values`. A string that is too long is not kept, and a
+    /// full table starts again.
     package mutating func insert<Value>(
         _ bytes: ArraySlice<UInt8>, for value: Value, in values: inout [Value]
     ) {

@@ -55,8 +55,8 @@ package struct FleetDirectory: Sendable {
         drop(id)
     }
 
-    /// `wanted` if no member has that, and otherwise the first of `wanted-2`, `wanted-3` and so on that is free.
-    /// A name that spells a peer ID counts as taken, since a command would take it for that peer.
+    /// `wanted` if no member has that, and otherwise the first of `wanted-2`, `wanted-3` and so on that is
+    /// free. A name that spells a peer ID counts as taken, since a command would take it for that peer.
     package func freeName(like wanted: DisplayName) -> DisplayName {
         var name = wanted
         var number = 1

@@ -50,7 +50,8 @@ package struct JoinToken: Hashable, Sendable {
         self.init(fleet: fleet, id: id, secret: Array(content.suffix(Self.secretBytes)))
     }
 
-    /// One word, which starts with the token's ID. It is not the `description`, so that no log gets it by accident.
+    /// One word, which starts with the token's ID. It is not the `description`, so that no log
+    /// gets it by accident.
     package var text: String {
         guard let id else { return fleet.description }
         let content = id.bytes + fleet.bytes + secret

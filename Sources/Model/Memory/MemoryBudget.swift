@@ -1,7 +1,8 @@
-/// The one bound on the bodies, lines and buffers that a daemon holds, and the rule by which parties share it.
+/// The one bound on the bodies, lines and buffers that a daemon holds, and the rule by
+/// which parties share it.
 ///
-/// A party may grow only while it would hold no more than is free. So one party takes about half at most, whoever
-/// holds most is stopped first, and there is always room left for one that holds little.
+/// A party may grow only while it would hold no more than is free. So one party takes about half at most,
+/// whoever holds most is stopped first, and there is always room left for one that holds little.
 package final class MemoryBudget {
     package enum Need {
         /// Some work cannot go on without the memory.
@@ -128,8 +129,9 @@ package final class MemoryClaim {
 
     deinit { account.add(-bytes) }
 
-    /// Raises the claim to at least `total`, if the account admits that. Otherwise it returns false, and `retry`
-    /// is called once when there is room, in place of any earlier one. `retry` must not keep the claim alive.
+    /// Raises the claim to at least `total`, if the account admits that. Otherwise it returns false,
+    /// and `retry` is called once when there is room, in place of any earlier one. `retry` must not
+    /// keep the claim alive.
     package func grow(to total: Int, _ need: MemoryBudget.Need = .required, retry: @escaping () -> Void)
         -> Bool
     {

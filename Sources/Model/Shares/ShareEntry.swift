@@ -39,7 +39,8 @@ package struct ShareEntry: Equatable, Sendable {
     /// Nil unless it is a file.
     package var size: Int64? { if case .file(let size, _) = kind { size } else { nil } }
 
-    /// Each folder comes just before what is in it, and the names in a folder are in the order of their bytes.
+    /// Each folder comes just before what is in it, and the names in a folder are in the
+    /// order of their bytes.
     package func precedes(_ other: ShareEntry) -> Bool {
         for (ours, theirs) in zip(path, other.path) where ours != theirs {
             return ours.bytes.lexicographicallyPrecedes(theirs.bytes)
@@ -47,8 +48,8 @@ package struct ShareEntry: Equatable, Sendable {
         return path.count < other.path.count
     }
 
-    /// A link may climb only at its start, through real folders. After a name, which may be another link, `..` could
-    /// lead anywhere.
+    /// A link may climb only at its start, through real folders. After a name, which may be another link,
+    /// `..` could lead anywhere.
     package var leadsOut: Bool {
         guard case .link(let target) = kind else { return false }
         guard (1...Self.maxPathBytes).contains(target.count), target[0] != Self.slash, !target.contains(0)
@@ -59,7 +60,8 @@ package struct ShareEntry: Equatable, Sendable {
     }
 }
 
-/// Takes a share's entries in order, and refuses any that could be written outside its folder, twice, or through a link.
+/// Takes a share's entries in order, and refuses any that could be written outside its folder,
+/// twice, or through a link.
 package struct ShareOutline: Sendable {
     package private(set) var files = 0
     private var others = 0

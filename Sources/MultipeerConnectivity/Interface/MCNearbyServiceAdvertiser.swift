@@ -68,7 +68,8 @@ open class MCNearbyServiceAdvertiser: NSObject, @unchecked Sendable {
 
     open func stopAdvertisingPeer() { activity.stop() }
 
-    /// Puts the invitation to the delegate. What it returns waits for the answer, and does not keep the advertiser alive.
+    /// Puts the invitation to the delegate. What it returns waits for the answer, and does not keep
+    /// the advertiser alive.
     private func asking(_ request: PeerRequest) -> @Sendable () async -> Bool {
         guard !DiscoveryCallbacks.isFull, let (invitation, context) = Invitation.read(request.body) else {
             return { false }

@@ -78,7 +78,8 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
 
     open func stopBrowsingForPeers() { activity.stop() }
 
-    /// A `timeout` of 0 or less is 30 s. An invitation that is declined, or never answered, shows as `.notConnected`.
+    /// A `timeout` of 0 or less is 30 s. An invitation that is declined, or never answered,
+    /// shows as `.notConnected`.
     open func invitePeer(
         _ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval
     ) {

@@ -50,7 +50,8 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding, @unchecked Sendable {
 extension NSKeyedArchiver {
     private static let archives = Mutex<[Card: Data]>([:])
 
-    /// Foundation's archive of one object differs from call to call here, and some code hashes it to tell peers apart.
+    /// Foundation's archive of one object differs from call to call here, and some code hashes it
+    /// to tell peers apart.
     public class func archivedData(withRootObject peer: MCPeerID) -> Data {
         archives.withLock { archives in
             let data =

@@ -1,8 +1,8 @@
 import Foundation
 internal import Synchronization
 
-/// The queue on which the delegates of browsers and advertisers are called. Whatever a peer can cause checks `isFull`
-/// first, so a delegate that blocks holds up a bounded number of calls.
+/// The queue on which the delegates of browsers and advertisers are called. Whatever a peer can cause checks
+/// `isFull` first, so a delegate that blocks holds up a bounded number of calls.
 enum DiscoveryCallbacks {
     private static let maxWaiting = 256
     private static let queue = DispatchQueue(label: "MultipeerConnectivity.discovery")

@@ -4,8 +4,8 @@ internal import Synchronization
 
 /// The peers of one session: those that it is connected to, and those that are on their way in.
 ///
-/// Two peers may open streams to each other at once. The one with the lower number chooses the first that is ready and
-/// drops any other, so each side's delegate hears of one connection.
+/// Two peers may open streams to each other at once. The one with the lower number chooses the first that is
+/// ready and drops any other, so each side's delegate hears of one connection.
 final class Members: Sendable {
     private struct Member {
         var peer: MCPeerID
@@ -358,7 +358,8 @@ final class Members: Sendable {
         callbacks.call(holding: peer.displayName.utf8.count) { $0.session($1, peer: peer, didChange: new) }
     }
 
-    /// A guest may have only so many streams and requests open on a machine, and may have to wait for its turn.
+    /// A guest may have only so many streams and requests open on a machine, and may have
+    /// to wait for its turn.
     private func retryingIfBusy<Value>(_ work: () async throws -> Value) async throws -> Value {
         for _ in 0..<100 {
             do { return try await work() } catch let error as PeerError where error.code == .busy {

@@ -1,7 +1,7 @@
 import Foundation
 
-/// One end of a stream, between the link's task and the app's threads. It tells the stream's delegate of events on the
-/// run loop that the app has chosen.
+/// One end of a stream, between the link's task and the app's threads. It tells the stream's delegate of
+/// events on the run loop that the app has chosen.
 final class Pipe: @unchecked Sendable {
     /// The most that a writer may be ahead of its reader.
     static let window = 512 << 10

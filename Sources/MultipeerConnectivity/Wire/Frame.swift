@@ -1,10 +1,12 @@
 import Foundation
 
-/// All that two sessions say reliably goes on one stream, as `kind u8`, `number u32`, `length u32` and a payload.
+/// All that two sessions say reliably goes on one stream, as `kind u8`, `number u32`,
+/// `length u32` and a payload.
 struct Frame: Sendable {
     enum Kind: UInt8 {
         case hello = 1
-        /// The sender's delegate has accepted the certificates. From the peer with the lower number, it also chooses this stream.
+        /// The sender's delegate has accepted the certificates. From the peer with the lower number, it also
+        /// chooses this stream.
         case ready
         case introduction
         case messagePart, messageEnd

@@ -46,7 +46,8 @@ extension PeerClient {
             onGap: onGap)
     }
 
-    /// Follows messages. With `allowingGuests`, guests are told the topics, so that they can publish to us too.
+    /// Follows messages. With `allowingGuests`, guests are told the topics, so that they
+    /// can publish to us too.
     public func messages(
         topics: [String] = [], from peer: String? = nil, trustedOnly: Bool = false, allowingGuests: Bool,
         startingAt position: PeerInboxPosition = .now, onGap: (@Sendable (PeerGap) -> Void)? = nil

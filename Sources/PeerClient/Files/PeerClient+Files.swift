@@ -87,8 +87,8 @@ extension PeerClient {
         }
     }
 
-    /// Stops a transfer, in either direction, by its ID. It fails with ``PeerError/Code/tooLate`` if the file may
-    /// arrive all the same.
+    /// Stops a transfer, in either direction, by its ID. It fails with ``PeerError/Code/tooLate`` if the file
+    /// may arrive all the same.
     public func cancelTransfer(_ id: String) async throws(PeerError) {
         try await perform(Methods.transferCancel) { $0.id = id }
     }

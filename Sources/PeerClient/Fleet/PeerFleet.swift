@@ -20,8 +20,8 @@ extension PeerClient {
     }
 }
 
-/// This machine's fleet. All but ``members()`` and ``rules()`` need root or the daemon's own user, and a change needs
-/// the signing key.
+/// This machine's fleet. All but ``members()`` and ``rules()`` need root or the daemon's own user, and a
+/// change needs the signing key.
 public struct PeerFleet: Sendable {
     fileprivate let client: PeerClient
 

@@ -30,8 +30,8 @@ extension PeerClient {
 
     /// Sends a message to whoever listens to its topic, on trusted peers or on this machine.
     ///
-    /// If nobody does, nothing is sent and the receipt has no outcomes. A queued message also goes to the cursors of
-    /// peers that are off. All else is as for ``send(_:to:topic:delivery:key:timeout:)``.
+    /// If nobody does, nothing is sent and the receipt has no outcomes. A queued message also goes to the
+    /// cursors of peers that are off. All else is as for ``send(_:to:topic:delivery:key:timeout:)``.
     ///
     /// - Parameter allowingGuests: Also to guests that listen.
     @discardableResult

@@ -9,7 +9,8 @@ public struct PeerReceipt: Hashable, Sendable {
     public let outcomes: [PeerOutcome]
     /// The members of a group, or of all, that were no recipients because they lack the current mesh key.
     public let leftOut: [PeerOutcome]
-    /// For a folder sent with ``PeerLinkHandling/skip``: sentences about the first entries that were left out.
+    /// For a folder sent with ``PeerLinkHandling/skip``: sentences about the first
+    /// entries that were left out.
     public internal(set) var skipped: [String] = []
 
     init(_ reply: SendReply) {

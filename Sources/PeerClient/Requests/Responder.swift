@@ -71,7 +71,8 @@ actor Responder {
     private func answer(_ request: PeerRequest, id: String) async {
         let reply = await reply(to: request)
         do { try await send(reply, id: id) } catch {
-            // `run` reports that the daemon has gone. If a second reply fails too, the asker's timeout tells it.
+            // `run` reports that the daemon has gone. If a second reply fails too, the
+            // asker's timeout tells it.
             switch ReplyFallback(
                 after: .init(error.code.rawValue), hasErrorOutput: !reply.errorOutput.isEmpty)
             {

@@ -21,7 +21,8 @@ extension PeerClient {
         }
     }
 
-    /// Waits until the recipients' mirrors have this machine's newest version. With no `timeout`, that may be for ever.
+    /// Waits until the recipients' mirrors have this machine's newest version. With no `timeout`,
+    /// that may be for ever.
     public func waitUntilMirrored(
         _ name: String, by recipients: some PeerDestination, timeout: Duration? = nil
     ) async throws(PeerError) {
@@ -33,8 +34,8 @@ extension PeerClient {
         }
     }
 
-    /// Makes a folder the newest version of a share, in one step. To keep it so, call this again at each event of the
-    /// type `share.changed`.
+    /// Makes a folder the newest version of a share, in one step. To keep it so, call this again at each
+    /// event of the type `share.changed`.
     ///
     /// - Parameters:
     ///   - timeout: How long the fetch may get no further.

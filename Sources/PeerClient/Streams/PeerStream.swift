@@ -113,8 +113,8 @@ public actor PeerStream {
 
     /// Breaks the stream once the other side has been given all that was written, such as the reason.
     ///
-    /// Its reads then fail with ``PeerError/Code/streamBroken``. What it still sends is dropped. This takes the
-    /// place of ``finishWriting()``; after that call, it is the same as ``abort()``.
+    /// Its reads then fail with ``PeerError/Code/streamBroken``. What it still sends is dropped. This takes
+    /// the place of ``finishWriting()``; after that call, it is the same as ``abort()``.
     public func finishInFailure() async throws(PeerError) {
         guard !hasEndedWriting else { return await abort() }
         try checkWritable()

@@ -7,8 +7,8 @@ internal import Synchronization
 /// Where the daemon listens, and how long it may be silent.
 final class DaemonAddress: Sendable {
     let patience: Duration
-    /// Unless it was given, it is open until a daemon has answered, since a user's may start after the program.
-    /// From then on it stays, or a restart of that one would hand our calls to the system's.
+    /// Unless it was given, it is open until a daemon has answered, since a user's may start after the
+    /// program. From then on it stays, or a restart of that one would hand our calls to the system's.
     private let settledPath: Mutex<String?>
 
     init(path: String?, patience: Duration) {

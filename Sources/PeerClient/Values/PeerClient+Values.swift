@@ -31,7 +31,8 @@ extension PeerClient {
         try await shared.call(Call(Methods.valueUnset) { $0.key = key })
     }
 
-    /// Holds a value for as long as the result is kept, which tells connected peers that this program is alive.
+    /// Holds a value for as long as the result is kept, which tells connected peers that
+    /// this program is alive.
     ///
     /// - Parameter allowingGuests: Give it to guests too. It may then have 4 KiB at most.
     public func hold(_ key: String, as body: some PeerBody, allowingGuests: Bool = false)
@@ -76,7 +77,8 @@ extension PeerClient {
         return paging.values.map { PeerValue($0.value) }
     }
 
-    /// Follows values: first the present ones, and then changes. A reader that falls far behind skips to the newest.
+    /// Follows values: first the present ones, and then changes. A reader that falls far behind
+    /// skips to the newest.
     ///
     /// - Parameter onGap: Told if we were so far behind that some values went unreported. ``values(_:from:newestOnly:allowingGuests:)``
     ///   then shows which are left.

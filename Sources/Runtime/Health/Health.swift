@@ -38,7 +38,8 @@ package final class Health {
 
     package func has(_ kind: Finding.Kind) -> Bool { entries.keys.contains { $0.kind == kind } }
 
-    /// A `lifetime` is for trouble whose end we cannot see. The warning then lapses unless it is raised again.
+    /// A `lifetime` is for trouble whose end we cannot see. The warning then lapses
+    /// unless it is raised again.
     package func report(_ trouble: Trouble, lifetime: Duration? = nil) {
         raise(describe(trouble), lifetime: lifetime)
     }

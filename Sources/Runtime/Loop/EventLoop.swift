@@ -27,7 +27,8 @@ package protocol EventLoop: AnyObject {
     func makeWorker<State>(state: sending State) throws(SystemError) -> any Worker<State>
 }
 
-/// The loop's side of a `Timer`. It calls its handler once for each time that is set, for as long as it is kept.
+/// The loop's side of a `Timer`. It calls its handler once for each time that is set, for
+/// as long as it is kept.
 package protocol Alarm: AnyObject {
     /// Nil cancels.
     func set(_ deadline: Instant?)

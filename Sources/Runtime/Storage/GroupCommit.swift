@@ -14,7 +14,8 @@ package final class GroupCommit<Item, Outcome> {
     private var isCommitting = false
     private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.flush() }
 
-    /// A commit takes no more submissions once they weigh `maxWeight`, so that it holds other commits up only briefly.
+    /// A commit takes no more submissions once they weigh `maxWeight`, so that it holds other
+    /// commits up only briefly.
     package init(loop: any EventLoop, maxWeight: Int = .max, commit: @escaping Commit) {
         self.loop = loop
         self.maxWeight = maxWeight

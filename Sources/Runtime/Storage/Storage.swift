@@ -2,7 +2,8 @@ import Linux
 import Model
 import Store
 
-/// The store, on its own worker. Jobs end in the order in which they ran, and a failure also raises a warning.
+/// The store, on its own worker. Jobs end in the order in which they ran, and a failure
+/// also raises a warning.
 package final class Storage {
     /// Called if the database proves damaged, since writing on could only make that worse.
     package var onDamage: ((StoreError) -> Void)?
@@ -32,8 +33,8 @@ package final class Storage {
         try worker.runNow { store in Result { () throws(StoreError) in try job(store) } }.get()
     }
 
-    /// Runs after all that was given before it, but other jobs may overtake it. Reads go to the worker one at a time,
-    /// so however many there are, a commit waits for one at most. Each must therefore be short.
+    /// Runs after all that was given before it, but other jobs may overtake it. Reads go to the worker one at
+    /// a time, so however many there are, a commit waits for one at most. Each must therefore be short.
     package func read<Value: Sendable>(
         _ job: @escaping @Sendable (Store) throws(StoreError) -> Value,
         completion: @escaping (Result<Value, StoreError>) -> Void = { _ in }

@@ -20,7 +20,8 @@ package final class Channel {
         case fleetRecords
         case blocks
 
-        /// A peer keeps one channel of such a kind for a whole session. What a guest writes there may stay unread.
+        /// A peer keeps one channel of such a kind for a whole session. What a guest writes
+        /// there may stay unread.
         var isFeed: Bool { [.routes, .lastingValues, .heldValues, .filters, .fleetRecords].contains(self) }
     }
 
@@ -79,7 +80,8 @@ package final class Channel {
         claim = MemoryClaim(on: memory)
     }
 
-    /// Whether it is still open, and the same side opened `other` before it. Copies can bring them in either order.
+    /// Whether it is still open, and the same side opened `other` before it. Copies can bring
+    /// them in either order.
     package func follows(_ other: Channel) -> Bool {
         multiplexer === other.multiplexer && other.id.precedes(id)
     }
@@ -89,16 +91,16 @@ package final class Channel {
 
     // MARK: Reading
 
-    /// The most that the peer may have in flight or waiting in `incoming`. While memory is short, it gets no more
-    /// than `initialCredit`.
+    /// The most that the peer may have in flight or waiting in `incoming`. While memory is short, it gets no
+    /// more than `initialCredit`.
     package var window = Channel.initialCredit {
         didSet { scheduleIfNeeded() }
     }
 
     package var incoming: ArraySlice<UInt8> { received.bytes }
 
-    /// Lets `incoming` grow to `count` bytes, whatever the window, until the next `consume`. That happens once the
-    /// memory budget has room, so call it again at each change.
+    /// Lets `incoming` grow to `count` bytes, whatever the window, until the next `consume`. That happens
+    /// once the memory budget has room, so call it again at each change.
     package func reserve(_ count: Int) {
         wanted = count
         guard count > max(reserved, Self.initialCredit), failure == nil,
@@ -145,7 +147,8 @@ package final class Channel {
         scheduleIfNeeded()
     }
 
-    /// Takes back what was written after `offset`, as far as it has not gone into frames. None of it may be shared.
+    /// Takes back what was written after `offset`, as far as it has not gone into frames. None
+    /// of it may be shared.
     func retract(to offset: Int64) {
         unframed.removeLast(Int(max(0, writtenBytes - max(offset, framedBytes))))
         updateClaim()
@@ -244,8 +247,8 @@ package final class Channel {
         return free > 0 && (free >= most / 4 || creditGranted == 0) ? free : 0
     }
 
-    /// Credit counts once it is given, since nothing can then keep the bytes from coming. The credit that every
-    /// channel starts with counts only as it is used.
+    /// Credit counts once it is given, since nothing can then keep the bytes from coming. The credit that
+    /// every channel starts with counts only as it is used.
     private func updateClaim() {
         claim.bytes =
             max(reserved, received.count + max(0, creditGranted - Self.initialCredit)) + unframed.ownBytes

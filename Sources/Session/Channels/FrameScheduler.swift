@@ -5,7 +5,8 @@ struct FrameScheduler {
     /// After this much has gone ahead of them, bulk channels get a frame, so that they are never starved.
     private static let maxBytesAheadOfBulk = 128 << 10
 
-    /// These come first, and in order, which is how the peer tells a channel that has gone from one yet to come.
+    /// These come first, and in order, which is how the peer tells a channel that has gone
+    /// from one yet to come.
     private var unopened = Queue<Channel>()
     private var urgent = Queue<Channel>()
     private var bulk = Queue<Channel>()

@@ -8,8 +8,8 @@ package final class Multiplexer {
     private static let maxRefusals = 4096
     private static let maxHeaderBytes = 4096
     private static let maxDataBytes = 64 << 10
-    /// A relay passes on only whole frames. Over a slow hop, a larger one would leave the far end with no sign
-    /// of life for longer than it waits.
+    /// A relay passes on only whole frames. Over a slow hop, a larger one would leave the far end with no
+    /// sign of life for longer than it waits.
     private static let maxRelayedDataBytes = 16 << 10
     /// A channel with no more than this waiting is cut into frames that can be copied.
     private static let maxPromptBytes = 8 << 10
@@ -177,7 +177,8 @@ package final class Multiplexer {
 
     // MARK: Copies
 
-    /// A frame that cannot be copied may still be on its way, and those behind it would wait for it on the link.
+    /// A frame that cannot be copied may still be on its way, and those behind it would
+    /// wait for it on the link.
     var hasBulkInDoubt: Bool { lastLargeFrame > log.arrived }
 
     var hasHeldFrames: Bool { holdsSmallFrames && log.made > max(log.written, released) }
@@ -206,8 +207,8 @@ package final class Multiplexer {
         }
     }
 
-    /// Takes the frame if it is the next of its channel, and returns the channel if it opened one. Whatever is
-    /// wrong with a copy is left for the link to report.
+    /// Takes the frame if it is the next of its channel, and returns the channel if it opened one. Whatever
+    /// is wrong with a copy is left for the link to report.
     func receive(_ copy: CopyPacket.Copy) -> Channel? {
         guard let id = copy.frame.channel else { return nil }
         var opened: Channel?

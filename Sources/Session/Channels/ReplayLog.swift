@@ -97,7 +97,8 @@ struct ReplayLog {
         entries[position].copying = copying
     }
 
-    /// The peer has taken copies, and now has so many frames of each channel. A link need not bring their data again.
+    /// The peer has taken copies, and now has so many frames of each channel. A link need not
+    /// bring their data again.
     mutating func confirm(_ confirmations: [CopyPacket.Confirmation]) {
         guard !confirmations.isEmpty else { return }
         let counts = Dictionary(confirmations.map { ($0.channel, $0.count) }) { _, later in later }
@@ -111,8 +112,9 @@ struct ReplayLog {
         }
     }
 
-    /// Blanks a channel's data. Its end goes too, lest a replay look complete without the data. So do its credits,
-    /// which the peer would count in the data's place, and then take a later copy that is still on its way.
+    /// Blanks a channel's data. Its end goes too, lest a replay look complete without the data. So do
+    /// its credits, which the peer would count in the data's place, and then take a later copy that
+    /// is still on its way.
     mutating func withdraw(_ channel: ChannelID) {
         for position in entries.indices {
             switch entries[position].frame {

@@ -1,13 +1,14 @@
 import Model
 
-/// Sends a session's small frames as datagrams too, and again until they are confirmed, whenever the link might
-/// keep them waiting: while it loses packets, is late, or has bulk ahead of them. One serves one link's keys.
+/// Sends a session's small frames as datagrams too, and again until they are confirmed, whenever the
+/// link might keep them waiting: while it loses packets, is late, or has bulk ahead of them. One
+/// serves one link's keys.
 package final class Repeater {
     /// Datagrams have no congestion control, so this bounds what they take from a shared link.
     private static let bytesPerSecond = 64 << 10
     private static let burst = Duration.milliseconds(250)
-    /// Below it, light traffic is repeated early, which mends a short fade in half the time. Above it, a link's air
-    /// is too scarce for that.
+    /// Below it, light traffic is repeated early, which mends a short fade in half the time. Above it, a
+    /// link's air is too scarce for that.
     private static let heavyLoss = 0.12
     private static let maxPacketsAtOnce = 8
     /// Of IP, UDP and the seal, roughly.
@@ -156,7 +157,8 @@ package final class Repeater {
 
     /// Finds the frames to copy now, and when the oldest copy went that is not yet due again.
     ///
-    /// The peer takes a channel's copies only in order, so a repeat brings its channel's later frames with it.
+    /// The peer takes a channel's copies only in order, so a repeat brings its channel's
+    /// later frames with it.
     private func due(room: Int, interval: Duration, now: Instant) -> ([Int], oldestUnanswered: Instant?) {
         var positions: [Int] = []
         var oldestUnanswered: Instant?

@@ -8,7 +8,8 @@ package enum Feature: String, CaseIterable, Sendable {
     case failedEnd = "failed-end"
     /// It answers datagrams that test whether a size passes.
     case sizeProbes = "size-probes"
-    /// It takes messages on many channels, with a deadline and an outcome for each, and tells its session clock.
+    /// It takes messages on many channels, with a deadline and an outcome for each, and
+    /// tells its session clock.
     case lanes
     /// It takes copies of small frames as datagrams, and answers a channel that is a ping.
     case copies

@@ -11,7 +11,8 @@ extension Frame {
         return output
     }
 
-    /// A frame that only takes up room: a ping, with a token that we never wait for, and zeros that readers skip.
+    /// A frame that only takes up room: a ping, with a token that we never wait for, and
+    /// zeros that readers skip.
     package static func padding(bytes: Int) -> [UInt8] {
         var output: [UInt8] = []
         Frame.ping(0).write(to: &output, padding: min(bytes, maxPayloadBytes - 8))

@@ -1,6 +1,7 @@
 import Model
 
-/// One of the channels on which a peer with the feature `lanes` is sent messages. Order holds only within one.
+/// One of the channels on which a peer with the feature `lanes` is sent messages. Order
+/// holds only within one.
 package struct Lane: Hashable, Sendable {
     /// The queue's. The others count from 1, for each delivery.
     package static let queueNumber = 0
@@ -32,8 +33,8 @@ package struct Lane: Hashable, Sendable {
         return fields.encoded
     }
 
-    /// Whether the recipient reads on after refusing a message for this reason. In the queue, a message that is to
-    /// be tried again must not be overtaken.
+    /// Whether the recipient reads on after refusing a message for this reason. In the queue, a message that
+    /// is to be tried again must not be overtaken.
     func goesOn(after refusal: PeerError.Name) -> Bool {
         number == Self.queueNumber ? refusal == .timeout || refusal == .notAllowed : refusal != .protocolError
     }

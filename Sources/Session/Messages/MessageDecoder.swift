@@ -1,12 +1,14 @@
 import Model
 
-/// Decodes many messages at once. It remembers the topics that it has seen, so that those cost no check and no copy.
+/// Decodes many messages at once. It remembers the topics that it has seen, so that those cost
+/// no check and no copy.
 struct MessageDecoder {
     /// Fields that hold a topic and nothing else, and their topics.
     private var knownFields = PrefixTable()
     private var topics: [Topic] = []
 
-    /// Returns the valid, whole messages at the front that have the lead of `first` and rising orders, and their size.
+    /// Returns the valid, whole messages at the front that have the lead of `first` and rising
+    /// orders, and their size.
     mutating func decode(
         _ bytes: ArraySlice<UInt8>, like first: MessageRecord.Prefix, laneRun: Nonce?, maxBodyBytes: Int
     ) -> (records: [MessageRecord], bytes: Int) {

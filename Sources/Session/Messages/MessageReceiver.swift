@@ -2,8 +2,8 @@ import Model
 
 /// Reads messages from a channel as its owner is ready for them, and sends their receipts.
 ///
-/// On a lane, a refusal costs one message. Without one it ends the reading, so that no message is ever accepted ahead
-/// of one whose sender has yet to learn that it was refused.
+/// On a lane, a refusal costs one message. Without one it ends the reading, so that no message is ever
+/// accepted ahead of one whose sender has yet to learn that it was refused.
 package final class MessageReceiver {
     package struct Bounds: Sendable {
         /// Its window must cover the time that a commit takes.
@@ -39,8 +39,8 @@ package final class MessageReceiver {
     private var bytesToSkip = 0
     private var decoder = MessageDecoder()
 
-    /// `onReadable` is called whenever `nextBatch` may have something. `baseBytes` count against the channel's
-    /// account until it breaks.
+    /// `onReadable` is called whenever `nextBatch` may have something. `baseBytes` count against the
+    /// channel's account until it breaks.
     package init(channel: Channel, lane: Lane?, baseBytes: Int = 0, onReadable: @escaping () -> Void) {
         self.channel = channel
         self.lane = lane
@@ -54,9 +54,9 @@ package final class MessageReceiver {
 
     package func close() { channel.abort(.cancelled) }
 
-    /// The next whole message, and with it those that follow in the same run, to about `maxBytes`. It is empty if there
-    /// is none, or none before the next `settle`. Messages whose deadlines have passed are refused here, and so
-    /// are those outside `topics`, for each of which `onForbidden` is called.
+    /// The next whole message, and with it those that follow in the same run, to about `maxBytes`. It is
+    /// empty if there is none, or none before the next `settle`. Messages whose deadlines have passed are
+    /// refused here, and so are those outside `topics`, for each of which `onForbidden` is called.
     package func nextBatch(
         within bounds: Bounds, topics: TopicScope = .everything, maxBytes: Int, now: Instant,
         onForbidden: (Topic) -> Void = { _ in }
@@ -86,7 +86,8 @@ package final class MessageReceiver {
         return []
     }
 
-    /// Accepts the oldest messages that were given, and then perhaps refuses the next. The others are given again.
+    /// Accepts the oldest messages that were given, and then perhaps refuses the next. The
+    /// others are given again.
     package func settle(accepted: Int, refusal: PeerError.Name? = nil) {
         given = 0
         isCut = false

@@ -2,8 +2,9 @@ import Model
 
 /// The messages on their way to one peer over one channel, in order, each until its receipt or its deadline.
 ///
-/// On a lane, a message that is refused or withdrawn touches no other. Without one, that aborts the channel, and what
-/// has no receipt starts again on a new one, as it does in each new session. The recipient knows a repeat by its order.
+/// On a lane, a message that is refused or withdrawn touches no other. Without one, that aborts the channel,
+/// and what has no receipt starts again on a new one, as it does in each new session. The recipient knows a
+/// repeat by its order.
 package final class MessageSender {
     package enum Outcome: Equatable {
         case delivered
@@ -11,7 +12,8 @@ package final class MessageSender {
         case failed(PeerError.Name, mayHaveArrived: Bool)
     }
 
-    /// Messages that were sent together. They stay in their array, since copying one costs more than writing it.
+    /// Messages that were sent together. They stay in their array, since copying one costs
+    /// more than writing it.
     private final class Burst {
         private(set) var records: [MessageRecord]
         let deadline: Instant
@@ -72,7 +74,8 @@ package final class MessageSender {
     private var offset: Int64 = 0
     /// The channel ends in part of a withdrawn message, so nothing can follow on it.
     private var isTorn = false
-    /// After a refusal has ended a channel, messages go one at a time, so that each is not sent many times over.
+    /// After a refusal has ended a channel, messages go one at a time, so that each is not
+    /// sent many times over.
     private var isCautious = false
     /// Where it stood when `stalledBytes` last found that it had moved.
     private var lastMove: (order: UInt64, framedBytes: Int64?, at: Instant)?
@@ -201,7 +204,8 @@ package final class MessageSender {
         return Entry(burst: burst, index: 0, endOffset: entry.endOffset)
     }
 
-    /// Once only withdrawn messages are on it, an abort harms no other, and keeps a later link from carrying them.
+    /// Once only withdrawn messages are on it, an abort harms no other, and keeps a later
+    /// link from carrying them.
     private func dropChannelIfSpent() {
         guard started > 0 || isTorn, entries.prefix(started).allSatisfy(\.burst.isWithdrawn) else { return }
         abandonChannel()

@@ -36,7 +36,8 @@ package enum Exchange {
         channel.end()
     }
 
-    /// The other side's part, once all of it is there. With an `errorOutputLimit`, that is at the channel's end.
+    /// The other side's part, once all of it is there. With an `errorOutputLimit`, that is
+    /// at the channel's end.
     package static func read(from channel: Channel, limit: Int, errorOutputLimit: Int? = nil)
         throws(PeerError) -> Part?
     {

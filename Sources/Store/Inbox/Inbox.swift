@@ -6,7 +6,8 @@ package final class Inbox {
     package struct Batch: Sendable {
         package let sender: Sender
         package let records: [MessageRecord]
-        /// It is 0 for the queue, and for a sender that has no lanes. There, nothing ever passes a refused message.
+        /// It is 0 for the queue, and for a sender that has no lanes. There, nothing ever
+        /// passes a refused message.
         let lane: Int
         /// The highest order that has been refused on the lane.
         let lastRefused: UInt64
@@ -22,7 +23,8 @@ package final class Inbox {
     package struct Commit: Sendable {
         /// For each batch, how many of its messages the inbox now has. There was no room for the next.
         package var accepted: [Int] = []
-        /// The batches that stopped instead at a repeat, of which nobody knows any more whether it was stored.
+        /// The batches that stopped instead at a repeat, of which nobody knows any more
+        /// whether it was stored.
         package var inDoubt: Set<Int> = []
         /// Those that were not repeats.
         package var stored: [StoredMessage] = []
@@ -184,7 +186,8 @@ package final class Inbox {
                     try insert(commit.stored[inserted...])
                     inserted = commit.stored.count
                     guard size <= quota else { break }
-                    // Room for those that are sure to follow too, so that a full inbox is not pruned once for each.
+                    // Room for those that are sure to follow too, so that a full inbox is not
+                    // pruned once for each.
                     let sure = Self.bytes(
                         ofUnkeyed: batch.records[(index + 1)...], after: record, atMost: quota - size)
                     try prune(isTrusted: sender.isTrusted, toAtMost: quota - size - sure, into: &commit)

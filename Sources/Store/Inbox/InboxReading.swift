@@ -34,9 +34,9 @@ package struct BackwardSearch: Sendable {
 }
 
 extension Inbox {
-    /// The oldest messages after `after`: up to `limit`, and within `maxBytes`. One that alone is larger has a page
-    /// to itself if `allowsOversized`, and is otherwise left unread.
-    /// It is one `ReadStep`, so it may have fewer, or none, although there are more.
+    /// The oldest messages after `after`: up to `limit`, and within `maxBytes`. One that alone is larger has
+    /// a page to itself if `allowsOversized`, and is otherwise left unread. It is one `ReadStep`, so it may
+    /// have fewer, or none, although there are more.
     package func page(
         after: Int, filter: MessageFilter, limit: Int, maxBytes: Int, allowsOversized: Bool = true
     ) throws(StoreError)

@@ -1,6 +1,7 @@
 import Model
 
-/// Tells the new messages of one sender's lane from its repeats, by the highest order stored for each of its runs.
+/// Tells the new messages of one sender's lane from its repeats, by the highest order stored
+/// for each of its runs.
 struct Marks {
     private static let guestRuns = 65_536
     /// Only the queue repeats the messages of earlier runs, so the other lanes need few.
@@ -31,7 +32,8 @@ struct Marks {
         runLimit = lane == 0 ? runsPerSender : Self.runsPerLane
     }
 
-    /// Whether a record that is not new may have been refused, and then been passed by a later one. Only after `isNew`.
+    /// Whether a record that is not new may have been refused, and then been passed by a later
+    /// one. Only after `isNew`.
     func isInDoubt(_ record: MessageRecord) -> Bool {
         record.order != 0 && record.order <= current?.mark.lastRefused ?? 0
     }

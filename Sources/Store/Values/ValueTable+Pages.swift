@@ -6,7 +6,8 @@ package struct ValueQuery: Sendable {
     package var keys = MessageFilter()
     /// The `number` of one writer.
     package var writer: Int?
-    /// Only the value with the highest version of each key, and of those the one whose writer has the highest ID.
+    /// Only the value with the highest version of each key, and of those the one whose
+    /// writer has the highest ID.
     package var isNewestOnly = false
 
     package init() {}

@@ -1,6 +1,7 @@
 import Model
 
-/// Signed records: the lasting values, or a fleet's. It keeps rows, and leaves it to its caller to say which record beats which.
+/// Signed records: the lasting values, or a fleet's. It keeps rows, and leaves it to its caller to say
+/// which record beats which.
 package struct ValueTable {
     let database: Database
     /// What the names of its tables start with.
@@ -156,8 +157,8 @@ extension ValueEntry {
 }
 
 extension TopicScope {
-    /// No rule can spell a key of the daemon's own. Those of a share go by its name, and the others go wherever any value
-    /// of their writer does.
+    /// No rule can spell a key of the daemon's own. Those of a share go by its name, and the others go
+    /// wherever any value of their writer does.
     package func admits(key: Topic) -> Bool {
         guard key.isReserved else { return matches(key.text) }
         return ShareKey(key).map { matches($0.name) } ?? !isEmpty

@@ -2,10 +2,11 @@ import Linux
 import Model
 import Runtime
 
-/// Threads for calls on files, shared so that a call which is slow, or never returns, holds up only its own line.
+/// Threads for calls on files, shared so that a call which is slow, or never returns, holds
+/// up only its own line.
 ///
-/// The jobs of a line run in order. Each line belongs to a party, such as a peer or a file system, whose lines
-/// take turns on the threads that it may have.
+/// The jobs of a line run in order. Each line belongs to a party, such as a peer or a file system, whose
+/// lines take turns on the threads that it may have.
 final class DiskPool {
     typealias Thread = any Worker<Void>
     /// Starts on the thread, and calls the closure once it is done with it.

@@ -1,7 +1,7 @@
 import Synchronization
 
-/// Open files that only a worker touches, even to close them. Closing can wait as long as any other call: for a
-/// file server, or while a large deleted file is freed.
+/// Open files that only a worker touches, even to close them. Closing can wait as long as any other call: for
+/// a file server, or while a large deleted file is freed.
 final class WorkerOwned<Value: Sendable> {
     private final class Box: Sendable {
         let value: Mutex<Value?>

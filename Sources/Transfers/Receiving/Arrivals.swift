@@ -92,7 +92,8 @@ final class Arrivals {
         resume(job)
     }
 
-    /// Says whether the transfer has arrived already, once no unfinished arrival has its ID or its partial file.
+    /// Says whether the transfer has arrived already, once no unfinished arrival has its ID
+    /// or its partial file.
     func hasArrived(
         _ id: MessageID, partial key: PartialFile.Key,
         completion: @escaping (Result<Bool, TransferFailure>) -> Void

@@ -187,8 +187,8 @@ final class Download {
         pieces = []
     }
 
-    /// Like `onDisk`, but a folder then unpacks what it has been given. That goes in steps, so that it can be stopped,
-    /// and a peer's transfers take turns.
+    /// Like `onDisk`, but a folder then unpacks what it has been given. That goes in steps, so that it can be
+    /// stopped, and a peer's transfers take turns.
     private func unpacking<Value: Sendable>(
         _ job: @escaping @Sendable (inout OpenFiles) throws -> Value, then next: @escaping (Value) -> Void
     ) {

@@ -8,8 +8,8 @@ import Store
 
 /// Takes peers' files: at once where `Policy` allows them, and otherwise as offers to our user.
 final class Downloads {
-    /// Each holds up to six descriptors and at least 64 KiB. Past this, a peer that has its few waits for one to end.
-    /// No peer ever waits for another's, which may be quiet for as long as they like.
+    /// Each holds up to six descriptors and at least 64 KiB. Past this, a peer that has its few waits for one
+    /// to end. No peer ever waits for another's, which may be quiet for as long as they like.
     private static let maxRunning = 256
     private static let assuredPerPeer = 4
     private static let maxOffers = 64
@@ -65,8 +65,8 @@ final class Downloads {
         enqueue(transfer, channel)
     }
 
-    /// Trusting a peer accepts its offers, and ceasing to stops what was accepted on trust. What the rules no longer
-    /// allow stops, whoever accepted it.
+    /// Trusting a peer accepts its offers, and ceasing to stops what was accepted on trust. What the rules no
+    /// longer allow stops, whoever accepted it.
     func review(_ peer: Peer) {
         for transfer in list.active(from: peer) {
             switch peer.attempt(.sendFile, on: transfer.offer.topic.text) {

@@ -78,7 +78,8 @@ package final class ReceivedFiles {
             try directory.open(place)
         } completion: { [self] opened in
             guard case .success(let file?) = opened else { return completion(opened) }
-            // It is looked up afterwards, and then checked to be the same file, since another may take its name.
+            // It is looked up afterwards, and then checked to be the same file, since
+            // another may take its name.
             find(place) { [self] found in
                 guard case .success(let entry?) = found, entry.fits(seq: seq, scope: scope) else {
                     return completion(found.map { _ in nil })
@@ -91,7 +92,8 @@ package final class ReceivedFiles {
         }
     }
 
-    /// With a `seq`, only the file that it belongs to is removed. It answers false if there is none in `scope`.
+    /// With a `seq`, only the file that it belongs to is removed. It answers false if
+    /// there is none in `scope`.
     package func remove(
         _ place: Place, seq: Int?, in scope: TopicScope,
         completion: @escaping (Result<Bool, TransferFailure>) -> Void

@@ -1,4 +1,5 @@
-/// A file's content, read piece by piece. It takes one read at a time, and never answers before it has returned.
+/// A file's content, read piece by piece. It takes one read at a time, and never answers
+/// before it has returned.
 package protocol ByteSource: AnyObject {
     /// Whether its bytes can still be had from their start.
     var canRewind: Bool { get }

@@ -38,13 +38,14 @@ package final class FileSender {
         return MessageID(run: run, counter: lastCounter)
     }
 
-    /// A retry keeps its ID, by which a recipient knows what it already has. It must be of a send that has ended.
+    /// A retry keeps its ID, by which a recipient knows what it already has. It must be of a
+    /// send that has ended.
     package func canRetry(_ id: MessageID) -> Bool {
         id.run == run && id.counter <= lastCounter && list.active(withID: id.description).isEmpty
     }
 
-    /// Takes over a regular file, on whose `device` any call may hang. The files of one `series` take turns on the
-    /// disks, so small ones keep their order.
+    /// Takes over a regular file, on whose `device` any call may hang. The files of one `series` take turns
+    /// on the disks, so small ones keep their order.
     package func open(
         _ file: FileDescriptor, on device: UInt64, in series: MessageID,
         completion: @escaping (Result<FileSource, TransferFailure>) -> Void

@@ -1,8 +1,8 @@
 import Model
 import Session
 
-/// The steps of sending one file to one peer, starting again in each new session from wherever the peer has got
-/// to. The bytes themselves stay with `Upload`.
+/// The steps of sending one file to one peer, starting again in each new session from wherever the peer has
+/// got to. The bytes themselves stay with `Upload`.
 struct UploadState {
     enum Phase: Equatable {
         /// It has no channel, and opens one as soon as the peer is connected.

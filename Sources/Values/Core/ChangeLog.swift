@@ -1,7 +1,7 @@
 import Model
 
-/// The held values, and the values of either kind that have gone, in the order of their last change. A change replaces
-/// the earlier entry for its value, so a reader that is behind gets only the newest.
+/// The held values, and the values of either kind that have gone, in the order of their last change. A change
+/// replaces the earlier entry for its value, so a reader that is behind gets only the newest.
 final class ChangeLog {
     /// Past this many, a reader that has stopped reading loses the oldest.
     private static let maxGone = 32_768
@@ -62,7 +62,8 @@ final class ChangeLog {
         forgetGone(through: oldest)
     }
 
-    /// A lasting value has been set. Readers take that from the store, and must not hear afterwards that it had gone.
+    /// A lasting value has been set. Readers take that from the store, and must not hear
+    /// afterwards that it had gone.
     func noteLasting(_ key: Topic, of writer: PeerID) {
         if !goneSeqs.isEmpty { remove(Value.Name(writer: writer, key: key, isHeld: false)) }
     }

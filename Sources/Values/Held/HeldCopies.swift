@@ -3,7 +3,8 @@ import Model
 import Runtime
 import Session
 
-/// The values that our peers hold. A writer's go once it has had no link for a while, whatever becomes of its session.
+/// The values that our peers hold. A writer's go once it has had no link for a while, whatever
+/// becomes of its session.
 final class HeldCopies {
     private final class Copy {
         let standing: Standing

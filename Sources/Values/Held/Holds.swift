@@ -6,8 +6,8 @@ import Store
 
 /// The values that our clients hold, and their copies at our peers.
 ///
-/// If several clients hold one key, the last to set it is in force, and the one before it returns when that goes. So a
-/// program that is restarted before the old one has ended is present throughout.
+/// If several clients hold one key, the last to set it is in force, and the one before it returns when that
+/// goes. So a program that is restarted before the old one has ended is present throughout.
 final class Holds {
     private struct Hold {
         let client: Int

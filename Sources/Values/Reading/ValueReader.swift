@@ -1,8 +1,8 @@
 import Model
 import Store
 
-/// A subscriber's place among the values: first the present ones, and then changes. It holds nothing for a subscriber
-/// that is behind, which gets only the newest of each value.
+/// A subscriber's place among the values: first the present ones, and then changes. It holds nothing for a
+/// subscriber that is behind, which gets only the newest of each value.
 package final class ValueReader {
     /// Each change is taken to need this much of a subscriber's room, beyond its body.
     private static let overheadBytes = 256
@@ -59,8 +59,8 @@ package final class ValueReader {
         return (changes, hasMissed)
     }
 
-    /// Takes one step through the lasting values. Call it only while no other call of it is under way. `selection`
-    /// is asked for when they have been read.
+    /// Takes one step through the lasting values. Call it only while no other call of it is under way.
+    /// `selection` is asked for when they have been read.
     package func readLasting(
         keys: MessageFilter, maxBytes: Int, selection: @escaping () -> ValueSelection,
         completion: @escaping (Result<[ValueChange], StoreError>) -> Void

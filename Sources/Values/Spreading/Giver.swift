@@ -5,8 +5,8 @@ import Runtime
 import Session
 import Store
 
-/// Gives one peer our lasting values, for one session. It keeps nothing for a peer that is behind: once that has
-/// room again it gets a summary, and asks for what it lacks.
+/// Gives one peer our lasting values, for one session. It keeps nothing for a peer that is behind: once that
+/// has room again it gets a summary, and asks for what it lacks.
 final class Giver {
     private enum Request {
         case comparisons(ArraySlice<ValueMessage.Comparison>)

@@ -2,8 +2,8 @@ import Model
 import Replication
 import Runtime
 
-/// What the takers share: the worker that checks signatures, and the turns by which they keep from fetching the
-/// same records from several peers.
+/// What the takers share: the worker that checks signatures, and the turns by which they keep from fetching
+/// the same records from several peers.
 final class Intake {
     /// A peer that has said nothing for this long holds no other up.
     static let maxSilence = Duration.seconds(1)
@@ -21,7 +21,8 @@ final class Intake {
     private lazy var task = CoalescedTask(loop: loop) { [weak self] in self?.grantTurns() }
     private lazy var timer = Timer(on: loop) { [weak self] in self?.grantTurns() }
 
-    /// Unless it `fetchesOnce`, every peer that offers a record is asked for it, so that none can hold one back.
+    /// Unless it `fetchesOnce`, every peer that offers a record is asked for it, so that
+    /// none can hold one back.
     init(loop: any EventLoop, fetchesOnce: Bool) {
         self.loop = loop
         self.fetchesOnce = fetchesOnce

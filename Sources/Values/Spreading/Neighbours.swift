@@ -1,7 +1,7 @@
 import Model
 
-/// The connected peers that we pass values on to. Whoever gets a record from us need not offer it to those, so in a
-/// full mesh each peer gets one copy and nothing else is sent.
+/// The connected peers that we pass values on to. Whoever gets a record from us need not offer it to those,
+/// so in a full mesh each peer gets one copy and nothing else is sent.
 final class Neighbours {
     struct Snapshot {
         var generation = 0

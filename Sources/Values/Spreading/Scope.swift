@@ -4,7 +4,8 @@ import Replication
 import Security
 import Store
 
-/// Says whose lasting values pass between us and a peer, and sums those up. Two peers that agree get the same sums.
+/// Says whose lasting values pass between us and a peer, and sums those up. Two peers that
+/// agree get the same sums.
 final class Scope {
     private static let bucketCount = 64
 

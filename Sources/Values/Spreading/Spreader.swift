@@ -7,9 +7,9 @@ import Store
 
 /// Keeps our lasting values and our peers' in agreement.
 ///
-/// What we sign is sent to every peer at once. What we are given is offered to those that its giver does not reach
-/// itself. Anything else is found by comparing digests, which happens when peers meet, and whenever news may have
-/// been missed.
+/// What we sign is sent to every peer at once. What we are given is offered to those that its giver does not
+/// reach itself. Anything else is found by comparing digests, which happens when peers meet, and whenever
+/// news may have been missed.
 final class Spreader {
     /// Gathers the departures of one moment.
     private static let departureDelay = Duration.milliseconds(500)
@@ -156,7 +156,8 @@ final class Spreader {
         return .nothing
     }
 
-    /// Between a fleet and a mesh key, a record that reaches us from a peer may not be for that peer's neighbours.
+    /// Between a fleet and a mesh key, a record that reaches us from a peer may not be for
+    /// that peer's neighbours.
     private func isReliable(_ source: PeerID, toGive writer: PeerID, to peer: PeerID) -> Bool {
         guard let giver = rights[source], let taker = rights[peer], giver.passesOn, lasting.terms.isSoleSigner
         else {

@@ -5,12 +5,13 @@ import Runtime
 import Session
 import Store
 
-/// Takes lasting values from one peer, over one channel. It has one request out at a time, and reads no further while
-/// records are being checked and stored.
+/// Takes lasting values from one peer, over one channel. It has one request out at a time, and reads no
+/// further while records are being checked and stored.
 final class Taker {
     /// With more, they are dropped and the peer is compared with anew.
     private static let maxOffers = 48_000
-    /// How many records the writers of one comparison may have between them, and how many one request asks for.
+    /// How many records the writers of one comparison may have between them, and how many
+    /// one request asks for.
     private static let recordsPerComparison = 16_000
     private static let recordsPerRequest = 1024
     private static let bytesPerBatch = 256 << 10

@@ -163,7 +163,8 @@ final class LastingValues {
         return keys.isEverything || pruned[writer.id] != nil ? nil : .prune(writer.id, keeping: keys)
     }
 
-    /// A key that several machines sign with has no lineage, so none of them overrules what another has signed.
+    /// A key that several machines sign with has no lineage, so none of them overrules
+    /// what another has signed.
     private func currentAuthor() -> Author {
         if let author, author.identity === terms.signer { return author }
         let lineage =

@@ -31,8 +31,8 @@ struct SealedRecord: Sendable {
     /// It leaves out the signature, which anyone can write in another way.
     var fingerprint: UInt64 { digest.prefix(8).bigEndianValue }
 
-    /// What the writer's next record has as `previous`. It takes in the signature, so that a record which is taken
-    /// on the word of the next can later be passed on alone.
+    /// What the writer's next record has as `previous`. It takes in the signature, so that a record which is
+    /// taken on the word of the next can later be passed on alone.
     var link: [UInt8] { sha256(digest + record.signature) }
 
     func offer(by writer: PeerID) -> ValueMessage.Offer {

@@ -20,7 +20,8 @@ struct Dealings: Hashable {
     var isNeighbour = false
 }
 
-/// Says whose records are kept and who gets them. Storing and spreading are otherwise the same for all records.
+/// Says whose records are kept and who gets them. Storing and spreading are otherwise the
+/// same for all records.
 protocol Terms: AnyObject {
     var channelKind: Channel.Kind { get }
     var table: @Sendable (Store) -> ValueTable { get }

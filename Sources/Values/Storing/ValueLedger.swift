@@ -11,7 +11,8 @@ struct Author: Sendable {
     var previous: [UInt8] = []
 }
 
-/// One commit of lasting values, on the storage worker. It says which record beats which, and keeps the limits.
+/// One commit of lasting values, on the storage worker. It says which record beats which,
+/// and keeps the limits.
 struct ValueLedger {
     /// What has become of one key of one writer.
     struct Change: Sendable {
@@ -135,8 +136,8 @@ struct ValueLedger {
         try apply(checkpoint: sealed.record, of: &own)
     }
 
-    /// A record of our own has come back that would end `ours`. If we were restored from a backup and wrote `ours`
-    /// since, it is signed again with a higher version. Returns whether that was done.
+    /// A record of our own has come back that would end `ours`. If we were restored from a backup and wrote
+    /// `ours` since, it is signed again with a higher version. Returns whether that was done.
     private mutating func overrule(_ returned: ValueRecord, with ours: Row, of writer: inout ValueWriter)
         throws(StoreError) -> Bool
     {
@@ -252,7 +253,8 @@ struct ValueLedger {
             ? .tooManyBytes(limit: limits.bytesPerWriter) : nil
     }
 
-    /// Of the room in all, a writer may take no more than it leaves free, so there is always some for a small one.
+    /// Of the room in all, a writer may take no more than it leaves free, so there is always
+    /// some for a small one.
     private func hasRoom(for sealed: SealedRecord, replacing old: StoredValue?, of writer: ValueWriter)
         -> Bool
     {

@@ -9,7 +9,7 @@ package struct ValueLimits: Sendable {
     package var bytesInAll = Limits.valueBytesInAll
     /// With more unset values than this, a writer replaces their records with a checkpoint.
     package var unsetPerWriter = 4096
-    /// Keys cost nothing to make. Past this many writers, only one that gives its values itself is taken, up to
-    /// twice as many.
+    /// Keys cost nothing to make. Past this many writers, only one that gives its values itself is taken,
+    /// up to twice as many.
     package var writers = 16_384
 }

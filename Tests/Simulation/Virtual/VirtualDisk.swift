@@ -3,7 +3,8 @@ import Linux
 import Model
 import SimulationHooks
 
-/// One machine's disk: a real folder in memory, whose calls may be slow, may fail, or may be the process's last.
+/// One machine's disk: a real folder in memory, whose calls may be slow, may fail, or may
+/// be the process's last.
 final class VirtualDisk {
     enum Fault: CaseIterable { case ioError, noSpace, kill }
 
@@ -36,7 +37,8 @@ final class VirtualDisk {
         armed = nil
     }
 
-    /// Keeps the files as they are now. The ended process still has them open, and may be in the middle of a job.
+    /// Keeps the files as they are now. The ended process still has them open, and may be in
+    /// the middle of a job.
     func capture() {
         let outer = Self.current.take()
         Verdict.require { try Self.copy(path, to: path + ".kept") }

@@ -4,11 +4,13 @@ import Linux
 import Model
 import Runtime
 
-/// A program on a daemon's control socket. It also checks that each call ends, and that each failure is explained.
+/// A program on a daemon's control socket. It also checks that each call ends, and that each
+/// failure is explained.
 final class Client {
     typealias Completion<Reply> = (Result<Reply, CallFailure>) -> Void
 
-    /// How long after its own timeout a call may end. A file may need two sessions, of `Grace` each, to give up.
+    /// How long after its own timeout a call may end. A file may need two sessions, of
+    /// `Grace` each, to give up.
     private static let patience = Duration.seconds(170)
 
     var onEvent: ((EventType, JSONObject) throws -> Void)?

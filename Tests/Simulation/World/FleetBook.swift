@@ -1,8 +1,8 @@
 import ControlProtocol
 import Model
 
-/// Makes a world's members a fleet with two administrators, which then change the same few records at random. Those are
-/// of keys that no machine has, so the world's traffic must not notice.
+/// Makes a world's members a fleet with two administrators, which then change the same few records at random.
+/// Those are of keys that no machine has, so the world's traffic must not notice.
 final class FleetBook {
     private static let rules = "Allow=member all *\n"
     private static let keys = (1...5).compactMap {

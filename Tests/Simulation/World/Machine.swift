@@ -112,7 +112,8 @@ final class Machine {
         }
     }
 
-    /// With `losesPower`, nobody is told, and the machine boots again. What it had written is kept in either case.
+    /// With `losesPower`, nobody is told, and the machine boots again. What it had written is
+    /// kept in either case.
     func crash(downFor pause: Duration, losesPower: Bool = false) {
         guard let loop = loop.take(), let network else { return }
         Verdict.trace("\(name) ends\(losesPower ? " in a power cut" : "")")

@@ -3,8 +3,8 @@ import Linux
 import Model
 import Runtime
 
-/// The programs that run beside a daemon: a watcher, a responder, a listener for streams, and a user who answers.
-/// They hold a value while they run.
+/// The programs that run beside a daemon: a watcher, a responder, a listener for streams, and a user who
+/// answers. They hold a value while they run.
 final class Residents {
     static let topic = "echo"
     static let heldKey = "alive"

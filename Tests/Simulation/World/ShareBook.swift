@@ -3,8 +3,8 @@ import ControlProtocol
 import Linux
 import Model
 
-/// Has one member publish a share of one file again and again, and any member copy it. Every copy must be a version that
-/// was published, and at the end all must get the last one.
+/// Has one member publish a share of one file again and again, and any member copy it. Every copy must be a
+/// version that was published, and at the end all must get the last one.
 final class ShareBook {
     private static let name = "slides"
 

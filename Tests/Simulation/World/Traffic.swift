@@ -93,8 +93,8 @@ final class Traffic {
         }
     }
 
-    /// Sends messages one after another on one connection, as a robot sends commands. Their times to live differ, so
-    /// that one is withdrawn from among others.
+    /// Sends messages one after another on one connection, as a robot sends commands. Their times to live
+    /// differ, so that one is withdrawn from among others.
     func sendSeries(from sender: Machine, to recipient: Machine) {
         guard let client = sender.connect(isKept: true) else { return }
         let delivery = scheduler.pick([Delivery.stored, .live])
