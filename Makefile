@@ -50,9 +50,10 @@ BINARIES := $(if $(PEERD_BIN),,.build/built)
 
 # The Swift runtime needs the C++ library, and loading that as a shared one is a third of the time that
 # peerctl takes to start. The linker is shown a folder that has only the static one.
-# Exporting no symbols lets it drop the code that a program does not use.
+# Exporting no symbols lets it drop the code that a program does not use. With no run path, the loader
+# does not look for libraries beside the program first.
 RELEASE_BUILD = mkdir -p .build/static && ln -sf "$$(g++ -print-file-name=libstdc++.a)" .build/static/ && \
-	$(1) swift build -c release --static-swift-stdlib -Xlinker "-L$(CURDIR)/.build/static" -Xlinker --no-export-dynamic
+	$(1) swift build -c release --static-swift-stdlib --disable-local-rpath -Xlinker "-L$(CURDIR)/.build/static" -Xlinker --no-export-dynamic
 
 build: build-packages
 	$(RELEASE_BUILD)

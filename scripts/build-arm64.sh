@@ -11,7 +11,7 @@ mkdir -p "$output/static"
 if [[ $1 == release ]]; then
     # The Makefile gives the reasons for these flags.
     ln -sf /usr/lib/gcc/aarch64-linux-gnu/*/libstdc++.a "$output/static"
-    flags=(-c release --static-swift-stdlib -Xlinker "-L$output/static" -Xlinker --no-export-dynamic)
+    flags=(-c release --static-swift-stdlib --disable-local-rpath -Xlinker "-L$output/static" -Xlinker --no-export-dynamic)
     runtime+=_static
 else
     flags=(--build-tests)

@@ -1,3 +1,4 @@
+import Glibc
 import Model
 
 /// Cuts a byte stream into lines, holding no more than one line's limit of any of them.
@@ -48,7 +49,7 @@ package struct LineSplitter {
         guard !isSkipping else { return }
         let bytes = pending.bytes
         var start = 0
-        while let end = bytes.firstOffset(skipping: max(start, searched), of: { $0.marks(equalTo: 10) }),
+        while let end = Self.firstNewline(in: bytes, skipping: max(start, searched)),
             end - start <= limit, take(bytes[bytes.startIndex + start..<bytes.startIndex + end])
         {
             start = end + 1
@@ -58,7 +59,7 @@ package struct LineSplitter {
     }
 
     package mutating func next() -> Line? {
-        while let length = pending.bytes.firstOffset(skipping: searched, of: { $0.marks(equalTo: 10) }) {
+        while let length = Self.firstNewline(in: pending.bytes, skipping: searched) {
             let line = pending.bytes.prefix(length)
             pending.consume(line.count + 1)
             searched = 0
@@ -69,5 +70,13 @@ package struct LineSplitter {
         guard isSkipping || pending.count > limit else { return nil }
         defer { skipLine() }
         return isSkipping ? nil : .tooLong
+    }
+
+    /// Its distance from the start.
+    private static func firstNewline(in bytes: ArraySlice<UInt8>, skipping skipped: Int) -> Int? {
+        bytes.withUnsafeBytes { memory in
+            guard let start = memory.baseAddress, skipped < memory.count else { return nil }
+            return memchr(start + skipped, 10, memory.count - skipped).map { UnsafeRawPointer($0) - start }
+        }
     }
 }

@@ -8,7 +8,7 @@ package enum Process {
         getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
     }
 
-    package static var user: uid_t { geteuid() }
+    package static let user = geteuid()
 
     package static var hostName: String {
         var buffer = [CChar](repeating: 0, count: 256)

@@ -23,14 +23,15 @@ def numbered_bodies(count):
 
 class Reader:
     """Keeps what a connection is sent until `count` messages have come: each with one `marker` byte, or
-    of `size` bytes, or else up to the last of `numbered_bodies`, which costs the same however long they are.
+    of `size` bytes, or else up to a match of the pattern `last`, which costs the same however long they are.
+    By default that is the last of `numbered_bodies`.
     """
 
-    def __init__(self, connection, count, marker=None, size=None):
+    def __init__(self, connection, count, marker=None, size=None, last=None):
         self.connection = connection
         self.missing = count * (size or 1)
         self._marker = marker
-        self._last = None if size or marker else numbered_body(count - 1)
+        self._last = None if size or marker else re.compile(last or numbered_body(count - 1))
         # Made beforehand, so that the timed part allocates nothing.
         self._buffer = bytearray(count * _ROOM_FOR_A_MESSAGE + _CHUNK)
         self._view = memoryview(self._buffer)
@@ -45,7 +46,7 @@ class Reader:
             self.missing -= self._buffer.count(self._marker, start, self._used)
         elif not self._last:
             self.missing -= size
-        elif self._buffer.find(self._last, max(0, self._used - _ROOM_FOR_A_MESSAGE), self._used) >= 0:
+        elif self._last.search(self._buffer, max(0, self._used - _ROOM_FOR_A_MESSAGE), self._used):
             self.missing = 0
 
     @property

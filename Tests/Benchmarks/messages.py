@@ -26,7 +26,8 @@ def peerd(bodies, delivery, replies, pair, arena):
             control_connection(bob, "event.subscribe", types="message") as subscriber,
         ):
             arrivals = Reader(subscriber, len(bodies))
-            answers = [Reader(sender, len(bodies), marker=b"\n")] if replies else []
+            last_reply = rb'"id":%d,.*\n' % (len(bodies) - 1)
+            answers = [Reader(sender, len(bodies), last=last_reply)] if replies else []
             seconds = pump(sender, data, [arrivals, *answers])
         arrivals.check_bodies(bodies)
         for reader in answers:
@@ -89,7 +90,7 @@ def jetstream(bodies, arena):
     def run():
         manage(b"CREATE", b'{"name":"bench","subjects":["%s"],"storage":"file"}' % TOPIC)
         with nats_client(arena.alice, b"ack", port) as sender:
-            answers = Reader(sender, len(bodies), marker=b"}")
+            answers = Reader(sender, len(bodies), last=rb'"seq": ?%d}' % len(bodies))
             seconds = pump(sender, data, [answers])
         numbers = list(map(int, re.findall(rb'"seq": ?(\d+)', answers.data)))
         assert numbers == list(range(1, len(bodies) + 1)), "not all were acknowledged"

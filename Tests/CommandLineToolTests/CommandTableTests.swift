@@ -30,6 +30,11 @@ struct CommandTableTests {
         #expect(names.starts(with: ["list", "send"]) && Set(names).count == names.count)
     }
 
+    @Test func theFamiliesAreThoseOfTheCommands() {
+        let firstWords = Command.all.compactMap { $0.name.cut(at: " ").map { String($0.0) } }
+        #expect(Set(firstWords) == Set(Command.families))
+    }
+
     @Test func anOptionTakesAValueEverywhereOrNowhere() {
         let options = Option.global + Command.all.flatMap(\.options)
         for (name, uses) in Dictionary(grouping: options, by: \.name) {

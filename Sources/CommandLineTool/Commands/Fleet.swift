@@ -29,12 +29,6 @@ extension Command {
     static let needsSigningKey =
         "It needs root or the daemon's own user, on a machine that has the signing key."
 
-    static let fleetVerbs = [
-        fleetCreate, fleetToken, fleetJoin, fleetList, fleetAdd, fleetRole, fleetRename, fleetRemove,
-        fleetRules,
-        fleetExport, fleetImport, fleetLeave,
-    ]
-
     static let fleet = Command(
         name: "fleet", usage: ["[COMMAND]"], summary: "Explain the commands for fleets",
         details:
@@ -42,7 +36,7 @@ extension Command {
         examples: ["peerctl fleet"],
         run: { try $0.console.print(Help.page(for: $0.invocation.command)) })
 
-    private static let fleetCreate = Command(
+    static let fleetCreate = Command(
         name: "fleet create", usage: ["NAME"],
         summary: "Make a fleet, with this machine as its administrator",
         details:
@@ -55,7 +49,7 @@ extension Command {
             }
         })
 
-    private static let fleetToken = Command(
+    static let fleetToken = Command(
         name: "fleet token", usage: ["[--role ROLE]... [--uses N] [--ttl TIME]", "--list", "--withdraw ID"],
         summary: "Print a token with which machines can join",
         details: "Keep it secret. Its ID is its first 8 characters. \(needsSigningKey)",
@@ -71,7 +65,7 @@ extension Command {
         },
         run: runToken)
 
-    private static let fleetJoin = Command(
+    static let fleetJoin = Command(
         name: "fleet join", usage: ["TOKEN", "-"], summary: "Join a fleet",
         details:
             "An administrator's machine must be in reach. A machine whose key has been added gives the fleet's ID in place"
@@ -94,7 +88,7 @@ extension Command {
             try context.show(Received<FleetReply>(reply)) { [$0.sentence(starting: "joined")] }
         })
 
-    private static let fleetLeave = Command(
+    static let fleetLeave = Command(
         name: "fleet leave", summary: "Forget the fleet on this machine",
         details: "The others count it as a member until it is removed. \(needsPrivilege)",
         options: [discardKey], examples: ["sudo peerctl fleet leave"],
@@ -103,7 +97,7 @@ extension Command {
                 context.call(Methods.fleetLeave) { $0.discardsKey = context.invocation.has(discardKey) })
         })
 
-    private static let fleetRules = Command(
+    static let fleetRules = Command(
         name: "fleet rules", usage: ["[FILE]"], summary: "Print the fleet's rules, or check and replace them",
         details:
             "Each line is Allow=WHO ACTIONS TOPICS [at ROLE]; see peerd.conf(5). Replacing them needs root or the"
@@ -111,7 +105,7 @@ extension Command {
         arguments: [ruleFile], examples: ["peerctl fleet rules > rules", "sudo peerctl fleet rules rules"],
         run: runRules)
 
-    private static let fleetExport = Command(
+    static let fleetExport = Command(
         name: "fleet export", summary: "Print the fleet's signing key",
         details: "Whoever has it controls the fleet. \(needsSigningKey)",
         examples: ["umask 077 && sudo peerctl fleet export > fleet.key"],
@@ -121,7 +115,7 @@ extension Command {
             }
         })
 
-    private static let fleetImport = Command(
+    static let fleetImport = Command(
         name: "fleet import", summary: "Become an administrator, by a key on standard input",
         details: "This machine need not be a member yet. \(needsPrivilege)",
         examples: ["sudo peerctl fleet import < fleet.key"],

@@ -42,7 +42,10 @@ enum Recipients {
     /// A sentence for each member that a send or a request passed over, from its result or
     /// its error's details.
     static func leftOut(in result: JSONObject) -> [String] {
-        (try? RecipientsReply<NoMembers>(fields: result))?.leftOut.compactMap { $0.error?.message } ?? []
+        // Most results have none, and reading one as a record for the first time takes 0.1 ms.
+        guard result["left_out"] != nil else { return [] }
+        let reply = try? RecipientsReply<NoMembers>(fields: result)
+        return reply?.leftOut.compactMap { $0.error?.message } ?? []
     }
 
     static func noteLeftOut(in result: JSONObject, on console: Console) {

@@ -38,7 +38,6 @@ enum ArgumentParser {
     private static func separate(_ line: [[UInt8]]) -> (
         options: [GivenOption], words: [[UInt8]], afterDashes: Int
     ) {
-        let known = Option.global + Command.all.flatMap(\.options)
         var (options, words) = ([GivenOption](), [[UInt8]]())
         var rest = line[...]
         while let word = rest.popFirst(), word != [dash, dash] {
@@ -52,14 +51,19 @@ enum ArgumentParser {
             var option = GivenOption(spelling: spelling == "-h" ? Option.help.spelling : spelling)
             if name.count < word.count {
                 option.value = Array(word[(name.count + 1)...])
-            } else if known.contains(where: { $0.spelling == spelling && $0.value != nil }),
-                rest.first?.starts(with: [dash, dash]) == false
-            {
+            } else if rest.first?.starts(with: [dash, dash]) == false, takesValue(spelling) {
                 option.value = rest.popFirst()
             }
             options.append(option)
         }
         return (options, words + rest, rest.count)
+    }
+
+    /// An option takes a value in all the commands that have it, or in none.
+    private static func takesValue(_ spelling: String) -> Bool {
+        let find = { (options: [Option]) in options.first { $0.spelling == spelling } }
+        let option = find(Option.global) ?? find(Command.first { find($0.options) != nil }?.options ?? [])
+        return option?.value != nil
     }
 
     private static func options(_ given: [GivenOption], of command: Command?)

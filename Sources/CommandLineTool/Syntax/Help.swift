@@ -5,7 +5,7 @@ enum Help {
     static var overview: String {
         let column = Command.all.map(\.name.count).max()
         let commands = Command.groups.map { group in
-            section(group.title, group.commands.map { ($0.name, $0.summary) }, column: column)
+            section(group.title, group.commands.map { ($0().name, $0().summary) }, column: column)
         }
         return join([
             ["Usage: peerctl [OPTION...] COMMAND [ARGUMENT...]"],

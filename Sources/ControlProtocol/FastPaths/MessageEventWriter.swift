@@ -29,20 +29,28 @@ package struct MessageEventWriter {
         plain = (message.topic, middle + afterTopic + #""body":""#.utf8, [UInt8(ascii: "\"")] + ending)
     }
 
+    /// For messages that have no `seq`.
+    package func write(_ records: ArraySlice<MessageRecord>, to output: inout [UInt8]) {
+        records.withUnsafeBufferPointer { records in
+            for index in records.indices { write(records[index].message, seq: nil, to: &output) }
+        }
+    }
+
     /// The message's ID must be of the same run as the first one's.
+    @inline(__always)
     package func write(_ message: Message, seq: Int?, to output: inout [UInt8]) {
         if let seq {
             output.append(text: Self.opening)
             output.append(text: #""seq":"#)
             output.append(decimal: UInt64(seq))
-            output += afterSeq
+            output.append(bytes: afterSeq)
         } else {
-            output += openingWithoutSeq
+            output.append(bytes: openingWithoutSeq)
         }
         output.append(decimal: message.id.counter)
         let isPlain = message.file == nil && message.body.isPlainJSON
         if isPlain, message.topic == plain.topic {
-            output += plain.middle
+            output.append(bytes: plain.middle)
         } else {
             output += beforeTopic
             message.topic.json.write(to: &output)
@@ -50,8 +58,8 @@ package struct MessageEventWriter {
             guard isPlain else { return writeContent(of: message, to: &output) }
             output.append(text: #""body":""#)
         }
-        output += message.body
-        output += plain.ending
+        output.append(bytes: message.body)
+        output.append(bytes: plain.ending)
     }
 
     private func writeContent(of message: Message, to output: inout [UInt8]) {

@@ -15,10 +15,10 @@ package struct SendReplyWriter {
     }
 
     package func write(id: JSON, counter: UInt64, to output: inout [UInt8]) {
-        output += opening
+        output.append(bytes: opening)
         id.write(to: &output)
-        output += middle
+        output.append(bytes: middle)
         output.append(decimal: counter)
-        output += ending
+        output.append(bytes: ending)
     }
 }

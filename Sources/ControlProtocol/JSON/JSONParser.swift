@@ -119,7 +119,7 @@ struct JSONParser {
         if !skip("0") { try digits("a value") }
         if (48...57).contains(bytes[start]), position - start <= 18, next != 46, next?.asciiLowercased != 101
         {
-            return .integer(bytes[start..<position].reduce(0) { $0 * 10 + Int64($1 - 48) })
+            return .integer((start..<position).reduce(0) { $0 * 10 + Int64(bytes[$1] - 48) })
         }
         if skip(".") { try digits("a digit") }
         if skip("e") || skip("E") {
@@ -133,17 +133,20 @@ struct JSONParser {
         return .number(number)
     }
 
-    /// The rest of a string that is all ASCII and has no escape. For any other, nothing is read.
-    mutating func plainString() -> ArraySlice<UInt8>? {
-        let length = bytes[position...].firstOffset { $0.marksOfJSONEscapes | $0.marksOfNonASCII }
-        guard let length, bytes[position + length] == UInt8(ascii: "\"") else { return nil }
-        defer { position += length + 1 }
-        return bytes[position..<position + length]
+    /// What `convert` makes of the rest of a string that is all ASCII and has no escape. For any other,
+    /// nothing is read.
+    @inline(__always)
+    mutating func plainString<Value>(_ convert: (UnsafeBufferPointer<UInt8>) -> Value) -> Value? {
+        let start = position - bytes.startIndex
+        let end = bytes.firstOffset(skipping: start) { $0.marksOfJSONEscapes | $0.marksOfNonASCII }
+        guard let end, bytes[bytes.startIndex + end] == UInt8(ascii: "\"") else { return nil }
+        position += end - start + 1
+        return bytes.withUnsafeBufferPointer { convert(UnsafeBufferPointer(rebasing: $0[start..<end])) }
     }
 
     /// Starts after the opening quote.
     mutating func string() throws(PeerError) -> String {
-        if let plain = plainString() { return String(decoding: plain, as: UTF8.self) }
+        if let plain = plainString({ String(decoding: $0, as: UTF8.self) }) { return plain }
         var unescaped: [UInt8] = []
         while true {
             let start = position

@@ -38,8 +38,8 @@ final class EventHub: MessageReaders {
         /// Its parts of the lines.
         var ranges: [Range<Int>] = []
 
-        mutating func add(_ range: Range<Int>) {
-            guard hasRoom else { return subscription.miss() }
+        mutating func add(_ range: Range<Int>, count: Int) {
+            guard hasRoom else { return (0..<count).forEach { _ in subscription.miss() } }
             guard let last = ranges.last, last.upperBound == range.lowerBound else {
                 return ranges.append(range)
             }
@@ -148,14 +148,16 @@ final class EventHub: MessageReaders {
         lines.reserveCapacity(bodyBytes + 320 * records.count + (bodyBytes < Self.smallBytes ? 0 : 2048))
         let dependsOnTopic = readers.contains { !$0.subscription.filter.topics.isEmpty }
         var count = 0
-        for record in records {
-            if dependsOnTopic, Self.address(record.message.topic, to: &readers) != nil { break }
+        while count < records.count {
+            let next = records.startIndex + count
+            if dependsOnTopic, Self.address(records[next].message.topic, to: &readers) != nil { break }
+            let group = dependsOnTopic ? records[next...next] : records
             let start = lines.count
-            writer.write(record.message, seq: nil, to: &lines)
+            writer.write(group, to: &lines)
             for index in readers.indices where readers[index].wantsTopic {
-                readers[index].add(start..<lines.count)
+                readers[index].add(start..<lines.count, count: group.count)
             }
-            count += 1
+            count += group.count
         }
         let shared = memory.share(lines)
         if !fits { overdraft = shared }

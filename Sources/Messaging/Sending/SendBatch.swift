@@ -71,7 +71,8 @@ package struct SendBatch {
         return groups.count - 1
     }
 
-    package mutating func add(_ body: [UInt8], topic: Topic, key: String?, to group: Int) {
+    package mutating func add(_ body: consuming [UInt8], topic: consuming Topic, key: String?, to group: Int)
+    {
         count += 1
         lastCounter += 1
         let id = MessageID(run: groups[group].run, counter: lastCounter)

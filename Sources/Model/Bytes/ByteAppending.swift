@@ -1,5 +1,13 @@
 /// Numbers and text, written with no buffer in between.
 extension [UInt8] {
+    /// With one `memcpy`, where the general initializer goes through an iterator.
+    @inlinable package init(copying bytes: UnsafeBufferPointer<UInt8>) {
+        self.init(unsafeUninitializedCapacity: bytes.count) { buffer, count in
+            UnsafeMutableRawBufferPointer(buffer).copyMemory(from: UnsafeRawBufferPointer(bytes))
+            count = bytes.count
+        }
+    }
+
     package init(bigEndian words: some Sequence<UInt64>) {
         self.init()
         for word in words { append(bigEndian: word) }
@@ -19,6 +27,11 @@ extension [UInt8] {
                 contentsOf: UnsafeRawBufferPointer(rebasing: $0.prefix(count)).assumingMemoryBound(
                     to: UInt8.self))
         }
+    }
+
+    /// Unlike `+=`, it takes no reference to `bytes`.
+    @inlinable package mutating func append(bytes: [UInt8]) {
+        bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
     }
 
     package mutating func append(text: String) {

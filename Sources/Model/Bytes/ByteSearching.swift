@@ -39,7 +39,8 @@ extension Collection<UInt8> {
     }
 
     /// Whether `other` stands `offset` bytes from the start.
-    @inlinable package func has(_ other: some Collection<UInt8>, atOffset offset: Int = 0) -> Bool {
+    @inlinable @inline(__always)
+    package func has(_ other: some Collection<UInt8>, atOffset offset: Int = 0) -> Bool {
         withMemory { ours in
             other.withMemory { theirs in
                 guard offset >= 0, theirs.count <= ours.count - offset else { return false }
@@ -60,7 +61,8 @@ extension Collection<UInt8> {
         }
     }
 
-    @inlinable func withMemory<Value>(_ body: (UnsafeRawBufferPointer) -> Value) -> Value {
+    @inlinable @inline(__always)
+    func withMemory<Value>(_ body: (UnsafeRawBufferPointer) -> Value) -> Value {
         withContiguousStorageIfAvailable { body(UnsafeRawBufferPointer($0)) }
             ?? Array(self).withUnsafeBytes(body)
     }

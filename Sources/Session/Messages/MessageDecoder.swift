@@ -13,6 +13,7 @@ struct MessageDecoder {
         _ bytes: ArraySlice<UInt8>, like first: MessageRecord.Prefix, laneRun: Nonce?, maxBodyBytes: Int
     ) -> (records: [MessageRecord], bytes: Int) {
         var records: [MessageRecord] = []
+        records.reserveCapacity(bytes.count / first.messageBytes)
         var size = 0
         var order: UInt64 = 0
         var reader = ByteReader(bytes)
@@ -34,7 +35,9 @@ struct MessageDecoder {
         let known = prefix.fieldBytes == 0 ? nil : knownFields.find(in: rest, at: 0)
         if case let byteCount = known?.byteCount ?? 0, byteCount == prefix.fieldBytes {
             let topic = known.map { topics[$0.index] } ?? .none
-            let body = Array(rest[(rest.startIndex + byteCount)...])
+            let body = rest.withUnsafeBufferPointer {
+                [UInt8](copying: UnsafeBufferPointer(rebasing: $0[byteCount...]))
+            }
             return MessageRecord(Message(id: prefix.id, topic: topic, body: body), order: prefix.order)
         }
         guard let record = try? MessageRecord(prefix, rest: rest) else { return nil }

@@ -344,7 +344,7 @@ package final class MessageSender {
                 unwrittenBody = body[...]
                 break
             }
-            output += body
+            output.append(bytes: body)
         }
         Self.place(&entries, from: started, at: offset, endOffsets: endOffsets)
         started += endOffsets.count
