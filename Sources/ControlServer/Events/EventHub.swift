@@ -39,7 +39,7 @@ final class EventHub: MessageReaders {
         var ranges: [Range<Int>] = []
 
         mutating func add(_ range: Range<Int>, count: Int) {
-            guard hasRoom else { return (0..<count).forEach { _ in subscription.miss() } }
+            guard hasRoom else { return subscription.miss(count) }
             guard let last = ranges.last, last.upperBound == range.lowerBound else {
                 return ranges.append(range)
             }

@@ -83,7 +83,7 @@ final class Subscription {
         connection?.write(lines, range: range)
     }
 
-    func miss() { missed += 1 }
+    func miss(_ count: Int = 1) { missed += count }
 
     /// Call when the connection has room, or the inbox has more.
     func resume() {
