@@ -52,7 +52,7 @@ def closed_pipe():
 
 
 def test_allowed_still_says_no_after_its_reader_has_gone(alice, closed_pipe):
-    alice.peerctl("allowed", f"peer:{'a' * 52}", "send", "x", stdout=closed_pipe, status=6)
+    alice.peerctl("allowed", f"peer:{'a' * 52}", "set", "x", stdout=closed_pipe, status=6)
 
 
 def test_share_still_waits_after_its_reader_has_gone(alice, friend, here, closed_pipe):

@@ -56,9 +56,10 @@ struct ShareTests {
         arrange("thaw alice")
     }
 
-    @Test(arguments: ["", ".\0more"])
-    func whatIsNoPathDoesNotStandForTheWorkingDirectory(path: String) async {
-        #expect(await failure { try await alice.share("none", folder: path) }?.code == .unsendable)
-        #expect(await failure { try await bob.mirror("none", into: path) }?.code == .invalidParams)
+    @Test func whatIsNoPathDoesNotStandForTheWorkingDirectory() async {
+        for path in ["", ".\0more"] {
+            #expect(await failure { try await alice.share("none", folder: path) }?.code == .unsendable)
+            #expect(await failure { try await bob.mirror("none", into: path) }?.code == .invalidParams)
+        }
     }
 }
