@@ -9,7 +9,7 @@ from functools import partial
 from random import Random
 
 import agents
-from arena import Arena, each, take_turns
+from arena import Arena, chosen, each, take_turns
 from fleet import fill_neighbour_tables
 from report import Row
 from transfers import check, ssh_to, ssh_to_bob, timed, write_noise
@@ -192,9 +192,8 @@ def swarm_once(tool, megabytes):
 def swarm(arguments):
     megabytes = arguments.swarm
     tools = {"peerd": swarm_peerd, "rsync": swarm_rsync, "Syncthing": swarm_syncthing}
-    samples = take_turns(
-        arguments, {name: partial(swarm_once, tool, megabytes) for name, tool in tools.items()}
-    )
+    # Once each, since the others need eight minutes, and the ports' rate decides their time.
+    samples = {name: [swarm_once(tool, megabytes)] for name, tool in chosen(arguments, tools).items()}
     times = each(samples, lambda run: run[0])
     work = f"{megabytes} MB to {MACHINES} machines, each at 100 Mbit/s"
     return [
