@@ -147,6 +147,31 @@ def test_a_resource_arrives_or_is_cancelled_from_either_side(lab, alice, bob, pa
     wait_until(lambda: not list(bob.host.directory.glob("multipeer-*")), "the temporary files have gone")
 
 
+def test_a_failed_resource_has_its_progress_cancelled_and_keeps_its_error(lab, alice, pair):
+    ann, ben = pair
+    alice.host.slow_down("20mbit")
+    ann.do("resource", "ben", write(lab.directory / "picture", pattern(20 * MIB)))
+
+    ann.do("disconnect")
+
+    assert (ann.expect("sent"), ben.expect("received")) == ("sent notConnected", "received notConnected 0")
+    for app in pair:
+        app.do("progress")
+        assert app.expect("progress") == "progress cancelled"
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_a_resource_that_arrives_has_its_progress_finished(lab, pair, size):
+    ann, ben = pair
+
+    ann.do("resource", "ben", write(lab.directory / "small", pattern(size)))
+
+    assert (ann.expect("sent"), ben.expect("received")) == ("sent done", f"received done {size}")
+    for app in pair:
+        app.do("progress")
+        assert app.expect("progress") == "progress finished"
+
+
 def test_the_names_of_resources_count_towards_what_waits_for_a_delegate(lab, alice, bob):
     ann, ben = connected(App(alice, "ann", "test"), App(bob, "ben", "test", "stalling"))
 

@@ -31,6 +31,7 @@ final class App: NSObject, @unchecked Sendable {
     private let resumed = DispatchSemaphore(value: 0)
     private var peers: [String: MCPeerID] = [:]
     private var sessions: [String: MCSession] = [:]
+    private var lastProgress: Progress?
     /// It does not keep them alive, which is left to their run loop.
     private var streams: [ObjectIdentifier: Data] = [:]
 
@@ -66,7 +67,11 @@ final class App: NSObject, @unchecked Sendable {
             let progress = session.sendResource(
                 at: URL(fileURLWithPath: rest[0]), withName: "../name", toPeer: peer
             ) { say("sent", word(for: $0)) }
+            lock.withLock { lastProgress = progress }
             if rest.count > 1 { progress?.cancel() }
+        case "progress":
+            guard let progress = lock.withLock({ lastProgress }) else { return say("progress none") }
+            say("progress", progress.isCancelled ? "cancelled" : progress.isFinished ? "finished" : "running")
         case "long-names":
             let name = String(repeating: "n", count: 60_000)
             for _ in 0..<(Int(rest[1]) ?? 0) {
@@ -169,6 +174,7 @@ extension App: MCSessionDelegate, StreamDelegate {
         _ session: MCSession, didStartReceivingResourceWithName resourceName: String,
         fromPeer peerID: MCPeerID, with progress: Progress
     ) {
+        lock.withLock { lastProgress = progress }
         say("receiving", resourceName.prefix(20), progress.totalUnitCount)
         if traits.contains("stalling") { waitForResume() }
         if traits.contains("cancelling") { progress.cancel() }

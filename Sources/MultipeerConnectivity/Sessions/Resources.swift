@@ -10,8 +10,13 @@ final class Resources: Sendable {
         let progress: Progress
     }
 
+    private struct Outgoing {
+        let progress: Progress
+        let completion: @Sendable ((any Error)?) -> Void
+    }
+
     private struct State {
-        var outgoing: [UInt32: @Sendable ((any Error)?) -> Void] = [:]
+        var outgoing: [UInt32: Outgoing] = [:]
         var incoming: [UInt32: Incoming] = [:]
         var lastNumber: UInt32 = 0
         var hasEnded = false
@@ -39,15 +44,15 @@ final class Resources: Sendable {
         let size = Int64(clamping: try file.seekToEnd())
         try file.seek(toOffset: 0)
         var start = try Frame(.resourceStart, json: Opening(name: name, size: size))
+        let progress = Progress(totalUnitCount: size)
         let number = try state.withLock { state in
             guard !state.hasEnded else { throw MCError.peerGone }
             state.lastNumber &+= 1
-            state.outgoing[state.lastNumber] = completion
+            state.outgoing[state.lastNumber] = Outgoing(progress: progress, completion: completion)
             return state.lastNumber
         }
         start.number = number
         outbox.post(start)
-        let progress = Progress(totalUnitCount: size)
         Task {
             do {
                 while state.withLock({ $0.outgoing[number] != nil }),
@@ -135,14 +140,28 @@ final class Resources: Sendable {
         }
     }
 
+    /// Leaves `progress` finished or cancelled, so that an app which polls it can stop. Call it after the
+    /// resource is removed from `state`, so that the cancellation is not reported in place of `error`.
+    private static func settle(_ progress: Progress, error: (any Error)?) {
+        if error != nil {
+            progress.cancel()
+        } else if progress.totalUnitCount == 0 {
+            // Foundation never counts 0 of 0 as finished.
+            progress.completedUnitCount = 1
+        }
+    }
+
     private func finishSending(_ number: UInt32, error: (any Error)?) {
-        state.withLock { $0.outgoing.removeValue(forKey: number) }?(error)
+        guard let outgoing = state.withLock({ $0.outgoing.removeValue(forKey: number) }) else { return }
+        Self.settle(outgoing.progress, error: error)
+        outgoing.completion(error)
     }
 
     /// False if it had ended already.
     @discardableResult
     private func finishReceiving(_ number: UInt32, error: (any Error)?) -> Bool {
         guard let incoming = state.withLock({ $0.incoming.removeValue(forKey: number) }) else { return false }
+        Self.settle(incoming.progress, error: error)
         let (name, url) = (incoming.name, incoming.url)
         callbacks.call(holding: name.utf8.count) { [peer] in
             $0.session(
