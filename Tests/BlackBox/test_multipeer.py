@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import struct
 import subprocess
 import time
@@ -170,6 +171,22 @@ def test_a_resource_that_arrives_has_its_progress_finished(lab, pair, size):
     for app in pair:
         app.do("progress")
         assert app.expect("progress") == "progress finished"
+
+
+def test_a_resource_that_is_no_file_is_refused_by_its_path(lab, pair):
+    ann, _ = pair
+    os.mkfifo(lab.directory / "pipe")
+    causes = {
+        lab.directory: "a resource must be a file",
+        lab.directory / "pipe": "a resource must be a file",
+        lab.directory / "missing": "No such file",
+    }
+    for count, (path, cause) in enumerate(causes.items(), 1):
+        ann.do("resource", "ben", path)
+
+        assert ann.expect("sent", count) == "sent invalidParameter"
+        reason = ann.expect("because", count)
+        assert cause in reason and f'"{path}"' in reason
 
 
 def test_the_names_of_resources_count_towards_what_waits_for_a_delegate(lab, alice, bob):

@@ -66,7 +66,10 @@ final class App: NSObject, @unchecked Sendable {
         case "resource":
             let progress = session.sendResource(
                 at: URL(fileURLWithPath: rest[0]), withName: "../name", toPeer: peer
-            ) { say("sent", word(for: $0)) }
+            ) { error in
+                if let error { say("because", error.localizedDescription) }
+                say("sent", word(for: error))
+            }
             lock.withLock { lastProgress = progress }
             if rest.count > 1 { progress?.cancel() }
         case "progress":

@@ -39,8 +39,7 @@ final class Resources: Sendable {
     func send(_ url: URL, named name: String, completion: @escaping @Sendable ((any Error)?) -> Void) throws
         -> Progress
     {
-        guard url.isFileURL else { throw MCError(.unsupported, "only a file's URL can be sent") }
-        let file = try FileHandle(forReadingFrom: url)
+        let file = try Self.openFile(at: url)
         let size = Int64(clamping: try file.seekToEnd())
         try file.seek(toOffset: 0)
         var start = try Frame(.resourceStart, json: Opening(name: name, size: size))
@@ -111,6 +110,24 @@ final class Resources: Sendable {
         }
         for number in outgoing { finishSending(number, error: MCError.peerGone) }
         for number in incoming { finishReceiving(number, error: MCError.peerGone) }
+    }
+
+    private static func openFile(at url: URL) throws -> FileHandle {
+        guard url.isFileURL else { throw MCError(.unsupported, "only a file's URL can be sent") }
+        let path = url.path
+        // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        let (descriptor, code) = path.withCString { (open($0, O_RDONLY | O_NONBLOCK | O_CLOEXEC), errno) }
+        guard descriptor >= 0 else {
+            let cause = String(cString: strerror(code))
+            throw MCError(.invalidParameter, "\(path.debugDescription) cannot be read: \(cause)")
+        }
+        let file = FileHandle(fileDescriptor: descriptor, closeOnDealloc: true)
+        var status = stat()
+        guard fstat(descriptor, &status) == 0, status.st_mode & S_IFMT == S_IFREG else {
+            throw MCError(
+                .invalidParameter, "a resource must be a file, and \(path.debugDescription) is not one")
+        }
+        return file
     }
 
     private func startReceiving(_ opening: Opening, number: UInt32) {
