@@ -41,7 +41,7 @@ enum Diagnosis {
 
     private static func howToStart(_ path: String) -> String {
         path == SocketPath.system
-            ? "start one with `peerd`, or with `sudo systemctl start peerd` where it is a service"
+            ? "start one with `sudo systemctl start peerd`, or with `peerd` where it is not a service"
             : "start one with `peerd --socket \(path)`"
     }
 

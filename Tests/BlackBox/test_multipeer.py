@@ -376,7 +376,8 @@ def test_a_bad_name_or_service_type_is_reported(alice, name, service):
 def test_with_no_daemon_it_says_how_to_get_one(alice):
     alice.stop()
     app = App(alice, "ann", "test")
-    assert "install the package peerd" in app.expect("unadvertised unavailable")
+    told = app.expect("unadvertised")
+    assert told.startswith("unadvertised unavailable no daemon is running") and told.count("start one") == 1
     app.expect("blind unavailable")
 
 

@@ -94,7 +94,7 @@ def test_a_client_starts_a_stopped_daemon(alice):
     assert alice.status()["name"] == "alice"
 
     alice.systemctl("stop", "peerd.socket")
-    assert "systemctl start peerd" in alice.peerctl("status", status=3).err
+    assert "start one with `sudo systemctl start peerd`" in alice.peerctl("status", status=3).err
 
 
 def test_the_status_line_follows_the_peers(alice, bob):

@@ -41,11 +41,6 @@ public struct MCError: CustomNSError, LocalizedError, Hashable, Sendable {
     init(from error: any Error) {
         switch error {
         case let error as MCError: self = error
-        case let error as PeerError where error.code == .noDaemon:
-            self.init(
-                .unavailable,
-                "MultipeerConnectivity on Linux needs the peerd service; install the package peerd. (\(error.message))"
-            )
         case let error as PeerError:
             self.init(
                 [.tooLarge, .invalidParams].contains(error.code) ? .invalidParameter : .unavailable,
