@@ -381,6 +381,18 @@ def test_with_no_daemon_it_says_how_to_get_one(alice):
     app.expect("blind unavailable")
 
 
+def test_an_app_that_found_no_daemon_can_start_again(alice, bob):
+    alice.stop()
+    ann = App(alice, "ann", "test")
+    ann.expect("unadvertised unavailable")
+    ann.expect("blind unavailable")
+    alice.start()
+
+    ann.do("start")
+
+    connected(ann, App(bob, "ben", "test"))
+
+
 def test_the_chat_example(lab, alice, bob):
     ann, ben = App(alice, "ann", binary="chat"), App(bob, "ben", binary="chat")
     ann.expect("* ben is here")

@@ -62,6 +62,9 @@ final class App: NSObject, @unchecked Sendable {
         case "disconnect": session.disconnect()
         case "members":
             say("members", session.connectedPeers.map(\.displayName).sorted().joined(separator: ","))
+        case "start":
+            advertiser.startAdvertisingPeer()
+            browser.startBrowsingForPeers()
         case "hide": advertiser.stopAdvertisingPeer()
         case "resource":
             let progress = session.sendResource(
