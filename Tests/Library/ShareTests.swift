@@ -44,6 +44,15 @@ struct ShareTests {
         #expect(told.contains(".copy.peerd/kept"))
     }
 
+    @Test func aShareSaysWhatItSkipped() async throws {
+        try noise(1).write(to: URL(filePath: here + "/slide"))
+        try FileManager.default.createSymbolicLink(atPath: here + "/outward", withDestinationPath: "../other")
+
+        let share = try await alice.share("slides", folder: here, skippingLinks: true)
+        #expect(share.fileCount == 1 && share.skipped.count == 1)
+        #expect(share.skipped.joined().contains("outward"))
+    }
+
     @Test func aFrozenDaemonIsATimeoutAfterTheClientsPatience() async throws {
         let hasty = PeerClient(socketPath: alice.socketPath, patience: .milliseconds(200))
         arrange("freeze alice")

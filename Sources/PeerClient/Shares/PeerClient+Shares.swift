@@ -9,6 +9,7 @@ extension PeerClient {
     /// - Parameters:
     ///   - checkingAll: Read every file, even one whose size and time are as before.
     ///   - skippingLinks: Leave out special files, and links that may lead out of the folder.
+    ///     The result's ``PeerShare/skipped`` names them.
     @discardableResult
     public func share(_ name: String, folder: String, checkingAll: Bool = false, skippingLinks: Bool = false)
         async throws(PeerError) -> PeerShare
@@ -17,7 +18,10 @@ extension PeerClient {
         return try await converse { daemon in
             let publisher = try FolderPublisher(
                 path, skipsLinks: skippingLinks, skipOption: "skippingLinks: true")
-            return PeerShare(try publisher.publish(as: name, checksAll: checkingAll, on: daemon).value.share)
+            let reply = try publisher.publish(as: name, checksAll: checkingAll, on: daemon)
+            var share = PeerShare(try reply.value.share)
+            share.skipped = publisher.skipped
+            return share
         }
     }
 

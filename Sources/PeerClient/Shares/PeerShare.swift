@@ -21,6 +21,9 @@ public struct PeerShare: Hashable, Sendable {
     public let size: Int64
     /// Only ``PeerClient/shares(named:)`` gives them.
     public let mirrors: [Mirror]
+    /// For a folder just published with `skippingLinks`: sentences about the first entries that were
+    /// left out.
+    public internal(set) var skipped: [String] = []
 
     init(_ summary: ShareSummary) {
         name = summary.name
