@@ -60,6 +60,21 @@ def test_an_added_folder_that_cannot_be_moved_is_kept_and_named(alice, source):
     assert (copy.parent / ".copy.peerd/kept/roots/file").exists()
 
 
+@pytest.mark.needs_root
+def test_what_was_kept_is_named_even_if_the_folder_is_then_refused(alice, source):
+    copy = alice.host.folder_of(2001) / "copy"
+    alice.socket.chmod(0o666)
+    publish(alice, slides(source, 1))
+    alice.peerctl("mirror", "slides", copy, user=2001)
+    write(copy.parent / ".copy.peerd/previous/roots/file")
+    copy.rename(copy.with_name("old"))
+    write(copy / "mine")
+
+    said = alice.peerctl("mirror", "slides", copy, user=2001, status=6).err
+
+    assert "is no mirror" in said and ".copy.peerd/kept" in said
+
+
 def test_a_second_mirror_of_one_folder_is_refused(alice, source, copy):
     publish(alice, slides(source, 1))
     alice.spawn_peerctl("mirror", "slides", copy, "--follow").wait_for_output("is now")

@@ -44,6 +44,23 @@ struct ShareTests {
         #expect(told.contains(".copy.peerd/kept"))
     }
 
+    @Test func aMirrorThatIsRefusedStillSaysWhatItKept() async throws {
+        let (files, copy, work) = (FileManager.default, here + "/copy", here + "/.copy.peerd")
+        try files.createDirectory(atPath: copy + "/added", withIntermediateDirectories: true)
+        arrange("mount alice")
+        // An update was cut short, and the user has since put another folder in the mirror's place.
+        try files.createDirectory(atPath: work, withIntermediateDirectories: true)
+        try files.moveItem(atPath: copy, toPath: work + "/previous")
+        try files.createDirectory(atPath: copy + "/mine", withIntermediateDirectories: true)
+
+        let (notes, note) = AsyncStream<String>.makeStream()
+        let refusal = await failure { try await bob.mirror("slides", into: copy, onNote: { note.yield($0) }) }
+        note.finish()
+        #expect(refusal?.code == .declined)
+        let told = try await notes.next()
+        #expect(told.contains(".copy.peerd/kept"))
+    }
+
     @Test func aShareSaysWhatItSkipped() async throws {
         try noise(1).write(to: URL(filePath: here + "/slide"))
         try FileManager.default.createSymbolicLink(atPath: here + "/outward", withDestinationPath: "../other")

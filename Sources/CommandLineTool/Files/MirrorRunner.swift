@@ -26,6 +26,8 @@ struct MirrorRunner {
         self.path = path
         self.command = command
         mirror = try FolderMirror(path)
+        defer { showNotes() }
+        try mirror.prepare()
     }
 
     func runOnce() throws { try update(timeout: context.timeout, tellsUnchanged: true) }
@@ -102,8 +104,10 @@ struct MirrorRunner {
         try mirror.acknowledge()
     }
 
+    private func showNotes() { while let note = mirror.notes.popLast() { context.console.note(note) } }
+
     private func attempt(timeout: Duration?) throws -> FolderMirror.Outcome {
-        defer { while let note = mirror.notes.popLast() { context.console.note(note) } }
+        defer { showNotes() }
         let daemon = ShareConversation(try context.connect())
         return try ShareBar(on: daemon).showing {
             try mirror.update(to: share, from: publisher, timeout: timeout, on: daemon)

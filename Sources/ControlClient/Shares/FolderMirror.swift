@@ -33,7 +33,7 @@ package final class FolderMirror {
     private let workName: FileName
     private var work: (folder: Directory, lock: FileDescriptor)?
 
-    /// It refuses a folder that holds files and is no mirror.
+    /// Call `prepare` next.
     package init(_ given: FilePath) throws {
         // A link to the folder stays one.
         path = try given.stampIfPresent() == nil ? given : given.resolved()
@@ -47,6 +47,11 @@ package final class FolderMirror {
         self.workName = workName
         try path.parent.makeDirectory()
         parent = try Directory(path.parent)
+    }
+
+    /// Finishes an update that was cut short, and refuses a folder that holds files and is no mirror.
+    /// Like `update`, it may add to `notes` even if it throws.
+    package func prepare() throws {
         if try parent.statusIfPresent(of: workName) != nil { try recover(in: workFolder()) }
         try requireOurs()
     }

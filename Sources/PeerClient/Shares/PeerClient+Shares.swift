@@ -57,6 +57,7 @@ extension PeerClient {
         return try await converse { daemon in
             let mirror = try FolderMirror(path)
             defer { for note in mirror.notes { onNote?(note) } }
+            try mirror.prepare()
             let outcome = try mirror.update(
                 to: name, from: publisher, timeout: timeout?.timeoutParameter, on: daemon)
             try mirror.acknowledge()
