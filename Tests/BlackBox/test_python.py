@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -20,12 +21,14 @@ from harness.pages import blocks
 from harness.shares import noise, slides, tree
 from harness.trees import write
 from harness.values import keyed, known, listed, put, wait_known
+from harness.waiting import PATIENCE
 
 PACKAGE = sandbox.PROJECT / "clients/python"
 sys.path.insert(0, str(PACKAGE))
 
 import peerd  # noqa: E402
 from peerd import errors  # noqa: E402
+from peerd._client import _Runner  # noqa: E402
 from peerd._connection import Connection  # noqa: E402
 
 PAGE = blocks((sandbox.PROJECT / "docs/guides/python.md").read_text(), "python")
@@ -47,6 +50,22 @@ def hers(pair, monkeypatch):
 def his(pair):
     with peerd.Client(pair[1].socket) as client:
         yield client
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def either(request, pair, monkeypatch):
+    """Starts a method of a connected client of alice's, and returns a future. Its patience is 1 s."""
+    monkeypatch.setenv("PATH", sandbox.PATH)
+    if request.param == "blocking":
+        with ThreadPoolExecutor() as threads, peerd.Client(pair[0].socket, patience=1) as client:
+            client.id()
+            yield lambda name, *words, **options: threads.submit(getattr(client, name), *words, **options)
+        return
+    runner, client = _Runner(), peerd.AsyncClient(pair[0].socket, patience=1)
+    runner.run(client.id())
+    yield lambda name, *words, **options: runner.start(getattr(client, name)(*words, **options))
+    runner.run(client.close())
+    runner.stop()
 
 
 def run_python(daemon, program):
@@ -375,6 +394,32 @@ def test_large_posts_wait_for_the_daemon_and_too_large_ones_are_refused(pair, he
         finally:
             pair[0].process.signal(signal.SIGCONT)
         posting.result()
+
+
+def test_posts_are_dropped_while_the_daemon_is_away(pair, either, caplog):
+    pair[0].stop()
+    for body in ["lost", bytes(MIB)] * 30:
+        either("post", "pose", body).result(PATIENCE)
+    assert caplog.text.count("dropping posts") == 1
+
+    pair[0].start()
+    with peerd.Client(pair[0].socket) as reader, reader.messages("pose") as messages:
+        either("post", "pose", "fresh").result(PATIENCE)
+        assert messages.next(PATIENCE).text == "fresh"
+    pair[0].stop()
+    either("post", "pose", "lost").result(PATIENCE)
+    either("close").result(PATIENCE)
+
+
+def test_a_new_call_waits_once_for_a_daemon_that_is_away(lab, pair, either):
+    pair[0].stop()
+    folder = lab.directory / "folder"
+    for words in [["id"], ["receive", folder], ["share", "slides", folder], ["mirror", "slides", folder]]:
+        either("post", "pose", "lost").result(PATIENCE)
+        start = time.monotonic()
+        with pytest.raises(peerd.NoDaemon):
+            either(*words).result(PATIENCE)
+        assert 1 <= time.monotonic() - start < 2, words
 
 
 def test_the_pages_robot_survives_a_restart(pair, hers):

@@ -16,6 +16,7 @@ from typing import IO, Any, Union
 
 from . import errors
 from ._async_parts import (
+    PASSING,
     AsyncHold,
     AsyncMessage,
     AsyncResponder,
@@ -89,7 +90,7 @@ class AsyncClient:
         self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
         self._tasks: Tasks = {*()}
         self._posts: Lines = []
-        self._has_unconfirmed_posts = False
+        self._has_unconfirmed_posts = self._is_dropping_posts = False
 
     async def __aenter__(self) -> AsyncClient:
         return self
@@ -103,7 +104,11 @@ class AsyncClient:
         """
         try:
             if not self._is_closed and self._has_unconfirmed_posts:
-                await self.flush()
+                # What an absent daemon had not read is lost, so it is not waited for.
+                with contextlib.suppress(*PASSING):
+                    connection = await self._shared_connection(patience=0)
+                    self._write_posts()
+                    await connection.call("daemon.id")
         finally:
             self._is_closed = True
             for connection in [*self._connections]:
@@ -198,7 +203,7 @@ class AsyncClient:
     ) -> None:
         """Publishes without waiting, and so never hears of a failure.
 
-        It waits only while the daemon is behind.
+        It waits only while the daemon is behind. While the daemon is away, the message is dropped.
         """
         posts = self._posts
         line = publishing_line(publishing_start(topic, delivery, guests), body)
@@ -216,16 +221,24 @@ class AsyncClient:
         """For `Client`, which makes its lines on the caller's thread."""
         self._has_unconfirmed_posts = True
         try:
-            await (await self._shared_connection()).drain()
+            await (await self._shared_connection(patience=0)).drain()
+        except errors.NoDaemon as error:
+            self._posts.clear()
+            if not self._is_dropping_posts:
+                log.warning("dropping posts until the daemon is back: %s", error)
+            self._is_dropping_posts = True
+            # A loop that only posts must let other tasks run.
+            return await asyncio.sleep(0)
         except BaseException:
             self._posts.clear()
             raise
+        self._is_dropping_posts = False
         if lines:
             self._posts += lines
             self._write_posts()
 
     async def flush(self) -> None:
-        """Returns once the daemon has read all that was posted."""
+        """Returns once the daemon has read all that was posted, except what was dropped in its absence."""
         self._has_unconfirmed_posts = False
         await self.call("daemon.id")
 
@@ -537,9 +550,11 @@ class AsyncClient:
 
     # Plumbing
 
-    async def _connect(self) -> Connection:
+    async def _connect(self, patience: float | None = None) -> Connection:
+        if patience is None:
+            patience = self._patience if self._has_connected else 0
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + (self._patience if self._has_connected else 0)
+        deadline = loop.time() + patience
         while not self._is_closed:
             try:
                 connection = Connection(self.path)
@@ -553,11 +568,11 @@ class AsyncClient:
             return connection
         raise errors.Closed("the client has been closed")
 
-    async def _shared_connection(self) -> Connection:
+    async def _shared_connection(self, patience: float | None = None) -> Connection:
         if self._shared:
             self._shared.notice_end()
         if not self._shared or self._shared.ending:
-            connection = await self._connect()
+            connection = await self._connect(patience)
             # Another task may have got there first.
             if self._shared and not self._shared.ending:
                 connection.close()
@@ -619,6 +634,8 @@ class AsyncClient:
             *flags,
             *(["--", *arguments] if arguments else []),
         ]
+        # Unlike a call, peerctl does not wait for a daemon that is away.
+        await self._shared_connection()
         process = await asyncio.create_subprocess_exec(
             *command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         )

@@ -20,7 +20,7 @@ Connect = Callable[[], Awaitable[Connection]]
 SetUp = Callable[[Connection], Awaitable[object]]
 
 log = logging.getLogger("peerd")
-_PASSING = (errors.NoDaemon, errors.OutcomeUnknown, errors.Stopping)
+PASSING = (errors.NoDaemon, errors.OutcomeUnknown, errors.Stopping)
 
 
 class LastingConnection:
@@ -53,7 +53,7 @@ class LastingConnection:
         pause = 0.05
         while not self._is_closed:
             await asyncio.sleep(pause)
-            with contextlib.suppress(*_PASSING, errors.Busy):
+            with contextlib.suppress(*PASSING, errors.Busy):
                 await self.open()
                 return []
             pause = min(2 * pause, 1)
@@ -220,7 +220,7 @@ class AsyncHold(_Background):
         new = {key: value for key, value in self._params.items() if not key.startswith("body")} | bytes_param(
             body
         )
-        with contextlib.suppress(*_PASSING):
+        with contextlib.suppress(*PASSING):
             await self._lasting.connection.call("value.set", new)
         self._params.clear()
         self._params.update(new)
@@ -272,7 +272,7 @@ class AsyncResponder(_Background):
         try:
             async with self._turns:
                 response = await self._handler(Request(Sender.read(event), event["topic"], bytes_of(event)))
-            with contextlib.suppress(*_PASSING, errors.NotFound, errors.Closed):
+            with contextlib.suppress(*PASSING, errors.NotFound, errors.Closed):
                 await send(
                     response if isinstance(response, Reply) else Reply(b"" if response is None else response)
                 )

@@ -259,7 +259,7 @@ class Client(_Facade):
     def post(self, topic: str, body: Body, *, delivery: str | None = None, guests: bool = False) -> None:
         """Publishes without waiting, and so never hears of a failure.
 
-        It waits only while the daemon is behind.
+        It waits only while the daemon is behind. While the daemon is away, the message is dropped.
         """
         line = publishing_line(publishing_start(topic, delivery, guests), body)
         self._posts.append(line)
@@ -357,7 +357,7 @@ class Client(_Facade):
     def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """What was posted goes first."""
         if self._is_posting or self._posts:
-            with contextlib.suppress(errors.NoDaemon, errors.Closed):
+            with contextlib.suppress(errors.Closed):
                 self._runner.run(self._hand_over_posts())
         return self._runner.run(work)
 
