@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import contextlib
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -420,6 +422,41 @@ def test_a_new_call_waits_once_for_a_daemon_that_is_away(lab, pair, either):
         with pytest.raises(peerd.NoDaemon):
             either(*words).result(PATIENCE)
         assert 1 <= time.monotonic() - start < 2, words
+
+
+def is_worked_on(folder):
+    """Whether a process has it as an argument."""
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if bytes(folder) in (path / "cmdline").read_bytes().split(b"\0"):
+                return True
+    return False
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["peerd.Client().receive({})", "asyncio.run(peerd.AsyncClient().receive({}))"],
+    ids=["blocking", "asyncio"],
+)
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
+def test_peerctl_ends_with_the_program(lab, alice, call, number):
+    folder = lab.directory / "got"
+    program = run_python(alice, "import asyncio, peerd\n" + call.format(f"'{folder}', wait=True"))
+    wait_until(folder.exists, "peerctl waits")
+    assert is_worked_on(folder)
+    program.signal(number)
+    assert "Exception ignored" not in program.finish(status=None).err
+    wait_until(lambda: not is_worked_on(folder), "peerctl ends")
+
+
+def test_peerctl_ends_with_its_client(lab, either):
+    folder = lab.directory / "got"
+    receiving = either("receive", folder, wait=True)
+    wait_until(folder.exists, "peerctl waits")
+    either("close").result(PATIENCE)
+    with pytest.raises(errors.Closed):
+        receiving.result(PATIENCE)
+    assert not is_worked_on(folder)
 
 
 def test_the_pages_robot_survives_a_restart(pair, hers):

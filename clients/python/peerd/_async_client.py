@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import fcntl
 import inspect
 import json
 import os
+import signal
 import subprocess
 import tarfile
 import tempfile
@@ -75,6 +77,18 @@ def _archive(folder: Path) -> IO[bytes]:
         return file
 
 
+def _kill_at_end_of(pipe: IO[bytes], pid: int) -> None:
+    """Has the kernel kill the process, which holds this reading end, once the writing end closes.
+
+    That happens however this program ends. Unlike PR_SET_PDEATHSIG, it depends on no thread, and runs no code
+    in the child.
+    """
+    with contextlib.suppress(ProcessLookupError):
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, pid)
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+
+
 class AsyncClient:
     """Any number of tasks on one loop may use it at once. Times are in seconds.
 
@@ -88,6 +102,8 @@ class AsyncClient:
         self._has_connected = self._is_closed = False
         self._shared: Connection | None = None
         self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+        # Closing one of these pipes ends a peerctl.
+        self._child_pipes: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
         self._tasks: Tasks = {*()}
         self._posts: Lines = []
         self._has_unconfirmed_posts = self._is_dropping_posts = False
@@ -113,6 +129,8 @@ class AsyncClient:
             self._is_closed = True
             for connection in [*self._connections]:
                 connection.close()
+            for pipe in [*self._child_pipes]:
+                pipe.close()
             for task in [*self._tasks]:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -636,14 +654,24 @@ class AsyncClient:
         ]
         # Unlike a call, peerctl does not wait for a daemon that is away.
         await self._shared_connection()
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        )
-        try:
-            output, complaint = await process.communicate()
-        except asyncio.CancelledError:
-            process.terminate()
-            raise
+        reading, writing = os.pipe()
+        with open(reading, "rb") as theirs, open(writing, "wb") as ours:
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            )
+            _kill_at_end_of(theirs, process.pid)
+            self._child_pipes.add(ours)
+            if self._is_closed:
+                ours.close()
+            try:
+                output, complaint = await process.communicate()
+            except asyncio.CancelledError:
+                ours.close()
+                # Its transport must end before the loop does.
+                await process.communicate()
+                raise
+        if self._is_closed and process.returncode != 0:
+            raise errors.Closed("the client has been closed")
         lines: Objects = [json.loads(line) for line in output.splitlines()]
         failure = next((line["error"] for line in lines if "error" in line), None)
         if process.returncode != 0 and not failure:
