@@ -459,6 +459,72 @@ def test_peerctl_ends_with_its_client(lab, either):
     assert not is_worked_on(folder)
 
 
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_calls_that_wait_outlive_a_restart(lab, pair, either, his, end):
+    alice, bob = pair
+    folder, copy, source = (lab.directory / name for name in ["got", "copy", "source"])
+    his.share("slides", slides(source, 1))
+    wait_until(lambda: alice.call("share.list")["shares"], "alice knows of the share")
+    bob.stop()
+    calls = [
+        either("wait", "bob", timeout=60),
+        either("get", "config", wait=True),
+        either("mirror", "slides", copy),
+        either("receive", folder, wait=True),
+    ]
+    wait_until(lambda: folder.exists() and is_worked_on(copy), "they wait")
+
+    getattr(alice, end)()
+    with pytest.raises(peerd.NoDaemon):
+        either("id").result(PATIENCE)
+    alice.start()
+    bob.start()
+    his.set("config", "dark")
+    his.send_file("alice", write(lab.directory / "file"))
+
+    peer, value, share, paths = (each.result(PATIENCE) for each in calls)
+    assert (peer.name, value.text, share.changed, paths) == ("bob", "dark", True, [str(folder / "file")])
+    assert tree(copy) == tree(source)
+
+
+def test_a_timeout_runs_on_while_the_daemon_is_away(lab, pair, either):
+    folder = lab.directory / "got"
+    receiving = either("receive", folder, wait=True, timeout=3)
+    wait_until(folder.exists, "peerctl waits")
+    pair[0].kill()
+    with pytest.raises(errors.Timeout, match="went away"):
+        receiving.result(PATIENCE)
+
+
+def test_files_that_were_moved_before_the_daemon_went_are_returned(lab, hers, monkeypatch):
+    lines = '{"file":"got/first"}\n{"error":{"message":"gone","data":{"name":"no_daemon"}}}'
+    write(lab.directory / "bin/peerctl", f"#!/bin/sh\necho '{lines}'\nexit 3\n".encode()).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{lab.directory}/bin:{sandbox.PATH}")
+    assert hers.receive("got", wait=True) == ["got/first"]
+
+
+def test_get_and_listen_go_on_if_the_daemon_stops_during_their_own_calls(pair, hers, his, monkeypatch):
+    call, failing = Connection.call, {"value.list", "stream.accept"}
+
+    async def fail_once(connection, method, *rest):
+        if method in failing:
+            failing.remove(method)
+            raise errors.Stopping("the daemon is stopping")
+        return await call(connection, method, *rest)
+
+    monkeypatch.setattr(Connection, "call", fail_once)
+    his.set("config", "dark")
+    assert his.get("config", wait=True, timeout=PATIENCE).text == "dark"
+    with ThreadPoolExecutor() as threads, his.listen("echo") as streams:
+        accepting = threads.submit(streams.next, PATIENCE)
+        with pytest.raises(errors.Timeout):
+            hers.stream("bob", "echo", timeout=1)
+        assert not failing
+        pair[1].restart()
+        wait_until(lambda: threads.submit(hers.stream, "bob", "echo").exception() is None, "it listens again")
+        assert accepting.result().peer == pair[0].id
+
+
 def test_the_pages_robot_survives_a_restart(pair, hers):
     alice, bob = pair
     [program] = (each for each in PAGE if each.startswith("# robot.py"))

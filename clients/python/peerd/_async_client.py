@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import inspect
 import json
+import math
 import os
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import tarfile
 import tempfile
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
-from typing import IO, Any, Union
+from typing import IO, Any, TypeVar, Union
 
 from . import errors
 from ._async_parts import (
@@ -48,6 +49,7 @@ from ._model import (
     recipient_params,
 )
 
+Result = TypeVar("Result")
 Path = Union[str, "os.PathLike[str]"]
 Filters = Union[str, Sequence[str], None]
 Objects = list[Object]
@@ -155,8 +157,11 @@ class AsyncClient:
         return [Peer.read(each) for each in (await self.call("peer.list", all=all))["peers"]]
 
     async def wait(self, peer: Recipient, *, timeout: float | None = None) -> Peer:
-        """Waits until it is connected."""
-        return Peer.read((await self.call("peer.wait", peer=query(peer), timeout=timeout))["peers"][0])
+        """Waits until it is connected, across restarts of the daemon."""
+        reply = await self._across_restarts(
+            lambda left: self.call("peer.wait", peer=query(peer), timeout=left), timeout
+        )
+        return Peer.read(reply["peers"][0])
 
     async def ping(self, peer: Recipient, *, timeout: float | None = None) -> float:
         return float((await self.call("peer.ping", peer=query(peer), timeout=timeout))["rtt"])
@@ -354,17 +359,17 @@ class AsyncClient:
         if not wait:
             found = await self._values(params)
             return found[0] if found else None
-        async with self.value_changes(key, writer=writer) as changes:
 
-            async def first() -> Value:
+        async def first() -> Value:
+            async with self.value_changes(key, writer=writer) as changes:
                 while not (found := await self._values(params)):
                     await changes.next_batch()
                 return found[0]
 
-            try:
-                return await asyncio.wait_for(first(), timeout)
-            except asyncio.TimeoutError:  # It is not the built-in one before 3.11.
-                raise errors.Timeout(f"there is still no value of {key!r}") from None
+        try:
+            return await self._across_restarts(lambda left: asyncio.wait_for(first(), left), timeout)
+        except asyncio.TimeoutError:  # It is not the built-in one before 3.11.
+            raise errors.Timeout(f"there is still no value of {key!r}") from None
 
     async def values(
         self, keys: Filters = None, *, writer: Recipient | None = None, guests: bool = False
@@ -386,7 +391,7 @@ class AsyncClient:
             if len(changes) < len(events) or not events:
                 # Some may have gone unannounced. If this fails, the daemon has gone again, and it is tried
                 # again.
-                with contextlib.suppress(errors.NoDaemon, errors.OutcomeUnknown, errors.PeerNotFound):
+                with contextlib.suppress(*PASSING, errors.PeerNotFound):
                     news += book.gone_from([*await self.values(keys, writer=writer, guests=guests)])
             return news
 
@@ -502,9 +507,16 @@ class AsyncClient:
         overwrite: bool = False,
         timeout: float | None = None,
     ) -> Sequence[str]:
-        """Moves the files that have arrived into the folder, and returns their paths. It runs peerctl."""
-        options = {"wait": wait, "overwrite": overwrite, "timeout": timeout}
-        lines = await self._peerctl(["receive", *(f"--topic={each}" for each in topics)], options, folder)
+        """Moves the files that have arrived into the folder, and returns their paths. It runs peerctl.
+
+        With `wait`, it waits until there is one, across restarts of the daemon.
+        """
+
+        def attempt(left: float | None) -> Awaitable[Objects]:
+            options = {"wait": wait, "overwrite": overwrite, "timeout": left}
+            return self._peerctl(["receive", *(f"--topic={each}" for each in topics)], options, folder)
+
+        lines = await (self._across_restarts(attempt, timeout) if wait else attempt(timeout))
         return [os.fsdecode(bytes_of(each, "file")) for each in lines]
 
     async def stream(self, peer: Recipient, name: str, *, timeout: float | None = None) -> AsyncStream:
@@ -521,18 +533,11 @@ class AsyncClient:
         async def convert(events: Objects) -> Streams:
             streams = []
             for event in (each for each in events if each["type"] == "stream.incoming"):
-                try:
-                    streams.append(
-                        await AsyncStream.start(await self._connect(), "stream.accept", {"id": event["id"]})
-                    )
-                except (
-                    errors.NotFound,
-                    errors.StreamBroken,
-                    errors.PeerUnreachable,
-                    errors.NoDaemon,
-                    errors.OutcomeUnknown,
+                with contextlib.suppress(
+                    *PASSING, errors.NotFound, errors.StreamBroken, errors.PeerUnreachable
                 ):
-                    continue
+                    connection = await self._connect(patience=0)
+                    streams.append(await AsyncStream.start(connection, "stream.accept", {"id": event["id"]}))
             return streams
 
         return AsyncSubscription(
@@ -551,11 +556,14 @@ class AsyncClient:
     async def mirror(
         self, name: str, folder: Path, *, publisher: Recipient | None = None, timeout: float | None = None
     ) -> Share:
-        """Makes the folder the newest version. It runs peerctl."""
+        """Makes the folder the newest version, across restarts of the daemon. It runs peerctl.
+
+        `timeout` is how long it may get no further.
+        """
         # Here `--` would start a command, so a name that looks like an option cannot be given.
-        [reply] = await self._peerctl(
-            ["mirror", name, os.path.abspath(folder)], {"from": _query(publisher), "timeout": timeout}
-        )
+        words = ["mirror", name, os.path.abspath(folder)]
+        options = {"from": _query(publisher), "timeout": timeout}
+        [reply] = await self._across_restarts(lambda _: self._peerctl(words, options), timeout, renews=True)
         return Share.read(reply["share"], reply["changed"])
 
     async def shares(self, name: str | None = None) -> Sequence[Share]:
@@ -597,6 +605,30 @@ class AsyncClient:
             else:
                 self._shared = connection
         return self._shared
+
+    async def _across_restarts(
+        self,
+        attempt: Callable[[float | None], Awaitable[Result]],
+        timeout: float | None,
+        renews: bool = False,
+    ) -> Result:
+        """Repeats a call that is safe to repeat whenever the daemon has gone and come back.
+
+        `attempt` is given the time that is left. With `renews`, that starts again when the daemon goes.
+        """
+        await self._shared_connection()
+        now = asyncio.get_running_loop().time
+        start, limit, left = now(), math.inf if timeout is None else timeout, timeout
+        while True:
+            with contextlib.suppress(*PASSING):
+                return await attempt(left)
+            if renews:
+                start = now()
+            await asyncio.sleep(0.05)
+            with contextlib.suppress(errors.NoDaemon):
+                await self._shared_connection(patience=start + limit - now())
+            if timeout is not None and (left := round(start + limit - now(), 3)) <= 0:
+                raise errors.Timeout(f"the daemon went away, and the {timeout} s have passed")
 
     def _write_posts(self) -> None:
         if self._posts and self._shared and not self._shared.ending:
@@ -681,6 +713,10 @@ class AsyncClient:
         notes = complaint.decode(errors="replace").splitlines()
         for note in notes[:-1] if failure else notes:
             log.warning("%s", note)
+        done = [line for line in lines if "error" not in line]
         if failure:
-            raise errors.from_json(failure)
-        return lines
+            error = errors.from_json(failure)
+            # Files that were moved before the daemon went would never be reported otherwise.
+            if not (done and isinstance(error, PASSING)):
+                raise error
+        return done
