@@ -525,6 +525,34 @@ def test_get_and_listen_go_on_if_the_daemon_stops_during_their_own_calls(pair, h
         assert accepting.result().peer == pair[0].id
 
 
+def test_publish_takes_a_key_and_post_a_time_to_live(pair, either, his):
+    messages = his.messages("news")
+    his.ping("alice")
+    for body in ["first", "again"]:
+        either("publish", "news", body, delivery="stored", key="17").result(PATIENCE)
+    assert messages.next(PATIENCE).text == "first" and len(his.inbox()) == 1
+    either("post", "news", "fresh", delivery="unreliable", ttl=PATIENCE).result(PATIENCE)
+    assert messages.next(PATIENCE).text == "fresh"
+
+    pair[1].host.link.cut()
+    either("post", "news", "stale", ttl=0.05).result(PATIENCE)
+    with pytest.raises(errors.PeerdError):
+        either("ping", "bob", timeout=0.5).result(PATIENCE)
+    pair[1].host.link.mend()
+    either("post", "news", "later").result(PATIENCE)
+    assert messages.next(PATIENCE).text == "later"
+
+
+def test_a_bad_delivery_or_time_to_live_is_refused_with_no_daemon():
+    with peerd.Client("/run/none") as client:
+        for method in [client.post, client.publish, client.send]:
+            with pytest.raises(errors.InvalidParams, match="unrelaible"):
+                method("pose", "x", delivery="unrelaible")
+        for ttl in [0, -1, float("nan"), float("inf")]:
+            with pytest.raises(errors.InvalidParams, match="ttl"):
+                client.post("pose", "x", ttl=ttl)
+
+
 def test_the_pages_robot_survives_a_restart(pair, hers):
     alice, bob = pair
     [program] = (each for each in PAGE if each.startswith("# robot.py"))

@@ -31,7 +31,7 @@ from ._async_parts import (
     log,
 )
 from ._connection import Connection, default_path
-from ._core import InboxPlace, ValueBook, publishing_line, publishing_start
+from ._core import InboxPlace, ValueBook, checked_delivery, publishing_line, publishing_start
 from ._model import (
     Answer,
     Body,
@@ -192,7 +192,7 @@ class AsyncClient:
             **recipient_params(to),
             **bytes_param(body),
             "topic": topic,
-            "delivery": delivery,
+            "delivery": checked_delivery(delivery),
             "ttl": ttl,
             "key": key,
         }
@@ -210,11 +210,19 @@ class AsyncClient:
         delivery: str | None = None,
         queue: bool = False,
         ttl: float | None = None,
+        key: str | None = None,
         guests: bool = False,
         timeout: float | None = None,
     ) -> Receipt:
         """Sends to whoever listens, and returns once they have it."""
-        params = {**bytes_param(body), "topic": topic, "delivery": delivery, "ttl": ttl, "timeout": timeout}
+        params = {
+            **bytes_param(body),
+            "topic": topic,
+            "delivery": checked_delivery(delivery),
+            "ttl": ttl,
+            "key": key,
+            "timeout": timeout,
+        }
         return Receipt.read(
             await self.call(
                 "message.send", subscribers=True, **params, queue=queue or None, guests=guests or None
@@ -222,14 +230,20 @@ class AsyncClient:
         )
 
     async def post(
-        self, topic: str, body: Body, *, delivery: str | None = None, guests: bool = False
+        self,
+        topic: str,
+        body: Body,
+        *,
+        delivery: str | None = None,
+        ttl: float | None = None,
+        guests: bool = False,
     ) -> None:
         """Publishes without waiting, and so never hears of a failure.
 
         It waits only while the daemon is behind. While the daemon is away, the message is dropped.
         """
         posts = self._posts
-        line = publishing_line(publishing_start(topic, delivery, guests), body)
+        line = publishing_line(publishing_start(topic, delivery, ttl, guests), body)
         if len(line) > LONG_POST:
             return await self.post_lines([line])
         posts.append(line)

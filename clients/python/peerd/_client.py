@@ -256,12 +256,20 @@ class Client(_Facade):
     unshare = _blocking(AsyncClient.unshare)
     list = peers
 
-    def post(self, topic: str, body: Body, *, delivery: str | None = None, guests: bool = False) -> None:
+    def post(
+        self,
+        topic: str,
+        body: Body,
+        *,
+        delivery: str | None = None,
+        ttl: float | None = None,
+        guests: bool = False,
+    ) -> None:
         """Publishes without waiting, and so never hears of a failure.
 
         It waits only while the daemon is behind. While the daemon is away, the message is dropped.
         """
-        line = publishing_line(publishing_start(topic, delivery, guests), body)
+        line = publishing_line(publishing_start(topic, delivery, ttl, guests), body)
         self._posts.append(line)
         if len(line) > LONG_POST:
             self._runner.run(self._hand_over_posts())

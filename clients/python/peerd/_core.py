@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import dataclasses
 import json
+import math
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii
 
@@ -28,9 +29,21 @@ def request_line(number: int, method: str, params: Object) -> bytes:
     return line.encode() + b"\n"
 
 
+def checked_delivery(delivery: str | None) -> str | None:
+    if delivery not in (None, "stored", "live", "unreliable"):
+        raise errors.InvalidParams(f"there is no delivery {delivery!r}; use 'stored', 'live' or 'unreliable'")
+    return delivery
+
+
 @lru_cache(maxsize=4096)
-def publishing_start(topic: str, delivery: str | None, guests: bool) -> str:
-    params = {"subscribers": True, "topic": topic, "delivery": delivery or "live", "guests": guests}
+def publishing_start(topic: str, delivery: str | None, ttl: float | None, guests: bool) -> str:
+    """It checks the options, since the daemon's refusal would not be heard."""
+    delivery = checked_delivery(delivery) or "live"
+    params: Object = {"subscribers": True, "topic": topic, "delivery": delivery, "guests": guests}
+    if ttl is not None:
+        if not 0 < ttl < math.inf:
+            raise errors.InvalidParams(f"the ttl is {ttl}; give a number of seconds above 0")
+        params["ttl"] = ttl
     return '{"method":"message.send","params":' + json.dumps(params, separators=(",", ":"))[:-1]
 
 
