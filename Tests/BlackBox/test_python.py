@@ -3,7 +3,9 @@
 import ast
 import asyncio
 import contextlib
+import dataclasses
 import os
+import pydoc
 import re
 import shutil
 import signal
@@ -551,6 +553,24 @@ def test_a_bad_delivery_or_time_to_live_is_refused_with_no_daemon():
         for ttl in [0, -1, float("nan"), float("inf")]:
             with pytest.raises(errors.InvalidParams, match="ttl"):
                 client.post("pose", "x", ttl=ttl)
+
+
+def test_help_shows_every_field(hers, his):
+    messages = his.messages("news")
+    for delivery in ["stored", "live"]:
+        hers.send("bob", "hi", topic="news", delivery=delivery)
+        message = messages.next(PATIENCE)
+        assert message.delivery == delivery
+    assert his.inbox()[0].delivery == "stored"
+
+    names = [name for name in dir(message) if name[0] != "_"]
+    fields = {peerd.Message: names, peerd.AsyncMessage: names}
+    for kind in filter(dataclasses.is_dataclass, vars(peerd).values()):
+        if isinstance(kind, type):
+            fields[kind] = [each.name for each in dataclasses.fields(kind)]
+    for kind, names in fields.items():
+        text = pydoc.plain(pydoc.render_doc(kind))
+        assert [name for name in names if not re.search(rf"(?m)\b{name}(: |\(|$)", text)] == [], kind
 
 
 def test_the_pages_robot_survives_a_restart(pair, hers):

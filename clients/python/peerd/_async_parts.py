@@ -95,13 +95,13 @@ async def _fetch(
 class AsyncSubscription(Generic[Item]):
     """An endless sequence, which goes on when the daemon restarts.
 
-    It starts when it is awaited, entered or iterated.
+    It starts when it is awaited, entered or iterated. `missed` is how many events the daemon has said that
+    this reader missed.
     """
 
     def __init__(
         self, lasting: LastingConnection, convert: Callable[[list[Object]], Awaitable[list[Item]]]
     ) -> None:
-        # How many events the daemon has said that this reader missed.
         self.missed = 0
         self._lasting = lasting
         self._convert = convert
@@ -289,7 +289,7 @@ class AsyncResponder(_Background):
 class AsyncStream:
     """Bytes in both directions. A stream that breaks raises, so its end is never taken for a clean one.
 
-    Leaving it as a context finishes it, or after an exception breaks it.
+    Leaving it as a context finishes it, or after an exception breaks it. `peer` is the other side's ID.
     """
 
     def __init__(self, connection: Connection, end: socket.socket, reply: Object) -> None:

@@ -113,7 +113,8 @@ def _blocking(
 
 class Message(BaseMessage):
     def __init__(self, inner: AsyncMessage, runner: _Runner) -> None:
-        self.__dict__.update(inner.__dict__)
+        for name in BaseMessage.__slots__:
+            setattr(self, name, getattr(inner, name))
         self._inner = inner
         self._runner = runner
 

@@ -111,13 +111,24 @@ class WithBody:
 
 
 class BaseMessage(WithBody):
-    """`seq` is None unless it is stored. `file` is the path of a file that it announces."""
+    # Unlike annotations, slots show in `help`.
+    __slots__ = {
+        "body": "Its bytes.",
+        "delivery": "'stored', 'live' or 'unreliable'.",
+        "fields": "The whole message as the daemon gave it, a dict.",
+        "file": "The path of a file that it announces, or None.",
+        "id": "Its ID, which stays the same if it comes again.",
+        "sender": "The `Sender`, with `id`, `name` and `trusted`.",
+        "seq": "Its number in the inbox, or None unless it is stored.",
+        "topic": "The label that its sender chose.",
+    }
 
     def __init__(self, fields: Object) -> None:
         self.fields = fields
         self.id: str = fields["id"]
         self.seq: int | None = fields.get("seq")
         self.topic: str = fields["topic"]
+        self.delivery: str = fields["delivery"]
         self.sender = Sender.read(fields)
         self.body = bytes_of(fields)
         self.file: str | None = fields.get("file")
