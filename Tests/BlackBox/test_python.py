@@ -573,6 +573,17 @@ def test_help_shows_every_field(hers, his):
         assert [name for name in names if not re.search(rf"(?m)\b{name}(: |\(|$)", text)] == [], kind
 
 
+def test_a_failed_send_has_each_recipients_outcome(lab, pair, hers):
+    for send, what in [(hers.send, "hi"), (hers.send_file, write(lab.directory / "file"))]:
+        with pytest.raises(errors.PeerNotFound) as caught:
+            send(["bob", "carol"], what)
+        assert caught.value.outcomes == [
+            peerd.Outcome(pair[1].id, "bob", "delivered"),
+            peerd.Outcome(None, "carol", "not_sent"),
+        ]
+    assert peerd.NoDaemon("gone").outcomes == []
+
+
 def test_the_pages_robot_survives_a_restart(pair, hers):
     alice, bob = pair
     [program] = (each for each in PAGE if each.startswith("# robot.py"))

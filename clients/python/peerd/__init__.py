@@ -9,7 +9,6 @@ from ._model import (
     Answer,
     Group,
     Mirror,
-    Outcome,
     Peer,
     Receipt,
     Reply,
@@ -19,6 +18,7 @@ from ._model import (
     Share,
     Value,
 )
+from ._outcome import Outcome
 from .errors import NoDaemon, OutcomeUnknown, PeerdError
 
 __all__ = [

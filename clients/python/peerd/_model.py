@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, Union
 
 from . import errors
+from ._outcome import Outcome
 
 Object = dict[str, Any]
 Body = Union[str, bytes, bytearray, memoryview]
@@ -167,15 +168,6 @@ class Value(WithBody):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What became of a message or a file for one recipient."""
-
-    peer: str | None
-    name: str
-    status: str
-
-
-@dataclass(frozen=True)
 class Receipt:
     """`left_out` are the members that were passed over."""
 
@@ -186,8 +178,7 @@ class Receipt:
     @classmethod
     def read(cls, fields: Object) -> Receipt:
         outcomes, left_out = (
-            [Outcome(each["peer"], each["name"], each["status"]) for each in fields.get(key, [])]
-            for key in ["results", "left_out"]
+            [Outcome.read(each) for each in fields.get(key, [])] for key in ["results", "left_out"]
         )
         return cls(fields["id"], outcomes, left_out)
 

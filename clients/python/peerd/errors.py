@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
+
+from ._outcome import Outcome
 
 _BY_NAME: dict[str, type[PeerdError]] = {}
 
@@ -22,6 +25,11 @@ class PeerdError(Exception):
         super().__init__(message)
         self.data = data or {}
         self.name = self.data.get("name", self.name)
+
+    @property
+    def outcomes(self) -> Sequence[Outcome]:
+        """For a failed send, what became of it for each recipient. Empty if the daemon did not say."""
+        return [Outcome.read(each) for each in self.data.get("results", []) if "status" in each]
 
     @property
     def may_have_happened(self) -> bool:
