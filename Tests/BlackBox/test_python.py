@@ -19,6 +19,7 @@ from pathlib import Path
 import pytest
 
 from harness import sandbox, wait_until
+from harness.fleets import enrolled, founded
 from harness.imitation import imitate
 from harness.messaging import MIB
 from harness.pages import blocks
@@ -602,7 +603,19 @@ def test_the_pages_robot_survives_a_restart(pair, hers):
     assert robot.running
 
 
-@pytest.mark.parametrize("program", [each for each in PAGE if not each.startswith("# robot.py")])
+def test_the_pages_emergency_stop_names_the_robot_that_it_missed(lab):
+    [program] = (each for each in PAGE if each.startswith("# stop.py"))
+    office = founded(lab)
+    near, away = enrolled(lab, office, "near", "away", role="robot")
+    away.stop()
+    with peerd.Client(near.socket) as robot, robot.messages("stop") as stops:
+        assert run_python(office, program).finish().out.endswith("['away']\n")
+        assert stops.next(PATIENCE).text == "stop"
+
+
+@pytest.mark.parametrize(
+    "program", [each for each in PAGE if not each.startswith(("# robot.py", "# stop.py"))]
+)
 def test_the_pages_other_examples_run(lab, pair, his, program):
     slides(pair[0].host.directory / "slides", 1)
     write(pair[0].host.directory / "report.pdf")
