@@ -45,6 +45,9 @@ package final class FleetService: Service, Enroller {
     /// Why joining has come to nothing so far. Nil unless we are trying to.
     package var obstacle: FleetFailure? { joiner?.obstacle }
 
+    /// The newcomers that we have refused, and that are still no members.
+    package var refusedEnrolments: [RefusedEnrolment] { registrar.currentRefusals }
+
     /// It goes on until the fleet is in reach, and takes the place of `JoinTokenFile=` meanwhile. Returns a
     /// function that gives it up.
     package func join(with token: JoinToken, completion: @escaping (FleetFailure?) -> Void) -> () -> Void {

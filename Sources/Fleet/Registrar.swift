@@ -5,12 +5,26 @@ import Runtime
 import Security
 import Session
 
+/// A newcomer that was refused because of its token.
+package struct RefusedEnrolment {
+    package let newcomer: PeerLabel
+    package let reason: PeerError.Name
+    let time: Instant
+}
+
 /// The administrator's side of enrolments. It shows the fleet's key, checks the token, and signs
 /// the newcomer's record.
 final class Registrar {
     /// Anyone can ask. Past this, the oldest from the address that has most gives way.
     private static let maxLinks = 256
     private static let partBytes = 60 << 10
+    /// Past this, the oldest is no longer shown.
+    private static let maxRefusals = 64
+    private static let tokenReasons: [PeerError.Name] = [
+        .tokenWithdrawn, .tokenUsedUp, .tokenExpired, .tokenUnknown, .notTrusted,
+    ]
+    /// How long a refusal is shown if its newcomer is not in sight.
+    private static let refusalLife = Duration.seconds(600)
 
     private let keeper: Keeper
     private let administration: Administration
@@ -18,6 +32,8 @@ final class Registrar {
     private let runtime: Runtime
     /// Oldest first.
     private var links: [EnrolmentLink] = []
+    /// Each newcomer's latest, oldest first.
+    private var refusals: [RefusedEnrolment] = []
     private var refusalLog = TokenBucket(perSecond: 1, burst: .seconds(20))
 
     init(keeper: Keeper, administration: Administration, roster: Roster, runtime: Runtime) {
@@ -25,6 +41,16 @@ final class Registrar {
         self.administration = administration
         self.roster = roster
         self.runtime = runtime
+    }
+
+    var currentRefusals: [RefusedEnrolment] {
+        refusals.filter { refusal in
+            let id = refusal.newcomer.id
+            guard let directory = keeper.state?.directory, directory.members[id] == nil,
+                roster.subject(of: id).standing != .blocked
+            else { return false }
+            return roster.active[id] != nil || runtime.now - refusal.time < Self.refusalLife
+        }
     }
 
     func take(_ authenticated: AuthenticatedLink) -> Bool {
@@ -81,6 +107,11 @@ final class Registrar {
     }
 
     private func refuse(_ link: EnrolmentLink, _ reason: PeerError.Name) {
+        if Self.tokenReasons.contains(reason) {
+            refusals.removeAll { $0.newcomer.id == link.link.peer }
+            refusals.append(RefusedEnrolment(newcomer: link.link.label, reason: reason, time: runtime.now))
+            if refusals.count > Self.maxRefusals { refusals.removeFirst() }
+        }
         if refusalLog.readyAt <= runtime.now {
             refusalLog.spend(1, now: runtime.now)
             runtime.log(.warning, "refused to enrol \(link.link.label): \(reason.text)")

@@ -256,3 +256,11 @@ def test_trouble_with_the_settings(lab, alice, bob):
 def test_a_named_peer_that_does_not_answer(lab, bob):
     address = f"{lab.host().link.ipv4}:4000"
     assert address in diagnose(lab.daemon("carol", peer=address), "peer_address_failed")[0]
+
+
+def test_refusals_with_one_cause_are_one_finding(lab, alice):
+    for number in range(5):
+        lab.daemon(f"vault-{number}", admit="trusted")
+    wait_until(lambda: "and 2 more" in alice.findings().get("refused", {}).get("cause", ""), "all refuse")
+
+    assert diagnose(alice, "refused")[0].count("vault-") == 3

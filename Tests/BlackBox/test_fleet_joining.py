@@ -272,3 +272,47 @@ def test_a_session_from_before_the_join_goes_on_after_a_change_of_link(lab):
 
     lobby.peerctl("send-file", "gate", "--name=after", "-", input="x")
     assert gate.bodies() == [b"before", b"after"]
+
+
+def test_a_clone_that_waits_to_join_says_that_and_nothing_of_trust(lab, admin, here):
+    kiosks = enrolled(lab, admin, "one", "other")
+    (here / "token").write_text(token(admin, "kiosk"))
+    admin.stop()
+    clone = lab.daemon("clone", admit="trusted", join_token_file=here / "token")
+    for kiosk in kiosks:
+        wait_until(lambda: clone.peer(kiosk), "the clone finds the kiosk")
+    wait_until(lambda: any("turned_away" in each for each in clone.peers(all=True)), "it turns one away")
+
+    report = clone.peerctl("doctor", status=1).out
+
+    assert report.startswith("join_failed\n") and "refused" not in report
+    assert next(iter(clone.warnings())) == "join_failed"
+    for text in [report, clone.peerctl("status").out, clone.peerctl("list", "--all").out]:
+        assert "peerctl trust" not in text
+
+
+def test_a_member_says_once_that_strangers_need_a_token(lab, admin):
+    strangers = [lab.daemon(f"stranger-{number}") for number in range(5)]
+    wait_until(lambda: len(admin.status().get("turned_away", [])) == 5, "all are turned away")
+
+    for command in [["status"], ["doctor"], ["list", "--all"]]:
+        [line] = [line for line in admin.peerctl(*command).out.splitlines() if "Turned away" in line]
+        assert "and 2 more" in line and "fleet token" in line and "peerctl trust" not in line
+    assert "fleet token" in admin.peerctl("send", strangers[0].id, "hello", status=6).err
+
+
+def test_the_administrator_says_why_it_refused_an_enrolment(lab, admin, here):
+    word = token(admin)
+    admin.call("fleet.withdraw", id=word[:8])
+    (here / "token").write_text(word)
+    clone = lab.daemon("clone", admit="trusted", join_token_file=here / "token")
+    wait_until(lambda: "withdrawn" in clone.warnings().get("join_failed", {}).get("cause", ""), "it is told")
+
+    report = admin.peerctl("doctor", status=1).out
+
+    assert f"refused to enrol clone ({clone.id[:8]}): the token has been withdrawn" in report
+    assert "peerctl trust" not in report
+    (here / "token").write_text(token(admin))
+    clone.reload()
+    wait_members(admin, clone)
+    assert "refused" not in admin.findings()

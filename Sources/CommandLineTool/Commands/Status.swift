@@ -53,6 +53,6 @@ private func rows(of status: DaemonStatus) -> [[Cell]] {
             "the running daemon is version \(running), but \(Release.version) is installed; restart it, as with "
                 + "`sudo systemctl restart peerd`")
     }
-    return facts.map { [Cell($0, .bold), Cell(orDash: $1)] } + status.turnedAway.map(\.row)
+    return facts.map { [Cell($0, .bold), Cell(orDash: $1)] } + status.turnedAway.rows
         + warnings.map { [Cell("Warning", .yellow), Cell($0)] }
 }

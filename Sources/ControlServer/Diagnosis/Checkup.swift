@@ -121,16 +121,7 @@ final class Checkup: Service {
         let hasRoom = room?.isFull != true
         var findings: [Finding] =
             hasRoom ? [] : [Finding(.diskFull(directory: runtime.settings.stateDirectory ?? ""))]
-        for peer in roster.active.values
-        where peer.nearby != nil && !peer.isConnected && peer.standing != .blocked {
-            // Those that show a fault have a warning of their own, and a disconnection is a user's doing.
-            let explained: [PeerError.Name] = [
-                .duplicateIdentity, .incompatibleVersion, .wrongMeshKey, .disconnected,
-            ]
-            if let reason = peer.refusal, !explained.contains(reason) {
-                findings.append(.refused(peer, reason))
-            }
-        }
+        findings += refusals
         for peer in roster.active.values where peer.standing != .blocked {
             let count = peer.drops.recentCount(now: runtime.now)
             if count >= Self.dropsOfUnstableLink, let cause = peer.drops.lastCause {
@@ -151,6 +142,27 @@ final class Checkup: Service {
             findings.append(.noPeers(settings: runtime.settings, hearsOthers: isHeard))
         }
         return findings
+    }
+
+    /// One for each reason that peers have given for turning us away.
+    private var refusals: [Finding] {
+        // Those that show a fault have a warning of their own, and a disconnection is a user's doing.
+        let explained: [PeerError.Name] = [
+            .duplicateIdentity, .incompatibleVersion, .wrongMeshKey, .disconnected,
+        ]
+        let policy = roster.policy
+        var peersByReason: [PeerError.Name: [Peer]] = [:]
+        for peer in roster.active.values.sortedByName()
+        where peer.nearby != nil && !peer.isConnected && peer.standing != .blocked {
+            guard let reason = peer.refusal, !explained.contains(reason) else { continue }
+            // Between a fleet and a machine that has yet to join it, a lack of trust is as it should be.
+            let needsToken = policy.awaitsJoin || (policy.fleet != nil && peer.standing == .guest)
+            if needsToken, reason == .notTrusted || reason == .meshKeyRequired { continue }
+            peersByReason[reason, default: []].append(peer)
+        }
+        return peersByReason.sorted { $0.key.text < $1.key.text }.map {
+            Finding.refused(by: $0.value, $0.key)
+        }
     }
 
     /// Nil once the interface's own MTU is low enough.

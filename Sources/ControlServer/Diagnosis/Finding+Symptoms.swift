@@ -8,11 +8,37 @@ import Settings
 
 /// What a `Checkup` finds, in words.
 extension Finding {
-    static func refused(_ peer: Peer, _ reason: PeerError.Name) -> Finding {
-        let advice = Refusal.theirs(reason).wording(for: peer.label.description).advice
+    /// For one or more peers that have given the same reason.
+    static func refused(by peers: [Peer], _ reason: PeerError.Name) -> Finding {
+        let who = (peers.count > 1 ? "each of " : "") + few(of: peers.map(\.label))
+        var advice = Refusal.theirs(reason).wording(for: who).advice
+        if reason == .notTrusted, peers.allSatisfy({ $0.subject.member != nil }) {
+            advice.fix = "see `peerctl status` on each machine, and join with a token where it is no member"
+        }
         return Finding(
-            .refused, about: peer.label, cause: advice.cause,
+            .refused, about: peers[0].label, cause: advice.cause,
             fix: advice.fix ?? "ask its user, or see its log")
+    }
+
+    /// For one or more newcomers that we have refused for the same reason.
+    static func refusedEnrolment(of newcomers: [PeerLabel], _ reason: PeerError.Name) -> Finding {
+        let cause: String =
+            switch reason {
+            case .tokenWithdrawn: "the token has been withdrawn"
+            case .tokenUsedUp: "the token is used up"
+            case .tokenExpired: "the token has expired"
+            case .tokenUnknown: "this machine cannot vouch for the token"
+            default: "no token was given, and the key has not been added"
+            }
+        return Finding(
+            .refused, about: newcomers[0],
+            cause: "this machine has refused to enrol \(few(of: newcomers)): \(cause)",
+            fix: "give each machine that is yours a new token, from `sudo peerctl fleet token`")
+    }
+
+    private static func few(of labels: [PeerLabel]) -> String {
+        let named = labels.prefix(3).map(\.description).joined(separator: ", ")
+        return labels.count > 3 ? "\(named) and \(labels.count - 3) more" : named
     }
 
     static func unstableLink(to peer: Peer, drops: Int, cause: LinkFailure) -> Finding {

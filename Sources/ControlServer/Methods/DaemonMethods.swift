@@ -22,7 +22,8 @@ final class DaemonMethods: MethodGroup, Service {
         router.on(Methods.daemonStatus) { [self] _, call in
             call.reply { status in
                 for group in allGroups { group.describe(in: &status) }
-                status.warnings = Self.warnings(runtime.health.findings, for: call.user)
+                let joining = allGroups.flatMap(\.hints).filter { $0.kind == .joinFailed }
+                status.warnings = Self.warnings(runtime.health.findings + joining, for: call.user)
             }
         }
         router.on(Methods.daemonMetrics) { [self] _, call in
@@ -77,10 +78,16 @@ final class DaemonMethods: MethodGroup, Service {
             })
     }
 
-    private var turnedAway: [TurnedAway] { mesh.admission.turnedAway.compactMap(\.turnedAwaySummary) }
+    /// A machine that has yet to join may turn its whole fleet away, and joining mends that.
+    private var turnedAway: [TurnedAway] {
+        roster.policy.awaitsJoin ? [] : mesh.admission.turnedAway.compactMap(\.turnedAwaySummary)
+    }
 
+    /// A join that has not succeeded comes first, and once.
     private static func warnings(_ findings: [Finding], for user: LocalUser) -> [Warning] {
-        findings.filter { $0.isVisible(to: user) }.map(\.warning)
+        let joining = findings.filter { $0.kind == .joinFailed }.withoutRepeatedKeys
+        let others = findings.filter { $0.kind != .joinFailed }
+        return (joining + others).filter { $0.isVisible(to: user) }.map(\.warning)
     }
 
     /// Goes on once every group's check has ended, or they have run out of time.

@@ -64,8 +64,14 @@ package final class FleetMethods: MethodGroup {
     }
 
     package var hints: [Finding] {
-        guard let file = runtime.settings.joinTokenFile, let obstacle = fleet.obstacle else { return [] }
-        return [Finding(.joinFailed(file: file, cause: obstacle))]
+        let refusals = fleet.refusedEnrolments
+        var findings = refusals.map(\.reason).withoutRepeats.map { reason in
+            Finding.refusedEnrolment(of: refusals.filter { $0.reason == reason }.map(\.newcomer), reason)
+        }
+        if let file = runtime.settings.joinTokenFile, let obstacle = fleet.obstacle {
+            findings.append(Finding(.joinFailed(file: file, cause: obstacle)))
+        }
+        return findings
     }
 
     // MARK: This machine

@@ -36,6 +36,7 @@ struct Advice {
 
 extension Advice {
     static let trustUs = "run `sudo peerctl trust ID` there, with the ID that `peerctl id` prints here"
+    static let enrol = "join the fleet there, with a token from an administrator's `sudo peerctl fleet token`"
 
     /// For a dial to an address that a user gave.
     init(_ failure: LinkFailure) {

@@ -41,8 +41,13 @@ extension Peer {
             $0.address = turnedAway.address
             $0.reason = turnedAway.reason.text
             $0.time = turnedAway.time
-            $0.fix = "sudo peerctl trust \(id)"
+            $0.fix = wayIn
         }
+    }
+
+    private var wayIn: String {
+        if policy.awaitsJoin { return "join the fleet here first; see `peerctl doctor`" }
+        return policy.fleet == nil ? "sudo peerctl trust \(id)" : Advice.enrol
     }
 
     /// The peer as the sender of the request or stream `id`.

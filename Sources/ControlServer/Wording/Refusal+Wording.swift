@@ -16,6 +16,8 @@ extension Refusal {
                     cause: "\(label) is not trusted, and this daemon has Admit=\(admit.rawValue)", fix: fix)
             )
         case .ours(let reason, _), .theirs(let reason): return Self.wording(of: reason, by: label)
+        case .notMember:
+            return (.notTrusted, Advice(cause: "\(label) is not a member of the fleet", fix: Advice.enrol))
         case .blocked:
             return (.declined, Advice(cause: "\(label) is blocked here", fix: "see `peerctl unblock`"))
         case .removed: return (.notTrusted, Advice(cause: "\(label) has been removed from the fleet"))
@@ -62,7 +64,7 @@ extension Refusal {
                     "to come back, run `sudo peerctl reset-identity`, and join with a new token")
             )
         case .wrongFleet:
-            (.notTrusted, advice("is in another fleet", "join the same one, or \(Advice.trustUs)"))
+            (.notTrusted, advice("is in another fleet", "join the same one, with a token"))
         case .invitationRequired:
             (.declined, advice("lets in only those it is asked about", "use `peerctl invite`"))
         case .declined: (.declined, advice("declined the invitation"))

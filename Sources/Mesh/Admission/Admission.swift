@@ -145,7 +145,7 @@ package final class Admission: Service {
             isBlocked
             ? peer.blockage
             : reason == .busy
-                ? .tooManyGuests(limit: Self.maxGuestSessions) : .ours(reason, admit: roster.policy.admit)
+                ? .tooManyGuests(limit: Self.maxGuestSessions) : ownRefusal(for: reason)
         if reason == .sessionLimit {
             // With room for sessions but none for guests, we would dial again at once.
             if !roster.dialQueue.isFull { peer.noteUnwanted() }
@@ -153,6 +153,11 @@ package final class Admission: Service {
             peer.giveUp(refusal, as: link.label)
         }
         return refusal
+    }
+
+    private func ownRefusal(for reason: PeerError.Name) -> Refusal {
+        let policy = roster.policy
+        return reason == .notTrusted && policy.fleet != nil ? .notMember : .ours(reason, admit: policy.admit)
     }
 
     private func noteTurnedAway(_ peer: Peer, on link: AuthenticatedLink, reason: PeerError.Name) {
@@ -198,7 +203,7 @@ package final class Admission: Service {
             else { return }
             let cause = reason == .removed ? "removed from the fleet" : "not trusted"
             peer.log(.info, "closed the session with \(peer.label), which is \(cause)")
-            peer.giveUp(reason == .removed ? .removed : .ours(reason, admit: roster.policy.admit))
+            peer.giveUp(reason == .removed ? .removed : ownRefusal(for: reason))
             peer.leave(reason)
         }
     }

@@ -8,6 +8,8 @@ package enum Refusal: Sendable {
     case theirs(PeerError.Name)
     /// We closed it, and gave this reason.
     case ours(PeerError.Name, admit: Settings.Admit)
+    /// We closed it, since we are in a fleet and it is a stranger.
+    case notMember
     case blocked
     /// Our fleet has removed it.
     case removed

@@ -64,7 +64,7 @@ package final class Peer {
 
     let localPeer: LocalPeer
     let runtime: Runtime
-    private(set) var policy: Policy
+    package private(set) var policy: Policy
     private(set) weak var roster: Roster?
 
     let driver: SessionDriver

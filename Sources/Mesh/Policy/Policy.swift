@@ -51,6 +51,8 @@ package struct Policy {
     package let fleet: FleetDirectory?
     /// The fleet that we are trying to join.
     let joining: PeerID?
+    /// `JoinTokenFile=` has yet to make this machine a member.
+    package let awaitsJoin: Bool
     let admit: Settings.Admit
     let rules: RuleBook
     private let autoConnect: Settings.AutoConnect
@@ -65,6 +67,7 @@ package struct Policy {
     ) {
         self.fleet = fleet
         self.joining = joining
+        awaitsJoin = settings.joinTokenFile != nil && fleet?.members[ownID] == nil
         admit = fleet == nil ? settings.admit : settings.chosenAdmit ?? .trusted
         rules = RuleBook(
             fleetRules: fleet?.rules ?? [], ownRules: settings.rules,
