@@ -168,3 +168,17 @@ def test_a_removal_is_passed_on_over_sessions_that_are_open(lab, admin):
     admin.call("fleet.remove", peer=stolen.id)
 
     wait_until(lambda: members(far)[stolen.id] == ("stolen", None), "the far one has heard")
+
+
+def test_a_replacement_gets_a_removed_members_name_only_on_purpose(lab, admin):
+    [stolen] = enrolled(lab, admin, "Kiosk")
+    admin.peerctl("fleet", "remove", "kiosk")
+    stolen.stop()
+    admin.restart()
+    [spare] = enrolled(lab, admin, "kiosk")
+
+    admin.peerctl("fleet", "remove", "kiosk")
+
+    assert members(admin)[spare.id] == ("kiosk-2", ["kiosk"])
+    admin.peerctl("fleet", "rename", "kiosk-2", "kiosk")
+    assert members(admin)[spare.id] == ("kiosk", ["kiosk"])

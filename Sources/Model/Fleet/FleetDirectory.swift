@@ -28,6 +28,8 @@ package struct FleetDirectory: Sendable {
     package private(set) var sharedNames: Set<String> = []
 
     private var idsByName: [String: [PeerID]] = [:]
+    /// Folded.
+    private var removedNames: Set<String> = []
 
     package init(id: PeerID) { self.id = id }
 
@@ -52,15 +54,18 @@ package struct FleetDirectory: Sendable {
 
     package mutating func remove(_ id: PeerID, name: String) {
         removed[id] = name
+        removedNames.insert(name.lowercased())
         drop(id)
     }
 
     /// `wanted` if no member has that, and otherwise the first of `wanted-2`, `wanted-3` and so on that is
     /// free. A name that spells a peer ID counts as taken, since a command would take it for that peer.
+    /// So does a removed member's, or repeating its removal would remove its replacement.
     package func freeName(like wanted: DisplayName) -> DisplayName {
         var name = wanted
         var number = 1
-        while idsByName[name.folded] != nil || PeerID(name.text) != nil {
+        while idsByName[name.folded] != nil || removedNames.contains(name.folded) || PeerID(name.text) != nil
+        {
             number += 1
             let ending = "-\(number)"
             var start = wanted.text.unicodeScalars
