@@ -62,7 +62,8 @@ package final class MessageService: Service, DatagramUser {
         switch event {
         case .settingsChanged: inbox.trim()
         case .stopping: lanes.stop()
-        case .policyChanged, .identityChanged, .stopped: break
+        case .policyChanged: outbox.policyChanged()
+        case .identityChanged, .stopped: break
         }
     }
 

@@ -59,6 +59,7 @@ package final class TransferService: Service {
 
     package func handle(_ event: LifecycleEvent) {
         if case .settingsChanged = event { received.setPrivate(roster.policy.namesLocalUsers) }
+        if case .policyChanged = event { queue.policyChanged() }
         // This comes after the goodbyes, so that peers see a restart, which they can resume
         // from, and no failure.
         if case .stopped = event { for transfer in list.active { transfer.stop(.stopping) } }

@@ -1,11 +1,14 @@
 """Removals, and administrators who are apart."""
 
+import re
 import time
 
 import pytest
 
 from harness import stays_true, wait_until
 from harness.fleets import enrolled, founded, members, part, set_rules, token, wait_agreed, wait_members
+from harness.messaging import outbox, switch_off
+from harness.transfers import unfinished
 from harness.values import known, put, wait_known
 
 
@@ -182,3 +185,25 @@ def test_a_replacement_gets_a_removed_members_name_only_on_purpose(lab, admin):
     assert members(admin)[spare.id] == ("kiosk-2", ["kiosk"])
     admin.peerctl("fleet", "rename", "kiosk-2", "kiosk")
     assert members(admin)[spare.id] == ("kiosk", ["kiosk"])
+
+
+def test_each_member_drops_what_it_has_queued_for_a_removed_one(lab, admin):
+    late, stolen, off = enrolled(lab, admin, "late", "stolen", "off")
+    for daemon in [stolen, off]:
+        switch_off(daemon, seen_by=admin)
+    for sender in [admin, late]:
+        sender.call("message.send", to=[stolen.id, off.id], body="both", queue=True)
+        sender.send(stolen, "alone", queue=True)
+        for name in ["stolen", "off"]:
+            sender.peerctl("send-file", name, "--queue", "--name=file", "-", input="x")
+    late.stop()
+
+    admin.call("fleet.remove", peer="stolen")
+    late.start()
+
+    for sender in [admin, late]:
+        for kind, count in [("messages", 2), ("files", 1)]:
+            line = rf"queued {kind} dropped for the removed member .*: {count};"
+            wait_until(lambda: re.search(line, sender.process.err), f"{sender.name} drops the {kind}")
+        assert [[each["name"] for each in message["to"]] for message in outbox(sender)] == [["off"]]
+        assert len(unfinished(sender)) == 1

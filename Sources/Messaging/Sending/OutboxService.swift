@@ -58,6 +58,7 @@ package final class OutboxService {
         self?.commit($0, completion: $1)
     }
     private lazy var expiryTimer = Timer(on: runtime.loop) { [weak self] in self?.expire() }
+    private lazy var removalTimer = Timer(on: runtime.loop) { [weak self] in self?.dropForRemoved() }
 
     init(runtime: Runtime, storage: Storage, clock: QueueClock, roster: Roster, lanes: Lanes)
         throws(StoreError)
@@ -144,6 +145,8 @@ package final class OutboxService {
         }
     }
 
+    func policyChanged() { if !feeds.isEmpty { removalTimer.fire(noLaterThan: runtime.now) } }
+
     func linkActivated(_ peer: Peer) {
         feeds[peer.id]?.retry = nil
         runtime.loop.afterThisEvent { [self] in feed(peer.id) }
@@ -165,7 +168,25 @@ package final class OutboxService {
         let entry = feeds[id] ?? Feed(peer: roster.recipient(id))
         feeds[id] = entry
         entry.hasNews = true
+        // It may have been removed while the message was being committed.
+        if entry.peer.subject.isRemoved { removalTimer.fire(noLaterThan: runtime.now) }
         runtime.loop.afterThisEvent { [self] in feed(id) }
+    }
+
+    /// Drops what waits for the members that the fleet has removed.
+    private func dropForRemoved() {
+        for peer in feeds.values.map(\.peer) where peer.subject.isRemoved {
+            drop(for: peer.id) { [self] result in
+                guard case .success(let count) = result else {
+                    return removalTimer.fire(after: Self.retryDelay)
+                }
+                guard count > 0 else { return }
+                peer.log(
+                    .info,
+                    "queued messages dropped for the removed member \(peer.label): \(count); "
+                        + "any that had already left may have arrived")
+            }
+        }
     }
 
     /// Call when messages have been taken out. Stops dialling the peers that nothing is queued for any more.

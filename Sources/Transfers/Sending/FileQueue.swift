@@ -101,6 +101,10 @@ package final class FileQueue {
         wake(peer.id)
     }
 
+    func policyChanged() {
+        for (id, line) in lines where line.demand.peer.subject.isRemoved { wake(id) }
+    }
+
     /// Why a file for this many peers cannot be queued, if it cannot.
     func refusal(recipients: Int) -> TransferFailure? {
         count + recipients > Self.maxEntries ? .queueFull(limit: Self.maxEntries, count: count) : nil
@@ -166,6 +170,7 @@ package final class FileQueue {
         let (now, reading, peers) = (runtime.now, clock.reading, due)
         due = []
         for peer in peers {
+            if let line = lines[peer] { dropIfRemoved(for: line.demand.peer) }
             while let entry = lines[peer]?.entries.first, dropIfExpired(entry, reading: reading) {}
             guard let entry = lines[peer]?.entries.first, !entry.isRunning, entry.transfer.peer.isConnected
             else { continue }
@@ -175,6 +180,17 @@ package final class FileQueue {
                 resting.insert(peer)
                 retry.fire(noLaterThan: entry.retryAt)
             }
+        }
+    }
+
+    private func dropIfRemoved(for peer: Peer) {
+        guard peer.subject.isRemoved else { return }
+        drop(for: peer.id) { result in
+            guard case .success(let count) = result else { return }
+            peer.log(
+                .info,
+                "queued files dropped for the removed member \(peer.label): \(count); "
+                    + "any that had already left may have arrived")
         }
     }
 
