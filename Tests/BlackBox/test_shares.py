@@ -7,7 +7,7 @@ import pytest
 
 from harness import wait_until
 from harness.fleets import enrolled, founded, set_rules
-from harness.messaging import KIB, MIB, befriend
+from harness.messaging import KIB, MIB, befriend, switch_off
 from harness.shares import mirrors, noise, received_bytes, room_taken, slides, tree, versions
 from harness.tracer import Tracer
 from harness.trees import ODD_NAMES, named, write
@@ -291,3 +291,17 @@ def test_a_text_file_is_sent_compressed_and_noise_is_not_enlarged(pair, lab):
         kiosk.peerctl("receive", lab.directory / "got", "--overwrite")
         assert (lab.directory / "got/file").read_bytes() == content
     assert kiosk.peak_memory() < 60 * MIB
+
+
+def test_a_wait_that_times_out_tells_a_mirror_that_is_off_from_none(lab, source, copy):
+    office, kiosk, bare = keyed(lab, "office", "kiosk", "bare")
+    kiosk.spawn_peerctl("mirror", "slides", copy, "--follow")
+    office.peerctl("share", "slides", slides(source, 1), "--wait", "--to=kiosk")
+    switch_off(kiosk, seen_by=office)
+    slides(source, 2)
+
+    def complaint(name):
+        return office.peerctl("share", "slides", source, "--wait", "--to", name, "--timeout=2", status=5).err
+
+    assert complaint("kiosk").endswith(f"kiosk ({kiosk.id[:8]}) is away, at version 1\n")
+    assert f"({bare.id[:8]}) has reported no version; check that `peerctl mirror" in complaint("bare")

@@ -130,6 +130,7 @@ package final class ShareMethods: MethodGroup {
         for peers: [PeerLabel], toMirror name: Label, until deadline: Instant?, _ call: Call<NoMembers>
     ) {
         var lacking = peers
+        var versions: [PeerID: Int64] = [:]
         let timer = Timer(on: runtime.loop) { [self] in
             describe(name, for: call) { [self] summaries in
                 guard let own = summaries.first(where: { $0.from == mesh.localPeer.id }) else {
@@ -137,6 +138,7 @@ package final class ShareMethods: MethodGroup {
                         PeerError(.notFound, "this machine does not publish a share \(name.text.quoted)"))
                 }
                 let current = Set(own.mirrors?.filter(\.isCurrent).map(\.id) ?? [])
+                for mirror in own.mirrors ?? [] { versions[mirror.id] = mirror.version }
                 lacking.removeAll { current.contains($0.id) }
                 if lacking.isEmpty { call.reply() }
             }
@@ -145,7 +147,12 @@ package final class ShareMethods: MethodGroup {
         waits[key] = (name, timer)
         timer.fire(at: runtime.now)
         call.atEnd { [weak self] in self?.waits.removeValue(forKey: key)?.timer.fire(at: nil) }
-        call.expire(at: deadline, on: runtime.loop) { .notMirrored(name, by: lacking) }
+        call.expire(at: deadline, on: runtime.loop) { [self] in
+            let away = lacking.map(\.id).filter {
+                $0 != mesh.localPeer.id && roster.peers[$0]?.isConnected != true
+            }
+            return .notMirrored(name, by: lacking, away: Set(away), versions: versions)
+        }
     }
 }
 

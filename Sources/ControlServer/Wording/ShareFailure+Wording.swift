@@ -41,11 +41,25 @@ extension PeerError {
         return PeerError(.timeout, "cannot fetch \(name.text.quoted): \(cause)")
     }
 
-    static func notMirrored(_ name: Label, by peers: [PeerLabel]) -> PeerError {
-        let names = peers.prefix(10).map { "\($0)" } + (peers.count > 10 ? ["\(peers.count - 10) more"] : [])
+    /// `versions` are those that the peers' mirrors last reported.
+    static func notMirrored(
+        _ name: Label, by peers: [PeerLabel], away: Set<PeerID>, versions: [PeerID: Int64]
+    )
+        -> PeerError
+    {
+        var parts = peers.prefix(10).map { peer -> String in
+            let isAway = away.contains(peer.id)
+            guard let version = versions[peer.id] else {
+                return isAway ? "\(peer) is away" : "\(peer) has reported no version"
+            }
+            return isAway ? "\(peer) is away, at version \(version)" : "\(peer) is at version \(version)"
+        }
+        if peers.count > 10 { parts.append("\(peers.count - 10) more lack it") }
+        if peers.contains(where: { !away.contains($0.id) }) {
+            parts.append("check that `peerctl mirror --follow` runs on each that is on")
+        }
         return PeerError(
             .timeout,
-            "\(name.text.quoted) is published, but no mirror has it yet on \(names.joined(separator: ", ")); each needs `peerctl mirror --follow`"
-        )
+            "\(name.text.quoted) is published, but not every mirror has it: \(parts.joined(separator: "; "))")
     }
 }
