@@ -316,3 +316,10 @@ def test_the_administrator_says_why_it_refused_an_enrolment(lab, admin, here):
     clone.reload()
     wait_members(admin, clone)
     assert "refused" not in admin.findings()
+
+
+@pytest.mark.parametrize("ttl, shown", [("7d", "7d"), ("36h", "1d12h"), ("90m", "1h30m")])
+def test_a_tokens_life_is_listed_in_large_units(admin, ttl, shown):
+    admin.peerctl("fleet", "token", "--ttl", ttl)
+
+    assert admin.peerctl("fleet", "token", "--list").out.split()[-1] == shown

@@ -162,7 +162,7 @@ private func runToken(_ context: Context) throws {
 private func row(for token: TokenSummary) -> [Cell] {
     [
         Cell(token.id), Cell(orDash: token.roles.joined(separator: ",")), Cell("\(token.used)/\(token.uses)"),
-        Cell(token.state.rawValue), Cell(ttl: token.ttl),
+        Cell(token.state.rawValue), Cell(orDash: token.ttl?.asSpan),
     ]
 }
 

@@ -44,6 +44,18 @@ extension Duration {
         return tenths < 1000 ? "\(tenths / 10).\(tenths % 10) ms" : "\((inMicroseconds + 500) / 1000) ms"
     }
 
+    /// In its two largest units: `45s`, `1h30m`, `6d23h`, `7d`.
+    var asSpan: String {
+        let seconds = Int(inSeconds.rounded(.up))
+        guard seconds >= 60 else { return "\(seconds)s" }
+        let minutes = (seconds + 59) / 60
+        let parts: [(count: Int, unit: String)] = [
+            (minutes / 1440, "d"), (minutes / 60 % 24, "h"), (minutes % 60, "m"),
+        ]
+        let largest = parts.drop(while: { $0.count == 0 }).prefix(2)
+        return largest.map { $0.count == 0 ? "" : "\($0.count)\($0.unit)" }.joined()
+    }
+
     /// `0:07`, `12:34`, `1:02:03`, rounded up.
     var asClock: String {
         let seconds = Int(inSeconds.rounded(.up))
