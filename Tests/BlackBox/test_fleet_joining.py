@@ -183,7 +183,8 @@ def test_a_members_name_is_the_fleets_and_nobody_elses(lab):
     lobby, door = enrolled(lab, admin, "lobby", "door")
     assert lobby.refusal("daemon.rename", name="door").name == "declined"
     assert admin.refusal("fleet.rename", peer="lobby", name="DOOR").name == "declined"
-    admin.peerctl("fleet", "rename", "lobby", "hall")
+    renamed = admin.peerctl("fleet", "rename", lobby.id[:8], "hall").out
+    assert renamed == f"renamed lobby ({lobby.id[:8]}) to hall\n"
     wait_until(lambda: lobby.status()["name"] == "hall", "it has its new name")
     door.stop()
     pretender = lab.daemon("door")

@@ -63,11 +63,15 @@ extension Command {
         details: needsSigningKey,
         arguments: [member, newName], examples: ["sudo peerctl fleet rename kiosk-7 lobby"],
         run: { context in
+            let before = try context.call(Methods.fleetList).value.members
             let reply = try context.call(Methods.fleetRename) {
                 $0.peer = context.invocation.text(of: member)
                 $0.name = DisplayName(unchecked: context.invocation.text(of: newName))
             }
-            try context.show(reply) { ["renamed \($0.member.label)"] }
+            try context.show(reply) { reply in
+                let old = before.first { $0.id == reply.member.id } ?? reply.member
+                return ["renamed \(old.label) to \(reply.member.name.printable)"]
+            }
         })
 
     static let fleetRemove = Command(
