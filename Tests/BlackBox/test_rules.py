@@ -170,6 +170,8 @@ def test_a_role_names_its_members_that_are_away(lab, fleet):
     rows = admin.peerctl("list", "--role", "kiosk", "--json").json["peers"]
     assert {each["name"] for each in rows} == {"aaaaaaaa", "one", "other"}
     assert 'the role "till"' in admin.peerctl("send", "--role", "till", "x", "--timeout", "0.2", status=4).err
+    assert 'the role "till"' in admin.peerctl("list", "--role", "till", status=4).err
+    admin.peerctl("list", "--role", "kiosk", "--match", "no=match")
 
     other.start()
     wait_until(lambda: other.bodies() == [b"later"], "the queued one arrives")

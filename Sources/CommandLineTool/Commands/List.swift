@@ -37,6 +37,7 @@ extension Command {
                 keys: invocation.value(of: value) ?? [])
             guard !invocation.has(live) else { return try LiveListing(query, in: context).run() }
             let listing = try PeerListing(query, on: context.connect())
+            if let unknown = listing.unknownRole { throw PeerError.nobody(withRole: unknown) }
             try context.show(listing.fields) {
                 if listing.isEmpty { context.console.note(query.whyEmpty) }
                 return listing.lines(on: context.console)

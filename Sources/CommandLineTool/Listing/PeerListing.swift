@@ -17,7 +17,7 @@ struct PeerListing {
 
         var whyEmpty: String {
             if !pairs.isEmpty { return "no peers match; `peerctl list --json` shows each peer's info" }
-            if let role { return "no other member has the role \(role.quoted); see `peerctl fleet list`" }
+            if let role { return PeerError.nobody(withRole: role).message }
             if let group {
                 return "no peer is in the group \(group.quoted); run `peerctl join` on its members"
             }
@@ -27,9 +27,12 @@ struct PeerListing {
                 : "no peers nearby; \(advice), or add --all for those that are away"
         }
 
+        fileprivate func matchesRole(_ peer: PeerSummary) -> Bool {
+            role.map { wanted in (peer.roles ?? []).contains { $0.hasSameBytes(as: wanted) } } ?? true
+        }
+
         fileprivate func matches(_ peer: PeerSummary) -> Bool {
-            peer.info.contains(all: pairs)
-                && role.map { wanted in (peer.roles ?? []).contains { $0.hasSameBytes(as: wanted) } } ?? true
+            peer.info.contains(all: pairs) && matchesRole(peer)
                 && group.map { wanted in peer.groups.contains { $0.hasSameBytes(as: wanted) } } ?? true
         }
     }
@@ -46,6 +49,8 @@ struct PeerListing {
     private let query: Query
     private let reply: JSONObject
     private var rows: [Row]
+    /// The query's role, if no peer has it.
+    private(set) var unknownRole: String?
 
     init(_ query: Query, on client: Client) throws(CallFailure) {
         self.query = query
@@ -65,6 +70,7 @@ struct PeerListing {
         } else {
             _ = try addValues(from: client)
         }
+        if !rows.contains(where: { query.matchesRole($0.peer) }) { unknownRole = query.role }
         rows.removeAll { !query.matches($0.peer) }
     }
 
@@ -153,5 +159,11 @@ struct PeerListing {
         // A value that was set from a command's output ends in a newline, which would only be noise here.
         let text = BodyPreview.text(of: body.last == 10 ? body.dropLast() : body, onTerminal: onTerminal)
         return Cell(text.isEmpty ? "\"\"" : onTerminal ? text.fitted(to: valueColumns) : text)
+    }
+}
+
+extension PeerError {
+    static func nobody(withRole role: String) -> PeerError {
+        PeerError(.peerNotFound, "no other member has the role \(role.quoted); see `peerctl fleet list`")
     }
 }
