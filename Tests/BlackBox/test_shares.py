@@ -305,3 +305,14 @@ def test_a_wait_that_times_out_tells_a_mirror_that_is_off_from_none(lab, source,
 
     assert complaint("kiosk").endswith(f"kiosk ({kiosk.id[:8]}) is away, at version 1\n")
     assert f"({bare.id[:8]}) has reported no version; check that `peerctl mirror" in complaint("bare")
+
+
+def test_members_and_mirrors_are_listed_in_the_order_of_their_numbers(lab, source):
+    office = founded(lab)
+    names = ["kiosk", "kiosk-2", "kiosk-19"]
+    for kiosk in enrolled(lab, office, *names):
+        kiosk.spawn_peerctl("mirror", "slides", lab.directory / f"copy-{kiosk.name}", "--follow")
+    office.peerctl("share", "slides", slides(source, 1), "--wait", "--role=kiosk")
+
+    assert list(mirrors(office, "slides")) == names
+    assert [each["name"] for each in office.call("fleet.list")["members"]] == [*names, "office"]

@@ -187,10 +187,10 @@ package final class FleetMethods: MethodGroup {
             let all = (Array(state.directory.members.keys) + state.directory.removed.keys).map {
                 describe($0, in: state)
             }
+            let sorted = all.sortedByNumberedName { ($0.name, $0.id) }
+            let listed = sorted.filter { !$0.isRemoved } + sorted.filter(\.isRemoved)
             call.reply {
-                $0.members = all.sorted {
-                    ($0.isRemoved ? 1 : 0, $0.name, $0.id) < ($1.isRemoved ? 1 : 0, $1.name, $1.id)
-                }
+                $0.members = listed
                 $0.fleet = summary
             }
         }

@@ -89,7 +89,7 @@ package final class ShareMethods: MethodGroup {
                         summary.mirrors = byPublisher[release.publisher, default: []].map {
                             describe($0, of: release)
                         }
-                        .sorted { ($0.name, $0.id) < ($1.name, $1.id) }
+                        .sortedByNumberedName { ($0.name, $0.id) }
                         return summary
                     })
             }
