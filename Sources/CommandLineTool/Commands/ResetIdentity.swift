@@ -7,8 +7,8 @@ private let yes = Option(name: "yes", summary: "Do not ask first")
 extension Command {
     static let resetIdentity = Command(
         name: "reset-identity", usage: ["[--yes]"], summary: "Replace this peer's key, and so its ID",
-        details: "Others will see a stranger. The inbox and our trust in others stay. On a terminal it asks "
-            + "first. \(needsPrivilege)",
+        details: "Others will see a stranger. The inbox, the outbox, values and our trust in others stay. "
+            + "On a terminal it asks first. \(needsPrivilege)",
         options: [yes],
         examples: ["peerctl reset-identity --yes"],
         run: { context in

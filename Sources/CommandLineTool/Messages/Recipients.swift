@@ -5,12 +5,12 @@ import Model
 /// The ways to say whom something is for.
 enum Recipients {
     private static let to = Option(
-        name: "to", value: ("PEER", .peer), repetition: .adds, summary: "This peer, in place of PEER")
-    private static let all = Option(name: "all", summary: "Every connected peer, in place of PEER")
+        name: "to", value: ("PEER", .peer), repetition: .adds, summary: "This peer")
+    private static let all = Option(name: "all", summary: "Every connected peer")
     private static let group = Option(
-        name: "group", value: ("GROUP", .text), summary: "The members of this group, in place of PEER")
+        name: "group", value: ("GROUP", .text), summary: "The members of this group")
     private static let role = Option(
-        name: "role", value: ("ROLE", .label), summary: "The fleet's members with this role, in place of PEER"
+        name: "role", value: ("ROLE", .label), summary: "The fleet's members with this role"
     )
     private static let trusted = Option(name: "trusted", summary: "Leave guests out")
 
