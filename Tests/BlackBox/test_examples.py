@@ -1,4 +1,4 @@
-"""The shell, Python and notes examples. The kiosk and the robots have files of their own."""
+"""The shell, Python, notes and kiosk examples. The robots have a file of their own."""
 
 import os
 import sys
@@ -7,6 +7,8 @@ import pytest
 
 from harness import wait_until
 from harness.examples import EXAMPLES, install, start_unit, wait_caught_up
+from harness.fleets import enrolled, founded
+from harness.values import put, wait_known
 
 SHELL = [EXAMPLES / "shell/peers.sh"]
 # Without site packages, so that only the standard library is there.
@@ -145,6 +147,22 @@ def test_the_notes_unit_saves_trusted_notes_across_a_stop(lab, alice, friend):
     saved = {note.name: note.read_text() for note in notes.iterdir()}
     assert saved == {"1.txt": AWKWARD, "5.txt": "meanwhile"}
     assert unit.out == f"saved note 1 from {alice.id}\n"
+
+
+def test_the_kiosks_units_run_a_script_and_apply_a_config(lab):
+    office = founded(lab)
+    [kiosk] = enrolled(lab, office, "kiosk")
+    install(kiosk.host, "kiosk")
+    put(office, "config", "before")
+    start_unit(kiosk, "kiosk/kiosk-config.service")
+    start_unit(kiosk, "kiosk/kiosk-run.service").wait_for_output("listening")
+
+    for text in ["before", "volume=3\n"]:
+        put(office, "config", text)
+        wait_known(office, {("office", "config"): text, ("kiosk", "status/config"): text})
+        assert (
+            office.peerctl("request", "kiosk", "run", "cat /var/lib/kiosk/config").out.strip() == text.strip()
+        )
 
 
 @pytest.mark.parametrize("example", ["notes", "kiosk", "robots"])

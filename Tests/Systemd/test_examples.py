@@ -121,6 +121,17 @@ def test_a_kiosk_reloads_on_each_version_also_one_made_while_it_was_off(alice, b
     assert bob.systemctl("list-units", "--failed", "--no-legend", "kiosk*", "peerd*").out == ""
 
 
+def test_a_kiosk_applies_the_offices_config_and_runs_its_scripts(alice, kiosk):
+    alice.peerctl("fleet", "rename", "alice", "office")
+    follow(kiosk, KIOSK, "Commands and config")
+
+    alice.peerctl("set", "config", "volume=3")
+
+    assert alice.peerctl("get", "status/config", "--wait").out.strip() == "volume=3"
+    wait_until(lambda: said(kiosk, "kiosk-run.service"), "the responder listens")
+    assert alice.peerctl("request", "bob", "run", "cat /var/lib/kiosk/config").out.strip() == "volume=3"
+
+
 def test_a_robot_publishes_answers_and_obeys_once_across_a_reboot(alice, bob):
     def wait_said(count):
         wait_until(lambda: len(said(bob, "robot-commands.service")) >= count, f"the robot logs {count} lines")
