@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "caps")
+
+from caps import Capped  # noqa: E402
 
 from harness import sandbox  # noqa: E402
 from harness.plugin import enter_sandbox  # noqa: E402
@@ -29,3 +31,11 @@ def pair(disk, lab):
     bob.trust(alice)
     alice.wait_connected(bob)
     return alice, bob
+
+
+@pytest.fixture
+def capped(lab):
+    """The test fails if a daemon or a command that it runs through this passes the cap on memory."""
+    capped = Capped(lab)
+    yield capped
+    capped.check()
