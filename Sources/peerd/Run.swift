@@ -20,7 +20,7 @@ func run(arguments: [[UInt8]]) -> Int32 {
             let daemon = try DaemonProcess(source: source, log: log)
             try daemon.run()
             // Worker threads are still there, so the services are left for the kernel to take down.
-            withExtendedLifetime(daemon) { exit(0) }
+            withExtendedLifetime(daemon) { _exit(0) }
         }
         return 0
     } catch let problems as SettingsSource.Problems {
