@@ -8,6 +8,8 @@ package struct Draft: Sendable {
     private typealias Item = (entry: ShareEntry, content: Content?)
 
     private static let flushBytes = 256 << 10
+    private static let tooLarge = PeerError(
+        .tooLarge, "the folder is too large for one share; publish it as several")
 
     private let store: ShareStore
     private let meter: WorkMeter
@@ -25,6 +27,8 @@ package struct Draft: Sendable {
     private var manifestBytes: Int64 = 0
     private var blocks = 0
     private var bytes: Int64 = 0
+    /// The fewest blocks that the files listed so far can have.
+    private var leastBlocks: Int64 = 0
 
     /// A file that has the size and the time that it had in `previous` is not read, unless it `checksAll`.
     package init(
@@ -50,6 +54,7 @@ package struct Draft: Sendable {
         try finishBatch()
         for entry in entries {
             try outline.admit(entry)
+            try admitSize(of: entry)
             batch.append((entry, entry.size == nil ? Content() : try unchangedContent(of: entry)))
         }
         return batch.indices.filter { batch[$0].content == nil }
@@ -92,7 +97,7 @@ package struct Draft: Sendable {
         let listing = try importer.take(manifestFile, cutBy: .forManifests, upTo: .max, meter: WorkMeter())
         let total = 1 + listing.blockCount + blocks
         guard listing.list.count <= Content.maxBlockBytes, total <= ShareVersion.maxBlocks else {
-            throw PeerError(.tooLarge, "the folder is too large for one share; publish it as several")
+            throw Self.tooLarge
         }
         var root = Content()
         root.append(listing.list[...])
@@ -104,6 +109,17 @@ package struct Draft: Sendable {
         try store.markWhole(version, table: layout.table, sync: sync)
         try store.folder().remove(ShareStore.draftName)
         return version
+    }
+
+    /// Refuses, before it is read, what would not fit even in blocks of the largest size.
+    private mutating func admitSize(of entry: ShareEntry) throws(PeerError) {
+        let blocks = max(0, entry.size ?? 0) / Int64(Chunker.forFiles.maxBytes)
+        guard blocks <= Content.maxBlocks else {
+            throw PeerError(
+                .tooLarge, "\(entry.quoted) is too large; a file in a share may have about 128 GiB")
+        }
+        leastBlocks += blocks
+        guard leastBlocks <= ShareVersion.maxBlocks else { throw Self.tooLarge }
     }
 
     private mutating func unchangedContent(of entry: ShareEntry) throws -> Content? {

@@ -1,5 +1,6 @@
 import ControlClient
 import ControlProtocol
+import Glibc
 import Linux
 import Model
 
@@ -175,8 +176,13 @@ private func runRules(_ context: Context) throws {
             }
         }
     }
-    let bytes =
-        try path == Array("-".utf8)
-        ? context.allInput() : Files.read(String(decoding: path, as: UTF8.self), limit: maxInputBytes)
+    let bytes: [UInt8]
+    do {
+        bytes =
+            try path == Array("-".utf8)
+            ? context.allInput() : Files.read(String(decoding: path, as: UTF8.self), limit: maxInputBytes)
+    } catch let error as SystemError where error.code == EFBIG {
+        throw PeerError(.tooLarge, "\"\(path.escaped)\" is far over the 128 KiB that rules may take")
+    }
     try context.show(context.call(Methods.fleetRules) { $0.rules = bytes })
 }
