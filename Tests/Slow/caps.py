@@ -50,12 +50,13 @@ class Capped:
         self.stop(daemon)
         daemon.start()
 
-    def peerctl(self, daemon, *words, **options):
+    def peerctl(self, daemon, *words, holding=0, **options):
+        """`holding` is what the page of limits says that the command keeps. Only the rest is capped."""
         file = self.lab.directory / "peak"
         meter = [sys.executable, "-S", "-c", _METER, file]
         env = {"PEERD_SOCKET": str(daemon.socket)}
         result = daemon.host.run(*_GUARD, *meter, "peerctl", *words, env=env, **options)
-        self._note(f"peerctl {words[0]}", int(file.read_text()))
+        self._note(f"peerctl {words[0]}", int(file.read_text()) - holding)
         return result
 
     def refused(self, daemon, command, *words, **options):

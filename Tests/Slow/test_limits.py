@@ -188,7 +188,7 @@ def test_100_000_values_of_ten_writers_reach_a_newcomer_through_another(capped):
     assert capped.peerctl(newcomer, "values", "--json", timeout=60).out.count('"sensor/') == 100_000
 
 
-def test_peerctl_lists_64_mib_of_values_within_the_cap(capped):
+def test_peerctl_holds_the_values_that_it_lists_no_more_than_twice(capped):
     hub = capped.daemon("hub")
     for number in range(4):
         writer = capped.daemon(f"writer{number}")
@@ -197,4 +197,4 @@ def test_peerctl_lists_64_mib_of_values_within_the_cap(capped):
         wait_until(lambda: listed(hub, keys="key/255", **{"from": writer.id}), "the hub has them")
         capped.stop(writer)
 
-    assert capped.peerctl(hub, "values").out.count("key/") == 1024
+    assert capped.peerctl(hub, "values", holding=2 * 64 * MIB).out.count("key/") == 1024

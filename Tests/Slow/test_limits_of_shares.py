@@ -113,9 +113,9 @@ def test_a_share_may_have_a_million_files(capped, lab):
             os.link(f"{folder}/0", f"{folder}/{inner}")
     extra = write(source / "extra")
 
-    name, message = capped.refused(office, "share", "many", source, timeout=60)
+    name, message = capped.refused(office, "share", "many", source, timeout=60, holding=160_000_000)
     assert name == "too_large" and "1000000 files" in message
     extra.unlink()
-    capped.peerctl(office, "share", "many", source, timeout=240)
+    capped.peerctl(office, "share", "many", source, timeout=240, holding=160_000_000)
 
     assert [each["files"] for each in shares(office)] == [1_000_000]

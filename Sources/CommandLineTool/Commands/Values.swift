@@ -137,19 +137,22 @@ private func awaitNewest(_ key: String, in context: Context) throws -> (
 }
 
 private func listValues(_ context: Context) throws {
-    let invocation = context.invocation
-    let found = try context.connect().listValues {
-        $0.keys = invocation[filter].map { [$0] } ?? []
-        $0.from = invocation.value(of: from)
-        $0.allowsGuests = invocation.has(fromGuests)
+    let (invocation, console) = (context.invocation, context.console)
+    func list<Kept>(keeping keep: @escaping (ValueSummary, JSONObject) -> Kept) throws -> [Kept] {
+        try context.connect().listValues(keeping: keep) {
+            $0.keys = invocation[filter].map { [$0] } ?? []
+            $0.from = invocation.value(of: from)
+            $0.allowsGuests = invocation.has(fromGuests)
+        }
     }
-    try context.show([ValuesReply.itemsKey: found.map(\.fields)] as JSONObject) {
-        let console = context.console
-        return console.table(
+    guard !context.wantsJSON else {
+        return try console.print(items: list { $1.json.text }, under: ValuesReply.itemsKey)
+    }
+    try console.print(
+        lines: console.table(
             heading: ["KEY", "FROM", "ID", "VERSION", "KIND", "TIME", "VALUE"],
             whyEmpty: "there are no such values; see `peerctl help set`",
-            found.map { row(for: $0.value, onTerminal: console.isTerminal) })
-    }
+            list { value, _ in row(for: value, onTerminal: console.isTerminal) }))
 }
 
 private func row(for value: ValueSummary, onTerminal: Bool) -> [Cell] {

@@ -68,11 +68,11 @@ final class EventFeed {
 
     /// The list comes on a connection of its own, because on the other it would wait behind the backlog.
     private func dropValuesThatWent() throws(CallFailure) {
-        let present = try context.connect().listValues {
+        let present = try context.connect().listValues(keeping: { value, _ in value.identity }) {
             $0.keys = parameters.topics
             $0.allowsGuests = parameters.allowsGuests
         }
-        values?.dropAll(but: Set(present.map(\.value.identity)))
+        values?.dropAll(but: Set(present))
     }
 
     /// Moves past the event. The cursor follows, but only `settle` waits for that.

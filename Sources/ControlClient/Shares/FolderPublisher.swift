@@ -20,8 +20,9 @@ package struct FolderPublisher {
         self.path = path
         self.skipsLinks = skipsLinks
         self.skipOption = skipOption
-        let walk = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption)
-        entries = walk.entries
+        var entries: [ShareEntry] = []
+        let walk = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption) { entries.append($0) }
+        self.entries = entries
         skipped = walk.skipped.lines
     }
 
@@ -70,14 +71,18 @@ package struct FolderPublisher {
         // The times of files in /proc and /sys mean nothing, and the daemon has checked each
         // other file as it read it.
         guard try root.descriptor.space() != nil else { return }
-        let now = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption).entries
-        let differing = zip(entries, now).first {
-            $0.path != $1.path || $0.kind != $1.kind || ($0.size != nil && $0.modified != $1.modified)
+        var rest = entries[...]
+        var differing: ShareEntry?
+        _ = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption) { now in
+            guard differing == nil else { return }
+            guard let old = rest.popFirst() else { return differing = now }
+            if old.path != now.path || old.kind != now.kind
+                || (old.size != nil && old.modified != now.modified)
+            {
+                differing = old.precedes(now) ? old : now
+            }
         }
-        guard
-            let changed = differing.map({ $0.precedes($1) ? $0 : $1 })
-                ?? (now.count == entries.count ? nil : (now.count > entries.count ? now : entries).last)
-        else { return }
+        guard let changed = differing ?? rest.last else { return }
         throw PeerError(
             .sourceChanged,
             "\(path.appending(changed.pathBytes).quoted) changed while the folder was being read; publish again"

@@ -1,9 +1,8 @@
 import Linux
 import Model
 
-/// A folder's entries, in a share's order.
+/// Goes through a folder's entries, in a share's order.
 struct ShareWalk {
-    private(set) var entries: [ShareEntry] = []
     private(set) var skipped = Remarks()
     private var refused = Remarks()
     private var outline = ShareOutline()
@@ -11,7 +10,9 @@ struct ShareWalk {
     private let skipsLinks: Bool
     private let skipOption: String
 
-    init(_ root: FilePath, skipsLinks: Bool, skipOption: String) throws(PeerError) {
+    init(_ root: FilePath, skipsLinks: Bool, skipOption: String, visit: (ShareEntry) -> Void)
+        throws(PeerError)
+    {
         self.root = root
         self.skipsLinks = skipsLinks
         self.skipOption = skipOption
@@ -19,11 +20,13 @@ struct ShareWalk {
         do { folder = try Directory(root) } catch {
             throw PeerError(.unsendable, "\(root.quoted) cannot be shared: \(error.cause)")
         }
-        try descend(into: folder, at: [])
+        try descend(into: folder, at: [], visit: visit)
         guard refused.count == 0 else { throw PeerError(.unsendable, refused.lines.joined(separator: "; ")) }
     }
 
-    private mutating func descend(into folder: Directory, at path: [FileName]) throws(PeerError) {
+    private mutating func descend(into folder: Directory, at path: [FileName], visit: (ShareEntry) -> Void)
+        throws(PeerError)
+    {
         var names: [FileName]
         do { names = try folder.names(limit: 2 * ShareEntry.maxCount + 1) } catch {
             return refuse(path, "cannot be read: \(error.cause)")
@@ -50,8 +53,8 @@ struct ShareWalk {
                 continue
             }
             try outline.admit(entry)
-            entries.append(entry)
-            if let inner { try descend(into: inner, at: path) }
+            visit(entry)
+            if let inner { try descend(into: inner, at: path, visit: visit) }
         }
     }
 

@@ -69,12 +69,12 @@ extension PeerClient {
                 $0.from = peer
                 $0.isNewestOnly = newestOnly
                 $0.allowsGuests = allowingGuests
-            })
+            }, keep: { value, _ in PeerValue(value) })
         while let call = paging.nextCall {
             let page = try await connection.call(call)
             try translating { try paging.take(page) }
         }
-        return paging.values.map { PeerValue($0.value) }
+        return paging.values
     }
 
     /// Follows values: first the present ones, and then changes. A reader that falls far behind
