@@ -5,7 +5,7 @@ import Session
 import Store
 
 /// What a subscription or a cursor here wants to be sent.
-package struct Interest {
+package struct Interest: Equatable {
     let filter: MessageFilter
     let isCursor: Bool
     let allowsGuests: Bool
@@ -20,17 +20,23 @@ package struct Interest {
 /// Tells each peer the filters of those here to whom it may publish.
 final class OwnFilters {
     private final class Feed {
-        var keys: Set<[UInt8]> = []
-        var table: TableSender?
-    }
+        var table: FilterTable
+        var sender: TableSender?
 
-    /// The topics on which a peer may publish to each interest. Peers with one view get the same filters.
-    private typealias View = [TopicScope]
+        init(_ table: FilterTable) { self.table = table }
+
+        func tell(_ changed: Set<[UInt8]>) {
+            let keys = table.keys
+            for key in changed { sender?.update(key, exists: keys.contains(key)) }
+        }
+    }
 
     private let loop: any EventLoop
     private let roster: Roster
     private var interests: [Interest] = []
-    private var keysByView: [View: Set<[UInt8]>] = [:]
+    /// The peers that some interest names as a sender.
+    private var named: Set<PeerID> = []
+    private var tables: [FilterTable.View: FilterTable] = [:]
     private var feeds: [PeerID: Feed] = [:]
 
     init(loop: any EventLoop, roster: Roster) {
@@ -38,9 +44,21 @@ final class OwnFilters {
         self.roster = roster
     }
 
-    func replace(with interests: [Interest]) {
-        self.interests = interests
-        keysByView = [:]
+    func replace(with new: [Interest]) {
+        let most = min(interests.count, new.count)
+        var keptCount = 0
+        while keptCount < most, interests[keptCount] == new[keptCount] { keptCount += 1 }
+        interests = new
+        named = []
+        for interest in new {
+            if let senders = interest.filter.senders { named.formUnion(senders) }
+        }
+        let feedsByTable = Dictionary(grouping: feeds.values) { ObjectIdentifier($0.table) }
+        tables = tables.filter { feedsByTable[ObjectIdentifier($0.value)] != nil }
+        for table in tables.values {
+            let changed = table.update(to: new, keeping: keptCount)
+            for feed in feedsByTable[ObjectIdentifier(table)] ?? [] { feed.tell(changed) }
+        }
         for peer in roster.active.values { update(peer) }
     }
 
@@ -54,45 +72,31 @@ final class OwnFilters {
 
     /// Those that this daemon's own messages are matched against.
     func filters(forOwnID id: PeerID) -> Set<AnnouncedFilter> {
-        filters(in: interests.map { $0.filter.senders?.contains(id) == false ? .nothing : .everything })
+        let view = FilterTable.View(scope: .everything, guestScope: .everything, sender: id)
+        return FilterTable(interests, view: view).filters
     }
 
     /// Every session gets a channel, even for no filters, since the peer may remember cursors that have gone.
     private func update(_ peer: Peer) {
         guard let multiplexer = peer.multiplexer, multiplexer.features.contains(.filters) else { return }
-        let scopes = [false, true].map { peer.topics(for: .publish(isForGuests: $0)) }
-        let view = interests.map {
-            $0.filter.senders?.contains(peer.id) == false ? .nothing : scopes[$0.allowsGuests ? 1 : 0]
+        let view = FilterTable.View(
+            scope: peer.topics(for: .publish(isForGuests: false)),
+            guestScope: peer.topics(for: .publish(isForGuests: true)),
+            sender: named.contains(peer.id) ? peer.id : nil)
+        let table = tables[view] ?? FilterTable(interests, view: view)
+        tables[view] = table
+        if let feed = feeds[peer.id], feed.sender?.isCurrent(for: peer) == true {
+            guard feed.table !== table else { return }
+            let changed = table.keys.symmetricDifference(feed.table.keys)
+            feed.table = table
+            return feed.tell(changed)
         }
-        let keys = keysByView[view] ?? Set(filters(in: view).map(\.key))
-        keysByView[view] = keys
-        if let feed = feeds[peer.id], let table = feed.table, table.isCurrent(for: peer) {
-            let changed = keys.symmetricDifference(feed.keys)
-            feed.keys = keys
-            for key in changed { table.update(key, exists: keys.contains(key)) }
-            return
-        }
-        let feed = Feed()
-        feed.keys = keys
-        feed.table = TableSender(.filters, on: multiplexer, loop: loop) { [weak feed] in
-            Array(feed?.keys ?? [])
+        let feed = Feed(table)
+        feed.sender = TableSender(.filters, on: multiplexer, loop: loop) { [weak feed] in
+            Array(feed?.table.keys ?? [])
         } value: { [weak feed] key in
-            feed?.keys.contains(key) == true ? [] : nil
+            feed?.table.keys.contains(key) == true ? [] : nil
         }
         feeds[peer.id] = feed
-    }
-
-    private func filters(in view: View) -> Set<AnnouncedFilter> {
-        var all: Set<AnnouncedFilter> = []
-        for (interest, scope) in zip(interests, view) where !scope.isEmpty {
-            let topics = interest.filter.topics
-            // Past the limit only the kinds count, so the rest need not be gone through.
-            let room = max(1, Limits.announcedFilters + 1 - all.count)
-            let wanted = topics.isEmpty || topics.count > room ? [.everything] : topics
-            for topic in wanted.flatMap(scope.covering) {
-                all.insert(AnnouncedFilter(topic, isCursor: interest.isCursor))
-            }
-        }
-        return all.widened(past: Limits.announcedFilters)
     }
 }
