@@ -43,7 +43,9 @@ package final class Keeper {
         records.onRecords = { [weak self] in self?.apply($0) }
         guard let id = records.fleet else { return }
         signingKey = loadKey(of: id)
-        apply(try records.load())
+        // A part of the records may lack a removal, so nothing is published until all are in.
+        try records.load { self.apply($0, publishes: false) }
+        publish(changed: nil)
     }
 
     /// Our own record. Nil outside a fleet, and after a change of identity.
@@ -124,7 +126,7 @@ package final class Keeper {
     /// Call when our own key has changed.
     func refresh() { publish(changed: nil) }
 
-    private func apply(_ signed: [SignedRecord]) {
+    private func apply(_ signed: [SignedRecord], publishes: Bool = true) {
         guard let fleet = records.fleet else { return }
         var changed: Set<PeerID>? = state == nil ? nil : []
         var hasNews = false
@@ -155,7 +157,7 @@ package final class Keeper {
                 "\(id) is no member: it was enrolled with a token that another administrator had withdrawn")
         }
         self.state = state
-        if hasNews { publish(changed: changed) }
+        if hasNews, publishes { publish(changed: changed) }
     }
 
     private func publish(changed: Set<PeerID>?) {

@@ -30,6 +30,7 @@ package struct SignedRecord: Sendable {
 package final class FleetRecords: Service {
     /// Those who sign keep below this, so that nothing is ever refused for lack of room.
     package static let maxCount = 200_000
+    private static let recordsPerPage = 1024
 
     package let channelKinds = [Channel.Kind.fleetRecords]
     /// Gets records as soon as their signatures are checked, even if the disk then fails.
@@ -65,16 +66,23 @@ package final class FleetRecords: Service {
     package var publicKey: [UInt8] { terms.fleet?.publicKey ?? [] }
     package var count: Int { fleet.flatMap { lasting.writers[$0]?.setCount } ?? 0 }
 
-    /// It blocks the loop, and so is for the start.
-    package func load() throws(StoreError) -> [SignedRecord] {
-        guard let writer = fleet.flatMap({ lasting.writers[$0] }) else { return [] }
-        return try lasting.storage.load { store throws(StoreError) in
-            try store.fleetRecords.records(of: writer).map { encoded throws(StoreError) in
-                guard let sealed = try? SealedRecord(encoded, by: writer.id) else {
+    /// Gives `take` all the records, a page at a time. It blocks the loop, and so is for the start.
+    package func load(_ take: ([SignedRecord]) -> Void) throws(StoreError) {
+        guard let writer = fleet.flatMap({ lasting.writers[$0] }) else { return }
+        var next: Int? = 0
+        while let seq = next {
+            let page: [(seq: Int, encoded: [UInt8])] = try lasting.storage.load { store throws(StoreError) in
+                try store.fleetRecords.records(of: writer, after: seq, limit: FleetRecords.recordsPerPage)
+            }
+            var records: [SignedRecord] = []
+            for row in page {
+                guard let sealed = try? SealedRecord(row.encoded, by: writer.id) else {
                     throw StoreError(.damaged, "it holds a bad record of the fleet")
                 }
-                return SignedRecord(sealed)
+                records.append(SignedRecord(sealed))
             }
+            take(records)
+            next = page.last?.seq
         }
     }
 

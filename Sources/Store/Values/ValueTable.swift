@@ -79,11 +79,15 @@ package struct ValueTable {
         ) { scope.admits(key: Topic(unchecked: $0.text(4))) ? ValueEntry($0) : nil }.compactMap { $0 }
     }
 
-    /// As they travel.
-    package func records(of writer: ValueWriter) throws(StoreError) -> [[UInt8]] {
-        try database.rows("SELECT record FROM \(name)_records WHERE writer = ?", .int(writer.number)) {
-            $0.blob(0)
-        }
+    /// One page of them, as they travel, in the order in which they were stored.
+    package func records(of writer: ValueWriter, after seq: Int, limit: Int) throws(StoreError)
+        -> [(seq: Int, encoded: [UInt8])]
+    {
+        // The plus keeps SQLite off the index by writer, with which it would sort them all for each page.
+        try database.rows(
+            "SELECT seq, record FROM \(name)_records WHERE seq > ? AND +writer = ? ORDER BY seq LIMIT ?",
+            .int(seq), .int(writer.number), .int(limit)
+        ) { (seq: $0.int(0), encoded: $0.blob(1)) }
     }
 
     /// Those of its values that are unset.
