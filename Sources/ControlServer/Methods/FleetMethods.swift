@@ -151,7 +151,7 @@ package final class FleetMethods: MethodGroup {
     private func listTokens(_: NoMembers, _ call: Call<TokensReply>) throws {
         let state = try state()
         let clocks = administration.clocks
-        let tokens = state.tokens.map { id, terms in
+        var tokens = state.tokens.map { id, terms in
             TokenSummary {
                 $0.id = id.description
                 $0.roles = terms.roles.map(\.text)
@@ -166,7 +166,8 @@ package final class FleetMethods: MethodGroup {
                 }
             }
         }
-        call.reply { $0.tokens = tokens.sorted { $0.id < $1.id } }
+        tokens.sort { $0.id < $1.id }
+        call.reply(listing: "tokens", tokens) { _ in }
     }
 
     private func rules(_ parameters: RulesParameters, _ call: Call<RulesReply>) throws {
@@ -189,10 +190,7 @@ package final class FleetMethods: MethodGroup {
             }
             let sorted = all.sortedByNumberedName { ($0.name, $0.id) }
             let listed = sorted.filter { !$0.isRemoved } + sorted.filter(\.isRemoved)
-            call.reply {
-                $0.members = listed
-                $0.fleet = summary
-            }
+            call.reply(listing: "members", listed) { $0.fleet = summary }
         }
         router.on(Methods.fleetAdd) { [self] parameters, call in
             let id = parameters.peer
