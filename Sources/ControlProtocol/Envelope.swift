@@ -18,7 +18,7 @@ package struct Request: Sendable {
 
     package static func isTooLong(id: JSON) -> Bool {
         switch id {
-        case .string(let text), .verbatimNumber(let text): text.utf8.count > maxIDBytes
+        case .string(let text), .verbatim(let text): text.utf8.count > maxIDBytes
         default: false
         }
     }

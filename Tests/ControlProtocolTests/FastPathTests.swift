@@ -44,7 +44,7 @@ struct FastPathTests {
         }
     }
 
-    @Test(arguments: [JSON.integer(-5), .verbatimNumber("1.50"), .string("x\"y")], [0, 1])
+    @Test(arguments: [JSON.integer(-5), .verbatim("1.50"), .string("x\"y")], [0, 1])
     func repliesAreTheSameBytes(id: JSON, leftOutCount: Int) {
         let outcome = SendOutcome {
             $0.peer = peer

@@ -20,7 +20,7 @@ private indirect enum Reference: Codable, Equatable {
         case .bool(let value): self = .bool(value)
         case .integer(let value): self = .integer(value)
         case .number(let value): self = .number(value)
-        case .verbatimNumber(let value), .string(let value): self = .string(value)
+        case .verbatim(let value), .string(let value): self = .string(value)
         case .array(let items): self = .array(items.map(Reference.init))
         case .object(let object):
             self = .object(Dictionary(object.members.map { ($0.key, Reference($0.value)) }) { $1 })

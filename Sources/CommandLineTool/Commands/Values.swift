@@ -146,7 +146,9 @@ private func listValues(_ context: Context) throws {
         }
     }
     guard !context.wantsJSON else {
-        return try console.print(items: list { $1.json.text }, under: ValuesReply.itemsKey)
+        var result = JSONObject()
+        result[ValuesReply.itemsKey] = .array(try list { .verbatim($1.json.text) })
+        return try console.print(json: result)
     }
     try console.print(
         lines: console.table(

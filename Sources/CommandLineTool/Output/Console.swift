@@ -54,24 +54,16 @@ struct Console {
     /// The caller has made others' text printable.
     func print(_ line: String) throws { try print(lines: [line]) }
 
-    func print(lines: [String]) throws { try write(pieces: lines.lazy.flatMap { [$0, "\n"] }) }
-
-    /// Prints an object whose one member lists `items`, which are JSON already.
-    func print(items: [String], under key: String) throws {
-        try write(
-            pieces: [["{\(key.json.text):["], Array(items.map { [$0] }.joined(separator: [","])), ["]}\n"]]
-                .joined())
-    }
-
     /// Writes a long output in parts, so that it is not held twice.
-    private func write(pieces: some Sequence<String>) throws {
+    func print(lines: [String]) throws {
         var bytes: [UInt8] = []
-        for piece in pieces {
+        for line in lines {
             if bytes.count >= 1 << 20 {
                 try write(bytes)
                 bytes = []
             }
-            bytes += piece.utf8
+            bytes += line.utf8
+            bytes.append(10)
         }
         try write(bytes)
     }

@@ -6,8 +6,9 @@ package enum JSON: Hashable, Sendable {
     case bool(Bool)
     case integer(Int64)
     case number(Double)
-    /// A request's `id` as it was spelled, where `integer` would not write it back the same.
-    case verbatimNumber(String)
+    /// Text that is JSON already. It keeps the spelling of a request's `id`, where `integer` would not, and
+    /// holds an item of a long list in a fraction of the memory.
+    case verbatim(String)
     case string(String)
     case array([JSON])
     case object(JSONObject)

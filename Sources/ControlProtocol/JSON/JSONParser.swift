@@ -128,7 +128,7 @@ struct JSONParser {
         }
         let text = String(decoding: bytes[start..<position], as: UTF8.self)
         if let integer = Int64(text), !(isID && text == "-0") { return .integer(integer) }
-        if isID { return .verbatimNumber(text) }
+        if isID { return .verbatim(text) }
         guard let number = Double(text), number.isFinite else { throw failure("a smaller number") }
         return .number(number)
     }

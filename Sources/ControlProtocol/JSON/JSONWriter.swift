@@ -25,7 +25,7 @@ extension JSON {
             if value < 0 { output.append(UInt8(ascii: "-")) }
             output.append(decimal: value.magnitude)
         case .number(let value): output += (value.isFinite ? value.description : "null").utf8
-        case .verbatimNumber(let text): output += text.utf8
+        case .verbatim(let text): output += text.utf8
         case .string(let text): Self.write(text, to: &output)
         case .array(let items):
             output.append(UInt8(ascii: "["))

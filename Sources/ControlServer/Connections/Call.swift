@@ -121,37 +121,6 @@ class AnyCall {
         connection?.finished(self)
         abandon()
     }
-
-    /// Writes `items` as the member `key` of `result`, making JSON of only one at a time.
-    fileprivate final func answer<Item: JSONConvertible>(
-        _ result: JSONObject, listing key: String, _ items: [Item]
-    ) {
-        if let id {
-            // The result comes last in a reply, so an empty one leaves its members to go just before this.
-            let ending = Array("}}\n".utf8)
-            var output = DaemonLine.reply(id: id, .success(JSONObject())).json.line
-            output.removeLast(ending.count)
-            for (index, member) in result.members.enumerated() {
-                if index > 0 { output.append(UInt8(ascii: ",")) }
-                output.append(contentsOf: JSON.string(member.key).text.utf8)
-                output.append(UInt8(ascii: ":"))
-                guard member.key == key else {
-                    output.append(contentsOf: member.value.text.utf8)
-                    continue
-                }
-                output.append(UInt8(ascii: "["))
-                for (place, item) in items.enumerated() {
-                    if place > 0 { output.append(UInt8(ascii: ",")) }
-                    output.append(contentsOf: item.json.text.utf8)
-                }
-                output.append(UInt8(ascii: "]"))
-            }
-            output.append(contentsOf: ending)
-            connection?.write(output)
-        }
-        connection?.finished(self)
-        abandon()
-    }
 }
 
 final class Call<Reply: JSONRecord>: AnyCall {
@@ -169,8 +138,9 @@ extension Call where Reply: Record {
     func reply(_ fill: (inout Reply) -> Void = { _ in }) { reply(Reply(fill)) }
 
     /// For a long list, which as one JSON value would take several times the memory of its text.
-    /// `key` must name a required member of the reply.
     func reply<Item: JSONConvertible>(listing key: String, _ items: [Item], _ fill: (inout Reply) -> Void) {
-        answer(Reply(fill).fields, listing: key, items)
+        var fields = Reply(fill).fields
+        fields[key] = .array(items.map { .verbatim($0.json.text) })
+        answer(.success(fields))
     }
 }
