@@ -68,7 +68,8 @@ final class EventFeed {
 
     /// The list comes on a connection of its own, because on the other it would wait behind the backlog.
     private func dropValuesThatWent() throws(CallFailure) {
-        let present = try context.connect().listValues(keeping: { value, _ in value.identity }) {
+        let identity = { (value: ValueSummary, _: JSONObject) in value.identity }
+        let present = try context.connect().listValues(keeping: identity) {
             $0.keys = parameters.topics
             $0.allowsGuests = parameters.allowsGuests
         }

@@ -75,7 +75,10 @@ package struct FolderPublisher {
         var differing: ShareEntry?
         _ = try ShareWalk(path, skipsLinks: skipsLinks, skipOption: skipOption) { now in
             guard differing == nil else { return }
-            guard let old = rest.popFirst() else { return differing = now }
+            guard let old = rest.popFirst() else {
+                differing = now
+                return
+            }
             if old.path != now.path || old.kind != now.kind
                 || (old.size != nil && old.modified != now.modified)
             {
