@@ -257,6 +257,8 @@ def test_sends_and_invitations_wait_30_seconds_unless_told_otherwise(lab, hasty)
         for timeout in [{}, {"timeout": 0}, {"timeout": -1}]
     ]
     wait_until(door.pending, "door is asked")
+    # Door can be asked before hasty has read the last call, whose time would then start after the skip.
+    control.call("daemon.id")
 
     hasty.clock.skip(20)
     control.call("daemon.id")
