@@ -225,7 +225,7 @@ def test_a_false_fleet_enrols_nobody_and_ends_no_attempt(lab, admin):
 
     assert "fleet" not in kiosk.status()
     [warning] = kiosk.warnings().values()
-    assert warning["message"].endswith("with the fleet's signing key is in reach")
+    assert "no machine with the fleet's signing key is in reach" in warning["message"]
     admin.start()
     wait_until(lambda: kiosk.status().get("fleet"), "it joins the true one")
     assert id_bytes(kiosk.status()["fleet"]["id"]) == fleet

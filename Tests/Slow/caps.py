@@ -9,7 +9,8 @@ LEAST_LIMIT = 64 * MIB
 CAP = LEAST_LIMIT + OVERHEAD
 MESH_KEY = bytes(range(32))
 # Far above the cap. It ends a process that grows without bound, before the machine suffers.
-_GUARD = ["prlimit", f"--data={2048 * MIB}"]
+# It also counts stacks that are never touched, and 256 busy shares have a thread with 8 MiB each.
+_GUARD = ["prlimit", f"--data={4096 * MIB}"]
 # A child of pytest would inherit its peak, so a small process goes between.
 _METER = """
 import ctypes, os, signal, sys

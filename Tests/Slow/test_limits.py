@@ -185,7 +185,8 @@ def test_100_000_values_of_ten_writers_reach_a_newcomer_through_another(capped):
 
     assert len(wait_values(newcomer, 100_000)) == 100_000
     capped.restart(newcomer)
-    assert capped.peerctl(newcomer, "values", "--json", timeout=60).out.count('"sensor/') == 100_000
+    listing = capped.peerctl(newcomer, "values", "--json", timeout=60, holding=2 * 20_000_000).out
+    assert listing.count('"sensor/') == 100_000 and len(listing) >= 20_000_000
 
 
 def test_peerctl_holds_the_values_that_it_lists_no_more_than_twice(capped):
