@@ -72,9 +72,7 @@ package struct Draft: Sendable {
         let changed = PeerError(
             .sourceChanged, "\(entry.quoted) changed while it was being read; publish again")
         let isSized = try file.isTrueToSize(before)
-        guard !isSized || (before.size, before.modified) == (entry.size, entry.modified) else {
-            throw changed
-        }
+        guard !isSized || Self.isAsListed(before, entry) else { throw changed }
         let content: Content
         do {
             content = try importer.take(
@@ -109,6 +107,12 @@ package struct Draft: Sendable {
         try store.markWhole(version, table: layout.table, sync: sync)
         try store.folder().remove(ShareStore.draftName)
         return version
+    }
+
+    /// Inlined into `put`, this crashes Swift 6.3's optimizer in the fuzzer's build.
+    @inline(never)
+    private static func isAsListed(_ status: FileStatus, _ entry: ShareEntry) -> Bool {
+        status.size == entry.size && status.modified == entry.modified
     }
 
     /// Refuses, before it is read, what would not fit even in blocks of the largest size.
