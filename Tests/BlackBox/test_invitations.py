@@ -136,6 +136,22 @@ def test_a_peer_that_need_not_ask_still_gets_the_context(lab, why):
     assert bob.pending() == []
 
 
+def test_a_trusted_peers_invitations_leave_the_guests_allowance_alone(lab, alice):
+    friend, guest = WirePeer(lab, "friend"), WirePeer(lab, "guest")
+    alice.trust(friend)
+    from_friend, from_guest = friend.connect(alice), guest.connect(alice)
+    events = alice.subscribe(types=["invitation"])
+
+    # Guests may send 500 at once and then 50 a second, so these would shut them out for 50 s.
+    for _ in range(30):
+        from_friend.write(frames.invitation(b"again") * 100)
+        assert [events.next_event("invitation")["from"] for _ in range(100)] == [friend.id] * 100
+    from_guest.write(frames.invitation(b"knock"))
+
+    event = events.next_event("invitation")
+    assert (event["from"], event["context"]) == (guest.id, "knock")
+
+
 def test_only_a_users_action_raises_an_invitation(alice, door):
     events = door.subscribe()
     alice.peerctl("wait", "door", "--timeout", "1", status=5)

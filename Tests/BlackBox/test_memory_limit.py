@@ -2,11 +2,12 @@
 
 import json
 import select
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import frames, wait_until
 from harness.control import body_of
 from harness.loads import (
     LARGEST,
@@ -20,6 +21,8 @@ from harness.loads import (
     used,
 )
 from harness.messaging import KIB, MIB, befriend, numbered, numbers, send_all, wait_drained
+from harness.transfers import WireSender, archive, entry, unfinished
+from harness.wire import WirePeer
 
 LIMIT = 64 * MIB
 
@@ -149,6 +152,31 @@ def test_answers_that_wait_for_their_reply_count(alice, tight, lab):
     tight.control().submit("request.send", to=[alice.id, silent.id], topic="t", body="")
     responder.call("request.reply", id=responder.next_event("request")["id"], body="x" * 4 * MIB)
     wait_until(lambda: used(tight) >= 4 * MIB, "the answer counts")
+
+
+def test_the_unfinished_headers_of_an_arriving_folder_count(lab, alice):
+    wire = WirePeer(lab)
+    alice.trust(wire)
+    sender = WireSender(wire.connect(alice))
+    long_name = entry("header", b"second".ljust(64 * KIB, b"\0"), type=tarfile.GNUTYPE_LONGNAME)
+    tree = archive(entry("first", bytes(MIB)), *[long_name] * 7, entry("second"))
+    assert sender.offer("tree", len(tree), folder=True) == 0
+    sender.write(len(tree).to_bytes(4))
+
+    def used_after_sending(start, end):
+        # One piece at a time stays within the channel's credit.
+        for stop in range(start + 16 * KIB, end + 1, 16 * KIB):
+            sender.write(tree[stop - 16 * KIB : stop])
+            wait_until(lambda stop=stop: unfinished(alice)[0]["done"] == stop, "the piece is written")
+        return used(alice)
+
+    # The window counts too, so the first file lets it grow beforehand.
+    before = used_after_sending(0, MIB)
+    after = used_after_sending(MIB, MIB + 448 * KIB)
+    assert after - before >= 400 * KIB
+
+    sender.link.write(frames.frame(frames.END, sender.channel.to_bytes(4)))
+    wait_until(lambda: used(alice) < 400 * KIB, "they no longer count")
 
 
 def test_every_load_of_clients_at_once(alice, tight):
