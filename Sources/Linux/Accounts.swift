@@ -20,45 +20,43 @@ package enum Accounts {
 
     /// A number that names nobody stands for itself.
     package static func user(_ name: String) -> User? {
-        var entry = passwd()
-        var found: UnsafeMutablePointer<passwd>?
-        var buffer = [CChar](repeating: 0, count: entryBytes)
-        guard getpwnam_r(name, &entry, &buffer, buffer.count, &found) == 0, found != nil else {
-            return uid_t(name).map { User(id: $0, groups: []) }
-        }
+        let ids = lookUp(
+            passwd(), taking: { ($0.pw_uid, $0.pw_gid) }, by: { getpwnam_r(name, $0, $1, $2, $3) })
+        guard let (id, group) = ids else { return uid_t(name).map { User(id: $0, groups: []) } }
         var groups = [gid_t](repeating: 0, count: maxGroups)
         var count = Int32(maxGroups)
-        getgrouplist(name, entry.pw_gid, &groups, &count)
-        return User(id: entry.pw_uid, groups: Array(groups.prefix(Int(count))))
+        getgrouplist(name, group, &groups, &count)
+        return User(id: id, groups: Array(groups.prefix(Int(count))))
     }
 
     package static func group(_ name: String) -> gid_t? {
-        var entry = Glibc.group()
-        var found: UnsafeMutablePointer<Glibc.group>?
-        var buffer = [CChar](repeating: 0, count: entryBytes)
-        guard getgrnam_r(name, &entry, &buffer, buffer.count, &found) == 0, found != nil else {
-            return gid_t(name)
-        }
-        return entry.gr_gid
+        lookUp(Glibc.group(), taking: \.gr_gid, by: { getgrnam_r(name, $0, $1, $2, $3) }) ?? gid_t(name)
     }
 
     /// The number itself if the user has no name.
     package static func name(ofUser id: uid_t) -> String {
-        var entry = passwd()
-        var found: UnsafeMutablePointer<passwd>?
-        let buffer = UnsafeMutablePointer<CChar>.allocate(capacity: entryBytes)
-        defer { buffer.deallocate() }
-        guard getpwuid_r(id, &entry, buffer, entryBytes, &found) == 0, found != nil else { return String(id) }
-        return String(cString: entry.pw_name)
+        lookUp(passwd(), taking: { String(cString: $0.pw_name) }, by: { getpwuid_r(id, $0, $1, $2, $3) })
+            ?? String(id)
     }
 
     /// The number itself if the group has no name.
     package static func name(ofGroup id: gid_t) -> String {
-        var entry = Glibc.group()
-        var found: UnsafeMutablePointer<Glibc.group>?
+        lookUp(Glibc.group(), taking: { String(cString: $0.gr_name) }, by: { getgrgid_r(id, $0, $1, $2, $3) })
+            ?? String(id)
+    }
+
+    /// Nil if there is no such entry. Its strings last only until `take` returns.
+    private static func lookUp<Entry, Value>(
+        _ blank: Entry, taking take: (Entry) -> Value,
+        by call: (
+            UnsafeMutablePointer<Entry>, UnsafeMutablePointer<CChar>, Int,
+            UnsafeMutablePointer<UnsafeMutablePointer<Entry>?>
+        ) -> Int32
+    ) -> Value? {
+        var entry = blank
+        var found: UnsafeMutablePointer<Entry>?
         let buffer = UnsafeMutablePointer<CChar>.allocate(capacity: entryBytes)
         defer { buffer.deallocate() }
-        guard getgrgid_r(id, &entry, buffer, entryBytes, &found) == 0, found != nil else { return String(id) }
-        return String(cString: entry.gr_name)
+        return call(&entry, buffer, entryBytes, &found) == 0 && found != nil ? take(entry) : nil
     }
 }

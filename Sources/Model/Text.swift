@@ -54,3 +54,10 @@ extension Unicode.Scalar {
 extension UInt8 {
     package var asciiLowercased: UInt8 { (65...90).contains(self) ? self + 32 : self }
 }
+
+extension [String] {
+    /// The first three, and how many more there are.
+    package var firstFew: String {
+        prefix(3).joined(separator: ", ") + (count > 3 ? " and \(count - 3) more" : "")
+    }
+}

@@ -39,8 +39,6 @@ struct Listening {
 }
 
 extension Set<AnnouncedFilter> {
-    /// With more than `limit`, each kind that it has asks for everything.
-    func widened(past limit: Int) -> Set<AnnouncedFilter> {
-        count <= limit ? self : Set(map { AnnouncedFilter(.everything, isCursor: $0.isCursor) })
-    }
+    /// Each kind that it has asks for everything.
+    var widened: Set<AnnouncedFilter> { Set(map { AnnouncedFilter(.everything, isCursor: $0.isCursor) }) }
 }

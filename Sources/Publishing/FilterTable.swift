@@ -33,7 +33,7 @@ final class FilterTable {
         for interest in interests { append(interest) }
     }
 
-    var filters: Set<AnnouncedFilter> { Set(entries).widened(past: Limits.announcedFilters) }
+    var filters: Set<AnnouncedFilter> { widened.map(Set.init) ?? Set(entries) }
 
     /// Those of `filters`.
     var keys: Set<[UInt8]> { widenedKeys ?? entryKeys }
@@ -55,21 +55,21 @@ final class FilterTable {
         changed.formSymmetricDifference(Set(entries[start...].map(\.key)))
 
         if let widenedBefore { return widenedBefore.symmetricDifference(keys) }
-        guard let widened = widenedKeys else { return changed }
+        guard let widenedNow = widenedKeys else { return changed }
         let before = entryKeys.symmetricDifference(changed)
-        return before.symmetricDifference(widened)
+        return before.symmetricDifference(widenedNow)
     }
 
     private var isPastLimit: Bool { entries.count > Limits.announcedFilters }
 
     /// Past the limit, each kind that there is asks for everything.
-    private var widenedKeys: Set<[UInt8]>? {
+    private var widened: [AnnouncedFilter]? {
         guard isPastLimit else { return nil }
-        var widened: Set<[UInt8]> = []
-        if cursorCount > 0 { widened.insert(AnnouncedFilter(.everything, isCursor: true).key) }
-        if cursorCount < entries.count { widened.insert(AnnouncedFilter(.everything, isCursor: false).key) }
-        return widened
+        let kinds = (cursorCount > 0 ? [true] : []) + (cursorCount < entries.count ? [false] : [])
+        return kinds.map { AnnouncedFilter(.everything, isCursor: $0) }
     }
+
+    private var widenedKeys: Set<[UInt8]>? { widened.map { Set($0.map(\.key)) } }
 
     private func append(_ interest: Interest) {
         starts.append(entries.count)

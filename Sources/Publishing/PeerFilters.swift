@@ -90,7 +90,7 @@ final class PeerFilters {
             }
         }
         copy.hasOverflowed = copy.hasOverflowed || copy.filters.count > peer.quota.filters
-        if copy.hasOverflowed { copy.filters = copy.filters.widened(past: 0) }
+        if copy.hasOverflowed { copy.filters = copy.filters.widened }
         copy.claim.bytes = copy.filters.count * Self.filterBytes
         rememberCursors(of: peer)
         noteChange(of: peer.id)

@@ -65,7 +65,7 @@ extension Database {
         do {
             guard let status = try Files.status(of: path), status.size < needed else { return }
             // With a margin, so that few commits have to do this.
-            try Files.allocate(Int64(status.size)..<needed + Self.margin(for: needed), in: path)
+            try Files.allocate(status.size..<needed + Self.margin(for: needed), in: path)
         } catch {
             throw StoreError(error)
         }

@@ -8,10 +8,8 @@ extension [TurnedAway] {
             let peers: [String] = filter { $0.fix == fix }.map {
                 "\($0.id.label(name: $0.name)) at \($0.address)"
             }
-            let named = peers.prefix(3).joined(separator: ", ")
-            let rest = peers.count > 3 ? " and \(peers.count - 3) more" : ""
             let whom = peers.count > 1 ? "each" : "it"
-            return [Cell("Turned away", .yellow), Cell("\(named)\(rest); to let \(whom) in: \(fix)")]
+            return [Cell("Turned away", .yellow), Cell("\(peers.firstFew); to let \(whom) in: \(fix)")]
         }
     }
 }

@@ -46,7 +46,7 @@ struct Command: Sendable {
         ("Diagnose problems", [{ .status }, { .doctor }, { .metrics }, { .call }]),
         ("Get help", [{ .help }, { .manual }, { .completion }]),
     ]
-    static var all: [Command] { groups.flatMap { $0.commands }.map { $0() } }
+    static let all: [Command] = groups.flatMap { $0.commands }.map { $0() }
     /// The first words of the names that have two.
     static let families = ["fleet"]
 

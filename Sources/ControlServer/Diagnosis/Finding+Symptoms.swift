@@ -10,7 +10,7 @@ import Settings
 extension Finding {
     /// For one or more peers that have given the same reason.
     static func refused(by peers: [Peer], _ reason: PeerError.Name) -> Finding {
-        let who = (peers.count > 1 ? "each of " : "") + few(of: peers.map(\.label))
+        let who = (peers.count > 1 ? "each of " : "") + peers.map(\.label.description).firstFew
         var advice = Refusal.theirs(reason).wording(for: who).advice
         if reason == .notTrusted, peers.allSatisfy({ $0.subject.member != nil }) {
             advice.fix = "see `peerctl status` on each machine, and join with a token where it is no member"
@@ -32,13 +32,8 @@ extension Finding {
             }
         return Finding(
             .refused, about: newcomers[0],
-            cause: "this machine has refused to enrol \(few(of: newcomers)): \(cause)",
+            cause: "this machine has refused to enrol \(newcomers.map(\.description).firstFew): \(cause)",
             fix: "give each machine that is yours a new token, from `sudo peerctl fleet token`")
-    }
-
-    private static func few(of labels: [PeerLabel]) -> String {
-        let named = labels.prefix(3).map(\.description).joined(separator: ", ")
-        return labels.count > 3 ? "\(named) and \(labels.count - 3) more" : named
     }
 
     static func unstableLink(to peer: Peer, drops: Int, cause: LinkFailure) -> Finding {

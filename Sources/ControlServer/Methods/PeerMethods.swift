@@ -6,8 +6,7 @@ import Model
 final class PeerMethods: MethodGroup, Service {
     let context: MethodContext
     private let announcer: PeerAnnouncer
-    /// The calls of `peer.wait` that wait for a number of peers.
-    /// The calls that wait for a number of peers, by the order in which they came.
+    /// The calls of `peer.wait` that wait for a number of peers, by the order in which they came.
     private var counts: [Int: (call: Call<PeersReply>, count: Int)] = [:]
     private var lastCountNumber = 0
 

@@ -27,7 +27,6 @@ final class BackgroundDials {
 
     /// Returns a refusal if every one of them has just given one, so that waiting is of no use.
     func dial(_ peers: [Peer]) -> ReachFailure? {
-        if !peers.isEmpty { states = states.filter { $0.value.isCurrent(at: loop.now) } }
         let refusals = peers.compactMap { dial($0.id) }
         return refusals.count == peers.count ? refusals.first : nil
     }
@@ -35,16 +34,23 @@ final class BackgroundDials {
     private func dial(_ id: PeerID) -> ReachFailure? {
         switch states[id] {
         case .dialling: return nil
-        case .refused(let failure, _): return failure
-        case nil: states[id] = .dialling
+        case .refused(let failure, let until) where loop.now < until: return failure
+        case .refused, nil: states[id] = .dialling
         }
         lookup.find(id.description, need: .connection, timeout: Limits.sendTimeout) {
-            [weak self, loop] result in
+            [weak self] result in
             switch result.failure?.failure {
             case nil, .timedOut: self?.states[id] = nil
-            case let failure?: self?.states[id] = .refused(failure, until: loop.now + Self.pause)
+            case let failure?: self?.noteRefusal(failure, by: id)
             }
         }
         return nil
+    }
+
+    /// Forgets the refusals that have lapsed, since their peers may never be dialled again.
+    private func noteRefusal(_ failure: ReachFailure, by id: PeerID) {
+        let now = loop.now
+        states = states.filter { $0.value.isCurrent(at: now) }
+        states[id] = .refused(failure, until: now + Self.pause)
     }
 }

@@ -181,10 +181,7 @@ package final class OutboxService {
                     return removalTimer.fire(after: Self.retryDelay)
                 }
                 guard count > 0 else { return }
-                peer.log(
-                    .info,
-                    "queued messages dropped for the removed member \(peer.label): \(count); "
-                        + "any that had already left may have arrived")
+                peer.logDropped(count, queued: "messages")
             }
         }
     }

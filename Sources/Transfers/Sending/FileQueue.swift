@@ -187,10 +187,7 @@ package final class FileQueue {
         guard peer.subject.isRemoved else { return }
         drop(for: peer.id) { result in
             guard case .success(let count) = result else { return }
-            peer.log(
-                .info,
-                "queued files dropped for the removed member \(peer.label): \(count); "
-                    + "any that had already left may have arrived")
+            peer.logDropped(count, queued: "files")
         }
     }
 
