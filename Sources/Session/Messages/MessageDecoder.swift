@@ -12,8 +12,8 @@ struct MessageDecoder {
     mutating func decode(
         _ bytes: ArraySlice<UInt8>, like first: MessageRecord.Prefix, laneRun: Nonce?, maxBodyBytes: Int
     ) -> (records: [MessageRecord], bytes: Int) {
+        // No room is reserved: each of many small messages may have a lead, and so an array, of its own.
         var records: [MessageRecord] = []
-        records.reserveCapacity(bytes.count / first.messageBytes)
         var size = 0
         var order: UInt64 = 0
         var reader = ByteReader(bytes)
