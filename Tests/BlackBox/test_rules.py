@@ -1,10 +1,12 @@
 """What rules let peers do."""
 
+import signal
 import socket
 
 import pytest
 
 from harness import wait_until
+from harness.fast_clock import FastClock
 from harness.fleets import ADMINISTRATORS, enrolled, founded, set_rules, wait_members
 from harness.messaging import outbox, outcomes, switch_off, wait_drained
 from harness.streams import by_descriptor, listening
@@ -96,6 +98,25 @@ def test_a_refusal_blocks_no_queue_and_touches_no_other_message(lab, fleet):
         ]
         errors = [control.reply(each).get("error", {}).get("data", {}).get("name") for each in calls]
         assert errors == ["not_allowed" if each == "no" else None for each in topics]
+
+
+def test_a_writer_that_is_slow_to_tell_its_held_values_again_does_not_lose_them(lab):
+    admin = founded(lab)
+    [writer] = enrolled(lab, admin, "writer")
+    admin.stop()
+    clock = FastClock(admin)
+    admin.start()
+    set_rules(admin, "Allow=member set *\n", writer)
+    hold(writer, "kept/held", "x")
+    wait_known(admin, {("writer", "kept/held"): "x"})
+
+    writer.process.signal(signal.SIGSTOP)
+    set_rules(admin, "Allow=member set kept/*\n")
+    clock.skip(3)
+    values = known(admin)
+    writer.process.signal(signal.SIGCONT)
+
+    assert values == {("writer", "kept/held"): "x"}
 
 
 def test_a_change_holds_at_once_for_what_is_open(lab, fleet):

@@ -104,10 +104,8 @@ final class HeldCopies {
     }
 
     /// Has the writer tell all its values on a new channel.
-    private func askAgain(for copy: Copy) {
-        copy.receiver?.close()
-        copy.expiry?.fire(noLaterThan: runtime.now + Self.linger)
-    }
+    /// Until then we keep those that we have, for as long as its link lasts.
+    private func askAgain(for copy: Copy) { copy.receiver?.close() }
 
     /// Drops what the rules no longer allow, and has the peer tell all anew, since they may allow more.
     private func review(_ copy: Copy, of peer: Peer) {
