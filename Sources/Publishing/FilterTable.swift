@@ -77,8 +77,8 @@ final class FilterTable {
         guard !scope.isEmpty else { return }
         let topics = interest.filter.topics
         // Past the limit only the kinds count, so the rest need not be gone through or kept.
-        let room = max(1, Limits.announcedFilters + 1 - entries.count)
-        let wanted: [TopicFilter] = topics.isEmpty || topics.count > room ? [.everything] : topics
+        let isTooMany = topics.count > (isPastLimit ? 1 : Limits.announcedFilters + 1)
+        let wanted: [TopicFilter] = topics.isEmpty || isTooMany ? [.everything] : topics
         for topic in wanted.flatMap(scope.covering) {
             let entry = AnnouncedFilter(isPastLimit ? .everything : topic, isCursor: interest.isCursor)
             guard entryKeys.insert(entry.key).inserted else { continue }
