@@ -452,6 +452,25 @@ def test_peerctl_ends_with_the_program(lab, alice, call, number):
     wait_until(lambda: not is_worked_on(folder), "peerctl ends")
 
 
+@pytest.mark.parametrize("end", ["task.cancel()", "await client.close()"])
+def test_a_fork_does_not_keep_peerctl_running(lab, alice, end):
+    folder = lab.directory / "got"
+    program = f"""
+import asyncio, multiprocessing, os, signal, peerd
+async def main():
+    client = peerd.AsyncClient()
+    task = asyncio.create_task(client.receive("{folder}", wait=True))
+    while not os.path.exists("{folder}"):
+        await asyncio.sleep(0.01)
+    multiprocessing.get_context("fork").Process(target=signal.pause, daemon=True).start()
+    {end}
+    await asyncio.gather(task, return_exceptions=True)
+asyncio.run(main())
+"""
+    run_python(alice, program).finish(status=0)
+    assert not is_worked_on(folder)
+
+
 def test_peerctl_ends_with_its_client(lab, either):
     folder = lab.directory / "got"
     receiving = either("receive", folder, wait=True)

@@ -10,11 +10,11 @@ import json
 import math
 import os
 import signal
-import subprocess
 import tarfile
 import tempfile
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
+from subprocess import PIPE
 from typing import IO, Any, TypeVar, Union
 
 from . import errors
@@ -79,11 +79,20 @@ def _archive(folder: Path) -> IO[bytes]:
         return file
 
 
+# This holds a command back until `_kill_at_end_of` is in force, and drops it if this program ends first.
+_AFTER_A_LINE = ["/bin/sh", "-c", 'read -r line && exec "$@"', "sh"]
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        process.kill()
+
+
 def _kill_at_end_of(pipe: IO[bytes], pid: int) -> None:
     """Has the kernel kill the process, which holds this reading end, once the writing end closes.
 
-    That happens however this program ends. Unlike PR_SET_PDEATHSIG, it depends on no thread, and runs no code
-    in the child.
+    That happens however this program and its forks end. Unlike PR_SET_PDEATHSIG, it depends on no thread, and
+    runs no code in the child.
     """
     with contextlib.suppress(ProcessLookupError):
         fcntl.fcntl(pipe, fcntl.F_SETOWN, pid)
@@ -104,8 +113,7 @@ class AsyncClient:
         self._has_connected = self._is_closed = False
         self._shared: Connection | None = None
         self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
-        # Closing one of these pipes ends a peerctl.
-        self._child_pipes: weakref.WeakSet[IO[bytes]] = weakref.WeakSet()
+        self._children: weakref.WeakSet[asyncio.subprocess.Process] = weakref.WeakSet()
         self._tasks: Tasks = {*()}
         self._posts: Lines = []
         self._has_unconfirmed_posts = self._is_dropping_posts = False
@@ -131,8 +139,8 @@ class AsyncClient:
             self._is_closed = True
             for connection in [*self._connections]:
                 connection.close()
-            for pipe in [*self._child_pipes]:
-                pipe.close()
+            for child in [*self._children]:
+                _kill(child)
             for task in [*self._tasks]:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -701,18 +709,18 @@ class AsyncClient:
         # Unlike a call, peerctl does not wait for a daemon that is away.
         await self._shared_connection()
         reading, writing = os.pipe()
-        with open(reading, "rb") as theirs, open(writing, "wb") as ours:
+        with open(reading, "rb") as theirs, open(writing, "wb"):
             process = await asyncio.create_subprocess_exec(
-                *command, stdin=theirs, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+                *_AFTER_A_LINE, *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=[reading]
             )
             _kill_at_end_of(theirs, process.pid)
-            self._child_pipes.add(ours)
+            self._children.add(process)
             if self._is_closed:
-                ours.close()
+                _kill(process)
             try:
-                output, complaint = await process.communicate()
+                output, complaint = await process.communicate(b"\n")
             except asyncio.CancelledError:
-                ours.close()
+                _kill(process)
                 # Its transport must end before the loop does.
                 await process.communicate()
                 raise
