@@ -165,6 +165,29 @@ def test_the_kiosks_units_run_a_script_and_apply_a_config(lab):
         )
 
 
+def test_a_kiosk_keeps_its_config_when_the_value_goes(lab, alice):
+    install(alice.host, "kiosk")
+    alice.host.run("sh", "-c", "mkdir /var/lib/kiosk && printf kept >/var/lib/kiosk/config")
+
+    alice.host.run("/usr/local/bin/kiosk-config.sh", env={"PEERD_TYPE": "value.gone"})
+
+    assert alice.host.run("cat", "/var/lib/kiosk/config").out == "kept"
+
+
+def test_a_config_that_could_not_be_saved_is_saved_when_the_unit_restarts(lab):
+    office = founded(lab)
+    [kiosk] = enrolled(lab, office, "kiosk")
+    install(kiosk.host, "kiosk")
+    kiosk.host.run("mkdir", "-p", "/var/lib/kiosk/config.new")
+    put(office, "config", "new")
+
+    assert "config.new" in start_unit(kiosk, "kiosk/kiosk-config.service").finish(status=None).err
+    kiosk.host.run("rmdir", "/var/lib/kiosk/config.new")
+    start_unit(kiosk, "kiosk/kiosk-config.service")
+
+    wait_known(office, {("office", "config"): "new", ("kiosk", "status/config"): "new"})
+
+
 @pytest.mark.parametrize("example", ["notes", "kiosk", "robots"])
 def test_systemd_finds_nothing_wrong_with_the_units(lab, example):
     host = lab.host(plugged=False)
