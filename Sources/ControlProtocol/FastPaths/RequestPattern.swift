@@ -132,7 +132,7 @@ package struct RequestPattern {
 
     private static func body(isBase64: Bool, with parser: inout JSONParser) -> [UInt8]? {
         guard parser.skip("\"") else { return nil }
-        if !isBase64, let plain = parser.plainString({ [UInt8](copying: $0) }) { return plain }
+        if !isBase64, let plain = parser.plainString({ Array($0) }) { return plain }
         return (try? parser.string()).flatMap { isBase64 ? Base64.decode($0) : Array($0.utf8) }
     }
 }

@@ -1,13 +1,5 @@
 /// Numbers and text, written with no buffer in between.
 extension [UInt8] {
-    /// With one `memcpy`, where the general initializer goes through an iterator.
-    @inlinable package init(copying bytes: UnsafeBufferPointer<UInt8>) {
-        self.init(unsafeUninitializedCapacity: bytes.count) { buffer, count in
-            UnsafeMutableRawBufferPointer(buffer).copyMemory(from: UnsafeRawBufferPointer(bytes))
-            count = bytes.count
-        }
-    }
-
     package init(bigEndian words: some Sequence<UInt64>) {
         self.init()
         for word in words { append(bigEndian: word) }

@@ -35,9 +35,7 @@ struct MessageDecoder {
         let known = prefix.fieldBytes == 0 ? nil : knownFields.find(in: rest, at: 0)
         if case let byteCount = known?.byteCount ?? 0, byteCount == prefix.fieldBytes {
             let topic = known.map { topics[$0.index] } ?? .none
-            let body = rest.withUnsafeBufferPointer {
-                [UInt8](copying: UnsafeBufferPointer(rebasing: $0[byteCount...]))
-            }
+            let body = rest.withUnsafeBufferPointer { Array(UnsafeBufferPointer(rebasing: $0[byteCount...])) }
             return MessageRecord(Message(id: prefix.id, topic: topic, body: body), order: prefix.order)
         }
         guard let record = try? MessageRecord(prefix, rest: rest) else { return nil }
