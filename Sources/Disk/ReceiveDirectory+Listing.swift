@@ -23,28 +23,58 @@ extension ReceiveDirectory {
         package let isFolder: Bool
     }
 
-    package struct Page: Sendable {
-        package var items: [Item] = []
-        /// The last place that was looked at, if there are more after it.
-        package var next: Place?
+    /// One pass over the senders' folders. It keeps its place in an open folder, since any order of our own
+    /// would need the whole folder read for each page. One thread at a time may use it.
+    package final class Listing: @unchecked Sendable {
+        /// The first is being read.
+        private var senders: ArraySlice<PeerID>
+        private var names: DirectoryStream?
+        /// Read ahead, to know that there is more.
+        private var upcoming: Place?
+
+        fileprivate init(of senders: [PeerID]) { self.senders = senders.sorted()[...] }
+
+        /// Closing a folder may wait for its disk, so a worker is to do it.
+        package func close() { (senders, names, upcoming) = ([], nil, nil) }
+
+        fileprivate var hasMore: Bool { upcoming != nil }
+
+        fileprivate func read(_ limit: Int, in root: Directory) throws(SystemError) -> [Place] {
+            var places = upcoming.map { [$0] } ?? []
+            while places.count <= limit, let sender = senders.first {
+                if names == nil,
+                    let folder = try root.directoryIfPresent(ReceiveDirectory.folderName(of: sender))
+                {
+                    names = try DirectoryStream(folder)
+                }
+                if let name = try names?.nextName() {
+                    places.append(Place(sender: sender, name: name))
+                } else {
+                    names = nil
+                    senders.removeFirst()
+                }
+            }
+            upcoming = places.count > limit ? places.popLast() : nil
+            return places
+        }
     }
 
-    /// The first `limit` files after `start`, of one sender or of all.
-    package func list(after start: Place?, from only: PeerID?, limit: Int) throws -> Page {
-        guard let root = try open() else { return Page() }
-        var senders: [PeerID] = []
-        try root.forEachEntry { name in
-            if let id = PeerID(String(decoding: name, as: UTF8.self)), only ?? id == id { senders.append(id) }
-            return true
-        }
-        var places: [Place] = []
-        for sender in senders.sorted() where places.count <= limit && sender >= start?.sender ?? sender {
-            guard let folder = try root.directoryIfPresent(Self.folderName(of: sender)) else { continue }
-            places += try Self.places(in: folder, of: sender, after: start, limit: limit + 1 - places.count)
-        }
-        return Page(
-            items: try items(at: places.prefix(limit), in: root),
-            next: places.count > limit ? places[limit - 1] : nil)
+    package struct Page: Sendable {
+        /// In order.
+        package var items: [Item] = []
+        /// Nil after the last page.
+        package var rest: Listing?
+    }
+
+    /// The next `limit` files of a listing. With none, it begins one, of one sender or of all.
+    package func list(continuing earlier: Listing?, from only: PeerID?, limit: Int) throws -> Page {
+        var page = Page()
+        defer { if page.rest == nil { earlier?.close() } }
+        guard let root = try open() else { return page }
+        let listing = try earlier ?? Listing(of: Self.senders(in: root).filter { only ?? $0 == $0 })
+        page.items = try items(at: listing.read(limit, in: root).sorted()[...], in: root)
+        page.rest = listing.hasMore ? listing : nil
+        return page
     }
 
     /// Those of the places that hold something.
@@ -65,17 +95,12 @@ extension ReceiveDirectory {
         return items
     }
 
-    /// In order. However large the folder, it holds at most twice `limit` names.
-    private static func places(in folder: Directory, of sender: PeerID, after start: Place?, limit: Int)
-        throws(SystemError) -> [Place]
-    {
-        var places: [Place] = []
-        try folder.forEachName { name in
-            let place = Place(sender: sender, name: name)
-            if start.map({ $0 < place }) != false { places.append(place) }
-            if places.count == 2 * limit { places = Array(places.sorted().prefix(limit)) }
+    private static func senders(in root: Directory) throws(SystemError) -> [PeerID] {
+        var senders: [PeerID] = []
+        try root.forEachEntry { name in
+            if let id = PeerID(String(decoding: name, as: UTF8.self)) { senders.append(id) }
             return true
         }
-        return Array(places.sorted().prefix(limit))
+        return senders
     }
 }

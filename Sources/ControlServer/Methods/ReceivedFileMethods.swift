@@ -10,11 +10,8 @@ import Transfers
 final class ReceivedFileMethods: MethodGroup {
     private typealias Place = ReceiveDirectory.Place
 
-    private static let maxHiddenPlaces = 1024
-
     let context: MethodContext
     private let received: Transfers.ReceivedFiles
-    private var hiddenPlaces = Queue<(token: String, place: Place)>()
 
     init(_ received: Transfers.ReceivedFiles, _ context: MethodContext) {
         self.received = received
@@ -30,19 +27,16 @@ final class ReceivedFileMethods: MethodGroup {
     private func list(_ parameters: FileListParameters, _ call: Call<FilesReply>) throws {
         let filter = try MessageFilter(topics: parameters.topics, readBy: call.user)
         let sender = try parameters.from.map { try lookup.id(of: $0) }
-        let start = try parameters.after.map { token in
-            try hiddenPlaces.first { $0.token == token }?.place ?? Self.place(ofToken: token)
-        }
-        func reply(_ entries: [Transfers.ReceivedFiles.Entry], next: Place?) {
+        func reply(_ entries: [Transfers.ReceivedFiles.Entry], next: String?) {
             call.reply {
                 $0.files = entries.filter { filter.matches(topic: $0.record?.topic ?? "") }.map(describe)
                 $0.hasMore = next != nil
-                $0.next = next.map { call.user.isLimited ? hide($0) : Self.token(of: $0) }
+                $0.next = next
             }
         }
         call.holdConnection()
         guard let name = try parameters.name.map(FileName.init) else {
-            return received.list(after: start, from: sender) { result in
+            return try received.list(after: parameters.after, from: sender, for: call.user.id) { result in
                 if let page = call.value(of: result) { reply(page.entries, next: page.next) }
             }
         }
@@ -101,25 +95,5 @@ final class ReceivedFileMethods: MethodGroup {
             $0.sentName = (entry.record?.sentName ?? place.name).bytes
             $0.path = received.directory.path(of: place.name, from: place.sender)
         }
-    }
-
-    /// The place where a page ends is a file's name, which may be another user's.
-    private func hide(_ place: Place) -> String {
-        let token = runtime.loop.randomNonce().description
-        hiddenPlaces.append((token, place))
-        if hiddenPlaces.count > Self.maxHiddenPlaces { _ = hiddenPlaces.popFirst() }
-        return token
-    }
-
-    private static func token(of place: Place) -> String {
-        "\(place.sender)/\(Base64.encode(place.name.bytes))"
-    }
-
-    private static func place(ofToken token: String) throws(PeerError) -> Place {
-        guard let (id, text) = token.cut(at: "/"), let sender = PeerID(id), let name = Base64.decode(text)
-        else {
-            throw .invalid("\"after\" is not the \"next\" of an earlier page")
-        }
-        return Place(sender: sender, name: try FileName(name))
     }
 }

@@ -82,42 +82,16 @@ package struct Directory: Sendable {
         return names
     }
 
-    /// It fails rather than leave one out, so a name of over 255 bytes, which NTFS and
-    /// exFAT allow, is an error.
+    /// Visits what `DirectoryStream.nextName` gives, until `visit` returns false.
     package func forEachName(_ visit: (FileName) -> Bool) throws(SystemError) {
-        try forEachEntry { bytes throws(SystemError) in
-            guard let name = try? FileName(bytes) else {
-                throw SystemError("take the name \(bytes.escaped)", code: ENAMETOOLONG)
-            }
-            return visit(name)
-        }
+        let stream = try DirectoryStream(self)
+        while let name = try stream.nextName(), visit(name) {}
     }
 
     /// Visits each name but `.` and `..`, in no order, until `visit` returns false.
     package func forEachEntry(_ visit: ([UInt8]) throws(SystemError) -> Bool) throws(SystemError) {
-        let operation = "list a directory"
-        let copy = try systemCall(operation) {
-            openat(descriptor.raw, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-        }
-        guard let stream = fdopendir(copy) else {
-            defer { close(copy) }
-            throw SystemError(operation, code: errno)
-        }
-        defer { closedir(stream) }
-        while true {
-            // Only errno tells a failure from the end.
-            errno = 0
-            guard let entry = readdir(stream) else {
-                let code = errno
-                if code == 0 { return }
-                throw SystemError(operation, code: code)
-            }
-            let start = UnsafeRawPointer(entry).advanced(by: Self.nameOffset)
-            let count = strlen(start.assumingMemoryBound(to: CChar.self))
-            let bytes = Array(UnsafeRawBufferPointer(start: start, count: count))
-            if bytes == [46] || bytes == [46, 46] { continue }
-            guard try visit(bytes) else { return }
-        }
+        let stream = try DirectoryStream(self)
+        while let bytes = try stream.nextEntry(), try visit(bytes) {}
     }
 
     /// Fails with `EEXIST` if the new name is taken.
@@ -177,7 +151,6 @@ package struct Directory: Sendable {
     private static let removalBatch = 4096
     private static let noReplace: UInt32 = 1
     private static let exchange: UInt32 = 2
-    private static let nameOffset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
 
     private func removeEntries() throws(SystemError) {
         var previous: [FileName] = []

@@ -28,6 +28,7 @@ package final class ReceivedFiles {
     private let storage: Storage
     private let inbox: any ArrivalInbox
     private let workers: ReceiveWorkers
+    private let paused: PausedListings
     private var removing: Set<Place> = []
     private var isPrivate = false
 
@@ -41,18 +42,23 @@ package final class ReceivedFiles {
         self.storage = storage
         self.inbox = inbox
         self.workers = workers
+        paused = PausedListings(loop: runtime.loop, workers: workers)
     }
 
-    /// One page, and where the next starts if there is one.
+    /// One page, and the token for the next if there is one. That serves only the same user, and is refused
+    /// if its listing is no longer kept.
     package func list(
-        after start: Place?, from sender: PeerID?,
-        completion: @escaping (Result<(entries: [Entry], next: Place?), TransferFailure>) -> Void
-    ) {
+        after token: String?, from sender: PeerID?, for user: UInt32,
+        completion: @escaping (Result<(entries: [Entry], next: String?), TransferFailure>) -> Void
+    ) throws(PeerError) {
+        let listing = try token.map { token throws(PeerError) in try paused.take(token, of: user) }
         workers.listing.run { [directory] in
-            try directory.list(after: start, from: sender, limit: Self.pageFiles)
+            try directory.list(continuing: listing, from: sender, limit: Self.pageFiles)
         } completion: { [self] result in
             switch result {
-            case .success(let page): describe(page.items[...]) { completion($0.map { ($0, page.next) }) }
+            case .success(let page):
+                let next = page.rest.map { paused.keep($0, for: user) }
+                describe(page.items[...]) { completion($0.map { ($0, next) }) }
             case .failure(let error): completion(.failure(error))
             }
         }
