@@ -67,6 +67,14 @@ struct FleetStateTests {
         }
     }
 
+    @Test(arguments: [[0, 1, 2], [2, 1, 0], [1, 0, 2]])
+    func inAnyOrderRemovalsOfOneKeyLeaveItOneName(order: [Int]) {
+        let removals = ["", "till", "kiosk"].enumerated().map {
+            FleetRecord.removal(id(1), name: $1, token: nil, salt: UInt64($0))
+        }
+        #expect(state(removals, order: order).directory.removed == [id(1): "till"])
+    }
+
     @Test func inAnyOrderAKeyThatAnyWithdrawalDidNotKnowIsNoMemberUntilItIsAdded() throws {
         let known = [.token(Self.token, terms(uses: 5)), member(1, "a", token: Self.token)]
         let apart = known + [member(2, "b", token: Self.token), member(3, "c", token: Self.token)]

@@ -52,8 +52,10 @@ package struct FleetDirectory: Sendable {
         if members(named: member.name.text).count > 1 { sharedNames.insert(member.name.folded) }
     }
 
+    /// Administrators who were apart may each have removed it, under different names. The greatest is shown,
+    /// so that all members agree.
     package mutating func remove(_ id: PeerID, name: String) {
-        removed[id] = name
+        removed[id] = max(removed[id] ?? "", name)
         removedNames.insert(name.lowercased())
         drop(id)
     }
