@@ -1,3 +1,4 @@
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,10 @@ def disk():
     """A folder on the disk that holds the project, since the sandbox's own files are in memory."""
     with tempfile.TemporaryDirectory(prefix="slow-", dir=sandbox.PROJECT / ".build") as folder:
         yield Path(folder)
+        # Where the file system waits to discard each file's blocks, one `rm` would take a quarter of an hour.
+        subprocess.run(
+            ["sh", "-c", 'find "$0" -type f -print0 | xargs -0 -P 32 -n 500 rm -f', folder], check=True
+        )
 
 
 @pytest.fixture

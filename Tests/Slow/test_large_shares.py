@@ -1,12 +1,9 @@
 """Shares of many files, and of one large one, in daemons that stay small."""
 
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import sandbox
 from harness.messaging import MIB
 from harness.shares import noise
 from harness.values import keyed
@@ -28,8 +25,7 @@ def one_large_file(folder):
 
 
 @pytest.mark.parametrize("fill", [many_files, one_large_file])
-def test_each_daemon_stays_under_100_mb(lab, fill):
-    disk = Path(lab.enter_context(tempfile.TemporaryDirectory(dir=sandbox.PROJECT / ".build")))
+def test_each_daemon_stays_under_100_mb(disk, lab, fill):
     office, kiosk = (keyed(lab, name, state_directory=disk / name)[0] for name in ["office", "kiosk"])
     (disk / "source").mkdir()
     fill(disk / "source")
