@@ -8,6 +8,8 @@ import pytest
 
 from harness import wait_until
 from harness.fast_clock import FastClock
+from harness.imitation import REFUSAL, imitate
+from harness.trees import write
 from harness.users import control_of
 
 SENDERS = ["a" * 52, "b" * 51 + "a"]
@@ -99,3 +101,33 @@ def test_one_users_listings_neither_serve_nor_displace_anothers(crowded):
         assert other.refusal("file.list", after=token).name == "invalid_params"
     assert not other.call("file.list", after=theirs[1])["more"]
     assert not bob.call("file.list", after=ours)["more"]
+
+
+def listed(lab, seq):
+    path = write(lab.directory / f"arrived/{seq}", b"version %d" % seq)
+    names = {"name": path.name, "sent_name": "x", "file": str(path)}
+    return {"from": SENDERS[0], "peer_name": "alice", "folder": False, "seq": seq, **names}
+
+
+def receive(lab, pages, *options, status=0):
+    results = {"daemon.id": [{"id": SENDERS[1]}], "file.remove": [{}], "file.list": pages}
+    socket = imitate(lab, lab.directory / "imitation", {**results, "pending.list": [{"pending": []}]})
+    words = ["peerctl", "--socket", socket, "receive", lab.directory / "out", *options]
+    return lab.host(plugged=False).run(*words, status=status)
+
+
+def test_overwriting_leaves_no_older_file_behind_that_a_listing_has_missed(lab):
+    one, two, four = (listed(lab, seq) for seq in [1, 2, 4])
+    pages = [{"files": files, "more": False} for files in [[two], [four, two, one]]]
+
+    assert len(receive(lab, pages, "--overwrite").out.splitlines()) == 2
+    assert (lab.directory / "out/x").read_text() == "version 2"
+
+
+def test_receive_begins_a_forgotten_listing_again_but_only_once(lab):
+    first = {"files": [listed(lab, 1)], "more": True, "next": "a"}
+    whole = {"files": [listed(lab, 2)], "more": False}
+
+    assert receive(lab, [first, REFUSAL, whole]).out == f"{lab.directory}/out/2\n"
+    (lab.directory / "imitation").unlink()
+    assert "no such page" in receive(lab, [first, REFUSAL], status=2).err

@@ -17,15 +17,30 @@ struct ReceiveSource {
     func list(matching filters: FileListParameters = .init()) throws(CallFailure) -> (
         files: [ListedFile], areAll: Bool
     ) {
-        var page = FilesReply()
         var paging = FilePaging()
         var files: [ListedFile] = []
-        repeat {
-            page = try client.call(Methods.fileList, filters) { $0.after = paging.after }.value
+        while true {
+            let page: FilesReply
+            do { page = try client.call(Methods.fileList, filters) { $0.after = paging.after }.value } catch {
+                guard error.error.name == .invalidParams, paging.startAgain() else { throw error }
+                files = []
+                continue
+            }
             files += try page.files.map(ListedFile.init)
             try paging.advance(past: page)
-        } while paging.after != nil
-        return (files.sorted { $0.seq ?? 0 < $1.seq ?? 0 }, !page.hasMore)
+            if paging.after == nil { return (files.sorted { $0.seq ?? 0 < $1.seq ?? 0 }, !page.hasMore) }
+        }
+    }
+
+    /// As `list`, but with every file that is older than one which it has. Of two that arrive during a listing,
+    /// that may show only the later, so the first listing only tells how far the second is complete.
+    func listWithoutGaps(matching filters: FileListParameters) throws(CallFailure) -> (
+        files: [ListedFile], areAll: Bool
+    ) {
+        let first = try list(matching: filters)
+        guard let newest = first.files.last?.seq else { return first }
+        let (files, areAll) = try list(matching: filters)
+        return (files.filter { $0.seq ?? 0 <= newest }, areAll)
     }
 
     func file(named name: FileName, from sender: PeerID) throws(CallFailure) -> ListedFile? {

@@ -98,7 +98,9 @@ final class Receiver {
         while true {
             nextLook = nil
             let before = moved
-            let (files, areAll) = try source.list(matching: filters)
+            let (files, areAll) =
+                try destination.overwrites
+                ? source.listWithoutGaps(matching: filters) : source.list(matching: filters)
             try take(files, from: source)
             guard !areAll, moved > before else { return }
         }

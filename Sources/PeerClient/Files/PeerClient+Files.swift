@@ -61,11 +61,18 @@ extension PeerClient {
     {
         var files: [PeerFile] = []
         var paging = FilePaging()
-        repeat {
-            let page = try await perform(Methods.fileList) {
-                $0.topics = topics
-                $0.from = sender
-                $0.after = paging.after
+        while true {
+            let page: FilesReply
+            do {
+                page = try await perform(Methods.fileList) {
+                    $0.topics = topics
+                    $0.from = sender
+                    $0.after = paging.after
+                }
+            } catch {
+                guard error.code == .invalidParams, paging.startAgain() else { throw error }
+                files = []
+                continue
             }
             files += page.files.map {
                 PeerFile(
@@ -73,8 +80,8 @@ extension PeerClient {
                     topic: $0.topic ?? "", seq: $0.seq)
             }
             try translating { try paging.advance(past: page) }
-        } while paging.after != nil
-        return files
+            if paging.after == nil { return files }
+        }
     }
 
     /// Deletes a received file or folder, and never a later one that has taken its name.

@@ -8,6 +8,8 @@ from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 
 # Pages of `file.list` that lead back to the first.
 CIRCULAR_FILE_PAGES = [{"files": [], "more": True, "next": token} for token in "ab"]
+# It may stand among the results.
+REFUSAL = {"error": {"code": -32602, "message": "no such page", "data": {"name": "invalid_params"}}}
 
 
 def imitate(lab, path, results, events=()):
@@ -26,7 +28,8 @@ def imitate(lab, path, results, events=()):
             with suppress(ConnectionError):
                 for call in map(json.loads, self.rfile):
                     if call["method"] in turns:
-                        self.write(id=call["id"], result=next(turns[call["method"]]))
+                        answer = next(turns[call["method"]])
+                        self.write(id=call["id"], **(answer if answer is REFUSAL else {"result": answer}))
                     if call["method"] == "event.subscribe":
                         for event in events:
                             self.write(method="event", params=event)
