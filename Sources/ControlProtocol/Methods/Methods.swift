@@ -175,8 +175,8 @@ package enum Methods {
     // MARK: Shares
 
     package static let shareBegin = Method<ShareBeginParameters, NoMembers>(
-        "share.begin", "Starts a share's next version, on this connection", access: .byTopic, errors: .storing
-    )
+        "share.begin", "Starts a share's next version, on this connection", access: .byTopic,
+        errors: .storing + [.busy])
     package static let shareAdd = Method<ShareEntries, WantedReply>(
         "share.add", "Lists more of the folder, and gives the indexes of the files to put", access: .byTopic,
         errors: .publishing)

@@ -12,7 +12,10 @@ extension ShareFailure: Explainable {
                 "this machine has \(limit) shares, which is as many as it may; drop one with `peerctl unshare`"
             )
         case .beingPublished(let name):
-            PeerError(.busy, "another client is publishing \(name.text.quoted); try again")
+            PeerError(
+                .busy,
+                "another client is publishing \(name.text.quoted), or its attempt is still being undone; try again"
+            )
         case .notHere(let name):
             PeerError(
                 .notFound,
