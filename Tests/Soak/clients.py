@@ -89,7 +89,10 @@ class Client:
             return
         harmed = any(each.suffered(started - _AFTERMATH) for each in (self.member, peer))
         if error["name"] not in _ERRORS_OF_FAULTS or not harmed:
-            self.ledger.fail(f"{type(self).__name__} from {self.member.name} to {peer.name}: {error}")
+            seconds = time.monotonic() - started
+            self.ledger.fail(
+                f"{type(self).__name__} from {self.member.name} to {peer.name} ({seconds:.1f} s): {error}"
+            )
 
 
 class Sender(Client):
