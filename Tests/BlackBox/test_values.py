@@ -235,6 +235,8 @@ def test_a_blocked_writer_is_not_let_in_through_another(lab):
 def test_a_writer_restored_from_a_backup_brings_nothing_back_and_loses_no_new_write(lab):
     alice, bob = keyed(lab, "alice", "bob")
     put_all(alice, {"changed": "old", "unset": "old", "rewritten": "old"})
+    # Only if bob has had the value does its absence show that he has the unset, which the restore destroys.
+    wait_known(bob, {("alice", key): "old" for key in ["changed", "unset", "rewritten"]})
     alice.stop()
     shutil.copytree(alice.state, lab.directory / "backup")
     alice.start()

@@ -53,7 +53,10 @@ def known(daemon, **params):
 
 
 def wait_known(daemon, expected, **params):
-    wait_until(lambda: known(daemon, **params) == expected, f"{daemon.name} has just {str(expected)[:200]}")
+    try:
+        wait_until(lambda: known(daemon, **params) == expected, f"{daemon.name} has just {expected!s:.200}")
+    except AssertionError as error:
+        raise AssertionError(f"{error}; it has {known(daemon, **params)!s:.200}") from None
 
 
 def publish(daemon, topic, body="x", **params):
