@@ -74,18 +74,10 @@ package struct Directory: Sendable {
 
     /// In no order.
     package func names(limit: Int = .max) throws(SystemError) -> [FileName] {
-        var names: [FileName] = []
-        try forEachName { name in
-            names.append(name)
-            return names.count < limit
-        }
-        return names
-    }
-
-    /// Visits what `DirectoryStream.nextName` gives, until `visit` returns false.
-    package func forEachName(_ visit: (FileName) -> Bool) throws(SystemError) {
         let stream = try DirectoryStream(self)
-        while let name = try stream.nextName(), visit(name) {}
+        var names: [FileName] = []
+        while names.count < limit, let name = try stream.nextName() { names.append(name) }
+        return names
     }
 
     /// Visits each name but `.` and `..`, in no order, until `visit` returns false.

@@ -32,7 +32,7 @@ final class PausedListings {
         entries.append(Entry(token: token, user: user, expiry: loop.now + Self.lifetime, listing: listing))
         if entries.count > Self.maxCount {
             let counts = entries.map { entry in entries.count { $0.user == entry.user } }
-            drop(at: counts.firstIndex { $0 == counts.max() } ?? 0)
+            drop(at: counts.max().flatMap(counts.firstIndex) ?? 0)
         }
         timer.fire(at: entries.first?.expiry)
         return token
