@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 
 commit=$1
 checkout=$2
+# That names today's binaries, which the release's Makefile would take for its own.
+unset PEERD_BIN
 
 if [[ ! -d $checkout ]]; then
     git cat-file -e "$commit^{commit}" || {
