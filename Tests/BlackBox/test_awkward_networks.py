@@ -45,6 +45,23 @@ def test_a_switch_that_drops_large_packets(lab, here, limit, family, used):
     assert alice.findings() == {}
 
 
+def test_after_a_shaper_has_dropped_one_links_packets_the_others_send_small_ones(lab, here, alice, bob):
+    def largest_packet():
+        with Capture(bob.host.link) as capture:
+            alice.send(bob, LARGE)
+        return max(len(packet.payload) for packet in capture.packets("tcp"))
+
+    befriend(alice, carol := lab.daemon("carol"))
+    (here / "file").write_bytes(random.randbytes(1_000_000))
+    assert largest_packet() > 10_000
+
+    alice.host.slow_down("8mbit", latency="1ms")
+    alice.peerctl("send-file", carol.name, here / "file")
+    alice.host.speed_up()
+
+    assert largest_packet() < 3000
+
+
 def test_a_bridge_in_this_machine_whose_port_has_a_small_mtu(lab):
     alice, bob = behind_small_switch(lab, None)
     lab.lan.switch.ip(f"link set {alice.host.link.port} mtu 1400")

@@ -33,6 +33,7 @@ package final class LocalPeer {
 
     /// Set while there is an adapter.
     var dialBluetooth: ((BluetoothEndpoint, LocalPeer) -> any Carrier)?
+    var localDrops = LocalDrops()
     private(set) var tls: TLSContext
     private var linkCount = 0
 

@@ -41,9 +41,13 @@ final class TCPCarrier: Carrier {
     private var socket: FileDescriptor?
     private var watch: (any Watch)?
     private let remote: IPAddress
+    /// The index of the interface that has our address, or 0.
+    private let interface: Int
     private var trial: Trial?
     private var expectedBeatInterval: Duration?
     private var sentBytes: Int64 = 0
+    /// Those that this machine has dropped, counting each attempt.
+    private var droppedBytes: Int64 = 0
     private var pacingCap = PacingCap()
     private var pacingLimit: Int?
     private var yieldsUntil = Instant.zero
@@ -76,6 +80,7 @@ final class TCPCarrier: Carrier {
         runtime = localPeer.runtime
         local = socket.localEndpoint
         self.remote = remote
+        interface = local.flatMap(localPeer.interfaces.owner)?.index ?? 0
         localPeer.pathMTUs[remote].linkBegan(now: runtime.now)
         trial = localPeer.pathMTUs[remote].needsTrial ? .due : nil
         watch = try runtime.loop.watch(socket, for: events) { [weak self] events in
@@ -123,8 +128,9 @@ final class TCPCarrier: Carrier {
         if timer.deadline == nil { timer.fire(after: Self.checkInterval) }
         let limit = segmentLimit
         segmentLimits.noteWrite(at: sentBytes, limit: limit)
+        let packetLimit = limit ?? localPeer.localDrops.packetLimit(interface: interface, now: runtime.now)
         let count =
-            try limit.map { try TCPSocket.send(bytes, segmentBytes: $0, on: socket) }
+            try packetLimit.map { try TCPSocket.send(bytes, segmentBytes: $0, on: socket) }
             ?? socket.send(bytes)
         if let trialBytes, count >= trialBytes {
             trial = .sent(end: sentBytes + Int64(trialBytes), limit: localPeer.pathMTUs[remote].limit)
@@ -191,7 +197,7 @@ final class TCPCarrier: Carrier {
     private func adaptPacing(to progress: TCPSocket.Progress, on socket: FileDescriptor) throws(SystemError) {
         let cap = pacingCap.update(
             deliveredBytes: Int64(progress.deliveredSegments) * Int64(fullSegmentBytes(progress)),
-            isBacklogged: progress.unsentBytes > 0, now: runtime.now)
+            unsentBytes: progress.unsentBytes, now: runtime.now)
         let limit = runtime.now < yieldsUntil ? cap : nil
         guard limit != pacingLimit else { return }
         pacingLimit = limit
@@ -231,6 +237,7 @@ final class TCPCarrier: Carrier {
             return fail(.system(error))
         }
         judgeTrial(progress)
+        noteDroppedBytes(progress)
         let limit = segmentLimits.limit(at: sentBytes - Int64(progress.queuedBytes))
         let packetBytes =
             min(progress.queuedBytes, progress.segmentBytes, limit ?? .max) + remote.family.headerBytes
@@ -244,6 +251,13 @@ final class TCPCarrier: Carrier {
             return fail(.largePacketLost(bytes: packetBytes))
         }
         timer.fire(after: min(Self.checkInterval, tolerableSilence - progress.silence))
+    }
+
+    private func noteDroppedBytes(_ progress: TCPSocket.Progress) {
+        let dropped = Int64(progress.offeredBytes) - (sentBytes - Int64(progress.unsentBytes))
+        guard dropped > droppedBytes else { return }
+        droppedBytes = dropped
+        localPeer.localDrops.note(interface: interface, now: runtime.now)
     }
 
     /// A switch inside this machine, such as a container's bridge, tells TCP of each packet that it drops.

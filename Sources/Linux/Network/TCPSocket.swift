@@ -25,6 +25,8 @@ package enum TCPSocket {
         /// Those that have arrived, in order or not.
         package let deliveredSegments: Int
         package let unsentBytes: Int
+        /// Those that TCP has passed down as new. What this machine drops is passed down as new again.
+        package let offeredBytes: Int
     }
 
     /// Where linux/tcp.h has the members of `tcp_info` that glibc's lacks. An older kernel leaves them zero.
@@ -33,6 +35,8 @@ package enum TCPSocket {
         case unsentBytes = 144
         case dataSegmentsOut = 156
         case delivered = 192
+        case bytesSent = 200
+        case bytesSentAgain = 208
         case duplicatesReported = 216
     }
 
@@ -128,7 +132,9 @@ package enum TCPSocket {
             segmentBytes: Int(info.tcpi_snd_mss), roundTrip: .microseconds(info.tcpi_rtt),
             pacingRate: member(.pacingRate, UInt64.self), sentSegments: member(.dataSegmentsOut, UInt32.self),
             lostSegments: Int(info.tcpi_total_retrans) - member(.duplicatesReported, UInt32.self),
-            deliveredSegments: member(.delivered, UInt32.self), unsentBytes: member(.unsentBytes, UInt32.self)
+            deliveredSegments: member(.delivered, UInt32.self),
+            unsentBytes: member(.unsentBytes, UInt32.self),
+            offeredBytes: member(.bytesSent, UInt64.self) - member(.bytesSentAgain, UInt64.self)
         )
     }
 
