@@ -12,8 +12,8 @@ package struct PacingCap {
     private static let samplesPerCycle = 12
     /// A faster link, in bytes a second, empties its queue too quickly for that to matter.
     private static let fastestRate = 40e6
-    /// TCP may send all that is unsent as one packet. It then waits for as long as the cap gives that packet,
-    /// even if the cap is lifted meanwhile. So a cap, which a stall can make tiny, must not make it wait longer.
+    /// After a burst, TCP waits for as long as the cap gives those bytes, even if the cap is lifted by then.
+    /// A stall can make the cap tiny, so it is kept high enough for that wait to be this short.
     private static let longestWait = Duration.milliseconds(250)
 
     private var last: (deliveredBytes: Int64, time: Instant)?
@@ -23,9 +23,11 @@ package struct PacingCap {
     package init() {}
 
     /// Call it a few times a second while data waits. Returns the most bytes a second to send, or nil for no
-    /// cap. Only a link that has `unsentBytes` shows what it can deliver.
-    package mutating func update(deliveredBytes: Int64, unsentBytes: Int, now: Instant) -> Int? {
-        guard unsentBytes > 0 else {
+    /// cap. Only a link that `isBacklogged` shows what it can deliver. TCP may send `burstBytes` at once.
+    package mutating func update(deliveredBytes: Int64, isBacklogged: Bool, burstBytes: Int, now: Instant)
+        -> Int?
+    {
+        guard isBacklogged else {
             self = PacingCap()
             return nil
         }
@@ -40,6 +42,6 @@ package struct PacingCap {
             !isRising,
             phase < Self.samplesPerCycle - 2
         else { return nil }
-        return Int(max(best * Self.share, Double(unsentBytes) / Self.longestWait.inSeconds))
+        return Int(max(best * Self.share, Double(burstBytes) / Self.longestWait.inSeconds))
     }
 }

@@ -5,14 +5,15 @@ import Testing
 struct PacingCapTests {
     /// Runs a sender that uses all that the link and the cap allow, and returns the cap after
     /// each quarter second.
-    private func caps(capacities: [Int], unsentBytes: Int = 8192) -> [Int?] {
+    private func caps(capacities: [Int], burstBytes: Int = 0) -> [Int?] {
         var pacing = PacingCap()
         var delivered: Int64 = 0
         var cap: Int?
         return capacities.enumerated().map { step, capacity in
             delivered += Int64(min(capacity, cap ?? .max) / 4)
             cap = pacing.update(
-                deliveredBytes: delivered, unsentBytes: unsentBytes, now: .zero + .milliseconds(250 * step))
+                deliveredBytes: delivered, isBacklogged: true, burstBytes: burstBytes,
+                now: .zero + .milliseconds(250 * step))
             return cap
         }
     }
@@ -30,11 +31,10 @@ struct PacingCapTests {
         #expect(caps.suffix(12).contains(880_000))
     }
 
-    @Test(arguments: [4096, 30_000, 124 << 10])
-    func aStallLeavesNoCapThatHoldsUpWhatIsUnsent(unsentBytes: Int) {
-        let trickle = [0, 0, 5792, 0, 0, 5792, 0, 0]
-        let caps = caps(capacities: trickle, unsentBytes: unsentBytes).compactMap { $0 }
-        #expect(Set(caps) == [4 * unsentBytes])
+    @Test(arguments: [(0, 5280), (1024, 5280), (8192, 32_768), (65_536, 262_144)])
+    func aStallLeavesNoCapUnderWhichABurstTakesLong(burstBytes: Int, cap: Int) {
+        let trickle = [0, 0, 6000, 0, 0, 6000, 0, 0]
+        #expect(Set(caps(capacities: trickle, burstBytes: burstBytes).compactMap { $0 }) == [cap])
     }
 
     @Test func aSenderThatHasLittleToSendIsNotCapped() {
@@ -42,7 +42,8 @@ struct PacingCapTests {
         for step in 0..<40 {
             let now = Instant.zero + .milliseconds(250 * step)
             #expect(
-                pacing.update(deliveredBytes: Int64(step * 1000), unsentBytes: step % 4 * 100, now: now)
+                pacing.update(
+                    deliveredBytes: Int64(step * 1000), isBacklogged: step % 4 != 0, burstBytes: 0, now: now)
                     == nil)
         }
     }

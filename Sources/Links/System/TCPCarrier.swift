@@ -46,7 +46,7 @@ final class TCPCarrier: Carrier {
     private var trial: Trial?
     private var expectedBeatInterval: Duration?
     private var sentBytes: Int64 = 0
-    /// Those that this machine has dropped, counting each attempt.
+    /// New bytes that this machine has dropped, counting each attempt.
     private var droppedBytes: Int64 = 0
     private var pacingCap = PacingCap()
     private var pacingLimit: Int?
@@ -128,7 +128,7 @@ final class TCPCarrier: Carrier {
         if timer.deadline == nil { timer.fire(after: Self.checkInterval) }
         let limit = segmentLimit
         segmentLimits.noteWrite(at: sentBytes, limit: limit)
-        let packetLimit = limit ?? localPeer.localDrops.packetLimit(interface: interface, now: runtime.now)
+        let packetLimit = try limit ?? packetLimitAfterDrops(on: socket)
         let count =
             try packetLimit.map { try TCPSocket.send(bytes, segmentBytes: $0, on: socket) }
             ?? socket.send(bytes)
@@ -197,7 +197,7 @@ final class TCPCarrier: Carrier {
     private func adaptPacing(to progress: TCPSocket.Progress, on socket: FileDescriptor) throws(SystemError) {
         let cap = pacingCap.update(
             deliveredBytes: Int64(progress.deliveredSegments) * Int64(fullSegmentBytes(progress)),
-            unsentBytes: progress.unsentBytes, now: runtime.now)
+            isBacklogged: progress.unsentBytes > 0, burstBytes: progress.burstBytes, now: runtime.now)
         let limit = runtime.now < yieldsUntil ? cap : nil
         guard limit != pacingLimit else { return }
         pacingLimit = limit
@@ -251,6 +251,12 @@ final class TCPCarrier: Carrier {
             return fail(.largePacketLost(bytes: packetBytes))
         }
         timer.fire(after: min(Self.checkInterval, tolerableSilence - progress.silence))
+    }
+
+    /// It is a whole number of segments, so that none is sent part full.
+    private func packetLimitAfterDrops(on socket: FileDescriptor) throws(SystemError) -> Int? {
+        guard localPeer.localDrops.areRecent(interface: interface, now: runtime.now) else { return nil }
+        return 2 * max(1, try TCPSocket.progress(of: socket).segmentBytes)
     }
 
     private func noteDroppedBytes(_ progress: TCPSocket.Progress) {

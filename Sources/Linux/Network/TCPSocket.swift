@@ -25,14 +25,18 @@ package enum TCPSocket {
         /// Those that have arrived, in order or not.
         package let deliveredSegments: Int
         package let unsentBytes: Int
-        /// Those that TCP has passed down as new. What this machine drops is passed down as new again.
+        /// Bytes that TCP has passed down as new. What this machine drops is passed down as new again.
         package let offeredBytes: Int
+        /// What TCP may put in one packet however slowly it is paced. It halves with each 512 µs of the
+        /// least round trip, as `tcp_tso_rtt_log` has it by default.
+        package let burstBytes: Int
     }
 
     /// Where linux/tcp.h has the members of `tcp_info` that glibc's lacks. An older kernel leaves them zero.
     private enum InfoOffset: Int {
         case pacingRate = 104
         case unsentBytes = 144
+        case leastRoundTrip = 148
         case dataSegmentsOut = 156
         case delivered = 192
         case bytesSent = 200
@@ -134,7 +138,8 @@ package enum TCPSocket {
             lostSegments: Int(info.tcpi_total_retrans) - member(.duplicatesReported, UInt32.self),
             deliveredSegments: member(.delivered, UInt32.self),
             unsentBytes: member(.unsentBytes, UInt32.self),
-            offeredBytes: member(.bytesSent, UInt64.self) - member(.bytesSentAgain, UInt64.self)
+            offeredBytes: member(.bytesSent, UInt64.self) - member(.bytesSentAgain, UInt64.self),
+            burstBytes: (64 << 10) >> (member(.leastRoundTrip, UInt32.self) / 512)
         )
     }
 
