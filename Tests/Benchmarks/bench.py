@@ -169,6 +169,8 @@ def remake():
 
 
 def measure(arguments):
+    if "compression" in arguments.parts and not arguments.only:
+        releases.build_first()
     try:
         sandbox.enter()
     except sandbox.Unavailable as error:

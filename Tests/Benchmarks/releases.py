@@ -10,6 +10,13 @@ from harness import sandbox
 
 # A row may be this much worse than the release's.
 TOLERANCE = 0.05
+FIRST = "3b054b0"
+FIRST_CHECKOUT = sandbox.PROJECT / ".build/released" / FIRST
+
+
+def build_first():
+    """Call it outside the sandbox, which has no compiler on its path and no network."""
+    subprocess.run([sandbox.PROJECT / "scripts/build-release.sh", FIRST, FIRST_CHECKOUT], check=True)
 
 
 @contextlib.contextmanager

@@ -9,19 +9,18 @@ from functools import partial
 from random import Random
 
 import agents
+import releases
 from arena import Arena, chosen, each, take_turns
 from fleet import fill_neighbour_tables
 from report import Row
 from transfers import check, ssh_to, ssh_to_bob, timed, write_noise
 
-from harness import sandbox
 from harness.bad_link import BadLink
 from harness.messaging import MIB
 from harness.trees import arrivals
 
 PATIENCE = 1800
 MACHINES = 30
-FIRST_RELEASE = "3b054b0"
 # The crowded link carries 20 Mbit/s, so its folder is this much smaller.
 CROWDED_SCALE = 64
 
@@ -223,7 +222,6 @@ def log_lines(size):
 
 def compression(arguments):
     """Beside the first release, which does not compress."""
-    release = sandbox.PROJECT / ".build/released" / FIRST_RELEASE
 
     def once(binaries, profile, content):
         with Arena(plugged=profile is None) as arena:
@@ -238,7 +236,7 @@ def compression(arguments):
             return source.stat().st_size / 1e6 / seconds
 
     def race(profile, content):
-        pairs = {"peerd": None, "Uncompressed": release / ".build/release"}
+        pairs = {"peerd": None, "Uncompressed": releases.FIRST_CHECKOUT / ".build/release"}
         return take_turns(
             arguments, {name: partial(once, each, profile, content) for name, each in pairs.items()}
         )

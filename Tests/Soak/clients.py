@@ -85,11 +85,11 @@ class Client:
     def explain(self, error, peer, started):
         """An error is a failure, unless it is one that faults cause and there was a fault."""
         self.ledger.count(f"errors: {error['name']}")
-        if error["name"] == "timeout" and time.monotonic() - started < _CONGESTION:
+        seconds = time.monotonic() - started
+        if error["name"] == "timeout" and seconds < _CONGESTION:
             return
         harmed = any(each.suffered(started - _AFTERMATH) for each in (self.member, peer))
         if error["name"] not in _ERRORS_OF_FAULTS or not harmed:
-            seconds = time.monotonic() - started
             self.ledger.fail(
                 f"{type(self).__name__} from {self.member.name} to {peer.name} ({seconds:.1f} s): {error}"
             )
