@@ -41,11 +41,15 @@ class Syncthing:
         self.id = host.run("syncthing", f"--home={self.home}", "--device-id").out.strip()
         self.log = None
 
-    def share_with(self, *others):
+    def share_with(self, *others, waits_for=()):
+        """It dials the others, except those that it `waits_for`."""
+
+        def address(device):
+            return "dynamic" if device in waits_for else f"tcp://{device.host.link.ipv4}:{SYNCTHING_PORT}"
+
         members = "".join(f'<device id="{each.id}"/>' for each in [self, *others])
         devices = "".join(
-            f'<device id="{each.id}" compression="never">'
-            f"<address>tcp://{each.host.link.ipv4}:{SYNCTHING_PORT}</address></device>"
+            f'<device id="{each.id}" compression="never"><address>{address(each)}</address></device>'
             for each in others
         )
         (self.home / "config.xml").write_text(f"""<configuration version="36">
@@ -85,6 +89,13 @@ class Syncthing:
         assert head.split()[1] == b"200", reply
         return json.loads(body or "null")
 
+    def wait_connected(self, count):
+        def connected():
+            connections = self.call("GET", "system/connections")["connections"].values()
+            return sum(each["connected"] for each in connections)
+
+        wait_until(lambda: connected() == count, f"Syncthing has {count} connections", 180)
+
     def scan(self):
         self.call("POST", "db/scan?folder=bench")
 
@@ -108,18 +119,17 @@ def start_syncthing_pair(arena):
 
 
 def start_syncthing_mesh(arena, hosts):
+    """They join one at a time. Syncthing greets its connections in turn, so devices that all dial at once
+    wait for each other until they time out."""
     devices = [Syncthing(arena, host) for host in hosts]
-    for device in devices:
-        device.share_with(*(other for other in devices if other is not device))
+    for number, device in enumerate(devices):
+        earlier, later = devices[:number], devices[number + 1 :]
+        device.share_with(*earlier, *later, waits_for=later)
         device.launch()
         device.log.wait_for("Access the GUI")
+        device.wait_connected(len(earlier))
     for device in devices:
-
-        def is_connected(device=device):
-            connections = device.call("GET", "system/connections")["connections"].values()
-            return sum(each["connected"] for each in connections) == len(devices) - 1
-
-        wait_until(is_connected, "Syncthing has connected", 180)
+        device.wait_connected(len(devices) - 1)
     return devices
 
 
