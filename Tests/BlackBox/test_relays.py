@@ -227,11 +227,17 @@ def test_a_relay_that_offers_what_it_has_not_gets_no_session_in_that_name(lab, a
     assert alice.peer(victim)["name"] == "victim"
 
 
-def test_a_goodbye_gets_through_a_relay_that_reads_it_with_its_own(lab):
+@pytest.mark.parametrize("is_sending", [False, True])
+def test_a_goodbye_gets_through_a_relay_that_reads_it_with_its_own(lab, is_sending):
+    """With a message for c waiting, the relay's send to c fails before it has read c's last words."""
     a, b, c = mesh = Mesh(lab, "ab bc")
     mesh.wait_path(a, c, "b")
     mesh.wait_path(c, a, "b")
     b.process.signal(signal.SIGSTOP)
+    if is_sending:
+        sent = metric(a, "link_sent_bytes")
+        a.spawn_peerctl("send", "c", "x" * 5000)
+        wait_until(lambda: metric(a, "link_sent_bytes") > sent + 5000, "the message has left")
     c.stop()
     b.process.signal(signal.SIGCONT)
     a.process.wait_for_output(f"c ({c.id[:8]}) is stopping")

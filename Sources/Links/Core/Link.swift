@@ -31,6 +31,8 @@ extension LinkDelegate {
 /// Frames, over TLS, over a carrier.
 package final class Link {
     private static let writesPerTurn = 8
+    /// Enough to empty a socket's receive buffer.
+    private static let readsAfterFailedSend = 32
 
     /// Unique while the process runs, and rising.
     package let id: LinkID
@@ -54,6 +56,7 @@ package final class Link {
     private var tls: TLSStream?
     private var decoder = FrameDecoder()
     private var unsent = ByteQueue()
+    private var hasFailedToSend = false
     private var lastTraffic = Instant.zero
     private lazy var beats = Timer(on: runtime.loop) { [weak self] in self?.beatIfIdle() }
     private lazy var flushTask = CoalescedTask(loop: runtime.loop) { [weak self] in self?.flushNow() }
@@ -151,8 +154,10 @@ package final class Link {
         wake()
     }
 
-    private func read(from carrier: any Carrier, through tls: TLSStream) throws {
-        guard let ciphertext = try carrier.read() else { return }
+    /// Returns whether there was anything to read.
+    @discardableResult
+    private func read(from carrier: any Carrier, through tls: TLSStream) throws -> Bool {
+        guard let ciphertext = try carrier.read() else { return false }
         // A relayed link's bytes are counted on the link that carries them.
         if remote.kind != .relay { localPeer.bytesReceived += Int64(ciphertext.count) }
         decoder.append(try tls.receive(ciphertext))
@@ -177,10 +182,11 @@ package final class Link {
         if !ciphertext.isEmpty, hasOtherFrames || beatInterval == nil { delegate?.linkHeardBytes(self) }
         delegate?.linkIsIdle(self)
         if ciphertext.isEmpty || tls.hasEnded { throw LinkFailure.closed }
+        return true
     }
 
     private func flush() throws {
-        guard let tls else { return }
+        guard let tls, !hasFailedToSend else { return }
         for _ in 0..<Self.writesPerTurn {
             guard let carrier else { return }
             if unsent.isEmpty {
@@ -189,7 +195,12 @@ package final class Link {
                 outputBytes += Int64(unsent.count)
                 guard !unsent.isEmpty else { return carrier.awaitRoom(false) }
             }
-            let count = try carrier.send(unsent.bytes)
+            let count: Int
+            do {
+                count = try carrier.send(unsent.bytes)
+            } catch {
+                return failAfterReading(LinkFailure(error))
+            }
             unsent.consume(count)
             lastTraffic = runtime.now
             if remote.kind != .relay { localPeer.bytesSent += Int64(count) }
@@ -197,6 +208,18 @@ package final class Link {
             if !unsent.isEmpty { break }
         }
         carrier?.awaitRoom(true)
+    }
+
+    /// A send can fail while what the peer said before it closed, such as its goodbye, is still unread.
+    /// Reading that waits for the end of the event, since the send may have come from inside a read.
+    private func failAfterReading(_ failure: LinkFailure) {
+        hasFailedToSend = true
+        runtime.loop.afterThisEvent { [self] in
+            for _ in 0..<Self.readsAfterFailedSend {
+                guard let carrier, let tls, (try? read(from: carrier, through: tls)) == true else { break }
+            }
+            if carrier != nil { fail(failure) }
+        }
     }
 
     private func attempt(_ work: () throws -> Void) {
