@@ -31,7 +31,7 @@ extension LinkDelegate {
 /// Frames, over TLS, over a carrier.
 package final class Link {
     private static let writesPerTurn = 8
-    /// Enough to empty a socket's receive buffer.
+    /// Over TCP this is 8 MiB. What a larger receive buffer holds beyond that is lost with the link.
     private static let readsAfterFailedSend = 32
 
     /// Unique while the process runs, and rising.
